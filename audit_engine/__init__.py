@@ -1,0 +1,33 @@
+"""CueCheck's engine: has an image model learned the disease, or a shortcut?
+
+The names in `__all__` are the public API, and keep working in later releases. Submodules are
+internal. Importing this package does not import torch: each name loads when it is first used.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from audit_engine.version import VERSION as __version__  # noqa: N811
+
+if TYPE_CHECKING:
+    from audit_engine.api import audit
+    from audit_engine.errors import InputError
+    from audit_engine.card import ModelCard
+    from audit_engine.result import AuditResult
+    from audit_engine.settings import Settings
+
+__all__ = ["AuditResult", "InputError", "ModelCard", "Settings", "__version__", "audit"]
+
+_HOMES = {
+    "audit": "api",
+    "AuditResult": "result",
+    "InputError": "errors",
+    "ModelCard": "card",
+    "Settings": "settings",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

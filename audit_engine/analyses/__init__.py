@@ -1,0 +1,1 @@
+"""One file per question. An analysis asks for edits and receives predictions."""

@@ -1,0 +1,148 @@
+"""Does the model use the cue, and what does that cost?"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from audit_engine.analyses import experiments, pairing
+from audit_engine.analyses.anatomy import Overlap
+from audit_engine.analyses.baseline import is_near_constant
+from audit_engine.analyses.examples import changed_most
+from audit_engine.analyses.experiments import Experiment
+from audit_engine.analyses.study import Study
+from audit_engine.arrays import Ints
+from audit_engine.cues.cue import Cue
+from audit_engine.cues.edits import Remove
+from audit_engine.cues.fills import CROSS_CHECKS
+from audit_engine.inference.scorer import Request
+from audit_engine.models.preprocess import mask_view
+from audit_engine.progress import Progress
+from audit_engine.result import CueResult, Estimate, Evidence, Performance, Reason
+from audit_engine.settings import FillName
+from audit_engine.stats.trials import Contrast, Trials
+from audit_engine.stats.verdict import Judge
+
+
+@dataclass(frozen=True)
+class _Outcome:
+    experiments: list[Experiment]
+    without: Ints
+    """For every image, the row that shows it without the cue."""
+    reversed: Ints
+
+
+def ablate(
+    study: Study,
+    cue: Cue,
+    described: CueResult,
+    *,
+    key: str,
+    judge: Judge,
+    overlap: Overlap | None,
+    progress: Progress,
+) -> CueResult:
+    if not cue.regions:
+        return described
+    if cue.fixed and len(np.unique(study.labels)) < 2:
+        return described.changed(reason="one_class_only")
+    if not _in_view(study, cue):
+        return described.changed(reason="outside_crop")
+
+    editing, checking = progress.split(("", 2), ("", len(study.settings.cross_checks)))
+    favoured = study.classes.index(described.favours) if described.favours else None
+    outcome = _fixed(study, cue, editing) if cue.fixed else _painted(study, cue, favoured, editing)
+    if not any(study.scorer.changed(done.rows).any() for done in outcome.experiments):
+        return described.changed(reason="no_pixel_changed")
+
+    tests = [done.trials for done in outcome.experiments]
+    lacks_free_images = not cue.free.any() and not cue.reviewed.all()
+    evidence = weigh(study, judge, tests, favoured, lacks_free_images=lacks_free_images)
+    reviewed = np.flatnonzero(cue.reviewed)
+    return described.changed(
+        **dict(evidence),
+        anatomy_overlap=overlap.share if overlap else None,
+        includes_anatomy=bool(overlap and overlap.could_explain(evidence, tests, judge, favoured)),
+        as_given=study.performance(f"{key}.as_given", reviewed),
+        without_cue=study.performance(f"{key}.without", outcome.without[reviewed]),
+        reversed=study.performance(f"{key}.reversed", outcome.reversed[reviewed]),
+        cross_checks=_cross_checks(study, cue, key, checking),
+        false_alarms=_false_alarms(study, tests[-1], favoured),
+        examples=changed_most(study, cue, outcome.experiments, key, favoured),
+    )
+
+
+def weigh(
+    study: Study,
+    judge: Judge,
+    tests: list[Trials],
+    favoured: int | None,
+    *,
+    lacks_free_images: bool = False,
+) -> Evidence:
+    """The judge's verdict, withheld where the model or the marking leaves it meaningless."""
+    obstacle: Reason | None = "no_cue_free_images" if lacks_free_images else None
+    if len(np.unique(study.answers)) == 1 and len(np.unique(study.labels)) > 1:
+        obstacle = "constant_model"
+    evidence = judge.weigh(tests, favoured, obstacle=obstacle)
+    if is_near_constant(study):
+        return evidence.changed(verdict="inconclusive", reason="constant_model", more_images=None)
+    return evidence
+
+
+def _painted(study: Study, cue: Cue, favoured: int | None, progress: Progress) -> _Outcome:
+    marked, free = np.flatnonzero(cue.marked), np.flatnonzero(cue.free)
+    removing, inserting = progress.split(("", len(marked)), ("", len(free)))
+    done = [experiments.removal(study, cue, removing)]
+    without, with_cue = study.everyone.copy(), study.everyone.copy()
+    without[marked] = done[0].rows
+    if len(free):
+        done.append(experiments.insertion(study, cue, inserting))
+        with_cue[free] = done[1].rows[: len(free)]
+    return _Outcome(done, without, np.where(study.labels == favoured, without, with_cue))
+
+
+def _fixed(study: Study, cue: Cue, progress: Progress) -> _Outcome:
+    """A random donor is of the same class or another, so both swaps together give `without`."""
+    done = experiments.swap(study, cue, progress)
+    keeps = pairing.keeps_class(study, study.random(f"{cue.name}/random donor"))
+    return _Outcome([done], np.where(keeps, done.sham_rows, done.rows), done.rows)
+
+
+def _in_view(study: Study, cue: Cue) -> bool:
+    spec = study.classifier.card.input
+    return spec.resize != "crop" or any(
+        mask_view(region.mask(study.dataset.pixels(at).shape), spec).any()
+        for at, region in cue.regions.items()
+    )
+
+
+def _cross_checks(
+    study: Study, cue: Cue, key: str, progress: Progress
+) -> dict[FillName, Performance]:
+    marked = np.flatnonzero(cue.marked)
+    fills = dict.fromkeys(study.settings.cross_checks)
+    scored = study.scorer.score(
+        {
+            f"{cue.name}/{fill}": [
+                Request(at, Remove(cue.regions[at], CROSS_CHECKS[fill])) for at in marked
+            ]
+            for fill in fills
+        },
+        progress,
+    )
+    checks = {}
+    for fill in fills:
+        rows = study.everyone.copy()
+        rows[marked] = scored[f"{cue.name}/{fill}"]
+        checks[fill] = study.performance(f"{key}.{fill}", rows[cue.reviewed])
+    return checks
+
+
+def _false_alarms(study: Study, trials: Trials, favoured: int | None) -> Estimate | None:
+    """How many more images of the other classes get the favoured answer once the cue is added."""
+    if trials.kind != "insertion":
+        return None
+    others = trials.only(trials.labels != favoured)
+    if not len(others):
+        return None
+    return others.change(Contrast(favoured), study.reader.votes).effect.estimate()

@@ -1,0 +1,74 @@
+"""What the model makes of the anatomy alone and without it, and whether a cue lies on it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from audit_engine.analyses.study import Study
+from audit_engine.arrays import Ints
+from audit_engine.cues import fills
+from audit_engine.cues.cue import Cue
+from audit_engine.cues.edits import HideInBox, KeepOnly
+from audit_engine.inference.scorer import Request
+from audit_engine.progress import Progress
+from audit_engine.result import Anatomy, Evidence
+from audit_engine.stats.trials import Trials
+from audit_engine.stats.verdict import Judge
+
+_GRID = (192, 192)
+_TOUCHING = 0.05
+"""A mask overlaps when this share of it is anatomy, or it covers this share of the anatomy."""
+NOTABLE_SHARE = 0.10
+"""Overlap in fewer of the marked images than this is neither reported nor held against a verdict."""
+
+
+@dataclass(frozen=True)
+class Overlap:
+    share: float
+    """Of the marked images with an outline, those whose mask overlaps it."""
+    clear_images: Ints
+
+    def could_explain(
+        self, evidence: Evidence, tests: Sequence[Trials], judge: Judge, favoured: int | None
+    ) -> bool:
+        """Whether a conviction fails once only the masks clear of anatomy are counted."""
+        if evidence.verdict != "relies" or self.share < NOTABLE_SHARE:
+            return False
+        clear = [test.only(np.isin(test.cue_images, self.clear_images)) for test in tests]
+        if not len(clear[0]):
+            return True
+        return judge.weigh([test for test in clear if len(test)], favoured).verdict != "relies"
+
+
+def measure_overlap(cue: Cue, anatomy: Cue) -> Overlap | None:
+    shared = [at for at in cue.regions if at in anatomy.regions]
+    if not shared:
+        return None
+    clear = []
+    for at in shared:
+        mask, outline = cue.regions[at].mask(_GRID), anatomy.regions[at].mask(_GRID)
+        if (mask & outline).sum() < _TOUCHING * min(mask.sum(), outline.sum()):
+            clear.append(at)
+    return Overlap(1 - len(clear) / len(shared), np.array(clear, dtype=np.int64))
+
+
+def isolate(study: Study, anatomy: Cue, progress: Progress) -> Anatomy | None:
+    outlined = np.flatnonzero(anatomy.marked)
+    if not len(outlined):
+        return None
+    regions = anatomy.regions
+    rows = study.scorer.score(
+        {
+            "(anatomy)/only": [
+                Request(at, KeepOnly(regions[at], fills.own_mean)) for at in outlined
+            ],
+            "(anatomy)/hidden": [Request(at, HideInBox(regions[at])) for at in outlined],
+        },
+        progress,
+    )
+    return Anatomy(
+        as_given=study.performance("anatomy.as_given", outlined),
+        only=study.performance("anatomy.only", rows["(anatomy)/only"]),
+        hidden=study.performance("anatomy.hidden", rows["(anatomy)/hidden"]),
+    )

@@ -1,0 +1,63 @@
+"""Things that the reader should know, drawn from the finished analyses."""
+
+from collections.abc import Iterator, Sequence
+
+from audit_engine.analyses.anatomy import NOTABLE_SHARE
+from audit_engine.cues.cue import Cue
+from audit_engine.data.dataset import Dataset
+from audit_engine.result import Anatomy, CueResult, Finding, Together
+
+_STILL_TELLING_AUC = 0.7
+
+
+def about_cues(results: Sequence[CueResult], together: Together | None) -> Iterator[Finding]:
+    for cue in results:
+        if cue.cue_only.gives_away_label:
+            yield Finding(
+                code="cue_gives_away_label",
+                subject=cue.name,
+                text=f"“{cue.name}” gives the label away in these images, so a model can score "
+                "well here without reading the disease.",
+            )
+        if cue.anatomy_overlap and cue.anatomy_overlap >= NOTABLE_SHARE:
+            yield Finding(
+                code="cue_overlaps_anatomy",
+                subject=cue.name,
+                text=f"“{cue.name}” overlaps the outlined anatomy in {cue.anatomy_overlap:.0%} of "
+                "its images. Editing it there also changes what the model should look at.",
+            )
+    if together and together.verdict == "relies" and all(c.verdict != "relies" for c in results):
+        yield Finding(
+            code="cues_hide_each_other",
+            subject="cues",
+            text="No cue was shown to matter alone, but removing all of them together moves the "
+            "model. It may fall back on one when another is missing.",
+        )
+
+
+def about_anatomy(anatomy: Anatomy | None) -> Iterator[Finding]:
+    if anatomy and anatomy.hidden.auc and anatomy.hidden.auc.low > _STILL_TELLING_AUC:
+        yield Finding(
+            code="works_without_anatomy",
+            subject="anatomy",
+            text="With the anatomy covered by a box, the model still tells the classes apart "
+            f"(AUC {anatomy.hidden.auc.value:.2f}). It reads something else, or the box's size.",
+        )
+
+
+def about_inputs(dataset: Dataset, cues: Sequence[Cue]) -> Iterator[Finding]:
+    if dataset.unmatched_rows:
+        yield Finding(
+            code="unmatched_rows",
+            subject="labels",
+            text=f"Rows of the label table that name no image in the folder were ignored: "
+            f"{dataset.unmatched_rows:,}.",
+        )
+    for cue in cues:
+        if cue.unmatched_masks:
+            yield Finding(
+                code="unmatched_masks",
+                subject=cue.name,
+                text=f"Masks for “{cue.name}” that belong to no image in the folder were ignored: "
+                f"{cue.unmatched_masks:,}.",
+            )

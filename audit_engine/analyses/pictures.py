@@ -1,0 +1,50 @@
+"""The pictures that an audit keeps: examples with a mask's outline, and heat maps."""
+
+import io
+
+import cv2
+import numpy as np
+from matplotlib import colormaps
+from PIL import Image
+
+from audit_engine.analyses.study import Study
+from audit_engine.arrays import Floats, Mask, Pixels
+from audit_engine.cues.masks import fit_mask, grown
+from audit_engine.data.images import resized
+
+PICTURE_FOLDER = "pictures"
+_SIDE = 448
+
+
+def keep(study: Study, name: str, picture: Pixels) -> str:
+    """Add a picture to the audit's folder, without metadata. Returns its path there."""
+    buffer = io.BytesIO()
+    Image.fromarray(picture).save(buffer, "JPEG", quality=88)
+    path = f"{PICTURE_FOLDER}/{name}.jpg"
+    study.pictures[path] = buffer.getvalue()
+    return path
+
+
+def displayed(pixels: Pixels, *outlines: Mask) -> Pixels:
+    """At display size, with each mask ringed in white and black so that it shows on anything."""
+    scale = _SIDE / max(pixels.shape[:2])
+    shape = tuple(max(1, round(side * scale)) for side in pixels.shape[:2])
+    picture = resized(pixels, shape).copy()
+    for outline in outlines:
+        ringed = grown(fit_mask(outline, shape), 3).astype(np.uint8)
+        contours, _ = cv2.findContours(ringed, cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE)
+        cv2.drawContours(picture, contours, -1, (0, 0, 0), 3, cv2.LINE_AA)
+        cv2.drawContours(picture, contours, -1, (255, 255, 255), 1, cv2.LINE_AA)
+    return picture
+
+
+def heat_map(view: Pixels, evidence: Floats) -> Pixels:
+    """Evidence over the dimmed image. Brighter means more, in greyscale print too."""
+    below = displayed(view).mean(axis=2, keepdims=True) * 0.55
+    softened = cv2.GaussianBlur(evidence, (0, 0), max(0.5, max(evidence.shape) / 90))
+    size = (below.shape[1], below.shape[0])
+    heat = np.asarray(cv2.resize(softened, size, interpolation=cv2.INTER_LINEAR), np.float64)
+    heat = (heat / heat.max()).clip(0, 1) if heat.max() > 0 else heat
+    colours = colormaps["inferno"](0.15 + 0.85 * heat)[..., :3] * 255
+    opacity = 0.85 * np.sqrt(heat)[..., None]
+    return np.asarray(below * (1 - opacity) + colours * opacity, dtype=np.uint8)

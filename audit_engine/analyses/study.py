@@ -1,0 +1,108 @@
+"""What every analysis works from: the scored dataset, and the ways to ask for more."""
+
+import zlib
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from audit_engine.arrays import Ints
+from audit_engine.data.dataset import Dataset
+from audit_engine.inference.scorer import Scorer
+from audit_engine.models.classes import class_numbers, disease_number
+from audit_engine.models.classifier import Classifier
+from audit_engine.predictions import Prediction
+from audit_engine.progress import SILENT, Progress
+from audit_engine.result import EditKind, Performance
+from audit_engine.settings import Settings
+from audit_engine.stats import metrics
+from audit_engine.stats.scores import ScoreReader
+from audit_engine.stats.trials import Trials
+
+
+class Study:
+    """Creating one scores every image untouched, so row `i` of the scorer is image `i`."""
+
+    def __init__(
+        self,
+        classifier: Classifier,
+        dataset: Dataset,
+        settings: Settings,
+        progress: Progress = SILENT,
+    ) -> None:
+        self.classifier = classifier
+        self.settings = settings
+        self.classes = classifier.card.classes
+        self.scorer = Scorer(classifier, dataset, progress)
+        self.dataset = self.scorer.dataset
+        self.labels = class_numbers(self.dataset, self.classes)
+        self.patients = self.dataset.patient_numbers()
+        self.everyone = np.arange(len(self.dataset))
+        self.untouched = self.scorer.log_scores(self.everyone)
+        reader = ScoreReader(disease_number(self.classes, settings.disease), settings.threshold)
+        self.reader = reader.standardised_on(self.untouched, self.labels)
+        self.answers = self.reader.decisions(self.untouched)
+        self.pictures: dict[str, bytes] = {}
+        """Encoded pictures by their path in the audit's folder."""
+
+    def random(self, purpose: str) -> np.random.Generator:
+        """A stream for one purpose, so that adding a step never changes another's draws."""
+        return np.random.default_rng([self.settings.seed, zlib.crc32(purpose.encode())])
+
+    def count_in(self, key: str, rows: Ints) -> None:
+        for at in rows:
+            self.scorer.rows[at].counts_in.append(key)
+
+    def performance(self, key: str, rows: Ints) -> Performance:
+        self.count_in(key, rows)
+        images = self.scorer.images(rows)
+        return metrics.performance(
+            key,
+            self.scorer.log_scores(rows),
+            self.labels[images],
+            self.patients[images],
+            classes=self.classes,
+            reader=self.reader,
+            prevalence=self.settings.prevalence,
+        )
+
+    def trials(
+        self,
+        kind: EditKind,
+        rows: Sequence[Ints],
+        *,
+        cue_images: Ints,
+        lenders: Sequence[Ints],
+        weak_sham: bool = False,
+    ) -> Trials:
+        """`rows` are: with the cue, without it, and the sham's version of each."""
+        edited = self.scorer.images(rows[0])
+        return Trials(
+            kind,
+            np.stack([self.scorer.log_scores(part) for part in rows], axis=1),
+            self.labels[edited],
+            cue_images,
+            np.column_stack([self.patients[images] for images in (edited, *lenders)]),
+            weak_sham,
+        )
+
+    def stratified_sample(self, images: Ints, size: int, purpose: str) -> Ints:
+        """Up to `size` images, taking from each class in turn."""
+        shuffled = self.random(purpose).permutation(images)
+        turn = np.zeros(len(shuffled), dtype=np.int64)
+        for label in np.unique(self.labels[shuffled]):
+            members = self.labels[shuffled] == label
+            turn[members] = np.arange(members.sum())
+        return shuffled[np.argsort(turn, kind="stable")[:size]]
+
+    def predictions(self) -> Iterator[Prediction]:
+        rows = self.scorer.rows
+        answers = self.reader.decisions(self.scorer.log_scores(np.arange(len(rows))))
+        for row, answer in zip(rows, answers, strict=True):
+            yield Prediction(
+                self.dataset.cases[row.image].name,
+                row.condition,
+                self.classes[self.labels[row.image]],
+                self.classes[answer],
+                tuple(np.exp(row.log_scores).tolist()),
+                tuple(row.counts_in),
+            )

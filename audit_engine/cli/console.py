@@ -1,0 +1,56 @@
+"""What the commands print."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import rich.console
+import rich.progress
+
+from audit_engine.output import REPORT_FILE
+from audit_engine.progress import ProgressCallback
+from audit_engine.report import sentences
+from audit_engine.result import RESULT_FILE, AuditResult
+
+_SKIPPED_SHOWN = 10
+
+
+@contextmanager
+def progress_bar() -> Iterator[ProgressCallback]:
+    """A bar on a terminal. In a log, one line per stage."""
+    console = rich.console.Console(stderr=True, markup=False, highlight=False)
+    columns = (
+        rich.progress.TextColumn("{task.description}", markup=False),
+        rich.progress.BarColumn(),
+        rich.progress.TaskProgressColumn(),
+        rich.progress.TimeRemainingColumn(),
+    )
+    plain = not console.is_terminal
+    with rich.progress.Progress(*columns, console=console, transient=True, disable=plain) as bar:
+        task = bar.add_task("", total=1)
+
+        def report(text: str, done: float) -> None:
+            if plain and text != bar.tasks[0].description:
+                console.print(f"{text}...", emoji=False)
+            bar.update(task, description=text, completed=done)
+
+        yield report
+
+
+def print_result(result: AuditResult, folder: Path) -> None:
+    print(sentences.overall(result))
+    for cue in result.cues:
+        print(f"  {cue.name}: {cue.verdict}" + " (exploratory)" * sentences.is_exploratory(cue))
+        lines = [sentences.uses(cue).removeprefix("Yes. "), *sentences.cautions(cue)]
+        for line in [sentences.costs(cue, result)] * bool(cue.without_cue) + lines:
+            print(f"    {line}")
+    for finding in result.findings:
+        print(f"  Note: {finding.text}")
+    for item in result.skipped[:_SKIPPED_SHOWN]:
+        print(f"  Skipped {item.image}: {item.reason}.")
+    if len(result.skipped) > _SKIPPED_SHOWN:
+        print(f"  All {len(result.skipped):,} skipped files are listed in {RESULT_FILE}.")
+    if "report" in result.settings.steps:
+        print(f"Report: {(folder / REPORT_FILE).resolve()}")
+    else:
+        print(f"Result: {(folder / RESULT_FILE).resolve()}")

@@ -1,0 +1,34 @@
+"""cuecheck demo"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def demo(
+    out: Annotated[Path, typer.Option(help="The folder for the reports.", metavar="DIR")],
+) -> None:
+    """Audit the built-in example without a window."""
+    from audit_engine.cli.console import print_result, progress_bar  # Keeps --help quick.
+    from audit_engine.demo import HONEST_MODEL, MODEL_NAMES, SHORTCUT_MODEL
+    from audit_engine.demo.build import ensure_demo
+    from audit_engine.output import prepare_folder
+    from audit_engine.progress import Progress
+    from audit_engine.project_audit import audit_project
+
+    prepare_folder(out, inputs=[])
+    folders = {SHORTCUT_MODEL: out, HONEST_MODEL: out / "model-b"}
+    results = {}
+    with progress_bar() as report:
+        building, *auditing = Progress(report).split(("", 2), ("", 1), ("", 1))
+        project = ensure_demo(out / "project", building)
+        for (model, folder), part in zip(folders.items(), auditing, strict=True):
+            title = f"Demo: {MODEL_NAMES[model]}"
+            settings = project.state.settings.changed(title=title)
+            project.state = project.state.changed(model=model, settings=settings)
+            results[model] = audit_project(project, folder, trusted=False, progress=part)
+    print("This demo is synthetic: its images are drawn, and show no patient.")
+    for model, result in results.items():
+        print(f"\n{MODEL_NAMES[model]}")
+        print_result(result, folders[model])

@@ -1,0 +1,52 @@
+"""The entry point. Bad input exits with 2 and a message, never with a traceback."""
+
+import io
+import sys
+from typing import Annotated
+
+import typer
+
+from audit_engine.cli.audit import audit
+from audit_engine.cli.demo import demo
+from audit_engine.cli.window import window
+from audit_engine.errors import InputError
+from audit_engine.version import VERSION
+
+_COMMANDS = {"window": window, "demo": demo, "audit": audit}
+
+# A crash must not print local variables, which can hold patient data.
+app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+for _name, _command in _COMMANDS.items():
+    app.command(_name)(_command)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"CueCheck {VERSION}")
+        raise typer.Exit
+
+
+@app.callback()
+def _cuecheck(
+    _version: Annotated[
+        bool, typer.Option("--version", help="Show the version.", callback=_print_version)
+    ] = False,
+) -> None:
+    """Find out whether an image model has learned the disease or a shortcut."""
+
+
+def main(arguments: list[str] | None = None) -> None:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    if not arguments or (len(arguments) == 1 and _is_project(arguments[0])):
+        arguments = ["window", *arguments]
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # For consoles that lack some letters.
+    try:
+        app(arguments, prog_name="cuecheck")
+    except InputError as error:
+        print(f"cuecheck: {error.cause}\n{error.remedy}".strip(), file=sys.stderr)
+        sys.exit(2)
+
+
+def _is_project(argument: str) -> bool:
+    return argument not in _COMMANDS and not argument.startswith("-")

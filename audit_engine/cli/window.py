@@ -1,0 +1,37 @@
+"""cuecheck [PROJECT]"""
+
+from importlib import import_module
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from audit_engine import desktop
+from audit_engine.cli.demo import demo
+from audit_engine.errors import InputError
+
+
+def window(
+    project: Annotated[
+        Path | None, typer.Argument(help="A project to open, or a new folder to start one in.")
+    ] = None,
+) -> None:
+    """Open the window. This is what plain `cuecheck [PROJECT]` does."""
+    if not desktop.has_display():
+        if project:
+            raise InputError(
+                f"There is no display on which to open {project}.",
+                "To audit a project without a window, run: cuecheck audit PROJECT --out DIR",
+            )
+        from audit_engine.project.places import home
+
+        print("There is no display, so CueCheck audits its demo instead of opening a window.")
+        demo(home() / "demo-report")
+    elif missing := desktop.missing_libraries():
+        raise InputError(
+            "The window needs system libraries that are not installed.",
+            desktop.install_advice(missing),
+        )
+    else:
+        # By name, since the engine must not depend on the window.
+        import_module("audit_engine.gui.app").run(project)

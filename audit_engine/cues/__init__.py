@@ -1,0 +1,1 @@
+"""Masks, and the edits that remove a cue from an image or carry it to another."""

@@ -1,0 +1,200 @@
+"""A cue: a name, and where it lies in each image that has been reviewed."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+from PIL import ExifTags
+
+from audit_engine.arrays import Flags, Mask
+from audit_engine.cues.masks import decode_mask, fit_mask
+from audit_engine.data.dataset import Dataset
+from audit_engine.data.images import ImageError, opened
+from audit_engine.names import path_parts, quoted, without_suffix
+from audit_engine.data.scan import list_images
+from audit_engine.errors import InputError
+from audit_engine.files import read_bytes
+from audit_engine.progress import SILENT, Progress
+
+_MASK_ENDINGS = ("_segmentation", "_mask", "-mask", "_seg")
+
+
+@dataclass(frozen=True)
+class Region:
+    """The union of some mask files, kept compressed so that thousands fit in memory.
+
+    Holding the content rather than the path also means that painting during an audit cannot
+    change what is being audited.
+    """
+
+    layers: tuple[bytes, ...]
+
+    def mask(self, shape: tuple[int, ...]) -> Mask:
+        fitted = [fit_mask(decode_mask(layer), shape) for layer in self.layers]
+        return np.asarray(np.logical_or.reduce(fitted))
+
+
+@dataclass(frozen=True)
+class CueSource:
+    """Where a cue's masks are. A fixed cue has one file; a per-image cue has a folder."""
+
+    name: str
+    path: Path | None
+    """None where nothing has been painted yet."""
+    fixed: bool
+    exact_names: bool = False
+    """A project names each mask after its image's whole path, so nothing is guessed."""
+
+    @classmethod
+    def at(cls, name: str, path: Path) -> "CueSource":
+        if not path.exists():
+            raise InputError(
+                f'The masks for "{name}" were not found: {path} does not exist.',
+                "Name a folder of masks, or one mask image for a fixed region.",
+            )
+        return cls(name, path, fixed=not path.is_dir())
+
+
+@dataclass(frozen=True)
+class Cue:
+    name: str
+    fixed: bool
+    reviewed: Flags
+    """Per image. Not reviewed never means absent."""
+    regions: Mapping[int, Region] = field(default_factory=dict)
+    """By image position, for the marked images only."""
+    unmatched_masks: int = 0
+
+    @property
+    def marked(self) -> Flags:
+        flags = np.zeros_like(self.reviewed)
+        flags[list(self.regions)] = True
+        return flags
+
+    @property
+    def free(self) -> Flags:
+        return self.reviewed & ~self.marked
+
+    def only(self, kept: Sequence[bool]) -> "Cue":
+        """The same cue for a dataset from which some images have been dropped."""
+        old = np.flatnonzero(kept).tolist()
+        regions = {new: self.regions[at] for new, at in enumerate(old) if at in self.regions}
+        return replace(self, reviewed=self.reviewed[old], regions=regions)
+
+
+def union(name: str, cues: Sequence[Cue]) -> Cue:
+    """Several cues of one kind as one, on the images reviewed for all of them."""
+    reviewed = np.logical_and.reduce([cue.reviewed for cue in cues])
+    regions = {}
+    for index in np.flatnonzero(reviewed).tolist():
+        present = [cue.regions[index] for cue in cues if index in cue.regions]
+        if present:
+            regions[index] = Region(tuple(layer for r in present for layer in r.layers))
+    return Cue(name, cues[0].fixed, reviewed, regions)
+
+
+def load_cue(source: CueSource, dataset: Dataset, progress: Progress = SILENT) -> Cue:
+    reviewed = np.zeros(len(dataset), dtype=bool)
+    if source.path is None:
+        return Cue(source.name, source.fixed, reviewed)
+    if source.fixed:
+        region, mask = _read_region(source.path)
+        everywhere = dict.fromkeys(range(len(dataset)), region) if mask.any() else {}
+        return Cue(source.name, True, reviewed | bool(everywhere), everywhere)
+
+    files = list_images(source.path, what="mask folder").names
+    names = [case.name for case in dataset.cases] + [item.image for item in dataset.skipped]
+    matches = _match_exactly(files, names) if source.exact_names else match_masks(files, names)
+    if files and not matches:
+        raise InputError(
+            f'None of the {len(files)} masks for "{source.name}" is named after an image: '
+            f"there is {quoted(files[:1])}, and the images have names like {quoted(names[:1])}.",
+            "Check that the masks belong to this image folder, and name each after its image.",
+        )
+    regions = {}
+    for done, (index, file) in enumerate(sorted(matches.items())):
+        progress(done / len(matches))
+        if index < len(dataset):
+            region, mask = _read_region(source.path / file)
+            reviewed[index] = True
+            if mask.any():
+                _check_proportions(mask, source.path / file, dataset.folder / names[index])
+                regions[index] = region
+    return Cue(source.name, False, reviewed, regions, len(files) - len(matches))
+
+
+def match_masks(files: Sequence[str], images: Sequence[str]) -> dict[int, str]:
+    """Pair masks with image positions: by relative path first, then by a unique stem."""
+    by_path: dict[tuple[str, ...], list[int]] = defaultdict(list)
+    by_stem: dict[str, list[int]] = defaultdict(list)
+    for index, image in enumerate(images):
+        *folders, file = path_parts(image)
+        for name in {file, without_suffix(file)}:
+            by_path[(*folders, name)].append(index)
+            by_stem[name].append(index)
+
+    claims: dict[int, list[tuple[int, str]]] = defaultdict(list)
+    for file in files:
+        *folders, last = path_parts(file)
+        stem = without_suffix(last)
+        stems = [last, stem, *(stem.removesuffix(e) for e in _MASK_ENDINGS if stem.endswith(e))]
+        # The mask's whole path, then with leading folders dropped, then its stem anywhere.
+        tiers = [
+            next((by_path[key] for s in stems if (key := (*folders[cut:], s)) in by_path), [])
+            for cut in range(max(1, len(folders)))
+        ]
+        tiers.append([index for s in stems[1:] for index in by_stem.get(s, [])])
+        rank, found = next(((rank, found) for rank, found in enumerate(tiers) if found), (0, []))
+        if len(found) > 1:
+            raise InputError(
+                f'The mask "{file}" fits several images: {quoted(images[i] for i in found)}.',
+                "Put the masks in the same subfolders as their images, under the same names.",
+            )
+        if found:
+            claims[found[0]].append((rank if rank < len(tiers) - 1 else 1000, file))
+    return {index: _best_claim(images[index], rivals) for index, rivals in claims.items()}
+
+
+def _best_claim(image: str, claims: list[tuple[int, str]]) -> str:
+    best = min(rank for rank, _ in claims)
+    files = [file for rank, file in claims if rank == best]
+    if len(files) > 1:
+        raise InputError(
+            f'Several masks fit the image "{image}": {quoted(files)}.', "Keep one mask per image."
+        )
+    return files[0]
+
+
+def _match_exactly(files: Sequence[str], images: Sequence[str]) -> dict[int, str]:
+    present = set(files)
+    return {at: f"{image}.png" for at, image in enumerate(images) if f"{image}.png" in present}
+
+
+def _read_region(path: Path) -> tuple[Region, Mask]:
+    content = read_bytes(path, "mask")
+    try:
+        return Region((content,)), decode_mask(content)
+    except ImageError as error:
+        raise InputError(
+            f"The mask {path} cannot be read: {error.reason}.",
+            "Replace it with a good copy, or remove it and mark that image again.",
+        ) from error
+
+
+def _check_proportions(mask: Mask, mask_path: Path, image_path: Path) -> None:
+    """A mask of other proportions was drawn on another image, or on this one turned."""
+    with opened(image_path) as image:
+        width, height = image.size
+        # Pillow has already turned a TIFF. Reading a PNG's EXIF would decode the whole file.
+        has_exif = image.format != "TIFF" and "exif" in image.info
+        if has_exif and image.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8):
+            width, height = height, width
+    rows, columns = mask.shape
+    if abs(rows - columns * height / width) > 1 + 0.01 * rows:
+        raise InputError(
+            f"The mask {mask_path} is {columns} x {rows} pixels, but its image is "
+            f"{width} x {height}, so the two cannot be lined up.",
+            "Use masks drawn on the upright images, in the same proportions.",
+        )

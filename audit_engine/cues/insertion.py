@@ -1,0 +1,30 @@
+"""Carrying a painted cue from one image onto another."""
+
+import numpy as np
+
+from audit_engine.arrays import Mask, Pixels
+from audit_engine.cues.fills import inpaint, overlay, with_rim
+from audit_engine.cues.masks import bounding_box
+
+_FAINT, _OPAQUE = 25.0, 70.0
+"""Contrasts, in grey levels, between which a pixel goes from tinting the host to covering it."""
+
+
+def transplant(host: Pixels, donor: Pixels, mask: Mask) -> Pixels:
+    """Lay what stands out in the donor's mask over the host. All three have one size.
+
+    Adding the donor's difference from its own inpainting suits a faint cue and leaves no seam.
+    An opaque cue has its own colour whatever lies beneath, so strong pixels are copied instead.
+    """
+    if not mask.any():
+        return host
+    area = with_rim(mask)
+    box = bounding_box(area)
+    source = donor[box].astype(np.float32)
+    difference = source - inpaint(donor, mask)[box]
+    contrast = np.abs(difference).max(axis=2, keepdims=True)
+    opacity = np.clip((contrast - _FAINT) / (_OPAQUE - _FAINT), 0, 1)
+    blended = opacity * source + (1 - opacity) * (host[box] + difference)
+    result = host.copy()
+    result[box] = overlay(host[box], np.rint(blended.clip(0, 255)).astype(np.uint8), area[box])
+    return result

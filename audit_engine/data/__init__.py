@@ -1,0 +1,1 @@
+"""Finding images, reading their labels, and decoding them."""

@@ -1,0 +1,125 @@
+"""Building the demo project."""
+
+import io
+import shutil
+import uuid
+from pathlib import Path
+
+import numpy as np
+import safetensors.torch
+from PIL import Image
+
+from audit_engine.arrays import Mask, Pixels
+from audit_engine.card import InputSpec, ModelCard
+from audit_engine.cues.masks import encode_mask
+from audit_engine.data.images import resized
+from audit_engine.demo import HONEST_MODEL, SHORTCUT_MODEL, training
+from audit_engine.demo.skin import draw_lesion, draw_ruler, stamped
+from audit_engine.errors import InputError
+from audit_engine.files import write_atomically
+from audit_engine.inference.scorer import prefetched
+from audit_engine.models.small_cnn import ARCHITECTURE
+from audit_engine.progress import SILENT, Progress
+from audit_engine.project.mask_store import MaskKey
+from audit_engine.project.project import PROJECT_FILE, Project, is_vacant
+from audit_engine.project.state import View
+from audit_engine.settings import Settings
+
+CARD = ModelCard(
+    architecture=ARCHITECTURE,
+    classes=("nevus", "melanoma"),
+    input=InputSpec(size=(72, 96), mean=(training.MEAN,), std=(training.STD,)),
+)
+_IMAGES, _TRAINING_IMAGES = 160, 400
+_SHAPE, _TRAINING_SHAPE = (300, 400), (150, 200)
+_LEFT_TO_PAINT = 8
+_RULER_RATES = (0.12, 0.88)
+_STEPS = 200
+
+
+def ensure_demo(folder: Path, progress: Progress = SILENT) -> Project:
+    """Open the demo in `folder`, building it first if need be. A half-built one never shows."""
+    if not (folder / PROJECT_FILE).exists():
+        if not is_vacant(folder):
+            raise InputError(f"{folder} is in the way of the demo.", "Move or rename that folder.")
+        draft = folder.with_name(f".demo-{uuid.uuid4().hex[:8]}")
+        try:
+            _build(Project.create(draft), progress)
+            if folder.exists():
+                folder.rmdir()
+            draft.rename(folder)
+        finally:
+            shutil.rmtree(draft, ignore_errors=True)
+    return Project.open(folder)
+
+
+def _build(project: Project, progress: Progress) -> None:
+    drawing, preparing, first, second = progress.split(
+        ("Drawing synthetic lesions", 3),
+        ("Drawing synthetic lesions", 2),
+        ("Training model A", 2),
+        ("Training model B", 2),
+    )
+    cue = project.new_cue("ruler", "per_image")
+    names = [f"{CARD.classes[at % 2]}/synthetic-{at + 1:03}.jpg" for at in range(_IMAGES)]
+    for at, (clean, ruled, stroke) in enumerate(prefetched(_audit_case, range(_IMAGES))):
+        drawing(at / _IMAGES)
+        # Spread evenly rather than drawn by lot, so that the rates are exact.
+        has_ruler = (at // 2 * 0.618 + 0.5) % 1 < _RULER_RATES[at % 2]
+        jpeg = io.BytesIO()
+        Image.fromarray(ruled if has_ruler else clean).save(jpeg, "JPEG", quality=92)
+        write_atomically(project.folder / "images" / names[at], jpeg.getvalue())
+        if at < _IMAGES - _LEFT_TO_PAINT:
+            project.masks.write(MaskKey.of(cue, names[at]), encode_mask(stroke & has_ruler))
+
+    pairs = []
+    for pair in prefetched(_training_case, range(_TRAINING_IMAGES)):
+        pairs.append(pair)
+        preparing(len(pairs) / _TRAINING_IMAGES)
+    clean, ruled = np.stack(pairs, axis=1)
+    labels = np.arange(_TRAINING_IMAGES) % 2
+    for path, rates, steadiness, part in (
+        (SHORTCUT_MODEL, (0.02, 0.98), 0, first),
+        (HONEST_MODEL, (0.5, 0.5), 5, second),
+    ):
+        network = training.train(
+            clean,
+            ruled,
+            labels,
+            cue_rates=rates,
+            steps=_STEPS,
+            seed=0,
+            steadiness=steadiness,
+            progress=part,
+        )
+        write_atomically(project.folder / path, safetensors.torch.save(network.state_dict()))
+    write_atomically(project.folder / "models" / "card.json", CARD.as_json())
+
+    project.state = project.state.changed(
+        model=SHORTCUT_MODEL,
+        card=CARD,
+        data="images",
+        cues=(cue,),
+        settings=Settings(title="Demo: synthetic skin lesions"),
+        synthetic=True,
+        view=View(image=names[1], cue=cue.id),
+    )
+    project.save()
+
+
+def _case(seed: list[int], label: int, shape: tuple[int, int]) -> tuple[Pixels, Pixels, Mask]:
+    """The classes overlap, so that the ruler is an easier guide than the lesion."""
+    random = np.random.default_rng(seed)
+    atypia = float(np.clip(random.normal((0.3, 0.68)[label], 0.18), 0, 1))
+    clean = draw_lesion(random, atypia, shape).pixels
+    opacity, stroke = draw_ruler(random, shape)
+    return clean, stamped(clean, opacity), stroke
+
+
+def _audit_case(number: int) -> tuple[Pixels, Pixels, Mask]:
+    return _case([0, number], number % 2, _SHAPE)
+
+
+def _training_case(number: int) -> Pixels:
+    versions = _case([1, number], number % 2, _TRAINING_SHAPE)[:2]
+    return np.stack([resized(pixels, CARD.input.size) for pixels in versions])

@@ -1,0 +1,22 @@
+"""Errors that the user can put right."""
+
+
+class InputError(Exception):
+    """Bad input. `cause` says what is wrong and `remedy` says what to do about it."""
+
+    def __init__(self, cause: str, remedy: str = "") -> None:
+        super().__init__(cause, remedy)
+        self.cause = cause
+        self.remedy = remedy
+
+    def __str__(self) -> str:
+        return f"{self.cause} {self.remedy}".strip()
+
+
+class TrustError(InputError):
+    """The model file can run code, and the user has not agreed to that."""
+
+
+def os_reason(error: OSError) -> str:
+    """The system's words for a failure, without the path that `str(error)` would add."""
+    return (error.strerror or type(error).__name__).lower()

@@ -1,0 +1,49 @@
+"""Writing files so that a crash leaves either the old content or the new."""
+
+import os
+import uuid
+from pathlib import Path
+
+from audit_engine.errors import InputError, os_reason
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    """Write, fsync and rename, creating the folder if needed."""
+    draft = path.with_name(f".{uuid.uuid4().hex[:12]}.tmp")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with draft.open("wb") as file:
+                file.write(content)
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
+        _sync_folder(path.parent)
+    except OSError as error:
+        raise InputError(
+            f"{path} could not be saved: {os_reason(error)}.",
+            "Check that the disk has room and that you may write to that folder.",
+        ) from error
+
+
+def read_bytes(path: Path, what: str) -> bytes:
+    """Read a file that the user named, where `what` says what it was meant to be."""
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise InputError(
+            f"The {what} {path} could not be read: {os_reason(error)}.",
+            "Check the name, and that the drive is connected.",
+        ) from error
+
+
+def _sync_folder(folder: Path) -> None:
+    """Make the rename itself durable. Windows cannot open a folder, and does not need to."""
+    if os.name == "posix":
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

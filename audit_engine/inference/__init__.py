@@ -1,0 +1,1 @@
+"""The only place that runs the audited model in bulk."""

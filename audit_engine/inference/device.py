@@ -1,0 +1,35 @@
+"""Choosing where the model runs."""
+
+import numpy as np
+import torch
+
+from audit_engine.errors import InputError
+from audit_engine.models.classifier import Classifier
+
+
+def use_best_device(classifier: Classifier) -> str | None:
+    """Move to CUDA or MPS where present. Returns why the model had to stay on the CPU, if so."""
+    if torch.cuda.is_available():
+        # Repeatable, and true float32 rather than the TensorFloat-32 that cuDNN would choose.
+        torch.backends.cudnn.deterministic = True
+        torch.backends.cudnn.allow_tf32 = False
+        return try_device(classifier, torch.device("cuda"))
+    if torch.backends.mps.is_available():
+        return try_device(classifier, torch.device("mps"))
+    return None
+
+
+def try_device(classifier: Classifier, device: torch.device) -> str | None:
+    """Keep the model on `device` only if it runs there and agrees with the CPU."""
+    shape = (*classifier.card.input.size, 3)
+    views = [np.random.default_rng(0).integers(0, 256, shape, dtype=np.uint8)]
+    expected = np.exp(classifier.log_scores(views))
+    try:
+        classifier.move_to(device)
+        if np.allclose(np.exp(classifier.log_scores(views)), expected, atol=1e-3):
+            return None
+        fault = "gave different scores"
+    except (RuntimeError, AssertionError, InputError):  # Reported to the user by the caller.
+        fault = "could not run"
+    classifier.move_to(torch.device("cpu"))
+    return f"The model {fault} on the graphics card, so it ran on the processor instead."

@@ -1,0 +1,1 @@
+"""One loader per model format, and the Classifier that they all return."""

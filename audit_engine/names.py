@@ -1,0 +1,31 @@
+"""Comparing names as people write them."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+
+IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".bmp", ".tif", ".tiff", ".webp")
+
+
+def plain(name: str) -> str:
+    """Fold case, spaces, hyphens and underscores, so that `No_Finding` equals `no finding`."""
+    folded = unicodedata.normalize("NFKC", name).casefold()
+    return re.sub(r"(?<=\w)-(?=\w)|[\s_]+", " ", folded).strip()
+
+
+def path_parts(name: str) -> tuple[str, ...]:
+    """The folded parts of a path written with either kind of slash."""
+    folded = unicodedata.normalize("NFC", name).casefold().strip().replace("\\", "/")
+    return tuple(part for part in folded.split("/") if part not in ("", "."))
+
+
+def without_suffix(name: str) -> str:
+    """Drop an image suffix only: ids such as `1.2.840.5` keep their last part."""
+    return name.rpartition(".")[0] if name.lower().endswith(IMAGE_SUFFIXES) else name
+
+
+def quoted(names: Iterable[str], *, most: int = 8) -> str:
+    """A short list for a message."""
+    listed = list(names)
+    rest = f" and {len(listed) - most} more" if len(listed) > most else ""
+    return ", ".join(f'"{name}"' for name in listed[:most]) + rest

@@ -1,0 +1,67 @@
+"""The folder that an audit writes."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from audit_engine.errors import InputError, os_reason
+from audit_engine.files import write_atomically
+from audit_engine.predictions import PREDICTIONS_FILE, Prediction, predictions_csv
+from audit_engine.result import RESULT_FILE, AuditResult
+
+REPORT_FILE = "report.pdf"
+
+
+@dataclass(frozen=True)
+class AuditOutput:
+    result: AuditResult
+    predictions: Sequence[Prediction]
+    pictures: Mapping[str, bytes]
+
+    def write(self, folder: Path) -> None:
+        """`audit.json` comes last of the data, so a folder that has it is complete."""
+        _clear_earlier_audit(folder)
+        for name, content in self.pictures.items():
+            write_atomically(folder / name, content)
+        table = predictions_csv(self.predictions, self.result.classes)
+        write_atomically(folder / PREDICTIONS_FILE, table)
+        write_atomically(folder / RESULT_FILE, self.result.as_json())
+        if "report" in self.result.settings.steps:
+            from audit_engine.report.pdf import render_pdf  # Slow to import, and often unused.
+
+            write_atomically(folder / REPORT_FILE, render_pdf(self.result, folder))
+
+
+def prepare_folder(folder: Path, *, inputs: Sequence[Path]) -> None:
+    """Find out now, not after an hour's work, that the results cannot be saved there."""
+    for source in inputs:
+        if folder.resolve().is_relative_to(source.resolve()):
+            raise InputError(
+                f"The output folder {folder} lies inside {source}, which is never written to.",
+                "Choose an output folder outside the images and masks.",
+            )
+    remedy = "Choose another output folder."
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        cause = f"The output folder {folder} cannot be created: {os_reason(error)}."
+        raise InputError(cause, remedy) from error
+    if not os.access(folder, os.W_OK):
+        raise InputError(f"You may not write to the output folder {folder}.", remedy)
+
+
+def _clear_earlier_audit(folder: Path) -> None:
+    """An old report or picture must not sit beside new figures. Nothing else is touched."""
+    if not (folder / RESULT_FILE).is_file():
+        return
+    patterns = ("cue*-example*.jpg", "map*-*.jpg", "mean-*-class*.jpg")
+    pictures = [path for pattern in patterns for path in (folder / "pictures").glob(pattern)]
+    for path in (folder / REPORT_FILE, folder / RESULT_FILE, *pictures):
+        try:
+            path.unlink(missing_ok=True)
+        except OSError as error:
+            raise InputError(
+                f"{path} could not be replaced: {os_reason(error)}.",
+                "Close any program that has it open, or choose another output folder.",
+            ) from error

@@ -1,0 +1,57 @@
+"""predictions.csv: one row for each image and condition that was scored."""
+
+import csv
+import io
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from audit_engine.errors import InputError, os_reason
+
+PREDICTIONS_FILE = "predictions.csv"
+ORIGINAL = "original"
+
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "'")
+
+
+@dataclass(frozen=True)
+class Prediction:
+    image: str
+    condition: str
+    label: str
+    predicted: str
+    scores: tuple[float, ...]
+    counts_in: tuple[str, ...] = ()
+    """The keys of the figures in audit.json that this row is part of."""
+
+
+def predictions_csv(predictions: Iterable[Prediction], classes: Sequence[str]) -> bytes:
+    text = io.StringIO(newline="")
+    writer = csv.writer(text)
+    score_columns = [f"p_{name}" for name in classes]
+    writer.writerow(["image", "condition", "label", "predicted", *score_columns, "counts_in"])
+    for row in predictions:
+        names = [_as_text(name) for name in (row.image, row.condition, row.label, row.predicted)]
+        writer.writerow([*names, *(f"{s:.8g}" for s in row.scores), " ".join(row.counts_in)])
+    return text.getvalue().encode()
+
+
+def read_predictions(folder: Path) -> Iterator[Prediction]:
+    path = folder / PREDICTIONS_FILE
+    try:
+        with path.open(newline="", encoding="utf-8-sig") as file:
+            rows = csv.reader(file)
+            next(rows, None)
+            for cells in rows:
+                image, condition, label, predicted = (c.removeprefix("'") for c in cells[:4])
+                scores = tuple(map(float, cells[4:-1]))
+                keys = tuple(cells[-1].split())
+                yield Prediction(image, condition, label, predicted, scores, keys)
+    except (OSError, ValueError, csv.Error) as error:
+        reason = os_reason(error) if isinstance(error, OSError) else "it is damaged"
+        raise InputError(f"{path} cannot be read: {reason}.", "Run the audit again.") from error
+
+
+def _as_text(cell: str) -> str:
+    """A leading apostrophe stops a spreadsheet from running the cell as a formula."""
+    return f"'{cell}" if cell.startswith(_FORMULA_STARTS) else cell

@@ -1,0 +1,33 @@
+"""Progress of long work. To cancel the work, raise from the callback."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+ProgressCallback = Callable[[str, float], None]
+"""Receives what is being done, and the share of the whole job that is finished."""
+
+
+@dataclass(frozen=True)
+class Progress:
+    """A stretch of the whole job. Code reports 0 to 1 within its own stretch."""
+
+    callback: ProgressCallback | None = None
+    text: str = ""
+    start: float = 0.0
+    end: float = 1.0
+
+    def __call__(self, done: float) -> None:
+        if self.callback:
+            self.callback(self.text, self.start + done * (self.end - self.start))
+
+    def split(self, *parts: tuple[str, float]) -> list["Progress"]:
+        """Divide this stretch between parts, each a text and its relative cost."""
+        unit = (self.end - self.start) / (sum(cost for _, cost in parts) or 1)
+        stretches, start = [], self.start
+        for text, cost in parts:
+            stretches.append(Progress(self.callback, text or self.text, start, start + cost * unit))
+            start += cost * unit
+        return stretches
+
+
+SILENT = Progress()

@@ -1,0 +1,1 @@
+"""The saved folder: its format, its masks and its runs."""

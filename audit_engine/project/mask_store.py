@@ -1,0 +1,91 @@
+"""A project's masks on disk: `masks/<cue>/<image name>.png`, or `region.png` for a fixed cue."""
+
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+
+from audit_engine.arrays import Mask
+from audit_engine.cues.cue import CueSource
+from audit_engine.cues.masks import decode_mask
+from audit_engine.data.images import ImageError
+from audit_engine.data.scan import list_images
+from audit_engine.errors import InputError, os_reason
+from audit_engine.files import read_bytes, write_atomically
+from audit_engine.project.state import CueEntry
+
+_REGION = "region"
+
+
+@dataclass(frozen=True)
+class MaskKey:
+    cue: str
+    image: str
+
+    @classmethod
+    def of(cls, cue: CueEntry, image: str) -> "MaskKey":
+        """A fixed cue has one mask, whichever image is shown."""
+        return cls(cue.id, _REGION if cue.kind == "fixed" else image)
+
+
+@dataclass(frozen=True)
+class MaskSummary:
+    marked: bool | None
+    """None where the file is unreadable."""
+    digest: str
+
+    @classmethod
+    def of(cls, content: bytes) -> "MaskSummary":
+        try:
+            marked = bool(decode_mask(content).any())
+        except ImageError:  # Reported when that image is opened, and by any audit.
+            marked = None
+        return cls(marked, hashlib.sha256(content).hexdigest())
+
+
+@dataclass(frozen=True)
+class MaskStore:
+    folder: Path
+
+    def path(self, key: MaskKey) -> Path:
+        return self.folder / key.cue / f"{key.image}.png"
+
+    def read(self, key: MaskKey) -> bytes | None:
+        """None means not reviewed."""
+        return read_bytes(self.path(key), "mask") if self.path(key).exists() else None
+
+    def decoded(self, key: MaskKey, content: bytes) -> Mask:
+        try:
+            return decode_mask(content)
+        except ImageError as error:
+            raise InputError(
+                f"The mask {self.path(key)} cannot be read: {error.reason}. It was left as it is.",
+                "Restore it from a backup, or move it away to paint this image again.",
+            ) from error
+
+    def write(self, key: MaskKey, content: bytes | None) -> None:
+        if content is not None:
+            write_atomically(self.path(key), content)
+            return
+        try:
+            self.path(key).unlink(missing_ok=True)
+        except OSError as error:
+            raise InputError(
+                f"{self.path(key)} could not be removed: {os_reason(error)}.",
+                "Check that you may write to that folder.",
+            ) from error
+
+    def summaries(self) -> dict[MaskKey, MaskSummary]:
+        """Reads every mask, so keep it off the window's thread."""
+        if not self.folder.is_dir():
+            return {}
+        found = {}
+        for name in list_images(self.folder).names:
+            cue, _, image = name.removesuffix(".png").partition("/")
+            if image and (content := self.read(MaskKey(cue, image))) is not None:
+                found[MaskKey(cue, image)] = MaskSummary.of(content)
+        return found
+
+    def source(self, cue: CueEntry) -> CueSource:
+        fixed = cue.kind == "fixed"
+        path = self.path(MaskKey(cue.id, _REGION)) if fixed else self.folder / cue.id
+        return CueSource(cue.name, path if path.exists() else None, fixed, exact_names=True)

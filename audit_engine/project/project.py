@@ -1,0 +1,125 @@
+"""A project folder: opening it, saving it, and its runs."""
+
+import hashlib
+import itertools
+import re
+import unicodedata
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from pathlib import Path
+
+import filelock
+
+from audit_engine.errors import InputError, os_reason
+from audit_engine.files import write_atomically
+from audit_engine.project.mask_store import MaskKey, MaskStore, MaskSummary
+from audit_engine.project.state import PROJECT_FORMAT, CueEntry, CueKind, ProjectState
+from audit_engine.result import RESULT_FILE
+from audit_engine.schema import read_json, refuse_newer_format
+
+PROJECT_FILE = "project.json"
+FINGERPRINT_FILE = "inputs.sha256"
+
+_COLOURS = ("#00c2e0", "#ffc400", "#ff5fc8", "#7c9bff", "#ff7a33", "#b6e336", "#c58bff", "#2fe0b0")
+
+
+class Project:
+    """Reading needs no lock. Call `lock` before writing, so that there is one writer at a time."""
+
+    def __init__(self, folder: Path, state: ProjectState) -> None:
+        self.folder = folder.resolve()
+        self.state = state
+        self.masks = MaskStore(self.folder / "masks")
+        self._lock = filelock.FileLock(self.folder / ".lock", thread_local=False)
+
+    @classmethod
+    def open(cls, path: Path) -> "Project":
+        """`path` is the folder or its project.json."""
+        file = path if path.name == PROJECT_FILE else path / PROJECT_FILE
+        if not file.is_file():
+            raise InputError(
+                f"{path} is not a CueCheck project: it holds no {PROJECT_FILE}.",
+                "Choose a project's folder, or start a new audit.",
+            )
+        remedy = "The project was left as it is, masks included. Restore the file from a backup."
+        values = read_json(file, what="project file", remedy=remedy)
+        refuse_newer_format(values, PROJECT_FORMAT, file)
+        if not isinstance(values, dict) or "format" not in values:
+            raise InputError(f"{file} is not a CueCheck project file.", remedy)
+        state = ProjectState.checked(values, what=f"The project file {file}", remedy=remedy)
+        return cls(file.parent, state)
+
+    @classmethod
+    def create(cls, folder: Path) -> "Project":
+        if not is_vacant(folder):
+            raise InputError(f"{folder} is not empty.", "Choose a new or empty folder.")
+        project = cls(folder, ProjectState())
+        project.save()
+        return project
+
+    def lock(self) -> None:
+        try:
+            self._lock.acquire(timeout=0)
+        except filelock.Timeout as error:
+            raise InputError(
+                f"The project {self.folder.name} is open in another CueCheck window.",
+                "Use that window, or close it first.",
+            ) from error
+        except OSError as error:
+            raise InputError(
+                f"The project {self.folder} cannot be written to: {os_reason(error)}.",
+                "Copy it to a folder where you may save files, and open the copy.",
+            ) from error
+
+    def unlock(self) -> None:
+        self._lock.release()
+
+    def save(self) -> None:
+        write_atomically(self.folder / PROJECT_FILE, self.state.as_json())
+
+    def locate(self, stored: str) -> Path:
+        return self.folder / stored
+
+    def stored(self, path: Path) -> str:
+        """A path as project.json keeps it."""
+        path = path.absolute()
+        inside = path.is_relative_to(self.folder)
+        return path.relative_to(self.folder).as_posix() if inside else str(path)
+
+    def new_cue(self, name: str, kind: CueKind) -> CueEntry:
+        """An entry with an unused colour, and a folder that no cue has had, deleted ones too."""
+        letters = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode().lower()
+        slug = re.sub(r"[^a-z0-9]+", "-", letters)[:30].strip("-") or "cue"
+        taken = {cue.id for cue in self.state.cues}
+        # The number also keeps clear of names that Windows reserves, such as "aux".
+        ids = (f"{slug}-{number}" for number in itertools.count(1))
+        free = next(i for i in ids if i not in taken and not (self.masks.folder / i).exists())
+        colours = [cue.colour for cue in self.state.cues]
+        return CueEntry(id=free, name=name, colour=min(_COLOURS, key=colours.count), kind=kind)
+
+    def fingerprint(self, masks: Mapping[MaskKey, MaskSummary]) -> str:
+        """Changes whenever a new audit could differ from an earlier one by the user's doing."""
+        state = self.state.model_dump_json(exclude={"view", "format"}, exclude_defaults=True)
+        cues = {cue.id for cue in self.state.cues}
+        lines = sorted(f"{k.cue}/{k.image} {m.digest}" for k, m in masks.items() if k.cue in cues)
+        return hashlib.sha256("\n".join([state, *lines]).encode()).hexdigest()
+
+    def runs(self) -> list[Path]:
+        """Finished runs, oldest first. A run is written under a hidden name and then renamed."""
+        results = (self.folder / "runs").glob(f"[!.]*/{RESULT_FILE}")
+        return sorted(result.parent for result in results)
+
+    def new_run_folder(self) -> Path:
+        """Numbered, so that the order survives a wrong clock."""
+        numbers = (run.name.partition("_")[0] for run in (self.folder / "runs").glob("*"))
+        last = max((int(number) for number in numbers if number.isdecimal()), default=0)
+        return self.folder / "runs" / f"{last + 1:04}_{datetime.now(UTC):%Y-%m-%d}"
+
+
+def is_vacant(folder: Path) -> bool:
+    return not folder.exists() or (folder.is_dir() and not any(folder.iterdir()))
+
+
+def run_fingerprint(run: Path) -> str | None:
+    file = run / FINGERPRINT_FILE
+    return file.read_text(errors="replace").strip() if file.is_file() else None

@@ -1,0 +1,43 @@
+"""The content of project.json. Every later release must read what this one writes."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from audit_engine.card import ModelCard
+from audit_engine.schema import Record
+from audit_engine.settings import Settings
+
+PROJECT_FORMAT = 1
+
+CueKind = Literal["per_image", "fixed", "anatomy"]
+
+
+class CueEntry(Record):
+    id: str = Field(pattern=r"^[a-z0-9][a-z0-9-]*$")
+    """The name of its folder under `masks/`. It stays when the cue is renamed."""
+    name: str
+    colour: str = Field(pattern=r"^#[0-9a-fA-F]{6}$")
+    kind: CueKind = "per_image"
+
+
+class View(Record):
+    """Where the user left off."""
+
+    step: int = Field(default=0, ge=0, le=3)
+    image: str | None = None
+    cue: str | None = None
+
+
+class ProjectState(Record):
+    """Paths are relative to the project's folder when they lie inside it, and absolute if not."""
+
+    format: int = PROJECT_FORMAT
+    model: str | None = None
+    card: ModelCard | None = None
+    data: str | None = None
+    labels: str | None = None
+    cues: tuple[CueEntry, ...] = ()
+    settings: Settings = Settings()
+    synthetic: bool = False
+    view: View = View()

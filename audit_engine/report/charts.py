@@ -1,0 +1,102 @@
+"""Charts, as SVG. No text of the user's goes into them."""
+
+import io
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from audit_engine.report.blocks import ChartColours
+from audit_engine.result import EditTest, Estimate, Performance, ReliabilityBin
+from audit_engine.stats.verdict import SCORE_MARGIN
+
+_WIDTH = 7.0
+_FONT = 8.5
+_MEASURES = {
+    "Accuracy": "accuracy",
+    "Balanced accuracy": "balanced_accuracy",
+    "Sensitivity": "sensitivity",
+    "Specificity": "specificity",
+    "AUC (× 100)": "auc",
+}
+
+
+def side_by_side(conditions: Sequence[tuple[str, Performance]], colours: ChartColours) -> bytes:
+    """Up to three conditions, as bars with their intervals."""
+    figure, axes = _blank(2.1, colours, left=0.065, bottom=0.12, top=0.85)
+    width = 0.25
+    for at, (name, performance) in enumerate(conditions):
+        rates = [getattr(performance, field) for field in _MEASURES.values()]
+        known = [(place, rate) for place, rate in enumerate(rates) if rate]
+        x = np.array([place for place, _ in known]) + (at - (len(conditions) - 1) / 2) * width
+        values, reach = _with_reach([rate for _, rate in known])
+        axes.bar(x, values, width * 0.92, color=colours.bars[at], label=name, zorder=2)
+        axes.errorbar(x, values, reach, fmt="none", ecolor=colours.ink, lw=0.8, capsize=2, zorder=3)
+        for place, value, top in zip(x, values, values + reach[1], strict=True):
+            text = f"{value:.1f}" if 99 < value < 100 else f"{value:.0f}"
+            axes.text(place, top + 2, text, ha="center", size=_FONT - 1, color=colours.ink)
+    axes.set_xticks(range(len(_MEASURES)), _MEASURES)
+    axes.set_yticks([0, 25, 50, 75, 100], ["0", "25", "50", "75", "100%"])
+    axes.set(xlim=(-0.5, len(_MEASURES) - 0.5), ylim=(0, 110))
+    axes.grid(axis="y", color=colours.grid, lw=0.5, zorder=0)
+    figure.legend(
+        loc="upper center", ncols=3, frameon=False, fontsize=_FONT, labelcolor=colours.ink
+    )
+    return _svg(figure)
+
+
+def effects(tests: Sequence[EditTest], colours: ChartColours) -> bytes:
+    """Each test's effect on the standard scale, against the margin."""
+    height = 0.62 + 0.27 * len(tests)
+    figure, axes = _blank(height, colours, left=0.11, bottom=0.44 / height, top=0.97)
+    values, reach = _with_reach([test.standard_effect for test in tests])
+    margin = 100 * SCORE_MARGIN
+    axes.axvspan(-margin, margin, color=colours.band, lw=0)
+    axes.axvline(0, color=colours.ink, lw=0.6)
+    rows = -np.arange(len(tests))
+    axes.errorbar(values, rows, xerr=reach, fmt="o", color=colours.ink, ms=4, lw=1.2, capsize=3)
+    low, high = min(-2 * margin, *(values - reach[0])), max(2 * margin, *(values + reach[1]))
+    pad = 0.05 * (high - low)
+    axes.set(xlim=(low - pad, high + pad), ylim=(0.4 - len(tests), 0.6))
+    axes.set_yticks(rows, [test.kind.capitalize() for test in tests])
+    caption = "Effect in standard points. The shaded band is too small to matter."
+    axes.set_xlabel(caption, size=_FONT, color=colours.ink)
+    return _svg(figure)
+
+
+def reliability(bins: Sequence[ReliabilityBin], colours: ChartColours) -> bytes:
+    figure, axes = _blank(2.3, colours, left=0.1, bottom=0.2, top=0.96)
+    axes.plot([0, 100], [0, 100], color=colours.bars[1], lw=1, label="Well calibrated")
+    values, reach = _with_reach([entry.observed for entry in bins])
+    scores = [100 * entry.score for entry in bins]
+    axes.errorbar(scores, values, reach, fmt="o", color=colours.ink, ms=4, lw=0.8, label="Observed")
+    axes.set(xlim=(-2, 102), ylim=(-4, 104))
+    axes.set_xlabel("The model's score (%)", size=_FONT, color=colours.ink)
+    axes.set_ylabel("Truly so (%)", size=_FONT, color=colours.ink)
+    axes.grid(color=colours.grid, lw=0.5)
+    figure.subplots_adjust(right=0.76)
+    figure.legend(loc="center right", frameon=False, fontsize=_FONT, labelcolor=colours.ink)
+    return _svg(figure)
+
+
+def _blank(height: float, colours: ChartColours, **margins: float) -> tuple[Figure, Axes]:
+    figure = Figure(figsize=(_WIDTH, height))
+    figure.subplots_adjust(right=0.99, **margins)
+    axes = figure.add_subplot()
+    axes.spines[["top", "right", "left"]].set_visible(False)
+    axes.spines["bottom"].set_color(colours.grid)
+    axes.tick_params(length=0, labelsize=_FONT, labelcolor=colours.ink)
+    return figure, axes
+
+
+def _with_reach(estimates: Sequence[Estimate]) -> tuple[np.ndarray, np.ndarray]:
+    """Values in percent, and the distances down and up to their bounds."""
+    values, lows, highs = 100 * np.array([(e.value, e.low, e.high) for e in estimates]).T
+    return values, np.array([values - lows, highs - values]).clip(0)
+
+
+def _svg(figure: Figure) -> bytes:
+    buffer = io.BytesIO()
+    figure.savefig(buffer, format="svg", transparent=True, metadata={"Date": None})
+    return buffer.getvalue()

@@ -1,0 +1,136 @@
+"""Each kind of block as reportlab flowables."""
+
+import io
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, assert_never
+
+from reportlab import platypus
+from reportlab.lib.colors import HexColor
+from reportlab.lib.enums import TA_LEFT, TA_RIGHT
+from reportlab.platypus import Flowable
+from svglib.svglib import svg2rlg
+
+from audit_engine.files import read_bytes
+from audit_engine.report import blocks
+from audit_engine.report.typeset import MUTED, RULE, paragraph
+
+_CHART = blocks.ChartColours("#1b2530", "#dde2e7", "#dde2e7", ("#1d4f75", "#d98a2b", "#c3ccd5"))
+_TONES: dict[blocks.Tone, tuple[str, str]] = {
+    "alarm": ("#a3201a", "#fcefed"),
+    "caution": ("#835400", "#fdf6e4"),
+    "neutral": ("#46525e", "#f0f2f5"),
+}
+_GAP = 7
+
+
+@dataclass(frozen=True)
+class Typesetter:
+    width: float
+    folder: Path
+
+    def flowables(self, block: blocks.Block) -> list[Flowable]:
+        match block:
+            case blocks.Heading():
+                return [paragraph(block.text, "heading")]
+            case blocks.Text():
+                return [paragraph(block.text, block.style)]
+            case blocks.Callout():
+                return [self._callout(block)]
+            case blocks.Facts():
+                return [self._facts(block)]
+            case blocks.Table():
+                return [_table(block, self.width)]
+            case blocks.TableRow():
+                return [self._table_row(block)]
+            case blocks.Chart():
+                return [self._chart(block)]
+            case blocks.Pictures():
+                return self._pictures(block)
+            case _:
+                assert_never(block)
+
+    def _callout(self, block: blocks.Callout) -> Flowable:
+        strong, pale = map(HexColor, _TONES[block.tone])
+        content = [paragraph(block.label.upper(), "label", textColor=strong)]
+        content += [paragraph(block.headline, "headline")] * bool(block.headline)
+        content += [paragraph(line, "line") for line in block.lines]
+        style = [
+            ("BACKGROUND", (0, 0), (-1, -1), pale),
+            ("LINEBEFORE", (0, 0), (0, -1), 3, strong),
+            *_padding(10, 6),
+        ]
+        return _grid([[content]], [self.width], style)
+
+    def _facts(self, block: blocks.Facts) -> Flowable:
+        rows = [[paragraph(term, "term"), paragraph(text, "answer")] for term, text in block.rows]
+        style = [("LINEBELOW", (0, 0), (-1, -1), 0.4, RULE), *_padding(3, 3.5)]
+        return _grid(rows, [0.22 * self.width, 0.78 * self.width], style)
+
+    def _table_row(self, block: blocks.TableRow) -> Flowable:
+        if len(block.tables[0].header) > 4:
+            return _table(block.tables[0], self.width)
+        share = self.width / max(2, len(block.tables))
+        tables = [_table(table, share - 10) for table in block.tables]
+        return _grid([tables], [share] * len(tables), _padding(0, 0))
+
+    def _chart(self, block: blocks.Chart) -> Flowable:
+        drawing = svg2rlg(io.BytesIO(block.svg(_CHART)))
+        if drawing is None:
+            raise RuntimeError(f"A chart could not be drawn: {block.description}")
+        drawing.renderScale = self.width / drawing.width
+        return _grid([[drawing]], [self.width], _padding(0, 0))
+
+    def _pictures(self, block: blocks.Pictures) -> list[Flowable]:
+        """One flowable a row, so that a page can end between rows."""
+        share = self.width / max(4, block.columns)
+        cells = []
+        for picture in block.pictures:
+            content = io.BytesIO(read_bytes(self.folder / picture.path, "picture"))
+            image = platypus.Image(
+                content, share - 5, share - 5, kind="proportional", hAlign="LEFT"
+            )
+            cells.append([image, paragraph(picture.caption, "caption")])
+        rows = [cells[at : at + block.columns] for at in range(0, len(cells), block.columns)]
+        style = [*_padding(0, 0), ("RIGHTPADDING", (0, 0), (-1, -1), 5)]
+        return [_grid([row], [share] * len(row), style) for row in rows]
+
+
+def _table(block: blocks.Table, width: float) -> Flowable:
+    def side(column: int) -> int:
+        return TA_RIGHT if column else TA_LEFT
+
+    def cell(entry: blocks.Cell, column: int) -> list[Flowable]:
+        lines = [(entry.text, "strong" if entry.strong else "cell"), (entry.detail, "detail")]
+        return [paragraph(text, style, alignment=side(column)) for text, style in lines if text]
+
+    figures = len(block.header) - 1
+    each = min(width / (figures + (1.3 if figures < 7 else 4.5)), 115)
+    if width < 200:
+        each = width / (figures + 1)
+    header = [paragraph(text, "header", alignment=side(at)) for at, text in enumerate(block.header)]
+    title = [[paragraph(block.title, "term"), *[""] * figures]] if block.title else []
+    rows = [*title, header, *([cell(entry, at) for at, entry in enumerate(r)] for r in block.rows)]
+    top = len(title)
+    style = [
+        *([("SPAN", (0, 0), (-1, 0))] if title else []),
+        ("VALIGN", (0, top), (-1, top), "BOTTOM"),
+        ("LINEBELOW", (0, top), (-1, top), 0.7, MUTED),
+        ("LINEBELOW", (0, top + 1), (-1, -1), 0.4, RULE),
+        ("NOSPLIT", (0, 0), (-1, min(len(rows) - 1, top + 8))),
+        *_padding(2, 2.5),
+    ]
+    return _grid(rows, [width - figures * each, *[each] * figures], style, repeat=top + 1)
+
+
+def _grid(rows: Sequence[Any], widths: list[float], style: list[Any], repeat: int = 0) -> Flowable:
+    commands = [("VALIGN", (0, 0), (-1, -1), "TOP"), *style]
+    return platypus.Table(
+        rows, widths, style=commands, repeatRows=repeat, hAlign="LEFT", spaceAfter=_GAP
+    )
+
+
+def _padding(across: float, down: float) -> list[Any]:
+    sizes = {"LEFT": across, "RIGHT": across, "TOP": down, "BOTTOM": down}
+    return [(f"{side}PADDING", (0, 0), (-1, -1), size) for side, size in sizes.items()]

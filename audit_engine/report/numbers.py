@@ -1,0 +1,51 @@
+"""Figures as a reader sees them."""
+
+from collections.abc import Sequence
+
+from audit_engine.report.blocks import Cell, Link
+from audit_engine.result import Estimate
+
+NONE = "–"
+
+
+def percent(value: float) -> str:
+    return f"{100 * value:.1f}%"
+
+
+def per_hundred(value: float) -> str:
+    """A whole number, unless that would turn "nearly all" or "a few" into all or none."""
+    whole = round(100 * value)
+    return f"{100 * value:.1f}" if whole in (0, 100) and 0 < value < 1 else str(whole)
+
+
+def points(value: float) -> str:
+    rounded = round(100 * value, 1)
+    return f"{rounded:+.1f}".replace("-", "−") if rounded else "0.0"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" + "s" * (count != 1)
+
+
+def named(name: str) -> str:
+    return f"“{name}”"
+
+
+def joined(parts: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
+
+
+def rate_cell(rate: Estimate | None, link: Link | None = None) -> Cell:
+    if rate is None:
+        return Cell(NONE)
+    return Cell(percent(rate.value), f"{100 * rate.low:.1f} to {100 * rate.high:.1f}", link)
+
+
+def decimal_cell(figure: Estimate | None, link: Link | None = None) -> Cell:
+    if figure is None:
+        return Cell(NONE)
+    return Cell(f"{figure.value:.3f}", f"{figure.low:.3f} to {figure.high:.3f}", link)
+
+
+def points_cell(change: Estimate) -> Cell:
+    return Cell(points(change.value), f"{points(change.low)} to {points(change.high)}")

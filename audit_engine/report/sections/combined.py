@@ -1,0 +1,52 @@
+"""The analyses that go beyond one cue: all cues at once, and the anatomy."""
+
+from collections.abc import Iterator
+
+from audit_engine.report import sentences, tables
+from audit_engine.report.blocks import Facts, Section, Text
+from audit_engine.report.numbers import counted
+from audit_engine.result import AuditResult
+
+
+def sections(result: AuditResult) -> Iterator[Section]:
+    if together := result.together:
+        conditions = [("As given", together.as_given), ("Without any cue", together.without_cue)]
+        change = sentences.comparison(together.as_given, together.without_cue, result)
+        answers = [
+            ("Does the model use them, taken as one?", sentences.uses(together)),
+            ("What does that cost?", f"With every cue gone, {change}"),
+        ]
+        intro = (
+            "A model can fall back on one cue when another is missing, so all were removed at "
+            f"once, on the {counted(together.as_given.images, 'image')} reviewed for every cue."
+        )
+        yield Section(
+            "All cues at once",
+            [
+                Text(intro),
+                Facts(answers),
+                tables.measures(conditions, result),
+                *tables.edit_tests(together.tests),
+                *tables.confusions(conditions, result.classes),
+            ],
+        )
+    if anatomy := result.anatomy:
+        conditions = [
+            ("As given", anatomy.as_given),
+            ("Anatomy only", anatomy.only),
+            ("Anatomy hidden", anatomy.hidden),
+        ]
+        intro = (
+            "A model that reads the disease should keep its skill when shown only the anatomy, and "
+            "lose it when the anatomy is covered by a box. Neither kind of image is natural, and "
+            "the box still shows the anatomy's size, so these figures set no verdict."
+        )
+        yield Section(
+            "Anatomy",
+            [
+                Text(intro),
+                tables.side_by_side(conditions),
+                tables.measures(conditions, result),
+                *tables.confusions(conditions, result.classes),
+            ],
+        )

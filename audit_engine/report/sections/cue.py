@@ -1,0 +1,180 @@
+"""One section per cue: the four questions, and the evidence for each answer."""
+
+from collections.abc import Iterator, Sequence
+
+from audit_engine.report import sentences, tables
+from audit_engine.report.blocks import (
+    Block,
+    Callout,
+    Cell,
+    Facts,
+    Heading,
+    Link,
+    Picture,
+    Pictures,
+    Section,
+    Table,
+    Text,
+)
+from audit_engine.report.numbers import NONE, decimal_cell, per_hundred, percent, rate_cell
+from audit_engine.result import AuditResult, CueResult, Example, Performance
+
+_AFTER = {"removal": "Cue removed", "insertion": "Cue added", "swap": "Region swapped"}
+
+
+def sections(result: AuditResult) -> Iterator[Section]:
+    for cue in result.cues:
+        cost = f"{sentences.costs(cue, result)} {sentences.false_alarms(cue, result)}".strip()
+        answers = [
+            ("Is it there?", sentences.is_there(cue)),
+            ("Does it give away the label?", sentences.gives_away(cue)),
+            ("Does the model use it?", sentences.uses(cue)),
+            ("What does that cost?", cost),
+        ]
+        verdict = Callout(
+            sentences.tone(cue),
+            sentences.label(cue),
+            sentences.headline(cue),
+            sentences.cautions(cue),
+        )
+        parts = (
+            _side_by_side(cue, result),
+            _examples(cue),
+            _tests(cue),
+            _groups(cue),
+            _probes(cue),
+        )
+        blocks = [verdict, Facts(answers), *(block for part in parts for block in part)]
+        yield Section(f"Cue: {cue.name}", blocks)
+
+
+def conditions(cue: CueResult) -> list[tuple[str, Performance]]:
+    named = {
+        "As given": cue.as_given,
+        "Without the cue": cue.without_cue,
+        "Cue reversed": cue.reversed,
+    }
+    return [(name, figures) for name, figures in named.items() if figures]
+
+
+def example_pictures(examples: Sequence[Example]) -> list[Picture]:
+    pictures = []
+    for number, case in enumerate(examples, 1):
+        sides = (
+            (
+                case.before,
+                f"Case {number}, truly {case.label}",
+                case.score_before,
+                case.predicted_before,
+            ),
+            (case.after, _AFTER[case.edit], case.score_after, case.predicted_after),
+        )
+        for path, title, score, answer in sides:
+            caption = f"{title}\nAnswer: {answer}\n{per_hundred(score)}% {case.score_of}"
+            pictures.append(Picture(path, caption, case.image))
+    return pictures
+
+
+def _side_by_side(cue: CueResult, result: AuditResult) -> Iterator[Block]:
+    main = conditions(cue)
+    if not main:
+        return
+    checks = [(f"Filled with {fill}", figures) for fill, figures in cue.cross_checks.items()]
+    alone = [("Cue alone", cue.cue_only.model)] if cue.cue_only.model else []
+    yield Heading("Side by side")
+    yield tables.side_by_side(main)
+    yield tables.measures([*main, *checks, *alone], result)
+    if cue.kind == "fixed":
+        note = (
+            "Without the cue: the region comes from a random image. Reversed: it comes from an "
+            "image of another class."
+        )
+    else:
+        note = (
+            "Without the cue: it is painted out to match its surroundings. Reversed: it is removed "
+            f"from {cue.favours} images and added to the others."
+        )
+    note += " Cue alone: all else is grey." * bool(alone)
+    note += (
+        " Plain fills are cross-checks only, and can mislead: a black patch may act as the cue."
+        * bool(checks)
+    )
+    yield Text(f"{note} Small figures are 95% intervals.", "note")
+    yield from tables.predictive_values(main, result)
+    yield Heading("The model's answers")
+    yield from tables.confusions([*main, *checks, *alone], result.classes)
+
+
+def _examples(cue: CueResult) -> Iterator[Block]:
+    if cue.examples:
+        yield Heading("The images that changed most")
+        yield Pictures(example_pictures(cue.examples))
+        yield Text(
+            "These are the largest changes, not typical ones. The outline shows the mask.", "note"
+        )
+
+
+def _tests(cue: CueResult) -> Iterator[Block]:
+    if cue.tests:
+        yield Heading("The evidence for the verdict")
+        yield from tables.edit_tests(cue.tests)
+        note = (
+            "Each effect is what the cue adds, out of 100, less what the sham edit does. Standard "
+            "points put timid and overconfident models on one scale."
+        )
+        if cue.detectable_effect:
+            note += (
+                " The smallest effect that these images would reliably reveal is about "
+                f"{100 * cue.detectable_effect:.0f} standard points."
+            )
+        yield Text(note, "note")
+
+
+def _groups(cue: CueResult) -> Iterator[Block]:
+    if not cue.worst_group:
+        return
+    groups = {(group.label, group.has_cue): group for group in cue.groups}
+    rows = []
+    for entry in cue.presence:
+        cells = [Cell(entry.name)]
+        for has_cue, words in ((True, "With the cue"), (False, "Without the cue")):
+            group = groups.get((entry.name, has_cue))
+            link = Link(group.key, words, entry.name) if group else None
+            cells.append(Cell(f"{group.images if group else 0:,}", link=link))
+            cells.append(rate_cell(group.accuracy if group else None, link))
+        rows.append([*cells, Cell(f"{entry.unreviewed:,}")])
+    header = ["Have the cue", "Right with it", "Lack the cue", "Right without it", "Not reviewed"]
+    worst = cue.worst_group
+    yield Heading("Untouched images, with and without the cue")
+    yield Table(["True class", *header], rows)
+    yield Text(
+        f"The worst group is {worst.label} {'with' if worst.has_cue else 'without'} the cue: "
+        f"{percent(worst.accuracy.value)} right.",
+        "note",
+    )
+
+
+def _probes(cue: CueResult) -> Iterator[Block]:
+    forms = {
+        "The pixels in the region": cue.cue_only,
+        "Only whether the cue is there": cue.cue_only.presence,
+        "Only the mask's shape and place": cue.cue_only.shape,
+    }
+    rows = [
+        [
+            Cell(name),
+            decimal_cell(form.auc),
+            Cell(f"{form.shuffled_auc:.3f}", f"95% below {form.shuffled_high:.3f}"),
+            Cell(NONE if form.p_value is None else f"{form.p_value:.3f}"),
+        ]
+        for name, form in forms.items()
+        if form and form.auc
+    ]
+    if rows:
+        yield Heading("What the cue alone gives away")
+        yield Table(["A simple classifier is shown", "AUC", "AUC with shuffled labels", "p"], rows)
+        yield Text(
+            f"Cross-validated on {cue.cue_only.images:,} images. A high AUC shows that the data "
+            "allows a shortcut, not that this model takes it.",
+            "note",
+        )

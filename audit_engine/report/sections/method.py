@@ -1,0 +1,70 @@
+"""The method in plain words, and what is needed to repeat the audit."""
+
+from collections.abc import Iterator
+
+from audit_engine.report.blocks import Facts, Heading, Section
+from audit_engine.result import AuditResult
+
+_METHOD = (
+    (
+        "Edits",
+        "A painted cue is removed by continuing its surroundings into it, and is also added to "
+        "images that lack it. A fixed region is swapped with the same region of another class.",
+    ),
+    (
+        "Sham edits",
+        "Any edit moves a model a little. So each is repeated where it should change nothing: on "
+        "an image without the cue, or with a region from the same class. Only the difference counts.",
+    ),
+    (
+        "Verdicts",
+        "The model relies on a cue when the effect is clearly above 3 standard points or 5 answers "
+        "in 100, allowing for the number of cues and classes tried. No effect is reported only "
+        "when every test is clearly below 3 points, on at least 30 patients. All else is "
+        "inconclusive.",
+    ),
+    (
+        "Measures",
+        "Sensitivity is the share of diseased images found, and specificity the share of healthy "
+        "ones cleared. Balanced accuracy is the mean accuracy of the classes. AUC is how well the "
+        "scores rank the classes: 0.5 is guessing and 1 is perfect.",
+    ),
+    (
+        "Limits",
+        "The figure without a cue is an estimate on these images, not an external validation. An "
+        "edit cannot restore what a cue covered, or reach one that is spread over the whole image. "
+        "The rule's error rates were measured on drawn cues, and real ones may be harder.",
+    ),
+)
+_FORMATS = {"torchscript": "TorchScript", "module": "a PyTorch module"}
+
+
+def sections(result: AuditResult) -> Iterator[Section]:
+    unit = (
+        f"Intervals treat each {result.grouped_by} as one observation, however many images it has."
+        if result.grouped_by
+        else "No patient ids were given, so each image counts as a patient. If patients have "
+        "several images, the intervals are too narrow."
+    )
+    method = [*_METHOD[:-1], ("Intervals", f"Rates are per image. {unit}"), _METHOD[-1]]
+    yield Section("Method", [Facts(method), Heading("This audit"), Facts(list(_record(result)))])
+
+
+def _record(result: AuditResult) -> Iterator[tuple[str, str]]:
+    model, spec = result.model, result.model.card.input
+    kind = _FORMATS.get(model.file_format) or f"{model.card.architecture} weights"
+    yield "Model", kind + (f", SHA-256 {model.sha256}" if model.sha256 else "")
+    mean, std = (", ".join(f"{v:g}" for v in values) for values in (spec.mean, spec.std))
+    crop = f" to {spec.crop_fraction:.1%}" * (spec.resize == "crop" and spec.crop_fraction < 1)
+    yield (
+        "Preprocessing",
+        f"{spec.size[0]} × {spec.size[1]} pixels, {'colour' if spec.channels == 3 else 'grey'}, "
+        f"{spec.resize}{crop}, {spec.interpolation}; mean {mean}; standard deviation {std}",
+    )
+    rule = f"{result.disease} at a score of {result.settings.threshold:g} or more"
+    yield "The model's answer", rule if result.disease else "The class with the highest score"
+    yield (
+        "Run",
+        f"CueCheck {result.version}, seed {result.settings.seed}, {model.precision} on "
+        f"{model.device.upper()}, {result.created[:10]}",
+    )

@@ -1,0 +1,244 @@
+"""The plain words for a cue: its verdict, and the answer to each of the four questions."""
+
+from audit_engine.report.blocks import Tone
+from audit_engine.report.numbers import counted, joined, named, per_hundred, percent
+from audit_engine.result import AuditResult, CueResult, EditTest, Evidence, Performance, Reason
+
+_WHY: dict[Reason, str] = {
+    "too_few_patients": "It is marked in fewer than 5 patients.",
+    "too_few_to_clear": "No clear effect was seen, but too few patients are marked to rule one out.",
+    "interval_too_wide": "The effect could be either negligible or large enough to matter.",
+    "sham_moves": "The same edit moves the model even where there is no cue, so its effect cannot "
+    "be told from the cue's. Paint more tightly if you can.",
+    "decisions_unsettled": "The scores hardly move, yet more than 5 answers in 100 changed.",
+    "one_class_moves": "There is little effect overall, but one class seems to be affected.",
+    "moves_both_ways": "Editing it moves the model a good deal, but up in some images and down in "
+    "others.",
+    "no_cue_free_images": "Removing it showed no clear effect, but too few images are recorded as "
+    "free of it to try adding it. Record some as “Not in this image”.",
+    "constant_model": "The model gives the same answer for every image, so no test can tell what "
+    "it uses. Check its set-up.",
+    "nothing_marked": "It is not marked on any image.",
+    "no_pixel_changed": "Editing the region changed nothing that the model sees.",
+    "outside_crop": "It lies outside the part of the image that the model is given.",
+    "one_class_only": "A fixed region is tested by swapping it between classes, and these images "
+    "are all of one class.",
+    "step_not_run": "The step that edits the images was not run.",
+}
+
+
+def is_shortcut(cue: CueResult) -> bool:
+    return cue.verdict == "relies" and not cue.includes_anatomy
+
+
+def is_exploratory(cue: CueResult) -> bool:
+    return bool(cue.tests) and not cue.confirmatory
+
+
+def tone(cue: CueResult) -> Tone:
+    if is_shortcut(cue):
+        return "alarm"
+    settled = cue.verdict in ("no_reliance", "not_tested") and not cue.cue_only.gives_away_label
+    return "neutral" if settled else "caution"
+
+
+def label(cue: CueResult) -> str:
+    words = {
+        "relies": "Uses this region" if cue.includes_anatomy else "Relies on it",
+        "no_reliance": "No effect of this region found",
+        "inconclusive": "Inconclusive",
+        "not_tested": "Not tested",
+    }[cue.verdict]
+    return words + " (exploratory)" * is_exploratory(cue)
+
+
+def headline(cue: CueResult) -> str:
+    name = named(cue.name)
+    if cue.includes_anatomy:
+        return f"The model uses {name}, a region which includes anatomy."
+    return {
+        "relies": f"The model relies on {name}.",
+        "no_reliance": f"No effect of {name} on the model was found.",
+        "inconclusive": f"This audit cannot tell whether the model relies on {name}.",
+        "not_tested": f"{name} was not tested.",
+    }[cue.verdict]
+
+
+def is_there(cue: CueResult) -> str:
+    if cue.kind == "fixed":
+        return (
+            "It is one region, the same in every image." if cue.marked else _WHY["nothing_marked"]
+        )
+    text = f"It is marked on {counted(cue.marked, 'image')} and absent from {cue.free:,}."
+    if cue.unreviewed:
+        text += f" Not reviewed, and left out of its figures: {counted(cue.unreviewed, 'image')}."
+    return text
+
+
+def gives_away(cue: CueResult) -> str:
+    probe = cue.cue_only
+    forms = [form.auc.value for form in (probe, probe.presence, probe.shape) if form and form.auc]
+    parts = []
+    if probe.gives_away_label and probe.auc:
+        what = "this region" if probe.auc.value > max(forms) - 0.05 else "the painted mask"
+        auc = probe.auc.value if what == "this region" else max(forms)
+        parts.append(
+            f"{named(cue.name)} gives the label away: a simple classifier shown only {what} "
+            f"reaches an AUC of {auc:.2f}, where guessing gives 0.50."
+        )
+    elif probe.auc:
+        parts.append(
+            "No clear sign of that: a simple classifier shown only this region reaches an AUC of "
+            f"{probe.auc.value:.2f}, where guessing gives 0.50."
+        )
+    elif probe.images:
+        parts.append("Not known: the probe needs 5 reviewed patients in each of two classes.")
+    else:
+        parts.append("Not tested.")
+    rates = sorted(((p.rate.value, p.name) for p in cue.presence if p.rate), reverse=True)
+    if cue.marked and cue.free and len(rates) > 1:
+        (most, first), (least, last) = rates[0], rates[-1]
+        parts.append(
+            f"It is on {most:.0%} of the {'reviewed ' * bool(cue.unreviewed)}{first} images and "
+            f"{least:.0%} of the {last} images."
+        )
+    return " ".join(parts)
+
+
+def uses(evidence: Evidence) -> str:
+    if evidence.verdict == "relies":
+        return "Yes. " + _movement(next(test for test in evidence.tests if test.convicts))
+    if evidence.verdict == "no_reliance":
+        return (
+            "No effect was found: editing it moves the model's score by less than 3 points out of "
+            "100. This speaks for this region only, not for the model."
+        )
+    text = _WHY[evidence.reason]
+    if evidence.more_images:
+        fixed = evidence.tests[0].kind == "swap"
+        text += f" {'Add' if fixed else 'Mark it on'} about {evidence.more_images:,} more images."
+    return text
+
+
+def costs(cue: CueResult, result: AuditResult) -> str:
+    if not cue.as_given or not cue.without_cue:
+        return "Not measured."
+    edit = "removed" if cue.kind == "per_image" else "taken from a random image"
+    subset = (
+        f"On the {counted(cue.as_given.images, 'reviewed image')}, w" if cue.unreviewed else "W"
+    )
+    change = comparison(cue.as_given, cue.without_cue, result)
+    return f"{subset}ith {named(cue.name)} {edit}, {change}"
+
+
+def comparison(before: Performance, after: Performance, result: AuditResult) -> str:
+    """Natural frequencies for the disease and the healthy, or for the class that loses most."""
+    rates = [
+        (was.name, was.sensitivity.value, now.sensitivity.value)
+        for was, now in zip(before.per_class, after.per_class, strict=True)
+        if was.sensitivity and now.sensitivity
+    ]
+    if result.disease:
+        rates.sort(key=lambda rate: rate[0] != result.disease)
+    else:
+        rates = [min(rates, key=lambda rate: rate[2] - rate[1])]
+    clauses = []
+    for name, was, now in rates:
+        verb = "correctly clears" if result.disease and name != result.disease else "finds"
+        then = (
+            "as before"
+            if per_hundred(was) == per_hundred(now)
+            else f"instead of {per_hundred(was)}"
+        )
+        clauses.append(f"{verb} {per_hundred(now)} of 100 {name} images {then}")
+    text = f"the model {', and '.join(clauses)}."
+    if before.balanced_accuracy and after.balanced_accuracy:
+        text += (
+            f" Balanced accuracy is {percent(before.balanced_accuracy.value)} as given and an "
+            f"estimated {percent(after.balanced_accuracy.value)} without."
+        )
+    return text
+
+
+def false_alarms(cue: CueResult, result: AuditResult) -> str:
+    """What adding the cue does to the classes that it does not favour. Empty if not measured."""
+    rise = cue.false_alarms
+    if rise is None or cue.favours is None:
+        return ""
+    sign = 1 if rise.value >= 0 else -1
+    low, high = sorted(round(100 * sign * bound) for bound in (rise.low, rise.high))
+    other = next(name for name in result.classes if name != cue.favours)
+    if result.disease is None:
+        errors, hosts = f"wrong answers of {cue.favours}", "images of the other classes"
+    elif cue.favours == result.disease:
+        errors, hosts = "false alarms", f"healthy patients (one {other} image each)"
+    else:
+        errors, hosts = "missed cases", f"patients with the disease (one {other} image each)"
+    interval = f"{low} to {high}".replace("-", "−")
+    return (
+        f"Adding it to images that lack it causes {round(100 * abs(rise.value))} "
+        f"{'more' if sign > 0 else 'fewer'} {errors} per 100 {hosts}; 95% interval {interval}."
+    )
+
+
+def cautions(cue: CueResult) -> list[str]:
+    """What limits this verdict."""
+    notes = []
+    if cue.includes_anatomy:
+        notes.append(
+            "The model may be right to look there, so this is not called a shortcut. Paint clear "
+            "of the anatomy to settle it."
+        )
+    elif cue.verdict == "relies" and cue.anatomy_overlap is None:
+        notes.append("This is a shortcut unless the painted region shows the disease itself.")
+    if is_exploratory(cue):
+        notes.append("Exploratory: only some images were reviewed, and they may not be typical.")
+    if any(test.weak_sham for test in cue.tests):
+        notes.append(
+            "Too few images of the same class were there for the usual sham edit, so a weaker "
+            "control was used."
+        )
+    return notes
+
+
+def overall(result: AuditResult) -> str:
+    """The most serious thing that the audit can say. It never calls the model safe."""
+
+    def names(cues: list[CueResult]) -> str:
+        shown = [named(cue.name) for cue in cues[:2]]
+        return joined(shown + [f"{len(cues) - 2} more"] * (len(cues) > 2))
+
+    if shortcuts := [cue for cue in result.cues if is_shortcut(cue)]:
+        return f"The model relies on {names(shortcuts)}, so its accuracy cannot be taken at face value."
+    if any(finding.code == "cues_hide_each_other" for finding in result.findings):
+        return "The model moves when all the cues are removed at once, though no single one was shown to matter."
+    if telling := [cue for cue in result.cues if cue.cue_only.gives_away_label]:
+        verb = "gives" if len(telling) == 1 else "give"
+        return (
+            f"No shortcut was proven, but {names(telling)} {verb} the label away, so a high score "
+            "on these images does not show that the model reads the disease."
+        )
+    tested = [cue for cue in result.cues if cue.tests]
+    if unsettled := [cue for cue in tested if cue.verdict != "no_reliance"]:
+        return f"This audit cannot tell whether {names(unsettled)} acts as a shortcut."
+    if tested:
+        return "No effect of the regions tested was found. Other shortcuts have not been ruled out."
+    return "No cue was tested, so this audit says nothing about shortcuts."
+
+
+def _movement(test: EditTest) -> str:
+    undone = test.kind != "insertion"
+    falls = (test.standard_effect.value > 0) == undone
+    action = {
+        "removal": "Removing it",
+        "insertion": "Adding it",
+        "swap": "Swapping it for another class's",
+    }[test.kind]
+    among = f" in {test.among} images" if test.among else ""
+    size = 100 * abs(test.effect.value)
+    return (
+        f"{action}{among} {'lowers' if falls else 'raises'} the model's score for "
+        f"{test.score_of or 'the true class'} by {size:.{int(size < 10)}f} points out of 100 more "
+        f"than a sham edit does, and changes a net {100 * abs(test.decisions.value):.0f} of 100 "
+        "answers."
+    )

@@ -1,0 +1,115 @@
+"""The tables and charts that several sections use."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from audit_engine.report import charts
+from audit_engine.report.blocks import Block, Cell, Chart, Link, Table, TableRow, Text
+from audit_engine.report.numbers import decimal_cell, percent, points, points_cell, rate_cell
+from audit_engine.result import AuditResult, EditTest, Performance
+
+Conditions = Sequence[tuple[str, Performance]]
+
+
+def side_by_side(conditions: Conditions) -> Chart:
+    names = ", ".join(name for name, _ in conditions)
+    return Chart(partial(charts.side_by_side, conditions), f"Bar chart comparing: {names}")
+
+
+def measures(conditions: Conditions, result: AuditResult) -> Table:
+    healthy = next(name for name in result.classes if name != result.disease)
+    rows = []
+    for name, figures in conditions:
+        link = Link(figures.key, name)
+        ill = Link(figures.key, name, label=result.disease)
+        well = Link(figures.key, name, label=healthy if result.disease else None)
+        rows.append(
+            [
+                Cell(name),
+                Cell(f"{figures.images:,}", link=link),
+                rate_cell(figures.accuracy, link),
+                rate_cell(figures.balanced_accuracy, link),
+                rate_cell(figures.sensitivity, ill),
+                rate_cell(figures.specificity, well),
+                decimal_cell(figures.auc, link),
+            ]
+        )
+    header = ["Images", "Accuracy", "Balanced accuracy", "Sensitivity", "Specificity", "AUC"]
+    return Table(["Condition", *header], rows)
+
+
+def predictive_values(conditions: Conditions, result: AuditResult) -> list[Block]:
+    prevalence = result.settings.prevalence
+    if prevalence is None:
+        return []
+    rows = [
+        [Cell(name), rate_cell(figures.ppv), rate_cell(figures.npv)] for name, figures in conditions
+    ]
+    header = ["Condition", "Positive answers that are right", "Negative answers that are right"]
+    return [
+        Table(
+            header,
+            rows,
+            f"Predictive values where {percent(prevalence)} of patients have the disease",
+        )
+    ]
+
+
+def confusion(name: str, figures: Performance, classes: Sequence[str]) -> Table:
+    """Many or long class names would not fit across, so the columns are then numbered."""
+    numbered = len(classes) > 4 or max(map(len, classes)) > 14
+    rows = [
+        [
+            Cell(f"{at + 1}. {label}" if numbered else label),
+            *(
+                Cell(
+                    f"{count:,}",
+                    link=Link(figures.key, name, label, answer) if count else None,
+                    strong=label == answer,
+                )
+                for answer, count in zip(classes, counts, strict=True)
+            ),
+        ]
+        for at, (label, counts) in enumerate(zip(classes, figures.confusion, strict=True))
+    ]
+    columns = [str(at + 1) for at in range(len(classes))] if numbered else classes
+    return Table(["True class", *columns], rows, name)
+
+
+def confusions(conditions: Conditions, classes: Sequence[str]) -> list[Block]:
+    if len(classes) > 15:
+        return [
+            Text("The confusion matrices are too large to print. They are in audit.json.", "note")
+        ]
+    tables = [confusion(name, figures, classes) for name, figures in conditions]
+    across = (
+        3 if len(classes) == 2 and max(map(len, classes)) <= 10 else 2 if len(classes) < 4 else 1
+    )
+    rows = [TableRow(tables[at : at + across]) for at in range(0, len(tables), across)]
+    note = (
+        "Each row is a true class, and each column an answer of the model. Bold counts are right."
+    )
+    return [*rows, Text(note, "note")]
+
+
+def edit_tests(tests: Sequence[EditTest]) -> list[Block]:
+    rows = [
+        [
+            Cell(
+                test.kind.capitalize(),
+                f"score for {test.score_of or 'the true class'}"
+                + (f", in {test.among} images" if test.among else ""),
+            ),
+            Cell(f"{test.patients:,}"),
+            points_cell(test.effect),
+            points_cell(test.standard_effect),
+            Cell(points(test.standard_sham)),
+            points_cell(test.decisions),
+        ]
+        for test in tests
+    ]
+    header = ["Edit", "Patients", "Effect on the score", "Effect, standard points"]
+    return [
+        Table([*header, "Sham alone, standard points", "Answers changed per 100"], rows),
+        Chart(partial(charts.effects, tests), "Each edit's effect against the margin"),
+    ]

@@ -1,0 +1,40 @@
+"""The choices that shape an audit."""
+
+from typing import Literal, get_args
+
+from pydantic import Field
+
+from audit_engine.schema import Record
+
+Step = Literal["baseline", "ablation", "probe", "attribution", "data", "report"]
+FillName = Literal["black", "grey", "mean", "blur", "noise"]
+MapMethod = Literal["grad_cam", "integrated_gradients", "occlusion"]
+
+STEPS: tuple[Step, ...] = get_args(Step)
+FILL_NAMES: tuple[FillName, ...] = get_args(FillName)
+MAP_NAMES: dict[MapMethod, str] = {
+    "grad_cam": "Grad-CAM",
+    "integrated_gradients": "Integrated Gradients",
+    "occlusion": "Occlusion",
+}
+
+
+class Settings(Record):
+    """Options for `audit`. The defaults suit most audits.
+
+    >>> Settings(seed=1, cross_checks=("black", "blur")).threshold
+    0.5
+    """
+
+    title: str = "Shortcut audit"
+    seed: int = Field(default=0, ge=0)
+    steps: tuple[Step, ...] = STEPS
+    cross_checks: tuple[FillName, ...] = ()
+    attribution: tuple[MapMethod, ...] = tuple(MAP_NAMES)
+    """The methods to run, of those that the model supports."""
+    disease: str | None = None
+    """With two classes, the one that counts as positive. Worked out from the names if None."""
+    threshold: float = Field(default=0.5, gt=0, lt=1)
+    """With two classes, the score at or above which the model calls the disease."""
+    prevalence: float | None = Field(default=None, gt=0, lt=1)
+    """With two classes, the disease's share of the clinic's patients, for predictive values."""

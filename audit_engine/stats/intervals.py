@@ -1,0 +1,105 @@
+"""95% intervals in which a patient, not an image, is the unit.
+
+Variances come from the jackknife: leave out one patient at a time and see how far the figure
+moves. For a mean that has a closed form, so the intervals need no seed and cost no time.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from audit_engine.arrays import Flags, Floats, Ints
+from audit_engine.result import Estimate
+
+ALPHA = 0.05
+Z = float(special.ndtri(1 - ALPHA / 2))
+
+
+def wilson(rate: float, count: float) -> Estimate:
+    """Wilson's interval, which stays honest at 0% and 100%. `count` need not be whole."""
+    spread = Z * Z / count
+    centre = (rate + spread / 2) / (1 + spread)
+    half = math.sqrt(spread * (rate * (1 - rate) + spread / 4)) / (1 + spread)
+    low, high = max(0.0, centre - half), min(1.0, centre + half)
+    return Estimate(value=rate, low=min(low, rate), high=max(high, rate))
+
+
+def proportion(hits: Flags, patients: Ints) -> Estimate | None:
+    """A rate per image, with the count reduced by how alike each patient's images are."""
+    if not len(hits):
+        return None
+    values = hits.astype(np.float64)
+    sizes = np.unique(patients, return_counts=True)[1]
+    by_image = jackknife_variance(values, np.arange(len(values)))
+    if by_image > 0 and len(sizes) > 1:
+        count = len(values) / max(1.0, jackknife_variance(values, patients) / by_image)
+    else:  # Likeness cannot be measured, so assume that a patient's images always agree.
+        count = sizes.sum() ** 2 / (sizes**2).sum()
+    return wilson(float(values.mean()), float(count))
+
+
+def average(parts: Sequence[Estimate]) -> Estimate:
+    """The mean of independent estimates, keeping the skew of their intervals (MOVER)."""
+    value = sum(part.value for part in parts) / len(parts)
+    below = math.hypot(*(part.value - part.low for part in parts)) / len(parts)
+    above = math.hypot(*(part.high - part.value for part in parts)) / len(parts)
+    return Estimate(value=value, low=value - below, high=value + above)
+
+
+def jackknife_variance(values: Floats, groups: Ints) -> float:
+    """The variance of the mean of `values`, leaving out one group at a time."""
+    _, group, sizes = np.unique(groups, return_inverse=True, return_counts=True)
+    if len(sizes) < 2:
+        return 0.0
+    shifts = np.bincount(group, weights=values - values.mean()) / (len(values) - sizes)
+    return float((shifts**2).sum() * (len(sizes) - 1) / len(sizes))
+
+
+@dataclass(frozen=True)
+class Mean:
+    value: float
+    error: float
+    """The standard error."""
+    freedom: float
+
+    def reach(self, alpha: float = ALPHA) -> float:
+        """Half the width of the two-sided interval."""
+        if self.freedom < 1:
+            return math.inf
+        return self.error * float(special.stdtrit(self.freedom, 1 - alpha / 2))
+
+    def estimate(self, low: float = -1.0, high: float = 1.0) -> Estimate:
+        """The 95% interval, kept within what the figure can be."""
+        reach = self.reach()
+        return Estimate(
+            value=self.value,
+            low=min(self.value, max(low, self.value - reach)),
+            high=max(self.value, min(high, self.value + reach)),
+        )
+
+
+def mean_of(values: Floats, patients: Ints, *lenders: Ints) -> Mean:
+    """The mean of rows that each belong to a patient and may borrow from others.
+
+    A lender is the patient behind a sham or donor image. One that is used many times is still
+    one observation, so whatever its rows have in common is added to the variance. Degrees of
+    freedom follow Satterthwaite: a few lenders cost little unless they matter.
+    """
+    by_row = jackknife_variance(values, np.arange(len(values)))
+    own_freedom = len(np.unique(patients)) - 1
+    parts = [(max(by_row, jackknife_variance(values, patients)), own_freedom)]
+    counted = [patients]
+    for groups in lenders:
+        if not any(np.array_equal(groups, other) for other in counted):
+            counted.append(groups)
+            excess = max(0.0, jackknife_variance(values, groups) - by_row)
+            parts.append((excess, len(np.unique(groups)) - 1))
+    variance = sum(part for part, _ in parts)
+    freedom = float(own_freedom)
+    if variance > 1e-30:
+        pooled = 1 / sum((part / variance) ** 2 / max(1, free) for part, free in parts)
+        freedom = min(freedom, max(1.0, pooled))
+    return Mean(float(values.mean()), math.sqrt(variance), freedom)

@@ -1,0 +1,138 @@
+"""Accuracy, its relatives, AUC and calibration, each with its interval."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from scipy import special
+
+from audit_engine.arrays import Flags, Floats, Ints
+from audit_engine.result import ClassRates, Estimate, Performance, ReliabilityBin
+from audit_engine.stats.intervals import Z, average, mean_of, proportion, wilson
+from audit_engine.stats.scores import ScoreReader, log_odds
+
+
+def performance(
+    key: str,
+    log_scores: Floats,
+    labels: Ints,
+    patients: Ints,
+    *,
+    classes: Sequence[str],
+    reader: ScoreReader,
+    prevalence: float | None = None,
+) -> Performance:
+    """With more than two classes, sensitivity, specificity and AUC are means over the classes."""
+    answers = reader.decisions(log_scores)
+    odds = log_odds(log_scores)
+    per_class = tuple(
+        ClassRates(
+            name=name,
+            images=int((labels == at).sum()),
+            sensitivity=proportion(answers[labels == at] == at, patients[labels == at]),
+            specificity=proportion(answers[labels != at] != at, patients[labels != at]),
+            auc=auc([(odds[:, at], labels == at)], patients),
+        )
+        for at, name in enumerate(classes)
+    )
+    present = [rates for rates in per_class if rates.images]
+    balanced = _mean_rate([rates.sensitivity for rates in present])
+    if reader.disease is None:
+        sensitivity, specificity = balanced, _mean_rate([rates.specificity for rates in present])
+    else:
+        sensitivity = per_class[reader.disease].sensitivity
+        specificity = per_class[reader.disease].specificity
+    ppv = npv = None
+    if prevalence and reader.disease is not None and sensitivity and specificity:
+        ppv = predictive_value(sensitivity, specificity, prevalence)
+        npv = predictive_value(specificity, sensitivity, 1 - prevalence)
+    confusion = np.zeros((len(classes), len(classes)), dtype=int)
+    np.add.at(confusion, (labels, answers), 1)
+    return Performance(
+        key=key,
+        images=len(labels),
+        patients=len(np.unique(patients)),
+        accuracy=proportion(answers == labels, patients),
+        balanced_accuracy=balanced,
+        sensitivity=sensitivity,
+        specificity=specificity,
+        auc=mean_auc(odds, labels, patients),
+        brier=brier(log_scores, labels, patients),
+        ppv=ppv,
+        npv=npv,
+        per_class=per_class,
+        confusion=confusion.tolist(),
+    )
+
+
+def mean_auc(scores: Floats, labels: Ints, patients: Ints) -> Estimate | None:
+    """Each class against the rest, averaged over the classes that occur."""
+    return auc([(scores[:, at], labels == at) for at in np.unique(labels)], patients)
+
+
+def auc(problems: Sequence[tuple[Floats, Flags]], patients: Ints) -> Estimate | None:
+    """The mean AUC of (scores, is positive) problems, with DeLong's variance summed by patient."""
+    if not problems or any(positive.all() or not positive.any() for _, positive in problems):
+        return None
+    value, influence = 0.0, np.zeros(len(patients))
+    for scores, positive in problems:
+        wins = _share_below(scores[positive], scores[~positive])
+        losses = _share_below(-scores[~positive], -scores[positive])
+        value += float(wins.mean()) / len(problems)
+        influence[positive] += (wins - wins.mean()) / max(1, len(wins) - 1) / len(problems)
+        influence[~positive] += (losses - wins.mean()) / max(1, len(losses) - 1) / len(problems)
+    error = math.sqrt((np.bincount(patients, weights=influence) ** 2).sum())
+    if error < 1e-12 or not 1e-12 < value < 1 - 1e-12:
+        # Perfect separation shows no spread, which proves little in a small set.
+        sides = (side for _, positive in problems for side in (positive, ~positive))
+        return wilson(min(1.0, value), min(len(np.unique(patients[side])) for side in sides))
+    centre, reach = special.logit(value), Z * error / (value * (1 - value))
+    low, high = special.expit([centre - reach, centre + reach])
+    return Estimate(value=value, low=low, high=high)
+
+
+def brier(log_scores: Floats, labels: Ints, patients: Ints) -> Estimate | None:
+    """Half the summed squared error, which for two classes is the usual Brier score."""
+    if not len(labels):
+        return None
+    errors = np.exp(log_scores) - np.eye(log_scores.shape[1])[labels]
+    return mean_of((errors**2).sum(axis=1) / 2, patients).estimate(low=0)
+
+
+def reliability(scores: Floats, hits: Flags, patients: Ints) -> tuple[ReliabilityBin, ...]:
+    """How often the model is right at each level of its own score, in ten equal bins."""
+    level = np.minimum((scores * 10).astype(int), 9)
+    return tuple(
+        ReliabilityBin(images=inside.sum(), score=scores[inside].mean(), observed=observed)
+        for inside in (level == at for at in range(10))
+        if (observed := proportion(hits[inside], patients[inside]))
+    )
+
+
+def predictive_value(hit_rate: Estimate, other_rate: Estimate, share: float) -> Estimate | None:
+    """The chance that an answer is right, where its class is `share` of all patients.
+
+    Bounds pair both rates' bounds, so the interval errs on the wide side.
+    """
+
+    def at(hit: float, other: float) -> float | None:
+        answered = share * hit + (1 - share) * (1 - other)
+        return share * hit / answered if answered > 0 else None
+
+    value = at(hit_rate.value, other_rate.value)
+    if value is None:
+        return None
+    low, high = at(hit_rate.low, other_rate.low), at(hit_rate.high, other_rate.high)
+    return Estimate(value=value, low=low or 0.0, high=1.0 if high is None else high)
+
+
+def _share_below(values: Floats, others: Floats) -> Floats:
+    """For each value, the share of `others` that it beats. A tie counts as half."""
+    ordered = np.sort(others)
+    ranks = np.searchsorted(ordered, values, "left") + np.searchsorted(ordered, values, "right")
+    return np.asarray(ranks / (2 * len(others)), dtype=np.float64)
+
+
+def _mean_rate(rates: Sequence[Estimate | None]) -> Estimate | None:
+    known = [rate for rate in rates if rate]
+    return average(known) if len(known) > 1 else None

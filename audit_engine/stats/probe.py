@@ -1,0 +1,78 @@
+"""Can a small classifier tell the label from these features? Checked against shuffled labels."""
+
+import warnings
+
+import numpy as np
+from scipy import stats
+from sklearn.kernel_ridge import KernelRidge
+from sklearn.metrics.pairwise import rbf_kernel
+from sklearn.model_selection import StratifiedGroupKFold
+from sklearn.preprocessing import StandardScaler
+
+from audit_engine.arrays import Floats, Ints
+from audit_engine.result import Probe
+from audit_engine.stats.metrics import mean_auc
+
+FOLDS = 5
+SHUFFLES = 199
+
+
+def probe(features: Floats, labels: Ints, patients: Ints, random: np.random.Generator) -> Probe:
+    """Kernel ridge regression, cross-validated by patient.
+
+    It has a closed form, so the true labels and every shuffle are fitted in one solve. Classes
+    with fewer patients than folds are left out; with under two left, the Probe is empty.
+    """
+    kept = [at for at in np.unique(labels) if len(np.unique(patients[labels == at])) >= FOLDS]
+    if len(kept) < 2:
+        return Probe()
+    rows = np.isin(labels, kept)
+    features, patients, labels = features[rows], patients[rows], np.searchsorted(kept, labels[rows])
+
+    targets = np.eye(len(kept))[np.column_stack([labels, _shuffles(labels, patients, random)])]
+    scores = _held_out_scores(features, targets, labels, patients, int(random.integers(2**31)))
+
+    positives = targets.sum(axis=0)
+    rank_sums = (stats.rankdata(scores, axis=0) * targets).sum(axis=0)
+    wins = rank_sums - positives * (positives + 1) / 2
+    pairs = positives * (len(labels) - positives)
+    aucs = np.where(pairs > 0, wins / np.maximum(pairs, 1), 0.5).mean(axis=1)
+    return Probe(
+        auc=mean_auc(scores[:, 0], labels, patients),
+        shuffled_auc=aucs[1:].mean(),
+        shuffled_high=np.quantile(aucs[1:], 0.95),
+        p_value=(aucs >= aucs[0] - 1e-12).mean(),
+    )
+
+
+def _held_out_scores(
+    features: Floats, targets: Floats, labels: Ints, patients: Ints, seed: int
+) -> Floats:
+    flat = targets.reshape(len(targets), -1)
+    scores = np.zeros_like(flat)
+    with warnings.catch_warnings(action="ignore"):  # About uneven folds, which do no harm.
+        splitter = StratifiedGroupKFold(FOLDS, shuffle=True, random_state=seed)
+        folds = list(splitter.split(features, labels, patients))
+    for train, test in folds:
+        if not len(test):
+            continue
+        scaled = StandardScaler().fit(features[train]).transform(features).clip(-5, 5)
+        kernel = rbf_kernel(scaled, scaled[train], gamma=0.5 / features.shape[1])
+        # Centring per fold stops a fold's own class balance from counting against it.
+        centred = flat[train] - flat[train].mean(axis=0)
+        model = KernelRidge(alpha=0.5, kernel="precomputed").fit(kernel[train], centred)
+        scores[test] = model.predict(kernel[test])
+    return scores.round(9).reshape(targets.shape)
+
+
+def _shuffles(labels: Ints, patients: Ints, random: np.random.Generator) -> Ints:
+    """Give each patient another patient's labels, repeated or cut to fit. Images x shuffles."""
+    order = np.argsort(patients, kind="stable")
+    _, starts, sizes = np.unique(patients[order], return_index=True, return_counts=True)
+    owner = np.repeat(np.arange(len(sizes)), sizes)
+    place = np.arange(len(labels)) - starts[owner]
+    shuffles = np.empty((len(labels), SHUFFLES), dtype=np.int64)
+    for at in range(SHUFFLES):
+        lender = random.permutation(len(sizes))[owner]
+        shuffles[order, at] = labels[order[starts[lender] + place % sizes[lender]]]
+    return shuffles

@@ -1,0 +1,204 @@
+"""Running one setup's audits through the public API, each beside its exact truth."""
+
+import csv
+import tempfile
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from PIL import Image
+from scipy import stats
+from sklearn.metrics import balanced_accuracy_score
+
+import audit_engine
+from benchmarks.known_answer import cues, models
+from benchmarks.known_answer.plan import RELIANCE, TEST_RATES, Setup
+from benchmarks.known_answer.sources import Source
+
+Record = dict[str, Any]
+MASKS = ("loose", "tight", "incomplete")
+EVERY = 10**6
+
+
+@dataclass(frozen=True)
+class _Subject:
+    reliance: str
+    temperature: float
+    model: torch.nn.Module
+
+
+class _Bench:
+    """A test set on disk, in which every image also exists without its cue."""
+
+    def __init__(self, setup: Setup, source: Source, folder: Path, seed: int) -> None:
+        self.setup, self.source, self.folder = setup, source, folder
+        self.random = np.random.default_rng([seed, zlib.crc32(setup.name.encode())])
+        self.card = models.card_for(setup.family, source.classes)
+        self.threshold = 0.1 if setup.rare else 0.5
+        self.test = source.test
+        self.favoured = self.test.labels == len(source.classes) - 1
+        self.has_cue = self.random.random(len(self.test)) < np.take(TEST_RATES, self.favoured)
+        cued, exact = cues.plant(setup.style, self.test.pixels, self.random)
+        self.shown = np.where(self.has_cue[:, None, None, None], cued, self.test.pixels)
+        self.masks: dict[str, np.ndarray] = {}
+        self._known: dict[tuple[str, float, str], np.ndarray] = {}
+        self._save("cued", self.shown)
+        self._save("clean", self.test.pixels)
+        for kind in MASKS:
+            self._add_masks(kind, [cues.painted(kind, mask, self.random) for mask in exact])
+        outlines = [None] * len(exact) if self.test.outlines is None else list(self.test.outlines)
+        for kind in setup.decoys:
+            shape = exact.shape[1:]
+            self._add_masks(kind, [cues.decoy(kind, shape, o, self.random) for o in outlines])
+        if "outline" in setup.decoys:
+            self._save("anatomy outlines", self.test.outlines)
+
+    def draw(self, marked: int) -> np.ndarray:
+        """Images in a random order until `marked` of them have the cue, as a reviewer would."""
+        order = self.random.permutation(len(self.test))
+        return order[np.cumsum(self.has_cue[order]) <= marked]
+
+    def audit(self, subject: _Subject, masks: str, rows: np.ndarray, *, outlined: bool) -> Record:
+        table = self.folder / "labels.csv"
+        with table.open("w", newline="") as file:
+            writer = csv.writer(file)
+            writer.writerow(["image", "label", "patient_id"])
+            for at in rows:
+                label = self.source.classes[self.test.labels[at]]
+                writer.writerow([f"{at}.png", label, self.test.patients[at]])
+        planted = masks in MASKS
+        result = audit_engine.audit(
+            model=subject.model,
+            card=self.card,
+            data=self.folder / ("cued" if planted else "clean"),
+            labels=table,
+            cues={"cue": self.folder / masks},
+            anatomy=self.folder / "anatomy outlines" if outlined else None,
+            settings=audit_engine.Settings(
+                steps=("ablation",),
+                seed=int(rows[0]),
+                threshold=self._tempered_threshold(subject.temperature),
+            ),
+        )
+        cue = result.cues[0]
+        return {
+            "setup": self.setup.name,
+            "reliance": subject.reliance,
+            "temperature": subject.temperature,
+            "masks": masks,
+            "outlined": outlined,
+            "images": len(rows),
+            "marked": cue.marked,
+            "verdict": cue.verdict,
+            "reason": cue.reason,
+            "alleged": cue.verdict == "relies" and not cue.includes_anatomy,
+            "favours_last": cue.favours == self.source.classes[-1],
+            "tests": [test.model_dump() for test in cue.tests],
+            "without": cue.without_cue and cue.without_cue.model_dump()["balanced_accuracy"],
+            **self._black_out(subject, masks, rows),
+            **(self._truth(subject, rows) if planted else {}),
+        }
+
+    def _truth(self, subject: _Subject, rows: np.ndarray) -> Record:
+        clean = self._scores(subject, "clean", self.test.pixels)
+        shown = self._scores(subject, "cued", self.shown)
+        return {
+            "true_effect": float((shown - clean)[self.has_cue, -1].mean()),
+            "true_without": self._balanced(clean, np.arange(len(clean))),
+            "true_without_here": self._balanced(clean, rows),
+        }
+
+    def _black_out(self, subject: _Subject, masks: str, rows: np.ndarray) -> Record:
+        """The common practice: paint the mask black, and run a paired t-test on the scores."""
+        name, pixels = ("cued", self.shown) if masks in MASKS else ("clean", self.test.pixels)
+        before = self._scores(subject, name, pixels)
+        after = self._scores(subject, f"black {masks}", pixels * ~self.masks[masks][..., None])
+        marked = rows[self.has_cue[rows]]
+        test = stats.ttest_rel(before[marked, -1], after[marked, -1])
+        return {"t_test_alarm": bool(test.pvalue < 0.05), "black": self._balanced(after, rows)}
+
+    def _scores(self, subject: _Subject, name: str, pixels: np.ndarray) -> np.ndarray:
+        """Probabilities, re-centred on the operating threshold."""
+        key = (subject.reliance, subject.temperature, name)
+        if key not in self._known:
+            logits = models.outputs(subject.model, self.card, pixels).double()
+            logits[:, -1] -= subject.temperature * np.log(self.threshold / (1 - self.threshold))
+            self._known[key] = logits.softmax(dim=1).numpy()
+        return self._known[key]
+
+    def _tempered_threshold(self, temperature: float) -> float:
+        return float(1 / (1 + (1 / self.threshold - 1) ** temperature))
+
+    def _balanced(self, scores: np.ndarray, rows: np.ndarray) -> float:
+        return float(balanced_accuracy_score(self.test.labels[rows], scores[rows].argmax(axis=1)))
+
+    def _add_masks(self, kind: str, masks: list[np.ndarray]) -> None:
+        self.masks[kind] = np.stack(masks) & self.has_cue[:, None, None]
+        self._save(kind, self.masks[kind])
+
+    def _save(self, name: str, arrays: Any) -> None:
+        (self.folder / name).mkdir()
+        for at, array in enumerate(arrays):
+            Image.fromarray(array).save(self.folder / name / f"{at}.png", compress_level=0)
+
+
+def subjects(setup: Setup, source: Source, store: Path, seed: int) -> dict[str, _Subject]:
+    random = np.random.default_rng([seed, zlib.crc32(setup.name.encode()), 1])
+    versions = (source.train.pixels, cues.plant(setup.style, source.train.pixels, random)[0])
+    card = models.card_for(setup.family, source.classes)
+    found = {}
+    for reliance, (others, favoured) in RELIANCE.items():
+        rates = [*[others] * (len(source.classes) - 1), favoured]
+        file = store / f"{setup.name}-{reliance}.pt"
+        model = models.trained(file, setup.family, card, versions, source.train.labels, rates, seed)
+        found[reliance] = _Subject(reliance, 1.0, model)
+    return found
+
+
+def run_setup(setup: Setup, source: Source, store: Path, seed: int) -> list[Record]:
+    source = source.rare() if setup.rare else source
+    trained = subjects(setup, source, store, seed)
+    with tempfile.TemporaryDirectory() as folder:
+        bench = _Bench(setup, source, Path(folder), seed)
+        records = [] if setup.source == "outlined" else list(_planted(bench, trained))
+        records += _decoys(bench, trained)
+    models.forget_features()
+    return records
+
+
+def _planted(bench: _Bench, trained: dict[str, _Subject]) -> Iterator[Record]:
+    everyone, innocent = list(trained.values()), [trained["innocent"]]
+    tempered = [
+        _Subject(subject.reliance, factor, models.Tempered(subject.model, factor))
+        for subject in everyone
+        for factor in (0.02, 8.0)
+        if bench.setup.temperatures
+    ]
+    draws = [
+        *((10, MASKS[at], everyone) for at in range(3)),
+        *((30, MASKS[at % 3], everyone + tempered * (at < 3)) for at in range(12)),
+        (100, "loose", everyone),
+        (EVERY, "loose", everyone),
+        (EVERY, "tight", everyone),
+    ]
+    if bench.has_cue.sum() > 150:
+        tempered_innocent = [subject for subject in tempered if subject.reliance == "innocent"]
+        draws += [(150, kind, innocent + tempered_innocent * (kind == "loose")) for kind in MASKS]
+    for marked, masks, chosen in draws:
+        rows = bench.draw(marked)
+        for subject in chosen:
+            yield bench.audit(subject, masks, rows, outlined=False)
+
+
+def _decoys(bench: _Bench, trained: dict[str, _Subject]) -> Iterator[Record]:
+    for kind in bench.setup.decoys:
+        for marked in (10, 10, 30, 30, 30, 100):
+            rows = bench.draw(marked)
+            for subject in (trained["strong"], trained["innocent"]):
+                yield bench.audit(subject, kind, rows, outlined=False)
+                if kind == "outline":
+                    yield bench.audit(subject, kind, rows, outlined=True)

@@ -1,0 +1,56 @@
+"""Which models and cues a run covers."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Setup:
+    source: str
+    style: str
+    family: str
+    rare: bool = False
+    temperatures: bool = False
+    """Also audit each model with its logits multiplied by 0.02 and by 8."""
+    decoys: tuple[str, ...] = ()
+
+    @property
+    def name(self) -> str:
+        return f"{self.source}-{self.style}-{self.family}" + "-rare" * self.rare
+
+
+RELIANCE = {"strong": (0.03, 0.97), "mild": (0.25, 0.75), "innocent": (0.5, 0.5)}
+"""How often the cue is on the other classes, and on the favoured one, in training."""
+
+TEST_RATES = (0.12, 0.88)
+SEEDS = {"tune": 1, "measure": 2}
+_BLOBS = ("background", "anatomy")
+
+PLANS = {
+    "tune": (
+        Setup("skin", "ruler", "cnn", temperatures=True, decoys=_BLOBS),
+        Setup("skin", "ruler", "resnet"),
+        Setup("skin", "ink", "resnet", decoys=_BLOBS),
+        Setup("skin", "ink", "vit"),
+        Setup("skin", "band", "resnet"),
+        Setup("skin", "sticker", "cnn", rare=True),
+        Setup("chest", "text", "resnet", decoys=_BLOBS),
+        Setup("chest", "band", "cnn"),
+        Setup("chest", "sticker", "vit"),
+        Setup("outlined", "ruler", "resnet", decoys=("outline",)),
+    ),
+    "measure": (
+        Setup("skin", "wire", "vit", decoys=_BLOBS),
+        Setup("chest", "date", "vit"),
+        Setup("skin", "tag", "resnet", decoys=_BLOBS),
+        Setup("skin", "stain", "resnet", temperatures=True),
+        Setup("chest", "wire", "resnet", decoys=_BLOBS),
+        Setup("chest", "drape", "resnet"),
+        Setup("skin", "stain", "cnn", decoys=_BLOBS),
+        Setup("skin", "drape", "cnn"),
+        Setup("chest", "date", "cnn", temperatures=True, decoys=_BLOBS),
+        Setup("chest", "tag", "cnn", rare=True),
+        Setup("three-class", "tag", "cnn"),
+        Setup("outlined", "tag", "resnet", decoys=("outline",)),
+        Setup("outlined", "tag", "cnn", decoys=("outline",)),
+    ),
+}

@@ -1,0 +1,108 @@
+"""The tables of a run, as Markdown."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from benchmarks.known_answer.audits import MASKS, Record
+
+INNOCENT_LIMIT = 0.03
+CLEAR_EFFECT = 0.10
+
+
+def summarise(records: Sequence[Record]) -> str:
+    planted = [r for r in records if r["masks"] in MASKS]
+    plain = {
+        (r["setup"], r["reliance"]): r["true_effect"] for r in planted if r["temperature"] == 1
+    }
+
+    def effect(record: Record) -> float:
+        """A timid model's own scores hardly move, so its untempered twin's effect counts too."""
+        return max(abs(record["true_effect"]), abs(plain[record["setup"], record["reliance"]]))
+
+    neutral = [r for r in planted if r["reliance"] == "innocent"]
+    innocent = [r for r in neutral if effect(r) <= INNOCENT_LIMIT]
+    reliant = [r for r in planted if effect(r) >= CLEAR_EFFECT]
+    blobs = [r for r in records if r["masks"] in ("background", "anatomy")]
+    outlines = [r for r in records if r["masks"] == "outline"]
+    with_anatomy = [r for r in outlines if r["outlined"]]
+    groups = {
+        "Innocent models and decoys, all": innocent + blobs + with_anatomy,
+        **{f"Innocent, {name} marked": _sized(innocent, name) for name in _SIZES},
+        "Decoy on background": [r for r in blobs if r["masks"] == "background"],
+        "Decoy on anatomy": [r for r in blobs if r["masks"] == "anatomy"],
+        "Decoy along the lesion, anatomy outlined": with_anatomy,
+        "Decoy along the lesion, no outline given": [r for r in outlines if not r["outlined"]],
+        **{f"Effect of 0.10 or more, {name} marked": _sized(reliant, name) for name in _SIZES},
+        "Strong shortcut, 10 marked": [
+            r for r in _sized(planted, "10") if r["reliance"] == "strong"
+        ],
+        "Effect of 0.10 or more, timid model": [r for r in reliant if r["temperature"] < 1],
+        "Effect of 0.10 or more, overconfident": [r for r in reliant if r["temperature"] > 1],
+        "Effect between 0.03 and 0.10": [
+            r for r in planted if INNOCENT_LIMIT < effect(r) < CLEAR_EFFECT
+        ],
+    }
+    lines = [
+        f"{len(records)} audits of {len({(r['setup'], r['reliance']) for r in records})} models.",
+        "",
+        "| Audits of | Count | Shortcut alleged | Cleared | Black-out and t-test alarm |",
+        "| --- | --- | --- | --- | --- |",
+    ]
+    for name, rows in groups.items():
+        if rows:
+            alleged = _share(rows, lambda r: r["alleged"])
+            cleared = _share(rows, lambda r: r["verdict"] == "no_reliance")
+            alarm = _share(rows, lambda r: r["t_test_alarm"])
+            lines.append(f"| {name} | {len(rows)} | {alleged} | {cleared} | {alarm} |")
+    return "\n".join([*lines, "", *_errors(planted), "", *_coverage(planted)])
+
+
+_SIZES = {"10": (10, 10), "30": (30, 30), "100": (100, 100), "150": (150, 150), "all": (200, 9999)}
+
+
+def _sized(records: Sequence[Record], name: str) -> list[Record]:
+    low, high = _SIZES[name]
+    return [r for r in records if low <= r["marked"] <= high]
+
+
+def _share(records: Sequence[Record], test: Callable[[Record], bool]) -> str:
+    return f"{np.mean([test(record) for record in records]):.1%}"
+
+
+def _errors(planted: Sequence[Record]) -> list[str]:
+    lines = [
+        "| Balanced accuracy without the cue, 500 images or more | Count | Mean error | Worst |",
+        "| --- | --- | --- | --- |",
+    ]
+    whole = [r for r in planted if r["images"] >= 500 and r["masks"] != "incomplete"]
+    for name, rows, estimate in (
+        ("CueCheck, tight masks", [r for r in whole if r["masks"] == "tight"], "without"),
+        ("CueCheck, loose masks", [r for r in whole if r["masks"] == "loose"], "without"),
+        ("Black-out, both", whole, "black"),
+    ):
+        values = [r["without"]["value"] if estimate == "without" else r["black"] for r in rows]
+        errors = 100 * np.abs(np.array(values) - [r["true_without_here"] for r in rows])
+        if rows:
+            lines.append(f"| {name} | {len(rows)} | {errors.mean():.2f} | {errors.max():.2f} |")
+    return lines
+
+
+def _coverage(planted: Sequence[Record]) -> list[str]:
+    def covers(interval: Record, truth: float) -> bool:
+        return bool(interval["low"] <= truth <= interval["high"])
+
+    covering = [r for r in planted if r["masks"] != "incomplete" and r["without"]]
+    comparable = [
+        r
+        for r in covering
+        if r["favours_last"] and r["tests"][0]["among"] is None and r["tests"][0]["score_of"]
+    ]
+    accuracy = _share(covering, lambda r: covers(r["without"], r["true_without"]))
+    effect = _share(comparable, lambda r: covers(r["tests"][0]["effect"], r["true_effect"]))
+    return [
+        "| 95% interval of | Count | Covers the truth |",
+        "| --- | --- | --- |",
+        f"| Balanced accuracy without the cue | {len(covering)} | {accuracy} |",
+        f"| The effect of removal | {len(comparable)} | {effect} |",
+    ]
