@@ -7,12 +7,12 @@ internal. Importing this package does not import torch: each name loads when it 
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from audit_engine.version import VERSION as __version__  # noqa: N811
+from audit_engine.version import VERSION as __version__
 
 if TYPE_CHECKING:
     from audit_engine.api import audit
-    from audit_engine.errors import InputError
     from audit_engine.card import ModelCard
+    from audit_engine.errors import InputError
     from audit_engine.result import AuditResult
     from audit_engine.settings import Settings
 

@@ -6,10 +6,10 @@ from pathlib import Path
 
 from torch import nn
 
+from audit_engine.card import ModelCard, read_card
 from audit_engine.cues.cue import CueSource
 from audit_engine.data.dataset import load_dataset
 from audit_engine.errors import InputError
-from audit_engine.card import ModelCard, read_card
 from audit_engine.models.classifier import Classifier
 from audit_engine.models.load import checked, load_classifier
 from audit_engine.output import prepare_folder

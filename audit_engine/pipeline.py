@@ -11,11 +11,11 @@ from audit_engine.analyses.study import Study
 from audit_engine.analyses.together import remove_together
 from audit_engine.cues.cue import Cue, CueSource, load_cue
 from audit_engine.data.dataset import Dataset
-from audit_engine.names import plain
 from audit_engine.errors import InputError
 from audit_engine.inference.device import use_best_device
 from audit_engine.models.classes import class_numbers, disease_number
 from audit_engine.models.classifier import Classifier
+from audit_engine.names import plain
 from audit_engine.output import AuditOutput
 from audit_engine.progress import SILENT, Progress
 from audit_engine.result import AuditResult, CueResult, Finding, ModelInfo

@@ -13,10 +13,15 @@ from audit_engine.errors import InputError
 
 def window(
     project: Annotated[
-        Path | None, typer.Argument(help="A project to open, or a new folder to start one in.")
+        Path | None, typer.Argument(help="A project to open, or an empty folder to start one in.")
     ] = None,
 ) -> None:
     """Open the window. This is what plain `cuecheck [PROJECT]` does."""
+    if project and not project.exists():
+        raise InputError(
+            f'"{project}" is neither a command nor a project.',
+            "For the commands, run: cuecheck --help",
+        )
     if not desktop.has_display():
         if project:
             raise InputError(

@@ -12,10 +12,10 @@ from audit_engine.arrays import Flags, Mask
 from audit_engine.cues.masks import decode_mask, fit_mask
 from audit_engine.data.dataset import Dataset
 from audit_engine.data.images import ImageError, opened
-from audit_engine.names import path_parts, quoted, without_suffix
 from audit_engine.data.scan import list_images
 from audit_engine.errors import InputError
 from audit_engine.files import read_bytes
+from audit_engine.names import path_parts, quoted, without_suffix
 from audit_engine.progress import SILENT, Progress
 
 _MASK_ENDINGS = ("_segmentation", "_mask", "-mask", "_seg")

@@ -10,9 +10,9 @@ import numpy as np
 from audit_engine.arrays import Ints, Pixels
 from audit_engine.data.images import ImageError, decode, opened
 from audit_engine.data.labels import Grouping, Labels, Row, read_labels
-from audit_engine.names import plain, without_suffix
 from audit_engine.data.scan import list_images
 from audit_engine.errors import InputError
+from audit_engine.names import plain, without_suffix
 from audit_engine.progress import SILENT, Progress
 from audit_engine.result import Skipped
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from audit_engine.names import path_parts, plain, quoted, without_suffix
 from audit_engine.data.table import Rows, read_rows
 from audit_engine.errors import InputError
+from audit_engine.names import path_parts, plain, quoted, without_suffix
 
 Grouping = Literal["patient", "lesion"]
 

@@ -102,7 +102,7 @@ def _build(project: Project, progress: Progress) -> None:
         cues=(cue,),
         settings=Settings(title="Demo: synthetic skin lesions"),
         synthetic=True,
-        view=View(image=names[1], cue=cue.id),
+        view=View(cue=cue.id),
     )
     project.save()
 

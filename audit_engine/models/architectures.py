@@ -8,10 +8,10 @@ from functools import partial
 import torch
 from torch import nn
 
-from audit_engine.names import quoted
+from audit_engine.card import ModelCard
 from audit_engine.errors import InputError
 from audit_engine.models import small_cnn
-from audit_engine.card import ModelCard
+from audit_engine.names import quoted
 
 Weights = Mapping[str, torch.Tensor]
 Builder = Callable[[int], nn.Module]

@@ -6,8 +6,8 @@ import numpy as np
 
 from audit_engine.arrays import Ints
 from audit_engine.data.dataset import Dataset
-from audit_engine.names import plain, quoted
 from audit_engine.errors import InputError
+from audit_engine.names import plain, quoted
 
 _HEALTHY_WORDS = {
     *("normal", "healthy", "benign", "nevus", "naevus", "nevi", "nv", "negative", "neg"),

@@ -7,9 +7,9 @@ import torch
 from torch import nn
 
 from audit_engine.arrays import Floats, Pixels
+from audit_engine.card import ModelCard
 from audit_engine.errors import InputError
 from audit_engine.models.architectures import NOT_A_CLASSIFIER
-from audit_engine.card import ModelCard
 
 _SMALLEST_PROBABILITY = 1e-12
 

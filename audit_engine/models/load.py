@@ -8,8 +8,8 @@ import numpy as np
 import torch
 from torch import nn
 
-from audit_engine.errors import InputError, TrustError
 from audit_engine.card import ModelCard, find_card, read_card
+from audit_engine.errors import InputError, TrustError
 from audit_engine.models.classifier import Classifier
 from audit_engine.models.formats import RUNS_CODE, FileFormat, detect_format
 from audit_engine.models.torchscript import load_torchscript

@@ -6,8 +6,8 @@ from pathlib import Path
 import torch
 from torch import nn
 
-from audit_engine.errors import InputError
 from audit_engine.card import ModelCard
+from audit_engine.errors import InputError
 from audit_engine.models.classifier import last_line
 
 

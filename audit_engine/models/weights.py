@@ -9,9 +9,9 @@ import safetensors.torch
 import torch
 from torch import nn
 
+from audit_engine.card import ModelCard
 from audit_engine.errors import InputError
 from audit_engine.models.architectures import Weights, build_network
-from audit_engine.card import ModelCard
 from audit_engine.models.formats import SUPPORTED, damaged
 
 _WRAPPER_KEYS = ("state_dict", "model_state_dict", "model", "net", "network")

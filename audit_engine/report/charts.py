@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from audit_engine.report.blocks import ChartColours
 from audit_engine.result import EditTest, Estimate, Performance, ReliabilityBin
-from audit_engine.stats.verdict import SCORE_MARGIN
+from audit_engine.stats.limits import SCORE_MARGIN
 
 _WIDTH = 7.0
 _FONT = 8.5

@@ -5,6 +5,7 @@ from functools import partial
 
 from audit_engine.report import charts
 from audit_engine.report.blocks import Block, Cell, Chart, Link, Table, TableRow, Text
+from audit_engine.report.matrix import MOST_CLASSES, confusion
 from audit_engine.report.numbers import decimal_cell, percent, points, points_cell, rate_cell
 from audit_engine.result import AuditResult, EditTest, Performance
 
@@ -55,29 +56,8 @@ def predictive_values(conditions: Conditions, result: AuditResult) -> list[Block
     ]
 
 
-def confusion(name: str, figures: Performance, classes: Sequence[str]) -> Table:
-    """Many or long class names would not fit across, so the columns are then numbered."""
-    numbered = len(classes) > 4 or max(map(len, classes)) > 14
-    rows = [
-        [
-            Cell(f"{at + 1}. {label}" if numbered else label),
-            *(
-                Cell(
-                    f"{count:,}",
-                    link=Link(figures.key, name, label, answer) if count else None,
-                    strong=label == answer,
-                )
-                for answer, count in zip(classes, counts, strict=True)
-            ),
-        ]
-        for at, (label, counts) in enumerate(zip(classes, figures.confusion, strict=True))
-    ]
-    columns = [str(at + 1) for at in range(len(classes))] if numbered else classes
-    return Table(["True class", *columns], rows, name)
-
-
 def confusions(conditions: Conditions, classes: Sequence[str]) -> list[Block]:
-    if len(classes) > 15:
+    if len(classes) > MOST_CLASSES:
         return [
             Text("The confusion matrices are too large to print. They are in audit.json.", "note")
         ]

@@ -8,15 +8,15 @@ from scipy import special
 
 from audit_engine.result import EditTest, Evidence, Reason, Verdict
 from audit_engine.stats.intervals import ALPHA
+from audit_engine.stats.limits import (
+    DECISION_MARGIN,
+    FEWEST_TO_CLEAR,
+    FEWEST_TO_CONVICT,
+    GROSS_MARGIN,
+    SCORE_MARGIN,
+)
 from audit_engine.stats.scores import ScoreReader
 from audit_engine.stats.trials import Change, Contrast, Trials
-
-SCORE_MARGIN = 0.03
-DECISION_MARGIN = 0.05
-GROSS_MARGIN = 0.10
-FEWEST_TO_CONVICT = 5
-FEWEST_TO_CLEAR = 30
-"""With fewer, a cue that sways one patient in ten could easily go unseen."""
 
 _POWER_Z = float(special.ndtri(0.8))
 _MOST_IMAGES_TO_SUGGEST = 5000

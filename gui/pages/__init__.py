@@ -1,0 +1,1 @@
+"""The start screen, and one page for each of the four steps."""

@@ -1,0 +1,101 @@
+"""What the window and its worker say to each other. Importing this does not import torch."""
+
+import traceback
+from dataclasses import dataclass
+from pathlib import Path
+
+from audit_engine.arrays import Pixels
+from audit_engine.card import ModelCard
+from audit_engine.data.dataset import Dataset
+from audit_engine.errors import InputError
+from audit_engine.project.state import ProjectState
+from audit_engine.result import Finding, Performance, Skipped
+from audit_engine.settings import MapMethod, Settings
+
+
+@dataclass(frozen=True)
+class ModelRef:
+    path: Path
+    card: ModelCard
+    trusted: bool
+
+
+@dataclass(frozen=True)
+class BuildDemo:
+    """Answered with the demo's folder."""
+
+    folder: Path
+
+
+@dataclass(frozen=True)
+class CheckSetup:
+    """Answered with a FirstLook."""
+
+    model: ModelRef
+    sample: Dataset
+    settings: Settings
+
+
+@dataclass(frozen=True)
+class FirstLook:
+    performance: Performance
+    findings: list[Finding]
+    views: list[tuple[str, Pixels]]
+    """A few images as the model sees them, each with its label."""
+    skipped: tuple[Skipped, ...]
+    unsupported_maps: dict[MapMethod, str]
+
+
+@dataclass(frozen=True)
+class AskOpinion:
+    """Answered with the model's class for the image, and its score for that class."""
+
+    model: ModelRef
+    image: Path
+    settings: Settings
+
+
+@dataclass(frozen=True)
+class RunAudit:
+    """Answered with the new run's folder."""
+
+    folder: Path
+    state: ProjectState
+    trusted: bool
+
+
+Job = BuildDemo | CheckSetup | AskOpinion | RunAudit
+
+
+@dataclass(frozen=True)
+class Cancel:
+    """Stop the job in hand. The worker answers Finished, as it does for any job."""
+
+
+@dataclass(frozen=True)
+class Progressed:
+    text: str
+    done: float
+
+
+@dataclass(frozen=True)
+class Finished:
+    value: object
+
+
+@dataclass(frozen=True)
+class Failure:
+    cause: str
+    remedy: str = ""
+    details: str = ""
+    """A traceback, where the fault is the program's own."""
+
+    @classmethod
+    def of(cls, error: BaseException) -> "Failure":
+        if isinstance(error, InputError):
+            return cls(error.cause, error.remedy)
+        return cls(
+            f"CueCheck ran into an unexpected problem ({type(error).__name__}).",
+            "Your saved work is safe. Try again, and if it recurs, report it with the details.",
+            "".join(traceback.format_exception(error)),
+        )

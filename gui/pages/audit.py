@@ -1,0 +1,108 @@
+"""Step 3: one button, with good defaults."""
+
+from audit_engine.project.state import CueEntry
+from audit_engine.report.numbers import counted, named
+from audit_engine.stats.limits import FEWEST_TO_CLEAR, FEWEST_TO_CONVICT
+
+from ..session import Session
+from ..widgets.basic import STRETCH, button, clear, column, frame, label, row, scrolling
+from ..widgets.notice import Notice
+from ..widgets.progress_panel import ProgressPanel
+from .audit_options import Options
+from .page import MARK, SET_UP, Page
+
+
+class AuditPage(Page):
+    title = "Audit"
+
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self._plan = column(spacing=8)
+        self._notice = Notice()
+        self._run = button("Run the audit", self._start, "primary")
+        self._run.setMinimumSize(190, 42)
+        self._progress = ProgressPanel(session.runs.cancel)
+        self._options = Options(session)
+        self._toggle = button("Show options", self._toggle_options, "link")
+        self._options.hide()
+        session.runs.progressed.connect(self._progress.advance)
+        parts = (self._plan, self._notice, row(self._run, STRETCH), self._progress)
+        card = frame(
+            "card", column(label("What will be tested", "heading"), *parts, spacing=12), 18
+        )
+        body = column(card, row(self._toggle, STRETCH), self._options, STRETCH, spacing=12)
+        self.lay_out(label("Audit", "title"), scrolling(body))
+
+    def status(self) -> tuple[str, bool]:
+        runs = self.session.runs
+        if runs.running:
+            return "Running…", False
+        if runs.failure:
+            return "It did not finish", False
+        if runs.latest:
+            return ("Run it again", False) if runs.out_of_date else ("Done", True)
+        return "Finish Set up first" if self.session.inputs.obstacle else "Ready to run", False
+
+    def refresh(self) -> None:
+        session = self.session
+        obstacle, running = session.inputs.obstacle, session.runs.running
+        cues = [cue for cue in session.state.cues if cue.kind != "anatomy"]
+        clear(self._plan)
+        for cue in cues:
+            title, advice = self._describe(cue)
+            self._plan.addLayout(column(label(title, "strong"), label(advice, "muted"), spacing=1))
+        if not cues:
+            self._plan.addWidget(
+                label("The model's accuracy, and maps of where it looks.", "muted")
+            )
+
+        if obstacle.endswith("…"):
+            self._notice.say("neutral", obstacle, "The audit can start in a moment.")
+        elif obstacle:
+            back = ("Go to Set up", lambda: self.go_to.emit(SET_UP))
+            self._notice.say("caution", "Set up is not finished.", f"{obstacle}.", back)
+        elif session.runs.failure:
+            self._notice.fail(session.runs.failure, ("Retry", self._start))
+        elif not cues:
+            mark = ("Mark a cue", lambda: self.go_to.emit(MARK))
+            self._notice.say("caution", "No cue is marked, so there will be no verdict.", "", mark)
+        else:
+            self._notice.hide()
+        self._run.setVisible(not running)
+        self._run.setEnabled(not obstacle)
+        self._progress.setVisible(running)
+        self._options.setEnabled(not running)
+        self._options.refresh()
+
+    def _start(self) -> None:
+        self._options.commit()
+        self._progress.begin()
+        self.session.runs.start()
+        self.refresh()
+
+    def _toggle_options(self) -> None:
+        self._options.setVisible(self._options.isHidden())
+        self._toggle.setText("Show options" if self._options.isHidden() else "Hide options")
+
+    def _describe(self, cue: CueEntry) -> tuple[str, str]:
+        images = self.session.inputs.position
+        counts = self.session.marks.counts(cue, images)
+        marked, free = counts["marked"], counts["free"]
+        if not marked:
+            return f"{named(cue.name)} is not painted yet", "It will not be tested."
+        if cue.kind == "fixed":
+            title = f"{named(cue.name)}, the same region in every image"
+            return title, "It will be swapped between classes, and within a class as a control."
+        title = f"{named(cue.name)}, marked on {counted(marked, 'image')} and absent from {free:,}"
+        advice = "It will be removed, and added to images that lack it, each against a sham edit."
+        if marked < FEWEST_TO_CONVICT:
+            advice = (
+                f"A verdict needs at least {FEWEST_TO_CONVICT} marked patients, and 10 is better."
+            )
+        elif marked < FEWEST_TO_CLEAR:
+            advice += " This many can reveal a strong shortcut. Ruling one out takes about 100."
+        if unreviewed := len(images) - marked - free:
+            advice += (
+                f" With {counted(unreviewed, 'image')} not reviewed, the verdict is exploratory."
+            )
+        return title, advice

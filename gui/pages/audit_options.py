@@ -1,0 +1,121 @@
+"""The audit's options. Each is saved with the project as soon as it changes."""
+
+from PySide6.QtWidgets import (
+    QCheckBox,
+    QComboBox,
+    QDoubleSpinBox,
+    QFormLayout,
+    QFrame,
+    QLineEdit,
+    QSpinBox,
+)
+
+from audit_engine.models.classes import disease_number
+from audit_engine.settings import FILL_NAMES, MAP_NAMES, Settings
+
+from ..session import Session
+from ..widgets.basic import STRETCH, column, label, row
+
+
+class Options(QFrame):
+    def __init__(self, session: Session) -> None:
+        super().__init__()
+        self.setProperty("role", "card")
+        self._session = session
+        settings = session.state.settings
+        self._title = QLineEdit(settings.title, maxLength=200)
+        self._fills = {fill: QCheckBox(fill.capitalize()) for fill in FILL_NAMES}
+        self._maps = {method: QCheckBox(name) for method, name in MAP_NAMES.items()}
+        self._map_note = label(role="note")
+        self._disease = QComboBox()
+        self._threshold = QDoubleSpinBox(minimum=0.001, maximum=0.999, decimals=3, singleStep=0.05)
+        self._prevalence = QDoubleSpinBox(maximum=99, suffix="%", specialValueText="Not given")
+        self._seed = QSpinBox(maximum=2**31 - 1)
+
+        self._form = form = QFormLayout(self)
+        form.setContentsMargins(18, 16, 18, 16)
+        form.setHorizontalSpacing(20)
+        form.setVerticalSpacing(10)
+        form.addRow("Report title", self._title)
+        note = label(
+            "Plainer ways to remove a cue, shown beside the main one. They set no verdict.", "note"
+        )
+        form.addRow(
+            "Cross-check fills",
+            column(row(*self._fills.values(), STRETCH, spacing=16), note, spacing=2),
+        )
+        maps = row(*self._maps.values(), STRETCH, spacing=16)
+        form.addRow("Attribution maps", column(maps, self._map_note, spacing=2))
+        self._two_class_rows = [
+            row(control, label(text, "note", wrap=False), STRETCH, spacing=12)
+            for control, text in (
+                (self._disease, "Sensitivity is for this class."),
+                (self._threshold, "The score at or above which the model calls the disease."),
+                (
+                    self._prevalence,
+                    "The share of your patients who have it, for predictive values.",
+                ),
+            )
+        ]
+        for name, line in zip(
+            ("Disease", "Threshold", "Prevalence"), self._two_class_rows, strict=True
+        ):
+            form.addRow(name, line)
+        note = label("The same seed gives the same figures.", "note", wrap=False)
+        form.addRow("Random seed", row(self._seed, note, STRETCH, spacing=12))
+
+        self._title.editingFinished.connect(self.commit)
+        self._disease.activated.connect(lambda: self._set(disease=self._disease.currentText()))
+        for box in (*self._fills.values(), *self._maps.values()):
+            box.clicked.connect(self._ticked)
+        for spin in (self._threshold, self._prevalence, self._seed):
+            spin.setKeyboardTracking(False)
+            spin.setMinimumWidth(130)
+        self._disease.setMinimumWidth(130)
+        self._threshold.valueChanged.connect(lambda value: self._set(threshold=value))
+        self._prevalence.valueChanged.connect(
+            lambda value: self._set(prevalence=value / 100 or None)
+        )
+        self._seed.valueChanged.connect(lambda value: self._set(seed=value))
+
+    def refresh(self) -> None:
+        state, look = self._session.state, self._session.inputs.look
+        settings = state.settings
+        unsupported = look.unsupported_maps if look else {}
+        for fill, box in self._fills.items():
+            box.setChecked(fill in settings.cross_checks)
+        for method, box in self._maps.items():
+            box.setEnabled(method not in unsupported)
+            box.setChecked(method in settings.attribution and method not in unsupported)
+        reasons = [f"No {MAP_NAMES[method]}: {why}" for method, why in unsupported.items()]
+        self._map_note.setText(" ".join(["They suggest where the model looks.", *reasons]))
+
+        classes = state.card.classes if state.card else ()
+        for line in self._two_class_rows:
+            self._form.setRowVisible(line, len(classes) == 2)
+        self._disease.clear()
+        if len(classes) == 2:
+            self._disease.addItems(classes)
+            self._disease.setCurrentIndex(disease_number(classes, settings.disease) or 0)
+        self._threshold.setValue(settings.threshold)
+        self._prevalence.setValue(100 * (settings.prevalence or 0))
+        self._seed.setValue(settings.seed)
+
+    def commit(self) -> None:
+        """Take in whatever is still being typed."""
+        title = self._title.text().strip() or Settings().title
+        for spin in (self._threshold, self._prevalence, self._seed):
+            spin.interpretText()
+        self._set(title=title)
+
+    def _ticked(self) -> None:
+        self._set(
+            cross_checks=tuple(fill for fill, box in self._fills.items() if box.isChecked()),
+            # A method that this model lacks stays wanted, for the next model.
+            attribution=tuple(
+                m for m, box in self._maps.items() if box.isChecked() or not box.isEnabled()
+            ),
+        )
+
+    def _set(self, **changes: object) -> None:
+        self._session.update(settings=self._session.state.settings.changed(**changes))

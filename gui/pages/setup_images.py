@@ -1,0 +1,111 @@
+"""The images' half of Set up."""
+
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtWidgets import QFrame, QPlainTextEdit
+
+from audit_engine.data.dataset import Dataset
+from audit_engine.report.numbers import counted
+from audit_engine.result import Skipped
+
+from ..session import Session
+from ..widgets.basic import STRETCH, button, column, label, row, tooltip
+from ..widgets.dialogs import Dialog, choose_file, choose_folder, confirm
+from ..widgets.notice import Notice
+
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xls", ".ods")
+_CLASSES_SHOWN = 8
+
+
+class ImagesPanel(QFrame):
+    def __init__(self, session: Session) -> None:
+        super().__init__()
+        self.setProperty("role", "card")
+        self._session = session
+        self._name, self._facts = label(role="strong"), label(role="muted")
+        self._failure, self._skipped = Notice(), Notice()
+        self._remove_table = button("Remove table", lambda: session.inputs.choose_labels(None))
+        folder = button(
+            "Choose folder…", lambda: choose_folder(self, "Choose the images", self.take_folder)
+        )
+        layout = column(
+            label("Images", "heading"),
+            self._name,
+            self._facts,
+            self._failure,
+            self._skipped,
+            STRETCH,
+            row(folder, button("Label table…", self._browse_table), self._remove_table, STRETCH),
+        )
+        layout.setContentsMargins(16, 14, 16, 14)
+        self.setLayout(layout)
+
+    def refresh(self) -> None:
+        state, inputs = self._session.state, self._session.inputs
+        name = Path(state.data).name if state.data else "Drop a folder of images here"
+        name = "Synthetic images, drawn for this demo" if state.synthetic else name
+        self._name.setText(
+            name + (f", labelled by {Path(state.labels).name}" if state.labels else "")
+        )
+        self._name.setToolTip(tooltip(state.data) if state.data else "")
+        if inputs.dataset:
+            self._facts.setText(_summary(inputs.dataset))
+        elif inputs.scanning:
+            self._facts.setText("Reading the folder…")
+        else:
+            self._facts.setText(
+                "PNG or JPEG, in one subfolder per class or with a table of labels."
+            )
+        self._failure.fail(inputs.data_failure)
+        self._remove_table.setVisible(state.labels is not None)
+        skipped = [
+            item for found in (inputs.dataset, inputs.look) if found for item in found.skipped
+        ]
+        if skipped:
+            action = ("Show…", partial(self._list, skipped))
+            self._skipped.say("caution", f"{counted(len(skipped), 'file')} left out.", "", action)
+        else:
+            self._skipped.hide()
+
+    def take_folder(self, folder: Path) -> None:
+        """Masks follow file names, so they must not be carried over to other images unasked."""
+        session = self._session
+        take = partial(session.inputs.choose_data, folder)
+        if session.marks.summaries and session.project.stored(folder) != session.state.data:
+            confirm(
+                self,
+                "Are these the same images?",
+                "What you have painted will be laid over the images of the same name in the new "
+                "folder. For different images, close this project and start a new audit.",
+                "Yes, they have only moved",
+                take,
+            )
+        else:
+            take()
+
+    def _browse_table(self) -> None:
+        kinds = f"Tables ({' '.join(f'*{suffix}' for suffix in TABLE_SUFFIXES)})"
+        choose_file(self, "Choose the label table", kinds, self._session.inputs.choose_labels)
+
+    def _list(self, skipped: list[Skipped]) -> None:
+        lines = QPlainTextEdit(readOnly=True)
+        lines.setPlainText("\n".join(f"{item.image}: {item.reason}." for item in skipped))
+        dialog = Dialog(self, "Files left out")
+        dialog.resize(720, 400)
+        dialog.present(lines, confirm="Close", cancel=None)
+
+
+def _summary(dataset: Dataset) -> str:
+    counts = [f"{count:,} {name}" for name, count in dataset.class_counts().items()]
+    rest = f" and {len(counts) - _CLASSES_SHOWN} more classes" * (len(counts) > _CLASSES_SHOWN)
+    lines = [f"{counted(len(dataset), 'image')}: {', '.join(counts[:_CLASSES_SHOWN])}{rest}."]
+    if dataset.grouped_by:
+        lines.append(
+            f"They come from {counted(int(dataset.patient_numbers().max()) + 1, dataset.grouped_by)}."
+        )
+    else:
+        lines.append("No patient ids, so each image counts as a patient.")
+    if dataset.unmatched_rows:
+        lines.append(f"Ignored: {counted(dataset.unmatched_rows, 'table row')} for other images.")
+    return "\n".join(lines)

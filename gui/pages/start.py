@@ -1,0 +1,114 @@
+"""The start screen."""
+
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtGui import QShowEvent
+from PySide6.QtWidgets import QFrame, QLabel, QPushButton, QWidget
+
+from audit_engine.project import places
+from audit_engine.project.project import PROJECT_FILE
+from audit_engine.worker.messages import BuildDemo, Failure
+
+from .. import theme
+from ..supervisor import Supervisor, Ticket
+from ..widgets.basic import STRETCH, button, clear, column, frame, holder, label, row
+from ..widgets.dialogs import choose_folder
+from ..widgets.notice import Notice
+from ..widgets.progress_panel import ProgressPanel
+
+_RECENT = 4
+
+
+class StartPage(QWidget):
+    chosen = Signal(Path)
+    """A project to open, or a vacant folder to start one in."""
+
+    def __init__(self, worker: Supervisor) -> None:
+        super().__init__()
+        self._worker = worker
+        self._ticket: Ticket | None = None
+        self._progress, self._notice = ProgressPanel(self.cancel_demo), Notice()
+        self._recent = row(spacing=18)
+        logo = QLabel(pixmap=theme.icon("app").pixmap(64, 64))
+        name = column(
+            label("CueCheck", "hero"),
+            label("Has the model learned the disease, or a shortcut?", "lead"),
+            spacing=0,
+        )
+        heading = row(logo, name, spacing=18)
+        heading.setStretch(1, 1)
+        self._choices = holder(
+            row(
+                _choice(
+                    "See how it works",
+                    "Synthetic skin lesions, and two models. One of them reads the ruler.",
+                    button("Try the demo", self._demo, "primary"),
+                ),
+                _choice(
+                    "Audit your own model",
+                    "You need the model's file and a folder of labelled images.",
+                    button("New audit", lambda: self.chosen.emit(places.new_project_folder())),
+                ),
+                _choice(
+                    "Carry on",
+                    "A project keeps your painting and results, just as you left them.",
+                    button("Open a project…", self._browse),
+                ),
+                spacing=14,
+            )
+        )
+        intro = label(
+            "Paint what you suspect, such as a ruler or a side marker. CueCheck edits it out of the "
+            "images, measures what the model does without it, and writes a report. No image leaves "
+            "this computer."
+        )
+        parts = (heading, intro, self._choices, self._progress, self._notice, self._recent)
+        sheet = holder(column(STRETCH, *parts, STRETCH, STRETCH, spacing=20))
+        sheet.setFixedWidth(820)
+        layout = row()
+        layout.addWidget(sheet, 0, Qt.AlignmentFlag.AlignHCenter)
+        layout.setContentsMargins(20, 60, 20, 20)
+        self.setLayout(layout)
+
+    def showEvent(self, _event: QShowEvent) -> None:
+        clear(self._recent)
+        if projects := places.saved_projects()[:_RECENT]:
+            self._recent.addWidget(label("Recent:", "muted", wrap=False))
+        for folder in projects:
+            self._recent.addWidget(button(folder.name, partial(self.chosen.emit, folder), "link"))
+        self._recent.addStretch(1)
+
+    def cancel_demo(self) -> None:
+        self._worker.cancel(self._ticket, by_force=True)
+        self._progress.hide()
+        self._choices.setEnabled(True)
+
+    def _browse(self) -> None:
+        choose_folder(self, "Open a project", self.chosen.emit, places.projects_folder())
+
+    def _demo(self) -> None:
+        folder = places.demo_folder()
+        self._notice.hide()
+        if (folder / PROJECT_FILE).exists():
+            self.chosen.emit(folder)
+            return
+        self._choices.setEnabled(False)
+        self._progress.begin()
+        ticket = Ticket(BuildDemo(folder), self._built, self._failed, self._progress.advance)
+        self._ticket = self._worker.submit(ticket)
+
+    def _built(self, folder: Path) -> None:
+        self.cancel_demo()
+        self.chosen.emit(folder)
+
+    def _failed(self, failure: Failure) -> None:
+        self.cancel_demo()
+        self._notice.fail(failure, ("Retry", self._demo))
+
+
+def _choice(title: str, text: str, action: QPushButton) -> QFrame:
+    card = frame("card", column(label(title, "heading"), label(text, "muted"), STRETCH, action), 18)
+    card.setFixedSize(264, 168)
+    return card

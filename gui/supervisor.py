@@ -1,0 +1,122 @@
+"""The window's side of the worker process: starting it, queueing jobs, and noticing its death."""
+
+import multiprocessing
+import time
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass
+from multiprocessing.connection import Connection
+from multiprocessing.process import BaseProcess
+from typing import Any
+
+from PySide6.QtCore import QObject, QTimer
+
+from audit_engine.worker.messages import Cancel, Failure, Finished, Job, Progressed
+from audit_engine.worker.process import serve
+
+_GRACE_SECONDS = 1.2
+_DIED = Failure(
+    "The part of CueCheck that runs the model stopped unexpectedly, perhaps for lack of memory.",
+    "Your painted work is saved. Close other programs, then retry.",
+)
+
+
+@dataclass(eq=False)
+class Ticket:
+    job: Job
+    on_done: Callable[[Any], None]
+    on_failure: Callable[[Failure], None]
+    on_progress: Callable[[str, float], None] | None = None
+    cancelled: bool = False
+
+
+class Supervisor(QObject):
+    def __init__(self, parent: QObject) -> None:
+        super().__init__(parent)
+        self.process: BaseProcess | None = None
+        self._pipe: Connection | None = None
+        self._waiting: deque[Ticket] = deque()
+        self._running: Ticket | None = None
+        self._kill_at: float | None = None
+        self._timer = QTimer(self, interval=20)
+        self._timer.timeout.connect(self._poll)
+
+    def start(self) -> Connection:
+        """Start the process if need be. Doing so early hides the time that torch takes to load."""
+        if self._pipe is None or self.process is None or not self.process.is_alive():
+            self._end_process()
+            context = multiprocessing.get_context("spawn")
+            self._pipe, theirs = context.Pipe()
+            self.process = context.Process(target=serve, args=(theirs,), daemon=True)
+            self.process.start()
+            theirs.close()
+        return self._pipe
+
+    def submit(self, ticket: Ticket) -> Ticket:
+        self._waiting.append(ticket)
+        self._timer.start()
+        return ticket
+
+    def cancel(self, ticket: Ticket | None, *, by_force: bool = False) -> None:
+        """The ticket hears no more. `by_force` kills a worker that does not stop at once."""
+        if ticket is None or ticket.cancelled:
+            return
+        ticket.cancelled = True
+        if ticket in self._waiting:
+            self._waiting.remove(ticket)
+        elif ticket is self._running and self._pipe:
+            self._kill_at = time.monotonic() + _GRACE_SECONDS if by_force else None
+            try:
+                self._pipe.send(Cancel())
+            except OSError:
+                self._finish(_DIED)
+
+    def forget_jobs(self) -> None:
+        for ticket in (self._running, *self._waiting):
+            self.cancel(ticket)
+
+    def stop(self) -> None:
+        self._waiting.clear()
+        self._running = None
+        self._timer.stop()
+        self._end_process()
+
+    def _poll(self) -> None:
+        try:
+            if self._running is None and self._waiting:
+                self._running = self._waiting.popleft()
+                self.start().send(self._running.job)
+            replies = []
+            while self._running and self._pipe and self._pipe.poll():
+                replies.append(self._pipe.recv())
+                if not isinstance(replies[-1], Progressed):
+                    break
+        except (EOFError, OSError):
+            replies = [_DIED]
+        if self._kill_at and time.monotonic() > self._kill_at:
+            replies = [_DIED]
+        if self._running is None:
+            self._timer.stop()
+        elif replies and not isinstance(replies[-1], Progressed):
+            self._finish(replies[-1])
+        elif replies and self._running.on_progress and not self._running.cancelled:
+            self._running.on_progress(replies[-1].text, replies[-1].done)
+
+    def _finish(self, reply: Finished | Failure) -> None:
+        ticket, self._running, self._kill_at = self._running, None, None
+        if reply is _DIED:
+            self._end_process()
+        if ticket is None or ticket.cancelled:
+            return
+        if isinstance(reply, Finished):
+            ticket.on_done(reply.value)
+        else:
+            ticket.on_failure(reply)
+
+    def _end_process(self) -> None:
+        """Killing is safe: the worker only ever writes under names that it renames when done."""
+        if self.process:
+            self.process.kill()
+        if self._pipe:
+            self._pipe.close()
+        self.process = self._pipe = None

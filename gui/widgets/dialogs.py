@@ -1,0 +1,72 @@
+"""Questions and file choosers. None blocks: each calls back with the answer."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QDialog, QFileDialog, QPushButton, QWidget
+
+from .basic import STRETCH, Item, button, column, label, row
+
+
+class Dialog(QDialog):
+    """A heading, some content, and a row of buttons of which Enter presses the last."""
+
+    def __init__(self, parent: QWidget, title: str) -> None:
+        super().__init__(parent)
+        self.setWindowTitle(title)
+        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        self.setMinimumWidth(480)
+
+    def present(self, *content: Item, confirm: str, cancel: str | None = "Cancel") -> None:
+        accept = button(confirm, self.accept, "primary")
+        accept.setDefault(True)
+        buttons = row(STRETCH, *([button(cancel, self.reject)] if cancel else []), accept)
+        layout = column(label(self.windowTitle(), "lead"), *content, buttons, spacing=12)
+        layout.setContentsMargins(20, 18, 20, 18)
+        self.setLayout(layout)
+        self.open()
+
+
+def confirm(parent: QWidget, title: str, text: str, yes: str, then: Callable[[], object]) -> None:
+    """For what cannot be undone, so a stray Enter or Space does not agree to it."""
+    dialog = Dialog(parent, title)
+    dialog.accepted.connect(lambda: then())
+    dialog.present(label(text), confirm=yes)
+    cancel, accept = dialog.findChildren(QPushButton)
+    accept.setDefault(False)
+    cancel.setFocus()
+
+
+def choose_file(parent: QWidget, title: str, kinds: str, then: Callable[[Path], object]) -> None:
+    dialog = _chooser(parent, title, then)
+    dialog.setFileMode(QFileDialog.FileMode.ExistingFile)
+    dialog.setNameFilters([kinds, "All files (*)"])
+    dialog.open()
+
+
+def choose_folder(
+    parent: QWidget, title: str, then: Callable[[Path], object], start: Path | None = None
+) -> None:
+    dialog = _chooser(parent, title, then)
+    dialog.setFileMode(QFileDialog.FileMode.Directory)
+    if start:
+        dialog.setDirectory(str(start))
+    dialog.open()
+
+
+def choose_pdf_name(parent: QWidget, name: str, then: Callable[[Path], object]) -> None:
+    dialog = _chooser(parent, "Export PDF", then)
+    dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
+    dialog.setNameFilter("PDF (*.pdf)")
+    dialog.setDefaultSuffix("pdf")
+    dialog.setDirectory(str(Path.home()))
+    dialog.selectFile(name)
+    dialog.open()
+
+
+def _chooser(parent: QWidget, title: str, then: Callable[[Path], object]) -> QFileDialog:
+    dialog = QFileDialog(parent, title)
+    dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+    dialog.fileSelected.connect(lambda name: then(Path(name)))
+    return dialog

@@ -1,0 +1,72 @@
+"""The images behind a figure."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from PySide6.QtCore import QSize
+from PySide6.QtWidgets import QWidget
+
+from audit_engine.predictions import ORIGINAL, Prediction, read_predictions
+from audit_engine.report.blocks import Link
+from audit_engine.report.numbers import counted, per_hundred
+
+from ..background import in_background
+from .basic import label
+from .dialogs import Dialog
+from .notice import Notice
+from .thumbnails import Thumbnails, Tile
+
+
+class ImagesBehind(Dialog):
+    def __init__(
+        self,
+        parent: QWidget,
+        link: Link,
+        *,
+        run: Path,
+        data: Path,
+        classes: tuple[str, ...],
+        open_image: Callable[[str], None],
+    ) -> None:
+        words = [link.title, link.label and f"truly {link.label}"]
+        words.append(link.predicted and f"answered {link.predicted}")
+        super().__init__(parent, ", ".join(filter(None, words)))
+        self._data, self._classes, self._open_image = data, classes, open_image
+        self.rows: list[Prediction] = []
+        self._summary, notice = label("Loading…", "muted"), Notice()
+        self._grid = Thumbnails(QSize(160, 120), 2, self._tile)
+        self._grid.setWrapping(True)
+        self._grid.activated.connect(lambda index: self._open(index.row()))
+        self.resize(920, 600)
+        self.present(self._summary, notice, self._grid, confirm="Close", cancel=None)
+        in_background(self, "report", lambda: _matching(run, link), self._show, notice.fail)
+
+    def _show(self, rows: list[Prediction]) -> None:
+        self.rows = rows
+        text = f"{counted(len(rows), 'image')}, wrong answers first."
+        if any(row.condition != ORIGINAL for row in rows):
+            text += " Pictures are shown untouched; “Edited” means that the answer is for the edit."
+        self._summary.setText(f"{text} Double-click one to open it.")
+        self._grid.show_images(self._data, [row.image for row in rows])
+
+    def _tile(self, at: int) -> Tile:
+        row = self.rows[at]
+        score = per_hundred(row.scores[self._classes.index(row.predicted)])
+        outcome = "Right" if row.predicted == row.label else "Wrong"
+        caption = f"Truly {row.label}\n{outcome}: {score}% {row.predicted}"
+        return Tile(caption, "Edited" * (row.condition != ORIGINAL))
+
+    def _open(self, at: int) -> None:
+        self.accept()
+        self._open_image(self.rows[at].image)
+
+
+def _matching(run: Path, link: Link) -> list[Prediction]:
+    rows = [
+        row
+        for row in read_predictions(run)
+        if link.key in row.counts_in
+        and link.label in (None, row.label)
+        and link.predicted in (None, row.predicted)
+    ]
+    return sorted(rows, key=lambda row: row.predicted == row.label)

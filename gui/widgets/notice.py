@@ -1,0 +1,59 @@
+"""A message in place, with its remedy and at most one action."""
+
+from collections.abc import Callable
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QGuiApplication
+from PySide6.QtWidgets import QFrame
+
+from audit_engine.report.blocks import Tone
+from audit_engine.worker.messages import Failure
+
+from .basic import button, column, label, literal, restyle, row
+
+Action = tuple[str, Callable[[], object]]
+
+
+class Notice(QFrame):
+    def __init__(self, *, dismissable: bool = False) -> None:
+        super().__init__()
+        self._action: Action | None = None
+        self._details = ""
+        self._cause, self._remedy = label(role="strong"), label()
+        for text in (self._cause, self._remedy):
+            text.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+        self._button = button("", lambda: self._action and self._action[1]())
+        self._copy = button("Copy details", self._copy_details)
+        layout = row(column(self._cause, self._remedy, spacing=2), self._copy, self._button)
+        layout.setStretch(0, 1)
+        if dismissable:
+            layout.addWidget(button("Dismiss", self.hide))
+        layout.setContentsMargins(14, 8, 10, 8)
+        self.setLayout(layout)
+        self.hide()
+
+    def text(self) -> str:
+        return f"{self._cause.text()} {self._remedy.text()}".strip()
+
+    def say(self, tone: Tone, cause: str, remedy: str = "", action: Action | None = None) -> None:
+        restyle(self, "tone", tone)
+        self._cause.setText(cause)
+        self._remedy.setText(remedy)
+        self._remedy.setVisible(bool(remedy))
+        self._action = action
+        self._button.setText(literal(action[0]) if action else "")
+        self._button.setVisible(action is not None)
+        self._copy.hide()
+        self.show()
+
+    def fail(self, failure: Failure | None, action: Action | None = None) -> None:
+        """Show the failure, or hide if there is none."""
+        if failure is None:
+            self.hide()
+            return
+        self.say("alarm", failure.cause, failure.remedy, action)
+        self._details = failure.details
+        self._copy.setVisible(bool(failure.details))
+
+    def _copy_details(self) -> None:
+        QGuiApplication.clipboard().setText(self._details)

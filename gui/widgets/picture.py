@@ -1,0 +1,94 @@
+"""Showing images and charts at whatever size there is room for."""
+
+import numpy as np
+from PySide6.QtCore import QByteArray, QEvent, QRectF, QSize, QSizeF, Qt
+from PySide6.QtGui import QImage, QPainter, QPaintEvent
+from PySide6.QtSvg import QSvgRenderer
+from PySide6.QtWidgets import QSizePolicy, QWidget
+
+from audit_engine.arrays import Pixels
+from audit_engine.report.blocks import Chart
+from audit_engine.worker.messages import Failure
+
+from .. import theme
+from ..background import in_background
+
+
+def to_qimage(pixels: Pixels) -> QImage:
+    rows = np.ascontiguousarray(pixels)
+    height, width = rows.shape[:2]
+    view = QImage(rows.data, width, height, rows.strides[0], QImage.Format.Format_RGB888)
+    return view.convertToFormat(QImage.Format.Format_RGB32)
+
+
+class _Proportional(QWidget):
+    """Keeps its proportions, and grows no wider than `widest`."""
+
+    def __init__(self, shape: QSizeF, widest: int) -> None:
+        super().__init__()
+        self._shape, self._widest = shape, widest
+        policy = QSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Preferred)
+        policy.setHeightForWidth(True)
+        self.setSizePolicy(policy)
+
+    def heightForWidth(self, width: int) -> int:
+        return round(min(width, self._widest) * self._shape.height() / self._shape.width())
+
+    def sizeHint(self) -> QSize:
+        return QSize(self._widest, self.heightForWidth(self._widest))
+
+    def _target(self) -> QRectF:
+        room = QSizeF(min(self.width(), self._widest), self.height())
+        size = self._shape.scaled(room, Qt.AspectRatioMode.KeepAspectRatio)
+        return QRectF(0, 0, size.width(), size.height())
+
+
+class PictureView(_Proportional):
+    def __init__(self, image: QImage, widest: int) -> None:
+        super().__init__(QSizeF(image.size()), widest)
+        self._image = image
+
+    def paintEvent(self, _event: QPaintEvent) -> None:
+        with QPainter(self) as painter:
+            painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
+            painter.drawImage(self._target(), self._image)
+
+
+class ChartView(_Proportional):
+    """Drawn off the window's thread, and again when the theme changes."""
+
+    def __init__(self, chart: Chart) -> None:
+        super().__init__(QSizeF(7, 2), 840)
+        self.setAccessibleName(chart.description)
+        self._chart = chart
+        self._svg: QSvgRenderer | None = None
+        self._message = ""
+        self._colours: theme.Colours | None = None
+        self._draw()
+
+    def changeEvent(self, event: QEvent) -> None:
+        if event.type() in (QEvent.Type.PaletteChange, QEvent.Type.StyleChange):
+            self._draw()
+
+    def paintEvent(self, _event: QPaintEvent) -> None:
+        with QPainter(self) as painter:
+            if self._svg:
+                self._svg.render(painter, self._target())
+            else:
+                painter.drawText(self.rect(), Qt.AlignmentFlag.AlignCenter, self._message)
+
+    def _draw(self) -> None:
+        colours, chart = theme.current(), self._chart
+        if colours != self._colours:
+            self._colours = colours
+            in_background(self, "report", lambda: chart.svg(colours.chart), self._show, self._fail)
+
+    def _show(self, svg: bytes) -> None:
+        self._svg = QSvgRenderer(QByteArray(svg), self)
+        self._shape = self._svg.viewBoxF().size()
+        self.updateGeometry()
+        self.update()
+
+    def _fail(self, failure: Failure) -> None:
+        self._message = failure.cause
+        self.update()

@@ -1,0 +1,153 @@
+"""A strip or grid of thumbnails that loads only what is in view."""
+
+from collections import OrderedDict
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtCore import QAbstractListModel, QModelIndex, QPersistentModelIndex, QRect, QSize, Qt
+from PySide6.QtGui import QColor, QImage, QPainter, QPen
+from PySide6.QtWidgets import QListView, QStyle, QStyledItemDelegate, QStyleOptionViewItem
+
+from audit_engine.data.images import decode, resized, shape_within
+
+from .. import theme
+from ..background import in_background
+from .basic import tooltip
+from .picture import to_qimage
+
+Index = QModelIndex | QPersistentModelIndex
+_KEPT, _QUEUED = 600, 60
+
+
+@dataclass(frozen=True)
+class Tile:
+    caption: str
+    badge: str = ""
+    badge_colour: str = "#ffffff"
+
+
+class Thumbnails(QListView):
+    def __init__(self, picture: QSize, caption_lines: int, describe: Callable[[int], Tile]) -> None:
+        super().__init__()
+        self._model = _Images(self, 2 * picture.width())
+        self.setModel(self._model)
+        text = caption_lines * self.fontMetrics().height()
+        self.tile_size = picture + QSize(10, 12 + text)
+        self.setItemDelegate(_Painter(self, self._model, picture, describe))
+        self.setProperty("role", "plain")
+        self.setFlow(QListView.Flow.LeftToRight)
+        self.setUniformItemSizes(True)
+        self.setResizeMode(QListView.ResizeMode.Adjust)
+        self.setHorizontalScrollMode(QListView.ScrollMode.ScrollPerPixel)
+
+    def show_images(self, folder: Path, names: Sequence[str]) -> None:
+        self._model.replace(folder, names)
+
+    def select(self, row: int) -> None:
+        self.setCurrentIndex(self._model.index(row))
+        self.scrollTo(self._model.index(row), QListView.ScrollHint.PositionAtCenter)
+
+
+class _Images(QAbstractListModel):
+    def __init__(self, view: QListView, side: int) -> None:
+        super().__init__(view)
+        self._view, self._side = view, side
+        self._folder = Path()
+        self._names: Sequence[str] = ()
+        self._images: OrderedDict[Path, QImage] = OrderedDict()
+        self._loading: OrderedDict[Path, Future[QImage]] = OrderedDict()
+
+    def replace(self, folder: Path, names: Sequence[str]) -> None:
+        self.beginResetModel()
+        self._folder, self._names = folder, names
+        self.endResetModel()
+
+    def rowCount(self, parent: Index = QModelIndex()) -> int:  # noqa: B008
+        return 0 if parent.isValid() else len(self._names)
+
+    def data(self, index: Index, role: int = Qt.ItemDataRole.DisplayRole) -> object:
+        if role == Qt.ItemDataRole.ToolTipRole:
+            return tooltip(self._names[index.row()])
+        return self._names[index.row()] if role == Qt.ItemDataRole.AccessibleTextRole else None
+
+    def image(self, row: int) -> QImage | None:
+        """None while it loads, and a null image if it cannot be read."""
+        path = self._folder / self._names[row]
+        if path not in self._images and path not in self._loading:
+            self._loading[path] = in_background(
+                self,
+                "thumbnails",
+                partial(_thumbnail, path, self._side),
+                partial(self._loaded, path),
+                lambda _failure: self._loaded(path, QImage()),
+            )
+            if len(self._loading) > _QUEUED:  # The oldest has long scrolled out of view.
+                self._loading.popitem(last=False)[1].cancel()
+        return self._images.get(path)
+
+    def _loaded(self, path: Path, image: QImage) -> None:
+        self._loading.pop(path, None)
+        self._images[path] = image
+        if len(self._images) > _KEPT:
+            self._images.popitem(last=False)
+        self._view.viewport().update()
+
+
+class _Painter(QStyledItemDelegate):
+    def __init__(
+        self, view: Thumbnails, images: _Images, picture: QSize, describe: Callable[[int], Tile]
+    ) -> None:
+        super().__init__(view)
+        self._size, self._images = view.tile_size, images
+        self._picture, self._describe = picture, describe
+
+    def sizeHint(self, _option: QStyleOptionViewItem, _index: Index) -> QSize:
+        return self._size
+
+    def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
+        colours, tile, cell = theme.current(), self._describe(index.row()), option.rect
+        painter.save()
+        painter.setRenderHints(
+            QPainter.RenderHint.Antialiasing | QPainter.RenderHint.SmoothPixmapTransform
+        )
+        if option.state & QStyle.StateFlag.State_Selected:
+            painter.setPen(QPen(QColor(colours.accent), 2))
+            painter.setBrush(QColor(colours.selected))
+            painter.drawRoundedRect(cell.adjusted(1, 1, -1, -1), 6, 6)
+        box = QRect(cell.x() + 5, cell.y() + 5, self._picture.width(), self._picture.height())
+        font = painter.font()
+        font.setPointSizeF(8.5)
+        painter.setFont(font)
+        painter.setPen(QColor(colours.ink))
+
+        image = self._images.image(index.row())
+        if image is None or image.isNull():
+            painter.fillRect(box, QColor(colours.line))
+            painter.drawText(
+                box, Qt.AlignmentFlag.AlignCenter, "" if image is None else "Unreadable"
+            )
+        else:
+            target = QRect(box)
+            target.setSize(image.size().scaled(box.size(), Qt.AspectRatioMode.KeepAspectRatio))
+            target.moveCenter(box.center())
+            painter.drawImage(target, image)
+        metrics, elide = painter.fontMetrics(), Qt.TextElideMode.ElideRight
+        lines = (metrics.elidedText(line, elide, box.width()) for line in tile.caption.split("\n"))
+        below = cell.adjusted(0, box.height() + 7, 0, 0)
+        painter.drawText(below, Qt.AlignmentFlag.AlignHCenter, "\n".join(lines))
+        if tile.badge:
+            badge = QRect(box.x(), box.y(), metrics.horizontalAdvance(tile.badge) + 10, 16)
+            painter.setPen(Qt.PenStyle.NoPen)
+            painter.setBrush(QColor(tile.badge_colour))
+            painter.drawRoundedRect(badge, 3, 3)
+            painter.setPen(QColor("#101418"))
+            painter.drawText(badge, Qt.AlignmentFlag.AlignCenter, tile.badge)
+        painter.restore()
+
+
+def _thumbnail(path: Path, side: int) -> QImage:
+    pixels = decode(path)
+    return to_qimage(resized(pixels, shape_within(pixels.shape, side)))

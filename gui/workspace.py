@@ -1,0 +1,48 @@
+"""An open project: the side rail and its four pages."""
+
+from collections.abc import Callable
+
+from PySide6.QtWidgets import QStackedWidget, QWidget
+
+from .pages.audit import AuditPage
+from .pages.mark import MarkPage
+from .pages.page import AUDIT, RESULTS
+from .pages.results import ResultsPage
+from .pages.setup import SetupPage
+from .session import Session
+from .widgets.basic import row
+from .widgets.rail import Rail
+
+
+class Workspace(QWidget):
+    def __init__(self, session: Session, leave: Callable[[], object]) -> None:
+        super().__init__()
+        self.session = session
+        self._pages = [kind(session) for kind in (SetupPage, MarkPage, AuditPage, ResultsPage)]
+        self._rail = Rail([page.title for page in self._pages], leave)
+        self._stack = QStackedWidget()
+        for page in self._pages:
+            self._stack.addWidget(page)
+            page.go_to.connect(self.go_to)
+        self.setLayout(row(self._rail, self._stack, spacing=0))
+        self._rail.chosen.connect(self.go_to)
+        session.changed.connect(self._refresh)
+        session.marks.changed.connect(self._refresh)
+        session.runs.finished.connect(self._show_results)
+        self.go_to(session.state.view.step)
+
+    def go_to(self, step: int) -> None:
+        self._rail.steps[step].setChecked(True)
+        self._stack.setCurrentIndex(step)
+        self.session.remember(step=step)
+        self._refresh()
+
+    def _refresh(self) -> None:
+        self._pages[self._stack.currentIndex()].refresh()
+        for page, step in zip(self._pages, self._rail.steps, strict=True):
+            step.report(*page.status())
+
+    def _show_results(self) -> None:
+        """Only for someone who is waiting, not for someone who has gone back to painting."""
+        if self._stack.currentIndex() == AUDIT:
+            self.go_to(RESULTS)

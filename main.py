@@ -1,0 +1,114 @@
+"""Start CueCheck from a checkout: `python main.py ARGS` equals `cuecheck ARGS`.
+
+On first use this creates `.venv` and installs the product in it. Standard library only.
+"""
+
+import hashlib
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent
+VENV = ROOT / ".venv"
+SCRIPTS = VENV / ("Scripts" if os.name == "nt" else "bin")
+PYTHON = SCRIPTS / ("python.exe" if os.name == "nt" else "python")
+COMMAND = SCRIPTS / ("cuecheck.exe" if os.name == "nt" else "cuecheck")
+
+
+def say(text: str) -> None:
+    print(text, file=sys.stderr, flush=True)
+
+
+def set_up(extra: str = "") -> None:
+    """Make `.venv` match pyproject.toml. Costs nothing when it already does.
+
+    A stamp records each finished step, so a step that was interrupted is done again.
+    """
+    if sys.version_info < (3, 11):  # noqa: UP036 (this file is what an old Python runs first)
+        sys.exit(f"CueCheck needs Python 3.11 or later, and this is {sys.version.split()[0]}.")
+    home = VENV / "created-for"
+    if not PYTHON.exists() or not holds(home, str(ROOT)):
+        create_environment()
+        home.write_text(str(ROOT), encoding="utf-8")
+
+    wanted = hashlib.sha256((ROOT / "pyproject.toml").read_bytes()).hexdigest()
+    stamps = [VENV / "installed", *([VENV / f"installed-{extra}"] if extra else [])]
+    if COMMAND.exists() and all(holds(stamp, wanted) for stamp in stamps):
+        return
+    say("Installing CueCheck in .venv. The first time, this takes several minutes.")
+    stamps[0].unlink(missing_ok=True)
+    remove_half_installed_packages()
+    target = f".[{extra}]" if extra else "."
+    if not succeeds([str(PYTHON), "-m", "pip", "install", "--editable", target]):
+        sys.exit(
+            "The installation did not finish; the reason is above. Check the network connection "
+            "and the free disk space, then run the same command again to carry on."
+        )
+    for stamp in stamps:
+        stamp.write_text(wanted, encoding="utf-8")
+
+
+def create_environment() -> None:
+    say("Creating a private Python environment in .venv")
+    if not succeeds([sys.executable, "-m", "venv", "--clear", str(VENV)]):
+        package = f"python{sys.version_info[0]}.{sys.version_info[1]}-venv"
+        sys.exit(f"That failed. On Debian or Ubuntu, first run: sudo apt-get install {package}")
+
+
+def remove_half_installed_packages() -> None:
+    """pip takes a package for installed once its metadata is there, but writes INSTALLER last."""
+    for pattern in ("lib/*/site-packages/*.dist-info", "Lib/site-packages/*.dist-info"):
+        for metadata in VENV.glob(pattern):
+            if not all((metadata / name).exists() for name in ("INSTALLER", "RECORD")):
+                shutil.rmtree(metadata)
+
+
+def install_system_packages(programs: "tuple[str, ...]" = ()) -> None:
+    """On Linux, install what Qt lacks where that needs no password, or else print the command."""
+    from audit_engine import desktop
+
+    needs = desktop.missing_libraries()
+    needs += [name for name in programs if sys.platform == "linux" and not shutil.which(name)]
+    if not needs:
+        return
+    command = desktop.install_command(needs)
+    prefix = [] if os.geteuid() == 0 else ["sudo", "-n"]
+    if command and succeeds([*prefix, "true"], quiet=True):
+        say("Installing the system libraries that the window needs")
+        os.environ["DEBIAN_FRONTEND"] = "noninteractive"
+        if command[0] == "apt-get":
+            succeeds([*prefix, "apt-get", "update"])
+        if succeeds([*prefix, *command]):
+            return
+    say(f"The window needs system libraries that are missing. {desktop.install_advice(needs)}")
+
+
+def holds(stamp: Path, text: str) -> bool:
+    return stamp.is_file() and stamp.read_text(encoding="utf-8") == text
+
+
+def succeeds(command: "list[str]", *, quiet: bool = False) -> bool:
+    """Output goes to stderr, which leaves stdout to the command that the user asked for."""
+    output = subprocess.DEVNULL if quiet else sys.stderr
+    if shutil.which(command[0]) is None:
+        return False
+    return subprocess.call(command, cwd=ROOT, stdout=output, stderr=output) == 0
+
+
+def main() -> None:
+    arguments = sys.argv[1:]
+    try:
+        set_up()
+        if len(arguments) <= 1 or arguments[0] == "window":  # Other commands never load Qt.
+            install_system_packages()
+    except KeyboardInterrupt:
+        sys.exit("\nInterrupted. Run the same command again to carry on.")
+    if os.name == "nt":
+        sys.exit(subprocess.call([str(COMMAND), *arguments]))
+    os.execv(COMMAND, [str(COMMAND), *arguments])
+
+
+if __name__ == "__main__":
+    main()

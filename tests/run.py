@@ -1,0 +1,29 @@
+"""The test command: set up, then ruff, mypy, the import contracts and pytest.
+
+Arguments go to pytest.
+"""
+
+import subprocess
+import sys
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
+
+import main
+
+if __name__ == "__main__":
+    main.set_up("dev")
+    main.install_system_packages(programs=("Xvfb",))
+    checks = (
+        ["ruff", "check", "."],
+        ["ruff", "format", "--check", "."],
+        ["mypy"],
+        ["lint-imports"],
+        ["pytest", *sys.argv[1:]],
+    )
+    failed = []
+    for tool, *arguments in checks:
+        main.say(f"\n== {' '.join([tool, *arguments])}")
+        if subprocess.call([main.SCRIPTS / tool, *arguments], cwd=main.ROOT):
+            failed.append(tool)
+    sys.exit(f"Failed: {', '.join(failed)}" if failed else 0)
