@@ -9,6 +9,9 @@ Pixels = NDArray[np.uint8]
 Mask = NDArray[np.bool_]
 """True where a region lies: height x width."""
 
+Position = int | np.integer
+"""An image's place in its dataset."""
+
 Flags = NDArray[np.bool_]
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]

@@ -27,10 +27,8 @@ _PACKAGES = {
     "libxcb-render-util.so.0": ("libxcb-render-util0", *["xcb-util-renderutil"] * 2),
     "libxcb-util.so.1": ("libxcb-util1", "xcb-util", "xcb-util"),
     **{
-        f"libxcb-{part}.so.{version}": (f"libxcb-{part}{version}", "libxcb", "libxcb")
-        for part, version in dict(
-            randr=0, render=0, shape=0, shm=0, sync=1, xfixes=0, xkb=1
-        ).items()
+        f"libxcb-{part[:-1]}.so.{part[-1]}": (f"libxcb-{part}", "libxcb", "libxcb")
+        for part in ("randr0", "render0", "shape0", "shm0", "sync1", "xfixes0", "xkb1")
     },
 }
 _PROGRAMS = {"Xvfb": ("xvfb", "xorg-x11-server-Xvfb", "xorg-server-xvfb")}

@@ -34,6 +34,7 @@ class Workspace(QWidget):
     def go_to(self, step: int) -> None:
         self._rail.steps[step].setChecked(True)
         self._stack.setCurrentIndex(step)
+        self._pages[step].setFocus()
         self.session.remember(step=step)
         self._refresh()
 

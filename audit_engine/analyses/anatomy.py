@@ -20,7 +20,7 @@ _GRID = (192, 192)
 _TOUCHING = 0.05
 """A mask overlaps when this share of it is anatomy, or it covers this share of the anatomy."""
 NOTABLE_SHARE = 0.10
-"""Overlap in fewer of the marked images than this is neither reported nor held against a verdict."""
+"""Overlap in fewer of the marked images than this is not held against a verdict."""
 
 
 @dataclass(frozen=True)

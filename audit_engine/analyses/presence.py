@@ -33,7 +33,7 @@ def describe(study: Study, cue: Cue, key: str) -> CueResult:
         marked=marked.sum(),
         free=free.sum(),
         unreviewed=(~cue.reviewed).sum(),
-        confirmatory=cue.reviewed.all(),
+        confirmatory=bool(cue.reviewed.all()),
         presence=tuple(presence),
         favours=_favoured(study, presence) if varies else None,
         groups=groups,

@@ -63,7 +63,8 @@ def _pattern(grey: np.ndarray, inside: Mask, shrink: int) -> Floats:
     small = cv2.resize(grey, size[::-1], interpolation=cv2.INTER_AREA)
     windows = sliding_window_view(np.pad(small, _FILTER_SIDE // 2), (_FILTER_SIDE, _FILTER_SIDE))
     responses = windows[fit_mask(inside, size)].reshape(-1, _FILTER_SIDE**2) @ _filter_bank()
-    return np.sqrt(np.r_[responses.max(axis=0).clip(0), np.abs(responses).mean(axis=0)])
+    pooled: Floats = np.r_[responses.max(axis=0).clip(0), np.abs(responses).mean(axis=0)]
+    return np.sqrt(pooled)
 
 
 @cache

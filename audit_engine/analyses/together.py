@@ -7,6 +7,7 @@ import numpy as np
 from audit_engine.analyses import experiments, pairing
 from audit_engine.analyses.ablation import weigh
 from audit_engine.analyses.study import Study
+from audit_engine.arrays import Position
 from audit_engine.cues.cue import Cue, union
 from audit_engine.cues.edits import Chain, Edit, Remove, Swap
 from audit_engine.inference.scorer import Request
@@ -31,8 +32,8 @@ def remove_together(
         return None
     random = study.random(NAME)
     hosts, lenders = images.copy(), []
-    edits: dict[int, list[Edit]] = {at: [] for at in images}
-    shams: dict[int, list[Edit]] = {at: [] for at in images}
+    edits: dict[Position, list[Edit]] = {at: [] for at in images}
+    shams: dict[Position, list[Edit]] = {at: [] for at in images}
     weak_sham = False
 
     if painted := [cue for cue in cues if not cue.fixed]:

@@ -1,14 +1,14 @@
 """A cue: a name, and where it lies in each image that has been reviewed."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 from PIL import ExifTags
 
-from audit_engine.arrays import Flags, Mask
+from audit_engine.arrays import Flags, Mask, Position
 from audit_engine.cues.masks import decode_mask, fit_mask
 from audit_engine.data.dataset import Dataset
 from audit_engine.data.images import ImageError, opened
@@ -34,6 +34,9 @@ class Region:
     def mask(self, shape: tuple[int, ...]) -> Mask:
         fitted = [fit_mask(decode_mask(layer), shape) for layer in self.layers]
         return np.asarray(np.logical_or.reduce(fitted))
+
+
+Regions = dict[Position, Region]
 
 
 @dataclass(frozen=True)
@@ -63,14 +66,14 @@ class Cue:
     fixed: bool
     reviewed: Flags
     """Per image. Not reviewed never means absent."""
-    regions: Mapping[int, Region] = field(default_factory=dict)
+    regions: Regions = field(default_factory=dict)
     """By image position, for the marked images only."""
     unmatched_masks: int = 0
 
     @property
     def marked(self) -> Flags:
         flags = np.zeros_like(self.reviewed)
-        flags[list(self.regions)] = True
+        flags[np.fromiter(self.regions, dtype=int)] = True
         return flags
 
     @property
@@ -80,14 +83,16 @@ class Cue:
     def only(self, kept: Sequence[bool]) -> "Cue":
         """The same cue for a dataset from which some images have been dropped."""
         old = np.flatnonzero(kept).tolist()
-        regions = {new: self.regions[at] for new, at in enumerate(old) if at in self.regions}
+        regions: Regions = {
+            new: self.regions[at] for new, at in enumerate(old) if at in self.regions
+        }
         return replace(self, reviewed=self.reviewed[old], regions=regions)
 
 
 def union(name: str, cues: Sequence[Cue]) -> Cue:
     """Several cues of one kind as one, on the images reviewed for all of them."""
     reviewed = np.logical_and.reduce([cue.reviewed for cue in cues])
-    regions = {}
+    regions: Regions = {}
     for index in np.flatnonzero(reviewed).tolist():
         present = [cue.regions[index] for cue in cues if index in cue.regions]
         if present:
@@ -101,7 +106,7 @@ def load_cue(source: CueSource, dataset: Dataset, progress: Progress = SILENT) -
         return Cue(source.name, source.fixed, reviewed)
     if source.fixed:
         region, mask = _read_region(source.path)
-        everywhere = dict.fromkeys(range(len(dataset)), region) if mask.any() else {}
+        everywhere: Regions = dict.fromkeys(range(len(dataset)), region) if mask.any() else {}
         return Cue(source.name, True, reviewed | bool(everywhere), everywhere)
 
     files = list_images(source.path, what="mask folder").names
@@ -113,7 +118,7 @@ def load_cue(source: CueSource, dataset: Dataset, progress: Progress = SILENT) -
             f"there is {quoted(files[:1])}, and the images have names like {quoted(names[:1])}.",
             "Check that the masks belong to this image folder, and name each after its image.",
         )
-    regions = {}
+    regions: Regions = {}
     for done, (index, file) in enumerate(sorted(matches.items())):
         progress(done / len(matches))
         if index < len(dataset):

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from audit_engine.arrays import Ints, Pixels
+from audit_engine.arrays import Ints, Pixels, Position
 from audit_engine.data.images import ImageError, decode, opened
 from audit_engine.data.labels import Grouping, Labels, Row, read_labels
 from audit_engine.data.scan import list_images
@@ -38,7 +38,7 @@ class Dataset:
     def __len__(self) -> int:
         return len(self.cases)
 
-    def pixels(self, index: int) -> Pixels:
+    def pixels(self, index: Position) -> Pixels:
         return decode(self.folder / self.cases[index].name)
 
     def class_counts(self) -> dict[str, int]:

@@ -79,7 +79,7 @@ def draw_ruler(random: Generator, shape: tuple[int, int]) -> tuple[np.ndarray, M
 
 
 def stamped(pixels: Pixels, opacity: np.ndarray, colour: object = (28, 24, 30)) -> Pixels:
-    return np.rint(_mix(pixels, colour, opacity)).astype(np.uint8)
+    return np.asarray(np.rint(_mix(pixels, colour, opacity)), dtype=np.uint8)
 
 
 def clouds(random: Generator, shape: tuple[int, int], cells: int) -> np.ndarray:

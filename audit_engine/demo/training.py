@@ -33,7 +33,7 @@ def train(
     random = np.random.default_rng(seed)
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(seed)
-        network = small_cnn(len(cue_rates)).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        network = small_cnn(len(cue_rates)).to(memory_format=torch.channels_last)
     optimiser = torch.optim.AdamW(network.parameters(), weight_decay=0.02)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 6e-3, total_steps=steps)
     versions = np.stack([clean, cued])

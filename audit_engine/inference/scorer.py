@@ -8,7 +8,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from audit_engine.arrays import Flags, Floats, Ints, Pixels
+from audit_engine.arrays import Flags, Floats, Ints, Pixels, Position
 from audit_engine.cues.edits import Edit
 from audit_engine.data.dataset import Dataset
 from audit_engine.data.images import ImageError
@@ -29,13 +29,13 @@ Outcome = TypeVar("Outcome")
 
 @dataclass(frozen=True)
 class Request:
-    image: int
+    image: Position
     edit: Edit
 
 
 @dataclass
 class Row:
-    image: int
+    image: Position
     condition: str
     log_scores: Floats
     changed: bool
@@ -51,7 +51,7 @@ class Scorer:
 
     def __init__(self, classifier: Classifier, dataset: Dataset, progress: Progress = SILENT):
         self._classifier = classifier
-        self._uses: Counter[tuple[int, str]] = Counter()
+        self._uses: Counter[tuple[Position, str]] = Counter()
         broken: dict[int, str] = {}
 
         def readable_views() -> Iterator[Pixels]:
@@ -72,7 +72,7 @@ class Scorer:
     ) -> dict[str, Ints]:
         """Score named conditions, decoding each image once for all of them."""
         numbers = {}
-        by_image: dict[int, list[tuple[Row, Edit]]] = defaultdict(list)
+        by_image: dict[Position, list[tuple[Row, Edit]]] = defaultdict(list)
         for condition, requests in conditions.items():
             numbers[condition] = np.arange(len(requests)) + len(self.rows)
             for request in requests:
@@ -121,7 +121,7 @@ class Scorer:
         except ImageError as error:
             return error
 
-    def _edited(self, work: tuple[int, list[tuple[Row, Edit]]]) -> list[Pixels | None]:
+    def _edited(self, work: tuple[Position, list[tuple[Row, Edit]]]) -> list[Pixels | None]:
         """The model's view of each edit, or None where it equals the untouched view."""
         image, jobs = work
         spec = self._classifier.card.input

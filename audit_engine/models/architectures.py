@@ -96,7 +96,9 @@ def _from_torchvision(name: str, card: ModelCard, weights: Weights, outputs: int
 def _from_timm(name: str, card: ModelCard, outputs: int) -> nn.Module:
     import timm
 
-    build = partial(timm.create_model, name, num_classes=outputs, in_chans=card.input.channels)
+    build: Callable[..., nn.Module] = partial(
+        timm.create_model, name, num_classes=outputs, in_chans=card.input.channels
+    )
     with warnings.catch_warnings(action="ignore"):  # timm announces renamed architectures.
         try:
             return build(img_size=card.input.size)

@@ -66,7 +66,7 @@ class Classifier(nn.Module):
                 "The model did not return a finite score for every image.",
                 "Check the mean and std in the model card, or ask for a fresh copy of the model.",
             )
-        return logits.cpu().double().log_softmax(dim=1).numpy()
+        return np.asarray(logits.cpu().double().log_softmax(dim=1).numpy())
 
     def _scores(self, output: object) -> torch.Tensor:
         """The class scores out of whatever the network returned, as images x outputs."""

@@ -11,7 +11,7 @@ from audit_engine.project.project import PROJECT_FILE
 
 
 def home() -> Path:
-    """Local application data. Documents is often synced to a cloud, and runs hold patient images."""
+    """Not Documents, which is often synced to a cloud: runs hold patient images."""
     return Path(os.environ.get("CUECHECK_HOME") or platformdirs.user_data_dir("CueCheck", False))
 
 

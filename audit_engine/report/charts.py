@@ -1,6 +1,7 @@
 """Charts, as SVG. No text of the user's goes into them."""
 
 import io
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -99,4 +100,7 @@ def _with_reach(estimates: Sequence[Estimate]) -> tuple[np.ndarray, np.ndarray]:
 def _svg(figure: Figure) -> bytes:
     buffer = io.BytesIO()
     figure.savefig(buffer, format="svg", transparent=True, metadata={"Date": None})
-    return buffer.getvalue()
+    # A space is an empty path, about which Qt prints a warning at every use.
+    return re.sub(
+        rb'(<path id="[^"]+") transform=', rb'\1 d="M 0 0 L 0 0" transform=', buffer.getvalue()
+    )

@@ -99,7 +99,7 @@ class Typesetter:
 
 def _table(block: blocks.Table, width: float) -> Flowable:
     def side(column: int) -> int:
-        return TA_RIGHT if column else TA_LEFT
+        return int(TA_RIGHT if column else TA_LEFT)
 
     def cell(entry: blocks.Cell, column: int) -> list[Flowable]:
         lines = [(entry.text, "strong" if entry.strong else "cell"), (entry.detail, "detail")]

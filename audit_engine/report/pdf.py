@@ -19,7 +19,7 @@ _MARGIN = 48
 _WIDTH, _HEIGHT = A4[0] - 2 * _MARGIN, A4[1] - 2 * _MARGIN
 
 
-class _Bookmark(Flowable):
+class _Bookmark(Flowable):  # type: ignore[misc]  # reportlab has no annotations.
     def __init__(self, title: str) -> None:
         super().__init__()
         self._title = title

@@ -6,7 +6,7 @@ from audit_engine.result import AuditResult, CueResult, EditTest, Evidence, Perf
 
 _WHY: dict[Reason, str] = {
     "too_few_patients": "It is marked in fewer than 5 patients.",
-    "too_few_to_clear": "No clear effect was seen, but too few patients are marked to rule one out.",
+    "too_few_to_clear": "No clear effect was seen, but too few patients were tested to be sure.",
     "interval_too_wide": "The effect could be either negligible or large enough to matter.",
     "sham_moves": "The same edit moves the model even where there is no cue, so its effect cannot "
     "be told from the cue's. Paint more tightly if you can.",
@@ -209,9 +209,15 @@ def overall(result: AuditResult) -> str:
         return joined(shown + [f"{len(cues) - 2} more"] * (len(cues) > 2))
 
     if shortcuts := [cue for cue in result.cues if is_shortcut(cue)]:
-        return f"The model relies on {names(shortcuts)}, so its accuracy cannot be taken at face value."
+        return (
+            f"The model relies on {names(shortcuts)}, so its accuracy cannot be taken at "
+            "face value."
+        )
     if any(finding.code == "cues_hide_each_other" for finding in result.findings):
-        return "The model moves when all the cues are removed at once, though no single one was shown to matter."
+        return (
+            "The model moves when all the cues are removed at once, though no single one was "
+            "shown to matter."
+        )
     if telling := [cue for cue in result.cues if cue.cue_only.gives_away_label]:
         verb = "gives" if len(telling) == 1 else "give"
         return (

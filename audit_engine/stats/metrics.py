@@ -61,7 +61,7 @@ def performance(
         ppv=ppv,
         npv=npv,
         per_class=per_class,
-        confusion=confusion.tolist(),
+        confusion=tuple(map(tuple, confusion.tolist())),
     )
 
 

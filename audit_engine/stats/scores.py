@@ -61,4 +61,5 @@ class ScoreReader:
 def log_odds(log_scores: Floats) -> Floats:
     """Each class against the rest. It ranks as the probability does, without rounding to 1."""
     rest = [np.delete(log_scores, at, axis=1) for at in range(log_scores.shape[1])]
-    return log_scores - np.stack([np.logaddexp.reduce(r, axis=1) for r in rest], axis=1)
+    others: Floats = np.stack([np.logaddexp.reduce(scores, axis=1) for scores in rest], axis=1)
+    return log_scores - others

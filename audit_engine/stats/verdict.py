@@ -67,6 +67,7 @@ class Judge:
         every = [look for test in looks for look in test]
 
         verdict: Verdict
+        reason: Reason
         if tests[0].patient_count() < FEWEST_TO_CONVICT:
             verdict, reason = "inconclusive", "too_few_patients"
         elif found := next((look.conviction for look in shown if look.conviction), None):

@@ -76,6 +76,7 @@ class AuditPage(Page):
 
     def _start(self) -> None:
         self._options.commit()
+        self.setFocus()  # The button is about to go, and must not pass Enter on to Cancel.
         self._progress.begin()
         self.session.runs.start()
         self.refresh()

@@ -29,7 +29,8 @@ class Options(QFrame):
         self._map_note = label(role="note")
         self._disease = QComboBox()
         self._threshold = QDoubleSpinBox(minimum=0.001, maximum=0.999, decimals=3, singleStep=0.05)
-        self._prevalence = QDoubleSpinBox(maximum=99, suffix="%", specialValueText="Not given")
+        self._prevalence = QDoubleSpinBox(maximum=99, suffix="%")
+        self._prevalence.setSpecialValueText("Not given")
         self._seed = QSpinBox(maximum=2**31 - 1)
 
         self._form = form = QFormLayout(self)

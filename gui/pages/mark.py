@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 from PySide6.QtCore import QSize, Qt
-from PySide6.QtGui import QHideEvent, QImage, QKeySequence, QShowEvent
+from PySide6.QtGui import QHideEvent, QImage, QKeySequence
 
 from audit_engine.cues.masks import fit_mask
 from audit_engine.data.dataset import Dataset
@@ -45,10 +45,13 @@ class MarkPage(Page):
         self._painting: CueEntry | None = None
 
         self.canvas = Canvas()
+        self.setFocusProxy(self.canvas)
         self._cues, self._panel = CueList(session), ImagePanel(session)
         self._notice = Notice(dismissable=True)
         self._absent = button("Not in this image (N)", self._say_absent)
         self._absent.setShortcut(QKeySequence("N"))
+        self._unreviewed = button("Next unreviewed image (U)", self._skip_to_unreviewed, "link")
+        self._unreviewed.setShortcut(QKeySequence("U"))
         self._strip = Thumbnails(QSize(84, 62), 1, self._tile)
         self._strip.setFixedHeight(self._strip.tile_size.height() + 14)
         self._strip.setAccessibleName("Images")
@@ -75,6 +78,7 @@ class MarkPage(Page):
         )
         work.setStretch(1, 1)
         self._panel.add_action(self._absent)
+        self._panel.add_action(self._unreviewed)
         onward = button("Next: run the audit", lambda: self.go_to.emit(AUDIT), "primary")
         side = column(frame("card", column(self._cues), 12), frame("card", column(self._panel), 12))
         side.setStretch(0, 1)
@@ -118,10 +122,8 @@ class MarkPage(Page):
         self._panel.refresh(self._image)
         cue = session.cue(session.state.view.cue)
         self._absent.setVisible(cue is not None and cue.kind == "per_image")
+        self._unreviewed.setVisible(self._next_unreviewed() is not None)
         self._strip.viewport().update()
-
-    def showEvent(self, _event: QShowEvent) -> None:
-        self.canvas.setFocus()
 
     def hideEvent(self, _event: QHideEvent) -> None:
         self.canvas.finish_stroke()
@@ -139,6 +141,22 @@ class MarkPage(Page):
             name = self._dataset.cases[at].name
             if name != self._image:
                 self._move(image=name)
+
+    def _next_unreviewed(self) -> int | None:
+        cue, names = self.session.cue(self.session.state.view.cue), self.session.inputs.position
+        if cue is None or cue.kind == "fixed":
+            return None
+        here, order = names.get(self._image or "", 0), list(names)
+        waiting = (
+            names[name]
+            for name in (*order[here + 1 :], *order[:here])
+            if self.session.marks.status(cue, name) == "unreviewed"
+        )
+        return next(waiting, None)
+
+    def _skip_to_unreviewed(self) -> None:
+        if (at := self._next_unreviewed()) is not None:
+            self._step_to(at)
 
     def _load(self, dataset: Dataset, at: int) -> None:
         self.canvas.show_image(None, None)

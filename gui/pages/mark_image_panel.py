@@ -43,7 +43,7 @@ class ImagePanel(QWidget):
         )
 
         model = session.inputs.model
-        job = model and AskOpinion(model, dataset.folder / image, session.state.settings)
+        job = AskOpinion(model, dataset.folder / image, session.state.settings) if model else None
         if job is None:
             session.worker.cancel(self._ticket)
             self._ticket = None

@@ -148,7 +148,7 @@ class ResultsPage(Page):
             self._outcome.say(
                 "neutral",
                 f"Saved as {target}",
-                "It names no file or patient, but check its pictures for burnt-in text before sharing.",
+                "It names no file or patient. Check its pictures for burnt-in text.",
                 ("Open it", partial(self._open_pdf, target)),
             )
 

@@ -76,8 +76,8 @@ class ImagesPanel(QFrame):
             confirm(
                 self,
                 "Are these the same images?",
-                "What you have painted will be laid over the images of the same name in the new "
-                "folder. For different images, close this project and start a new audit.",
+                "What you have painted will be laid over the images of the same name in the "
+                "new folder. For other images, start a new audit instead.",
                 "Yes, they have only moved",
                 take,
             )
@@ -101,9 +101,8 @@ def _summary(dataset: Dataset) -> str:
     rest = f" and {len(counts) - _CLASSES_SHOWN} more classes" * (len(counts) > _CLASSES_SHOWN)
     lines = [f"{counted(len(dataset), 'image')}: {', '.join(counts[:_CLASSES_SHOWN])}{rest}."]
     if dataset.grouped_by:
-        lines.append(
-            f"They come from {counted(int(dataset.patient_numbers().max()) + 1, dataset.grouped_by)}."
-        )
+        patients = int(dataset.patient_numbers().max()) + 1
+        lines.append(f"They come from {counted(patients, dataset.grouped_by)}.")
     else:
         lines.append("No patient ids, so each image counts as a patient.")
     if dataset.unmatched_rows:

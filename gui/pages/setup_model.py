@@ -62,7 +62,7 @@ class ModelPanel(QFrame):
             self._need.say(
                 "caution",
                 "This file can run code on your computer.",
-                "It is a program as well as a model. Allow it only if you trust where it came from.",
+                "It is a program as well as a model. Allow it only if you trust its source.",
                 ("I trust it", inputs.trust_model),
             )
         elif inputs.model_format and state.card is None:

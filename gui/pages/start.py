@@ -60,9 +60,9 @@ class StartPage(QWidget):
             )
         )
         intro = label(
-            "Paint what you suspect, such as a ruler or a side marker. CueCheck edits it out of the "
-            "images, measures what the model does without it, and writes a report. No image leaves "
-            "this computer."
+            "Paint what you suspect, such as a ruler or a side marker. CueCheck edits it out of "
+            "the images, measures what the model does without it, and writes a report. No image "
+            "leaves this computer."
         )
         parts = (heading, intro, self._choices, self._progress, self._notice, self._recent)
         sheet = holder(column(STRETCH, *parts, STRETCH, STRETCH, spacing=20))

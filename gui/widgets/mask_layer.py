@@ -42,7 +42,7 @@ class MaskLayer:
         shape = (size.width(), size.height())
         inside = cv2.warpAffine(self._values, placement, shape, flags=cv2.INTER_NEAREST)
         core = cv2.erode(inside, np.ones((3, 3), np.uint8), iterations=1 + active)
-        levels = np.asarray((inside & 1) + (core & 1), dtype=np.uint8)
+        levels = np.add(inside > 0, core > 0, dtype=np.uint8)
         image = _as_qimage(levels, QImage.Format.Format_Indexed8)
         fill = QColor(self._colour)
         fill.setAlpha(95 if active else 45)

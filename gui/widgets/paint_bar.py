@@ -48,7 +48,9 @@ class PaintBar(QWidget):
             choice.setChecked(tool == canvas.tool)
             group.addButton(choice)
 
-        size = QSlider(Qt.Orientation.Horizontal, minimum=0, maximum=24, pageStep=3)
+        size = QSlider(Qt.Orientation.Horizontal)
+        size.setRange(0, 24)
+        size.setPageStep(3)
         size.setFixedWidth(110)
         size.setAccessibleName("Brush size")
         size.setToolTip("Brush size ([ and ])")

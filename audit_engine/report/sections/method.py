@@ -14,7 +14,8 @@ _METHOD = (
     (
         "Sham edits",
         "Any edit moves a model a little. So each is repeated where it should change nothing: on "
-        "an image without the cue, or with a region from the same class. Only the difference counts.",
+        "an image without the cue, or with a region from the same class. Only the difference "
+        "counts.",
     ),
     (
         "Verdicts",

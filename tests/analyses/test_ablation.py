@@ -1,0 +1,182 @@
+import shutil
+
+import numpy as np
+import pytest
+import torch
+
+import audit_engine
+from tests.scenes import COLUMNS, DISC, ROWS, SIDE, Reader, card, make_scene, save
+
+BORDER = (np.minimum(ROWS, COLUMNS) < 10) | (np.maximum(ROWS, COLUMNS) > 37)
+
+
+def truth_without_cue(scene, model):
+    only_baseline = audit_engine.Settings(steps=())
+    clean = audit_engine.audit(
+        model=model, card=card(), data=scene.root / "clean", settings=only_baseline
+    )
+    return clean.baseline.balanced_accuracy.value
+
+
+@pytest.mark.parametrize(("weight", "verdict"), [(8, "relies"), (2, "relies"), (0, "no_reliance")])
+def test_the_verdict_and_the_score_without_the_cue_are_right(scene, weight, verdict):
+    model = Reader(disc=0.5, cue=weight)
+    (cue,) = scene.audit(model).cues
+    assert (cue.verdict, cue.confirmatory, cue.favours) == (verdict, True, "ill")
+    assert cue.marked == scene.has_cue.sum()
+    assert cue.without_cue.balanced_accuracy.value == pytest.approx(
+        truth_without_cue(scene, model), abs=0.01
+    )
+
+
+def test_a_model_that_reads_only_the_cue_fails_when_it_is_reversed(scene):
+    (cue,) = scene.audit(Reader(disc=0, cue=8)).cues
+    assert cue.reversed.accuracy.value == 0
+    assert cue.false_alarms.value == 1
+    assert cue.worst_group.accuracy.value == 0
+    assert cue.effect.value == pytest.approx(0.964, abs=0.01)
+
+
+@pytest.mark.parametrize("weight", [0, 3])
+def test_temperature_does_not_change_the_verdict(scene, weight):
+    timid, usual, sure = (
+        scene.audit(Reader(cue=weight, temperature=t)).cues[0] for t in (200, 1, 0.05)
+    )
+    assert timid.verdict == usual.verdict == sure.verdict == ("relies" if weight else "no_reliance")
+    assert abs(timid.effect.value) < 0.01
+
+
+def test_a_low_operating_threshold_is_recentred(scene):
+    usual = scene.audit(Reader(cue=3)).cues[0]
+    shifted = Reader(cue=3, bias=float(np.log(0.001 / 0.999)))
+    (cue,) = scene.audit(shifted, settings={"threshold": 0.001}).cues
+    assert cue.effect.value == pytest.approx(usual.effect.value, abs=1e-4)
+    assert cue.without_cue.confusion == usual.without_cue.confusion
+
+
+@pytest.mark.parametrize(("weight", "verdict"), [(8, "relies"), (0, "no_reliance")])
+def test_a_fixed_region_is_swapped(scene, tmp_path, weight, verdict):
+    region = save(tmp_path / "border.png", np.kron(BORDER, np.ones((3, 5), bool)))
+    (cue,) = scene.audit(Reader(disc=0.1, cue=weight), cues={"border": region}).cues
+    assert (cue.kind, cue.marked, cue.verdict) == ("fixed", 120, verdict)
+    if weight:
+        assert cue.without_cue.accuracy.value == pytest.approx(0.5, abs=0.08)
+        assert cue.reversed.accuracy.value == pytest.approx(
+            1 - cue.as_given.accuracy.value, abs=0.01
+        )
+
+
+def test_a_region_that_sways_the_model_is_not_cleared_for_being_uninformative_here(tmp_path):
+    scene = make_scene(tmp_path, rates=(0.5, 0.5))
+    region = save(tmp_path / "border.png", BORDER)
+    (cue,) = scene.audit(Reader(disc=0.1, cue=8), cues={"border": region}).cues
+    assert cue.verdict != "no_reliance"
+
+
+def test_a_partly_reviewed_set_reports_on_the_reviewed_part_only(scene, tmp_path):
+    for name in scene.names[:24]:
+        shutil.copy(scene.masks / name, tmp_path)
+    result = scene.audit(Reader(cue=8), cues={"square": tmp_path})
+    (cue,) = result.cues
+    assert (cue.verdict, cue.confirmatory, cue.unreviewed) == ("relies", False, 96)
+    assert (result.baseline.images, cue.as_given.images, cue.without_cue.images) == (120, 24, 24)
+
+
+@pytest.mark.parametrize(("weight", "verdict"), [(8, "relies"), (0, "inconclusive")])
+def test_without_cue_free_images_the_control_is_weaker_and_cannot_clear(
+    scene, tmp_path, weight, verdict
+):
+    for name in np.array(scene.names)[scene.has_cue]:
+        shutil.copy(scene.masks / name, tmp_path)
+    (cue,) = scene.audit(Reader(cue=weight), cues={"square": tmp_path}).cues
+    assert (cue.verdict, cue.tests[0].weak_sham) == (verdict, True)
+
+
+def test_what_cannot_be_edited_is_not_tested(scene, tmp_path):
+    (tmp_path / "none").mkdir()
+    cues = {"none": tmp_path / "none", "edge": save(tmp_path / "edge.png", ROWS < 3)}
+    cropping = card(resize="crop", crop_fraction=0.6)
+    found = [(c.verdict, c.reason) for c in scene.audit(Reader(), cues=cues, card=cropping).cues]
+    assert found == [("not_tested", "nothing_marked"), ("not_tested", "outside_crop")]
+
+
+def test_a_region_that_is_the_same_everywhere_changes_no_pixel(tmp_path):
+    for at in range(12):
+        save(tmp_path / "images" / ("well", "ill")[at % 2] / f"{at}.png", DISC * np.uint8(20 * at))
+    cues = {"border": save(tmp_path / "border.png", BORDER)}
+    settings = audit_engine.Settings(steps=("ablation",))
+    result = audit_engine.audit(
+        model=Reader(), card=card(), data=tmp_path / "images", cues=cues, settings=settings
+    )
+    assert (result.cues[0].verdict, result.cues[0].reason) == ("not_tested", "no_pixel_changed")
+
+
+def test_a_constant_model_gets_no_verdict(scene):
+    result = scene.audit(Reader(disc=0, bias=3))
+    assert (result.cues[0].verdict, result.cues[0].reason) == ("inconclusive", "constant_model")
+    assert result.findings[0].code == "constant_model"
+
+
+def test_swapped_classes_are_pointed_out(scene):
+    assert scene.audit(Reader(disc=-1), steps=()).findings[0].code == "classes_swapped"
+
+
+def test_a_cue_that_pushes_a_class_other_than_its_own_is_found(tmp_path):
+    class ThreeWay(Reader):
+        def forward(self, batch):
+            pushed = super().forward(batch)
+            level = batch[:, 1, 20:28, 20:28].mean(dim=(1, 2))
+            return torch.cat([pushed, (level[:, None] - 0.77) * 60], dim=1)
+
+    scene = make_scene(tmp_path, count=150, rates=(0.3, 0.3, 0.8), classes=("a", "b", "c"))
+    (cue,) = scene.audit(ThreeWay(cue=3)).cues
+    assert (cue.favours, cue.verdict) == ("c", "relies")
+
+
+def test_paint_on_the_anatomy_is_not_called_a_shortcut(scene, tmp_path):
+    for name in np.array(scene.names)[scene.labels == 1]:
+        save(tmp_path / name, DISC)
+    cues = {"disc": tmp_path, "square": scene.masks}
+    result = scene.audit(Reader(cue=4), cues=cues, anatomy=scene.root / "anatomy")
+    disc, square = result.cues
+    assert (disc.verdict, disc.includes_anatomy, disc.anatomy_overlap) == ("relies", True, 1)
+    assert (square.verdict, square.includes_anatomy, square.anatomy_overlap) == ("relies", False, 0)
+    assert "cue_overlaps_anatomy" in [finding.code for finding in result.findings]
+    assert result.anatomy.only.auc.value > 0.9
+    assert result.anatomy.hidden.auc.value > 0.75
+
+
+def test_two_cues_that_hide_behind_each_other_are_caught_together(tmp_path):
+    scene = make_scene(tmp_path, rates=(0, 0))
+    cues = {}
+    for name, rows in (("top", slice(2, 7)), ("bottom", slice(41, 46))):
+        mask = np.zeros((SIDE, SIDE), bool)
+        mask[rows, 20:25] = True
+        for image in np.array(scene.names)[scene.labels == 1]:
+            pixels = audit_engine.data.images.decode(scene.images / image).copy()
+            pixels[mask] = (240, 60, 60)
+            save(scene.images / image, pixels)
+            save(tmp_path / name / image, mask)
+        cues[name] = tmp_path / name
+    result = scene.audit(Reader(disc=0.1, cue=8), cues=cues)
+    assert [cue.verdict for cue in result.cues] == ["inconclusive", "inconclusive"]
+    assert result.together.verdict == "relies"
+    assert "cues_hide_each_other" in [finding.code for finding in result.findings]
+
+
+def test_cross_checks_run_on_request_and_set_no_verdict(scene):
+    plain, checked = (
+        scene.audit(Reader(cue=8), settings={"cross_checks": fills}).cues[0]
+        for fills in ((), ("black", "noise"))
+    )
+    assert (list(plain.cross_checks), list(checked.cross_checks)) == ([], ["black", "noise"])
+    assert checked.cross_checks["black"].confusion == plain.without_cue.confusion
+    assert checked.tests == plain.tests
+
+
+def test_the_same_seed_gives_the_same_numbers(scene):
+    first, again, other = (
+        scene.audit(Reader(cue=2), steps=("ablation", "probe"), settings={"seed": seed})
+        for seed in (1, 1, 2)
+    )
+    assert first.cues == again.cues != other.cues

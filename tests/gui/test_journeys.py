@@ -1,0 +1,141 @@
+import shutil
+
+from audit_engine.gui.pages.setup import SetupPage
+from audit_engine.gui.widgets.picture import ChartView, PictureView
+from pypdf import PdfReader
+from PySide6.QtCore import QMimeData, QPointF, Qt, QUrl
+from PySide6.QtGui import QDragEnterEvent, QDropEvent
+from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QApplication, QComboBox, QPlainTextEdit, QSpinBox, QTabBar
+
+from audit_engine import AuditResult
+from tests.gui.user import LEFT
+from tests.project.test_project import FORMAT_1
+from tests.scenes import Reader, save_script
+
+
+def open_tab(user, title):
+    (tabs,) = user.wait(lambda: user.visible(QTabBar))
+    at = [tabs.tabText(at) for at in range(tabs.count())].index(title)
+    QTest.mouseClick(tabs, LEFT, pos=tabs.tabRect(at).center())
+
+
+def test_the_demo_from_the_start_screen_to_a_pdf(user, tmp_path):
+    user.click("Try the demo")
+    user.sees("On a sample of 100 images")
+    user.click("Next: mark what you suspect")
+    user.sees("76 marked, 76 without")
+    user.sees("Model: melanoma")
+    user.press("u")
+    user.sees("Cover all of the cue")
+    user.drag((20, 40), (22, 260))
+    user.sees("77 marked")
+    user.click("Next: run the audit")
+    user.click("Run the audit")
+    user.sees("The model relies on “ruler”")
+    user.wait(lambda: user.visible(ChartView) and len(user.visible(PictureView)) == 4)
+    user.choose("Export PDF…", tmp_path / "for the committee")
+    user.sees("Saved as")
+    text = " ".join(PdfReader(tmp_path / "for the committee.pdf").pages[0].extract_text().split())
+    assert "The model relies on “ruler”" in text
+    assert "On the 153 reviewed images" in text
+    assert "Synthetic" in text
+
+    open_tab(user, "Cue: ruler")
+    user.click("153")
+    user.sees("153 images, wrong answers first")
+    user.click("Close")
+    open_tab(user, "Where the model looks")
+    user.sees("Grad-CAM, on 48 images")
+
+    user.click("Mark")
+    user.drag((200, 20))
+    user.sees("Out of date")
+    user.click("Undo")
+    user.sees("Ready to export")
+
+
+def test_a_bare_model_file_and_a_folder_reach_a_result_without_json(user, scene, tmp_path):
+    (tmp_path / "empty").mkdir()
+    (tmp_path / "notes.pt").write_text("not a model")
+    images = shutil.copytree(scene.images, tmp_path / "images")
+    (images / "ill" / "broken.png").write_text("no")
+    user.click("New audit")
+    user.choose("Choose model…", tmp_path / "notes.pt")
+    user.sees("notes.pt is not a model file.")
+    user.choose("Choose folder…", tmp_path / "empty")
+    user.sees("holds no usable image")
+
+    files = QMimeData()
+    files.setUrls(
+        [QUrl.fromLocalFile(p) for p in (save_script(tmp_path / "m.pt", Reader()), images)]
+    )
+    (page,) = user.visible(SetupPage)
+    how = (Qt.DropAction.CopyAction, files, LEFT, Qt.KeyboardModifier.NoModifier)
+    QApplication.sendEvent(page, QDragEnterEvent(page.rect().center(), *how))
+    QApplication.sendEvent(page, QDropEvent(QPointF(page.rect().center()), *how))
+    user.sees("120 images: 60 ill, 60 well.")
+    user.sees("1 file left out.")
+    user.sees("This file can run code")
+    user.click("I trust it")
+
+    user.click("Describe it…")
+    for side in user.visible(QSpinBox):
+        user.type_into(side, 48)
+    (scaling,) = (box for box in user.visible(QComboBox) if "ImageNet" in box.currentText())
+    QTest.keyClicks(scaling, "From 0")
+    user.type_into(user.visible(QPlainTextEdit)[0], "sick")
+    user.click("Save")
+    user.sees("needs at least two names")
+    QTest.keyClick(user.visible(QPlainTextEdit)[0], Qt.Key.Key_Return)
+    QTest.keyClicks(user.visible(QPlainTextEdit)[0], "well")
+    user.click("Reverse the order")
+    user.click("Save")
+    user.sees("The classes do not match.")
+    user.click("Edit description…")
+    user.visible(QPlainTextEdit)[0].setPlainText("well\nill")
+    user.click("Save")
+    user.sees("On a sample of 100 images, the model is right 9")
+
+    user.click("Audit")
+    user.click("Show options")
+    user.sees("No Grad-CAM")
+    user.click("Occlusion")
+    user.click("Run the audit")
+    user.sees("No cue was tested")
+    result = AuditResult.load(user.session.runs.latest)
+    assert [m.method for m in result.attribution.methods if m.images] == ["integrated_gradients"]
+
+    folder = user.session.project.folder
+    user.click("Close project")
+    user.click(folder.name)
+    user.sees("Allow the model to run")
+
+
+def test_cancel_and_a_killed_worker_lose_nothing(user, tmp_path):
+    user.window.open_project(shutil.copytree(FORMAT_1, tmp_path / "project"))
+    user.sees("The model relies on “ruler”")
+    user.click("Audit")
+    user.click("Run the audit")
+    user.sees("Editing")
+    user.click("Cancel")
+    user.click("Run the audit")
+    user.sees("Editing")
+    user.window.worker.process.kill()
+    user.sees("stopped unexpectedly")
+    assert len(user.session.project.runs()) == 1
+    user.click("Retry")
+    user.wait(lambda: len(user.session.project.runs()) == 2 and not user.session.runs.running)
+    user.sees("The model relies on “ruler”")
+
+
+def test_a_moved_dataset_is_found_again_with_its_masks(user, tmp_path):
+    project = shutil.copytree(FORMAT_1, tmp_path / "project")
+    shutil.move(project / "images", tmp_path / "elsewhere")
+    user.window.open_project(project)
+    user.click("Set up")
+    user.sees("does not exist")
+    user.choose("Choose folder…", tmp_path / "elsewhere")
+    user.click("Yes, they have only moved")
+    user.click("Audit")
+    user.sees("“ruler”, marked on 9 images")

@@ -1,0 +1,95 @@
+"""Drives the real window by what is on the screen, with mouse and key events."""
+
+from audit_engine.gui.main_window import MainWindow
+from audit_engine.gui.widgets.canvas import Canvas
+from PySide6.QtCore import QPointF, Qt
+from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QAbstractButton, QApplication, QFileDialog, QLabel, QLineEdit
+
+PATIENCE = 180_000
+LEFT = Qt.MouseButton.LeftButton
+
+
+class User:
+    def __init__(self, qtbot):
+        self.qtbot = qtbot
+        self.launch()
+
+    def launch(self, folder=None):
+        self.window = MainWindow()
+        self.window.show()
+        if folder:
+            self.window.open_project(folder)
+
+    def quit(self):
+        while dialog := QApplication.activeModalWidget():
+            dialog.reject()
+        self.window._close_project()
+        self.window.close()
+
+    @property
+    def session(self):
+        return self.window.workspace.session
+
+    @property
+    def front(self):
+        return QApplication.activeModalWidget() or self.window
+
+    def wait(self, condition):
+        try:
+            self.qtbot.waitUntil(lambda: bool(condition()), timeout=PATIENCE)
+        except self.qtbot.TimeoutError as error:
+            raise AssertionError(f"Gave up waiting. The screen says: {self.screen()}") from error
+        return condition()
+
+    def visible(self, kind):
+        return [widget for widget in self.front.findChildren(kind) if widget.isVisible()]
+
+    def screen(self):
+        return "\n".join(label.text() for label in self.visible(QLabel))
+
+    def sees(self, text):
+        self.wait(lambda: text in self.screen())
+
+    def click(self, text):
+        def match():
+            buttons = (b for b in self.visible(QAbstractButton) if b.isEnabled())
+            return next((b for b in buttons if text in (b.text(), b.accessibleName())), None)
+
+        target = self.wait(match)
+        point = target.rect().center()
+        point.setX(min(point.x(), 10))
+        QTest.mouseClick(target, LEFT, pos=point)
+
+    def press(self, key, modifier=Qt.KeyboardModifier.NoModifier):
+        self.front.activateWindow()
+        self.wait(self.front.isActiveWindow)
+        QTest.keyClick(QApplication.focusWidget() or self.front, key, modifier)
+
+    def type_into(self, field, text):
+        QTest.keyClick(field, "a", Qt.KeyboardModifier.ControlModifier)
+        QTest.keyClicks(field, str(text))
+
+    def choose(self, button, path):
+        self.click(button)
+        self.wait(lambda: isinstance(self.front, QFileDialog))
+        field = self.front.findChild(QLineEdit, "fileNameEdit")
+        self.type_into(field, path)
+        if popup := QApplication.activePopupWidget():
+            popup.hide()
+        QTest.keyClick(field, Qt.Key.Key_Return)
+        self.wait(lambda: not isinstance(self.front, QFileDialog))
+
+    @property
+    def canvas(self):
+        return self.wait(lambda: next((c for c in self.visible(Canvas) if c.image), None))
+
+    def drag(self, *points, button=LEFT, release=True):
+        """Points are in the image's pixels."""
+        canvas = self.canvas
+        first, *rest = (canvas.to_screen(QPointF(*point)).toPoint() for point in points)
+        QTest.mousePress(canvas, button, pos=first)
+        for point in rest:
+            QTest.mouseMove(canvas, point)
+        if release:
+            QTest.mouseRelease(canvas, button, pos=(rest or [first])[-1])

@@ -1,0 +1,102 @@
+"""Small image sets and models whose behaviour is known exactly.
+
+A central disc is brighter in each later class. The cue is a red square near the edge.
+"""
+
+import csv
+import warnings
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from PIL import Image
+
+import audit_engine
+from audit_engine import ModelCard, Settings
+
+SIDE = 48
+ROWS, COLUMNS = np.indices((SIDE, SIDE))
+DISC = np.hypot(ROWS - 23.5, COLUMNS - 23.5) < 8
+
+
+def card(classes=("well", "ill"), output="logits", **spec):
+    spec = {"size": (SIDE, SIDE), "mean": 0, "std": 1, **spec}
+    return ModelCard(classes=classes, output=output, input=spec)
+
+
+class Reader(torch.nn.Module):
+    """Adds `disc` times the evidence in the disc to `cue` times the presence of red."""
+
+    def __init__(self, disc=1.0, cue=0.0, bias=0.0, temperature=1.0):
+        super().__init__()
+        self.weights = torch.nn.Parameter(torch.tensor([disc, cue, bias]) / temperature)
+
+    def forward(self, batch):
+        disc = (batch[:, 1, 20:28, 20:28].mean(dim=(1, 2)) - 0.6) * 25
+        red = (batch[:, 0] - batch[:, 1]).amax(dim=(1, 2)).clamp(0, 0.5) * 2
+        score = self.weights[0] * disc + self.weights[1] * (red - 0.5) + self.weights[2]
+        return torch.stack([-score, score], dim=1) / 2
+
+
+def save(path, array):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    Image.fromarray(array).save(path)
+    return path
+
+
+def save_script(path, model):
+    with warnings.catch_warnings(action="ignore"):
+        torch.jit.trace(model, torch.rand(2, 3, SIDE, SIDE), check_trace=False).save(path)
+    return path
+
+
+@dataclass
+class Scene:
+    root: Path
+    classes: tuple
+    names: list
+    labels: np.ndarray
+    has_cue: np.ndarray
+
+    @property
+    def images(self):
+        return self.root / "images"
+
+    @property
+    def masks(self):
+        return self.root / "masks"
+
+    def table(self, patients):
+        path = self.root / "labels.csv"
+        with path.open("w", newline="", encoding="utf-8") as file:
+            rows = zip(self.names, (self.classes[at] for at in self.labels), patients, strict=True)
+            csv.writer(file).writerows([("image", "label", "patient_id"), *rows])
+        return path
+
+    def audit(self, model, *, steps=("ablation",), settings=None, **options):
+        options = {"card": card(self.classes), "cues": {"square": self.masks}, **options}
+        chosen = Settings(steps=steps, **(settings or {}))
+        return audit_engine.audit(model=model, data=self.images, settings=chosen, **options)
+
+
+def make_scene(root, *, count=120, rates=(0.15, 0.85), classes=("well", "ill"), colours=None):
+    """Writes `images`, the same without cues in `clean`, `masks`, and the disc in `anatomy`."""
+    random = np.random.default_rng(0)
+    labels = np.arange(count) % len(classes)
+    has_cue = (np.arange(count) // len(classes) * 0.618 + 0.3) % 1 < np.take(rates, labels)
+    names = [f"{classes[label]}/secret{at:04}.png" for at, label in enumerate(labels)]
+    for name, label, cued in zip(names, labels, has_cue, strict=True):
+        grey = random.normal(90, 2, (SIDE, SIDE))
+        grey[DISC] += 63 + 40 * (label - 0.5) + random.normal(0, 14)
+        pixels = np.stack([grey.clip(0, 255).astype(np.uint8)] * 3, axis=2)
+        save(root / "clean" / name, pixels)
+        mask = np.zeros((SIDE, SIDE), dtype=bool)
+        if cued:
+            top, left = random.permutation([random.choice([3, 40]), random.integers(3, 41)])
+            pixels[top : top + 5, left : left + 5] = colours[label] if colours else (240, 60, 60)
+            mask[top - 2 : top + 7, left - 2 : left + 7] = True
+        save(root / "images" / name, pixels)
+        save(root / "masks" / name, mask)
+        save(root / "anatomy" / name, DISC)
+    return Scene(root, classes, names, labels, has_cue)

@@ -1,0 +1,89 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import special
+
+from audit_engine.stats.scores import ScoreReader
+from audit_engine.stats.trials import Trials
+from audit_engine.stats.verdict import Judge
+
+
+def trials(
+    change, sham=0.0, *, count=200, base=0.7, noise=0.01, labels=1, patients=None, kind="removal"
+):
+    """The edit lowers the second class's score from `base` by `change`, and the sham by `sham`."""
+    jitter = np.random.default_rng(0).normal(0, noise, (2, count))
+    start = np.broadcast_to(base, count)
+    second = np.stack([start, start - change + jitter[0], start, start - sham + jitter[1]], axis=1)
+    second = second.clip(0.001, 0.999)
+    own = np.arange(count) if patients is None else patients
+    log_scores = np.log(np.stack([1 - second, second], axis=2))
+    return Trials(kind, log_scores, np.broadcast_to(labels, count), own, np.c_[own, own + count])
+
+
+def verdict(*tests, hypotheses=1):
+    evidence = Judge(("well", "ill"), ScoreReader(1), hypotheses).weigh(tests, 1)
+    return evidence.verdict, evidence.reason
+
+
+HALVES = np.arange(200) % 2
+
+
+@pytest.mark.parametrize(
+    ("tests", "expected"),
+    [
+        ([trials(0.1)], ("relies", "score_moves")),
+        ([trials(-0.1)], ("relies", "score_moves")),
+        ([trials(0.3, count=5)], ("relies", "score_moves")),
+        ([trials(0.015)], ("no_reliance", "inside_margin")),
+        ([trials(0.03)], ("inconclusive", "interval_too_wide")),
+        ([trials(0.15, sham=0.15)], ("inconclusive", "sham_moves")),
+        ([trials(0.15, sham=0.1)], ("inconclusive", "sham_moves")),
+        ([trials(0.0, sham=0.15)], ("inconclusive", "sham_moves")),
+        ([trials(0.5, count=4)], ("inconclusive", "too_few_patients")),
+        ([trials(0.5, patients=np.arange(200) % 4)], ("inconclusive", "too_few_patients")),
+        ([trials(0.0, count=20)], ("inconclusive", "too_few_to_clear")),
+        ([trials(0.0), trials(0.2, kind="insertion")], ("relies", "score_moves")),
+        ([trials(0.0), trials(0.03, kind="insertion")], ("inconclusive", "interval_too_wide")),
+        ([trials(0.02, base=0.51, noise=0)], ("relies", "decisions_change")),
+        (
+            [trials(0.02, base=np.where(np.arange(200) < 13, 0.51, 0.9), noise=0)],
+            ("inconclusive", "decisions_unsettled"),
+        ),
+        ([trials(0.3 * HALVES - 0.15, labels=HALVES)], ("relies", "score_moves")),
+        ([trials(0.3 * HALVES - 0.15, count=200)], ("inconclusive", "moves_both_ways")),
+        (
+            [trials(0.15 * (np.arange(200) < 16), labels=np.arange(200) < 16)],
+            ("relies", "score_moves"),
+        ),
+    ],
+)
+def test_the_rule(tests, expected):
+    assert verdict(*tests) == expected
+
+
+def test_trying_many_cues_raises_the_bar():
+    borderline = trials(0.045, noise=0.05, count=150)
+    assert verdict(borderline)[0] == "relies"
+    assert verdict(borderline, hypotheses=5000)[0] == "inconclusive"
+
+
+def test_the_suggested_number_of_images_settles_it():
+    judge = Judge(("well", "ill"), ScoreReader(1))
+    first = judge.weigh([trials(0.0, noise=0.07, count=30, base=0.8)], 1)
+    assert first.verdict == "inconclusive"
+    second = judge.weigh([trials(0.0, noise=0.07, count=30 + first.more_images, base=0.8)], 1)
+    assert second.verdict == "no_reliance"
+    assert second.detectable_effect < first.detectable_effect
+
+
+@given(st.floats(0.001, 50), st.integers(2, 5))
+def test_standard_scores_do_not_depend_on_temperature(factor, classes):
+    logits, labels = np.random.default_rng(0).normal(size=(30, classes)), np.arange(30) % classes
+
+    def standard(values):
+        log_scores = special.log_softmax(values, axis=1)
+        return ScoreReader().standardised_on(log_scores, labels).standard(log_scores)
+
+    assert standard(logits * factor) == pytest.approx(standard(logits))
