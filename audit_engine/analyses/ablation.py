@@ -12,7 +12,7 @@ from audit_engine.analyses.experiments import Experiment
 from audit_engine.analyses.study import Study
 from audit_engine.arrays import Ints
 from audit_engine.cues.cue import Cue
-from audit_engine.cues.edits import Remove
+from audit_engine.cues.edits import Cover
 from audit_engine.cues.fills import CROSS_CHECKS
 from audit_engine.inference.scorer import Request
 from audit_engine.models.preprocess import mask_view
@@ -91,12 +91,15 @@ def weigh(
 
 def _painted(study: Study, cue: Cue, favoured: int | None, progress: Progress) -> _Outcome:
     marked, free = np.flatnonzero(cue.marked), np.flatnonzero(cue.free)
-    removing, inserting = progress.split(("", len(marked)), ("", len(free)))
-    done = [experiments.removal(study, cue, removing)]
+    cutting, removing, inserting = progress.split(
+        ("", len(marked) / 5), ("", len(marked)), ("", len(free))
+    )
+    stencils = experiments.cut_stencils(study, cue, cutting)
+    done = [experiments.removal(study, cue, stencils, removing)]
     without, with_cue = study.everyone.copy(), study.everyone.copy()
     without[marked] = done[0].rows
     if len(free):
-        done.append(experiments.insertion(study, cue, inserting))
+        done.append(experiments.insertion(study, cue, stencils, inserting))
         with_cue[free] = done[1].rows[: len(free)]
     return _Outcome(done, without, np.where(study.labels == favoured, without, with_cue))
 
@@ -124,7 +127,7 @@ def _cross_checks(
     scored = study.scorer.score(
         {
             f"{cue.name}/{fill}": [
-                Request(at, Remove(cue.regions[at], CROSS_CHECKS[fill])) for at in marked
+                Request(at, Cover(cue.regions[at], CROSS_CHECKS[fill])) for at in marked
             ]
             for fill in fills
         },

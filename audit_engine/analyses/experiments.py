@@ -7,12 +7,15 @@ import numpy as np
 
 from audit_engine.analyses import pairing
 from audit_engine.analyses.study import Study
-from audit_engine.arrays import Ints
+from audit_engine.arrays import Ints, Position
 from audit_engine.cues.cue import Cue
-from audit_engine.cues.edits import Insert, Remove, Swap
-from audit_engine.inference.scorer import Request
+from audit_engine.cues.edits import Insert, Remove, ShamInsert, ShamRemove, Swap
+from audit_engine.cues.stencil import Stencil
+from audit_engine.inference.scorer import Request, prefetched
 from audit_engine.progress import Progress
 from audit_engine.stats.trials import Trials
+
+Stencils = dict[Position, Stencil]
 
 _MOST_USES_OF_A_HOST = 3
 
@@ -27,13 +30,24 @@ class Experiment:
     sham_rows: Ints
 
 
-def removal(study: Study, cue: Cue, progress: Progress) -> Experiment:
+def cut_stencils(study: Study, cue: Cue, progress: Progress) -> Stencils:
+    def cut(image: Position) -> Stencil:
+        return Stencil.cut(study.dataset.pixels(image), cue.regions[image])
+
+    stencils: Stencils = {}
+    for image, stencil in zip(cue.regions, prefetched(cut, cue.regions), strict=True):
+        progress(len(stencils) / len(cue.regions))
+        stencils[image] = stencil
+    return stencils
+
+
+def removal(study: Study, cue: Cue, stencils: Stencils, progress: Progress) -> Experiment:
     """Inpaint the cue. The sham inpaints the same mask on a cue-free image of the same class."""
     marked = np.flatnonzero(cue.marked)
     hosts = pairing.same_class(study, marked, cue.free, study.random(f"{cue.name}/hosts"))
-    edits = [Request(at, Remove(cue.regions[at])) for at in marked]
+    edits = [Request(at, Remove(stencils[at])) for at in marked]
     shams = [
-        Request(host, Remove(cue.regions[at], elsewhere=host == at))
+        Request(host, ShamRemove(stencils[at], elsewhere=host == at))
         for at, host in zip(marked, hosts, strict=True)
     ]
     rows, sham_rows = score_pair(study, f"{cue.name}/removed", edits, shams, progress)
@@ -47,7 +61,7 @@ def removal(study: Study, cue: Cue, progress: Progress) -> Experiment:
     return Experiment(trials, edits, rows, sham_rows)
 
 
-def insertion(study: Study, cue: Cue, progress: Progress) -> Experiment:
+def insertion(study: Study, cue: Cue, stencils: Stencils, progress: Progress) -> Experiment:
     """Carry the cue onto cue-free images. The sham carries its shape from a cue-free image.
 
     The first trials use each cue-free image once, in order. More follow where donors are spare.
@@ -59,9 +73,8 @@ def insertion(study: Study, cue: Cue, progress: Progress) -> Experiment:
     sham_donors = pairing.same_class(study, donors, cue.free, random)
     edits, shams = [], []
     for host, donor, sham_donor in zip(hosts, donors, sham_donors, strict=True):
-        region = cue.regions[donor]
-        edits.append(Request(host, Insert(region, donor)))
-        shams.append(Request(host, Insert(region, sham_donor, cleaned=sham_donor == donor)))
+        edits.append(Request(host, Insert(stencils[donor], donor)))
+        shams.append(Request(host, ShamInsert(stencils[donor], sham_donor, sham_donor == donor)))
     rows, sham_rows = score_pair(study, f"{cue.name}/inserted", edits, shams, progress)
     trials = study.trials(
         "insertion",

@@ -9,7 +9,7 @@ from audit_engine.analyses.ablation import weigh
 from audit_engine.analyses.study import Study
 from audit_engine.arrays import Position
 from audit_engine.cues.cue import Cue, union
-from audit_engine.cues.edits import Chain, Edit, Remove, Swap
+from audit_engine.cues.edits import Chain, Edit, Remove, ShamRemove, Swap
 from audit_engine.inference.scorer import Request
 from audit_engine.progress import Progress
 from audit_engine.result import Together
@@ -31,6 +31,7 @@ def remove_together(
     if not len(images):
         return None
     random = study.random(NAME)
+    cutting, scoring = progress.split(("", 1), ("", 8))
     hosts, lenders = images.copy(), []
     edits: dict[Position, list[Edit]] = {at: [] for at in images}
     shams: dict[Position, list[Edit]] = {at: [] for at in images}
@@ -38,11 +39,12 @@ def remove_together(
 
     if painted := [cue for cue in cues if not cue.fixed]:
         cue = union(NAME, painted)
+        stencils = experiments.cut_stencils(study, cue, cutting)
         marked = cue.marked[images]
         hosts[marked] = pairing.same_class(study, images[marked], cue.free, random)
         for at, host in zip(images[marked], hosts[marked], strict=True):
-            edits[at].append(Remove(cue.regions[at]))
-            shams[at].append(Remove(cue.regions[at], elsewhere=host == at))
+            edits[at].append(Remove(stencils[at]))
+            shams[at].append(ShamRemove(stencils[at], elsewhere=host == at))
         weak_sham = bool((hosts == images)[marked].any())
     if fixed := [cue for cue in cues if cue.fixed]:
         cue = union(NAME, fixed)
@@ -58,7 +60,7 @@ def remove_together(
         f"{NAME}/removed",
         [Request(at, Chain(tuple(edits[at]))) for at in images],
         [Request(host, Chain(tuple(shams[at]))) for at, host in zip(images, hosts, strict=True)],
-        progress,
+        scoring,
     )
     trials = study.trials(
         "removal",

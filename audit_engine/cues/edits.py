@@ -5,11 +5,13 @@ from typing import Protocol
 
 import numpy as np
 
-from audit_engine.arrays import Pixels
+from audit_engine.arrays import Pixels, Position
 from audit_engine.cues import fills
 from audit_engine.cues.cue import Region
+from audit_engine.cues.inpainting import inpaint
 from audit_engine.cues.insertion import transplant
-from audit_engine.cues.masks import bounding_box, moved
+from audit_engine.cues.masks import bounding_box, with_rim
+from audit_engine.cues.stencil import Stencil
 from audit_engine.data.dataset import Dataset
 from audit_engine.data.images import resized
 
@@ -21,35 +23,59 @@ class Edit(Protocol):
 
 @dataclass(frozen=True)
 class Remove:
-    region: Region
-    fill: fills.Fill = fills.inpaint
-    elsewhere: bool = False
-    """Fill the same shape in another place: the sham where no cue-free image exists."""
+    stencil: Stencil
 
     def apply(self, pixels: Pixels, _dataset: Dataset, /) -> Pixels:
-        mask = self.region.mask(pixels.shape)
-        return self.fill(pixels, moved(mask) if self.elsewhere else mask)
+        return inpaint(pixels, self.stencil.tight.mask(pixels.shape))
+
+
+@dataclass(frozen=True)
+class ShamRemove:
+    stencil: Stencil
+    elsewhere: bool
+    """On the cue's own image, in another place: for when no cue-free image can serve."""
+
+    def apply(self, pixels: Pixels, _dataset: Dataset, /) -> Pixels:
+        return inpaint(pixels, self.stencil.sham_mask(pixels, elsewhere=self.elsewhere))
 
 
 @dataclass(frozen=True)
 class Insert:
-    region: Region
-    donor: int
-    cleaned: bool = False
-    """Carry over the cue's mirror-image place instead: the sham with no cue-free donor."""
+    stencil: Stencil
+    donor: Position
 
     def apply(self, pixels: Pixels, dataset: Dataset, /) -> Pixels:
-        mask = self.region.mask(pixels.shape)
         donor = resized(dataset.pixels(self.donor), pixels.shape)
-        if self.cleaned:
-            donor = np.ascontiguousarray(fills.inpaint(donor, mask)[::-1, ::-1])
-        return transplant(pixels, donor, mask)
+        return transplant(pixels, donor, self.stencil.tight.mask(pixels.shape))
+
+
+@dataclass(frozen=True)
+class ShamInsert:
+    stencil: Stencil
+    donor: Position
+    donor_has_cue: bool
+    """Then the donor is cleaned and turned round: for when no cue-free image can serve."""
+
+    def apply(self, pixels: Pixels, dataset: Dataset, /) -> Pixels:
+        donor = resized(dataset.pixels(self.donor), pixels.shape)
+        if self.donor_has_cue:
+            donor = np.ascontiguousarray(Remove(self.stencil).apply(donor, dataset)[::-1, ::-1])
+        return transplant(pixels, donor, self.stencil.sham_mask(donor))
+
+
+@dataclass(frozen=True)
+class Cover:
+    region: Region
+    fill: fills.Fill
+
+    def apply(self, pixels: Pixels, _dataset: Dataset, /) -> Pixels:
+        return self.fill(pixels, self.region.mask(pixels.shape))
 
 
 @dataclass(frozen=True)
 class Swap:
     region: Region
-    donor: int
+    donor: Position
 
     def apply(self, pixels: Pixels, dataset: Dataset, /) -> Pixels:
         donor = resized(dataset.pixels(self.donor), pixels.shape)
@@ -77,7 +103,7 @@ class HideInBox:
 
     def apply(self, pixels: Pixels, _dataset: Dataset, /) -> Pixels:
         box = np.zeros(pixels.shape[:2], dtype=bool)
-        box[bounding_box(fills.with_rim(self.region.mask(pixels.shape)))] = True
+        box[bounding_box(with_rim(self.region.mask(pixels.shape)))] = True
         return fills.mean(pixels, box)
 
 

@@ -1,4 +1,4 @@
-"""Ways to fill a masked region. Inpainting is the method; the others are cross-checks."""
+"""Plain ways to fill a masked region. They are cross-checks: inpainting is the method."""
 
 import zlib
 from collections.abc import Callable
@@ -7,45 +7,11 @@ import cv2
 import numpy as np
 
 from audit_engine.arrays import Mask, Pixels
-from audit_engine.cues.masks import bounding_box, fit_mask, grown
 from audit_engine.data.images import resized
 
 Fill = Callable[[Pixels, Mask], Pixels]
 
 GREY = 128
-_WORKING_SIDE = 512
-"""Larger images are inpainted at this size: the fill is smooth, so it loses nothing."""
-_RADIUS = 3
-
-
-def with_rim(mask: Mask) -> Mask:
-    """The mask and a thin rim, which takes in a cue's soft edge and what the brush just missed.
-
-    Inpainting spreads whatever touches the mask, so one missed row can redraw the whole cue.
-    """
-    return grown(mask, round(max(mask.shape) / 120))
-
-
-def inpaint(pixels: Pixels, mask: Mask) -> Pixels:
-    """Continue the surroundings into the mask and its rim (Telea's method)."""
-    if not mask.any():
-        return pixels
-    hole = with_rim(mask)
-    if hole.all():
-        return grey(pixels, hole)
-    shrink = max(1.0, max(mask.shape) / _WORKING_SIDE)
-    box = bounding_box(hole, padding=round(3 * _RADIUS * shrink))
-    patch = pixels[box]
-    small = tuple(max(1, round(side / shrink)) for side in patch.shape[:2])
-    small_hole = grown(fit_mask(hole[box], small), int(shrink > 1))
-    # OpenCV reads past the edge of the image where the mask touches it, so give it a margin.
-    padded = np.pad(resized(patch, small), ((2, 2), (2, 2), (0, 0)), mode="edge")
-    padded_hole = np.pad(small_hole, 2, mode="edge").astype(np.uint8)
-    padded[padded_hole > 0] = _mean_colour(patch, ~hole[box])
-    filled = cv2.inpaint(padded, padded_hole, _RADIUS, cv2.INPAINT_TELEA)[2:-2, 2:-2]
-    result = pixels.copy()
-    result[box] = overlay(patch, resized(np.asarray(filled, np.uint8), patch.shape), hole[box])
-    return result
 
 
 def black(pixels: Pixels, mask: Mask) -> Pixels:
@@ -83,7 +49,7 @@ def noise(pixels: Pixels, mask: Mask) -> Pixels:
 
 
 def overlay(below: Pixels, above: Pixels, mask: Mask) -> Pixels:
-    return np.where(mask[..., None], above, below)
+    return np.asarray(cv2.copyTo(above, mask.astype(np.uint8), below.copy()), dtype=np.uint8)
 
 
 def _mean_colour(pixels: Pixels, where: Mask) -> Pixels:

@@ -3,7 +3,8 @@
 import numpy as np
 
 from audit_engine.arrays import Mask, Pixels
-from audit_engine.cues.fills import inpaint, overlay, with_rim
+from audit_engine.cues.fills import overlay
+from audit_engine.cues.inpainting import inpaint
 from audit_engine.cues.masks import bounding_box
 
 _FAINT, _OPAQUE = 25.0, 70.0
@@ -18,13 +19,12 @@ def transplant(host: Pixels, donor: Pixels, mask: Mask) -> Pixels:
     """
     if not mask.any():
         return host
-    area = with_rim(mask)
-    box = bounding_box(area)
+    box = bounding_box(mask)
     source = donor[box].astype(np.float32)
-    difference = source - inpaint(donor, mask)[box]
+    difference = source - inpaint(donor, mask, grain=False)[box]
     contrast = np.abs(difference).max(axis=2, keepdims=True)
     opacity = np.clip((contrast - _FAINT) / (_OPAQUE - _FAINT), 0, 1)
     blended = opacity * source + (1 - opacity) * (host[box] + difference)
     result = host.copy()
-    result[box] = overlay(host[box], np.rint(blended.clip(0, 255)).astype(np.uint8), area[box])
+    result[box] = overlay(host[box], np.rint(blended.clip(0, 255)).astype(np.uint8), mask[box])
     return result

@@ -56,20 +56,29 @@ def bounding_box(mask: Mask, padding: int = 0) -> Box:
     return rows, slice(max(0, left - padding), left + width + padding)
 
 
-def moved(mask: Mask) -> Mask:
-    """The same shape elsewhere in the image.
+def with_rim(mask: Mask) -> Mask:
+    """The mask and a thin rim, which takes in a cue's soft edge and what the brush just missed.
+
+    Inpainting spreads whatever touches the mask, so one missed row can redraw the whole cue.
+    """
+    return grown(mask, round(max(mask.shape) / 120))
+
+
+def moved(mask: Mask, part: Mask) -> tuple[Mask, Mask]:
+    """The same shape elsewhere in the image, and a part of it moved along.
 
     A mirror image keeps its distance from the centre, and so tends to lie on the same kind of
     tissue. A shape that overlaps all its mirror images is slid towards a corner instead.
     """
     rows, columns = bounding_box(mask)
     height, width = mask.shape
-    mirrors = [mask[:, ::-1], mask[::-1], mask[::-1, ::-1]]
+    both = np.stack([mask, part])
+    mirrors = [both[:, :, ::-1], both[:, ::-1], both[:, ::-1, ::-1]]
     slides = [
-        np.roll(mask, (down, right), axis=(0, 1))
+        np.roll(both, (down, right), axis=(1, 2))
         for down in (-rows.start, height - rows.stop)
         for right in (-columns.start, width - columns.stop)
     ]
     tolerated = 0.05 * mask.sum()
-    best = min([*mirrors, *slides], key=lambda other: max(tolerated, (other & mask).sum()))
-    return np.asarray(best & ~mask)
+    best = min([*mirrors, *slides], key=lambda other: max(tolerated, (other[0] & mask).sum()))
+    return best[0] & ~mask, best[1] & ~mask

@@ -81,21 +81,23 @@ class Mean:
         )
 
 
-def mean_of(values: Floats, patients: Ints, *lenders: Ints) -> Mean:
+def mean_of(values: Floats, patients: Ints, *lenders: tuple[Ints, Floats]) -> Mean:
     """The mean of rows that each belong to a patient and may borrow from others.
 
-    A lender is the patient behind a sham or donor image. One that is used many times is still
-    one observation, so whatever its rows have in common is added to the variance. Degrees of
-    freedom follow Satterthwaite: a few lenders cost little unless they matter.
+    A lender is the patient behind a sham or donor image, given with the part of each value that
+    it can sway. One that is used many times is still one observation, so whatever its rows have
+    in common is added to the variance. Degrees of freedom follow Satterthwaite: a few lenders
+    cost little unless they matter.
     """
-    by_row = jackknife_variance(values, np.arange(len(values)))
+    rows = np.arange(len(values))
+    by_row = jackknife_variance(values, rows)
     own_freedom = len(np.unique(patients)) - 1
     parts = [(max(by_row, jackknife_variance(values, patients)), own_freedom)]
     counted = [patients]
-    for groups in lenders:
+    for groups, swayed in lenders:
         if not any(np.array_equal(groups, other) for other in counted):
             counted.append(groups)
-            excess = max(0.0, jackknife_variance(values, groups) - by_row)
+            excess = max(0.0, jackknife_variance(swayed, groups) - jackknife_variance(swayed, rows))
             parts.append((excess, len(np.unique(groups)) - 1))
     variance = sum(part for part, _ in parts)
     freedom = float(own_freedom)

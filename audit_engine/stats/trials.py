@@ -27,7 +27,7 @@ class Contrast:
 class Change:
     effect: Mean
     """The edit's change less the sham's."""
-    edit: float
+    edit: Mean
     sham: float
     gross: float
     """The edit's mean change, ignoring its direction."""
@@ -45,7 +45,7 @@ class Trials:
     cue_images: Ints
     """The image that the cue was marked on."""
     patients: Ints
-    """Rows x roles: the edited image's patient, then those who lent a sham or donor image."""
+    """Rows x roles: the edited image's patient, any donors, and last the sham's lender."""
     weak_sham: bool = False
 
     def __len__(self) -> int:
@@ -74,8 +74,14 @@ class Trials:
         rows = np.arange(len(trials))
         scores = [reading(trials.log_scores[:, part])[rows, watched] for part in range(4)]
         edit, sham = scores[0] - scores[1], scores[2] - scores[3]
-        effect = mean_of(edit - sham, *trials.patients.T)
-        return Change(effect, float(edit.mean()), float(sham.mean()), float(np.abs(edit).mean()))
+        own, *donors, sham_lenders = trials.patients.T
+        net = edit - sham
+        return Change(
+            effect=mean_of(net, own, *((each, net) for each in donors), (sham_lenders, sham)),
+            edit=mean_of(edit, own, *((each, edit) for each in donors)),
+            sham=float(sham.mean()),
+            gross=float(np.abs(edit).mean()),
+        )
 
     def contrasts(self, favoured: int | None) -> Iterator[Contrast]:
         """Every distinct way to look, the planned one first.

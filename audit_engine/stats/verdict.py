@@ -121,9 +121,9 @@ class Judge:
 def _beyond(change: Change, margin: float, alpha: float) -> bool:
     """Clearly past the margin, and the edit's doing rather than the sham's."""
     size = abs(change.effect.value)
-    edit_alone = change.edit * math.copysign(1, change.effect.value)
+    edit_alone = change.edit.value * math.copysign(1, change.effect.value)
     clear = size - change.effect.reach(alpha) > margin
-    return clear and size > abs(change.sham) and edit_alone > margin
+    return clear and size > abs(change.sham) and edit_alone - change.edit.reach(2 * ALPHA) > margin
 
 
 def _doubt(looks: Sequence[_Look]) -> Reason | None:
@@ -138,7 +138,7 @@ def _doubt(looks: Sequence[_Look]) -> Reason | None:
         return "no_cue_free_images"
     if any(abs(look.score.sham) > SCORE_MARGIN for look in pooled):
         return "sham_moves"
-    if any(look.score.gross > GROSS_MARGIN + abs(look.score.edit) for look in pooled):
+    if any(look.score.gross > GROSS_MARGIN + abs(look.score.edit.value) for look in pooled):
         return "moves_both_ways"
     if any(abs(k.score.effect.value) + k.score.effect.reach() > SCORE_MARGIN for k in pooled):
         return "interval_too_wide"

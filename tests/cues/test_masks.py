@@ -6,9 +6,11 @@ from hypothesis.extra.numpy import arrays
 
 from audit_engine import InputError
 from audit_engine.cues import fills
-from audit_engine.cues.cue import CueSource, load_cue, match_masks
+from audit_engine.cues.cue import CueSource, Region, load_cue, match_masks
+from audit_engine.cues.inpainting import inpaint
 from audit_engine.cues.insertion import transplant
 from audit_engine.cues.masks import decode_mask, encode_mask, fit_mask, moved
+from audit_engine.cues.stencil import Stencil
 from audit_engine.data.dataset import load_dataset
 from tests.scenes import save
 
@@ -28,13 +30,13 @@ def test_resizing_never_empties_a_mask(mask, shape):
 
 @given(masks.filter(np.any))
 def test_a_moved_mask_never_touches_the_cue(mask):
-    assert not (moved(mask) & mask).any()
+    assert not (moved(mask, mask)[0] & mask).any()
 
 
-@given(masks.filter(np.any), st.sampled_from([fills.inpaint, *fills.CROSS_CHECKS.values()]))
-def test_a_fill_changes_nothing_beyond_the_rim(mask, fill):
+@given(masks.filter(np.any), st.sampled_from([inpaint, *fills.CROSS_CHECKS.values()]))
+def test_a_fill_changes_nothing_beyond_the_mask(mask, fill):
     pixels = np.random.default_rng(0).integers(0, 255, (*mask.shape, 3), np.uint8)
-    outside = ~fills.with_rim(mask)
+    outside = ~mask
     assert np.array_equal(fill(pixels, mask)[outside], pixels[outside])
 
 
@@ -46,7 +48,20 @@ def test_inpainting_leaves_no_trace_of_a_cue_even_at_the_edge(side, corner):
     start = round(corner * side)
     mask[start : start + side // 5, start : start + side // 5] = True
     cued = np.where(mask[..., None], 0, clean).astype(np.uint8)
-    assert np.abs(fills.inpaint(cued, mask).astype(int) - clean).max() <= 6
+    assert np.abs(inpaint(cued, mask).astype(int) - clean).max() <= 6
+
+
+@pytest.mark.parametrize(("ticks", "body"), [(150, 0), (150, 18), (5, 0)])
+def test_a_stencil_takes_all_of_a_cue_and_little_else(ticks, body):
+    cue = np.zeros((200, 200), np.uint8)
+    cue[20:50, 20:120] = body
+    cue[25:45, 24:120:12] = ticks
+    paint = np.zeros((200, 200), bool)
+    paint[5:70, 5:150] = True
+    stencil = Stencil.cut(np.stack([200 - cue] * 3, axis=2), Region((encode_mask(paint),)))
+    tight = stencil.tight.mask(paint.shape)
+    assert tight[cue > 0].mean() > 0.99
+    assert tight.sum() < 0.4 * paint.sum()
 
 
 def test_a_transplant_brings_the_cue_and_not_the_donors_skin():

@@ -1,0 +1,77 @@
+"""Narrowing a painted mask to the pixels that stand out in it, which forgives a loose brush."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from audit_engine.arrays import Mask, Pixels
+from audit_engine.cues.cue import Region
+from audit_engine.cues.inpainting import WORKING_SIDE, inpaint
+from audit_engine.cues.masks import bounding_box, encode_mask, fit_mask, grown, moved, with_rim
+from audit_engine.data.images import resized, shape_within
+
+_SHARE_OF_PEAK = 0.25
+_ALWAYS_TAKEN = 25.0
+"""Contrast, in grey levels, that belongs to the cue however strong its strongest part is."""
+_ALWAYS_TAKEN_IF_WIDE = 15
+
+
+@dataclass(frozen=True)
+class Stencil:
+    """Where a cue really lies in the image that it was painted on."""
+
+    painted: Region
+    tight: Region
+    threshold: float
+
+    @classmethod
+    def cut(cls, pixels: Pixels, painted: Region) -> "Stencil":
+        """The threshold follows the cue's own contrast, so a faint cue is taken whole."""
+        small = resized(pixels, shape_within(pixels.shape, WORKING_SIDE))
+        area = with_rim(painted.mask(small.shape))
+        contrast = _Contrast(small, area)
+        threshold = min(_ALWAYS_TAKEN, _SHARE_OF_PEAK * contrast.peak())
+        tight = contrast.standing_out(threshold)
+        return cls(painted, Region((encode_mask(tight),)), threshold)
+
+    def sham_mask(self, pixels: Pixels, *, elsewhere: bool = False) -> Mask:
+        """The same hole for an image without the cue, and whatever stands out there as well.
+
+        The real edit also takes any tissue that stands out under the paint. A sham that spared
+        such tissue would make paint on a lesion look like a cue.
+        """
+        small = resized(pixels, shape_within(pixels.shape, WORKING_SIDE))
+        area, tight = with_rim(self.painted.mask(small.shape)), self.tight.mask(small.shape)
+        if elsewhere:
+            area, tight = moved(area, tight)
+        if area.any():
+            tight = tight | _Contrast(small, area).standing_out(self.threshold)
+        return fit_mask(tight, pixels.shape)
+
+
+class _Contrast:
+    """How far each pixel of an area lies from what its surroundings would put there."""
+
+    def __init__(self, pixels: Pixels, area: Mask) -> None:
+        self._area, self._box = area, bounding_box(area, padding=1)
+        background = inpaint(pixels, area, grain=False)
+        self._difference = pixels[self._box].astype(np.int16) - background[self._box]
+        self._size = _largest_channel(self._difference)
+
+    def peak(self) -> float:
+        return float(np.quantile(self._size[self._area[self._box]], 0.99))
+
+    def standing_out(self, threshold: float) -> Mask:
+        side, area = max(self._area.shape), self._area[self._box]
+        levels = (self._difference + 128).clip(0, 255).astype(np.uint8)
+        wide = cv2.medianBlur(levels, max(3, side // 22 | 1)).astype(np.int16) - 128
+        found = (self._size >= threshold) | (_largest_channel(wide) > _ALWAYS_TAKEN_IF_WIDE)
+        mask = np.zeros_like(self._area)
+        mask[self._box] = grown(found & area, max(1, round(side / 200))) & area
+        return mask
+
+
+def _largest_channel(difference: np.ndarray) -> np.ndarray:
+    red, green, blue = np.moveaxis(np.abs(difference), 2, 0)
+    return np.asarray(np.maximum(np.maximum(red, green), blue))
