@@ -36,7 +36,7 @@ class ShamRemove:
     """On the cue's own image, in another place: for when no cue-free image can serve."""
 
     def apply(self, pixels: Pixels, _dataset: Dataset, /) -> Pixels:
-        return inpaint(pixels, self.stencil.sham_mask(pixels, elsewhere=self.elsewhere))
+        return inpaint(pixels, self.stencil.hole_and_tissue(pixels, elsewhere=self.elsewhere))
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ class ShamInsert:
         donor = resized(dataset.pixels(self.donor), pixels.shape)
         if self.donor_has_cue:
             donor = np.ascontiguousarray(Remove(self.stencil).apply(donor, dataset)[::-1, ::-1])
-        return transplant(pixels, donor, self.stencil.sham_mask(donor))
+        return transplant(pixels, donor, self.stencil.tissue(donor))
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from audit_engine.data.images import resized
 WORKING_SIDE = 512
 """Larger images are inpainted at this size, which is still more than most models see."""
 
-_RADIUS = 3
+_RADIUS = 2
 _CONTEXT = 12
 _GRAIN_SIGMA, _GRAIN_LIMIT = 2.5, 3.0
 
@@ -55,11 +55,20 @@ def _nearest_outside(hole: Mask) -> tuple[Ints, Ints]:
 
 
 def _telea(pixels: Pixels, hole: Mask) -> Pixels:
-    """OpenCV reads inside the hole and past the image's edge, so both must hold sane values."""
-    padded = np.pad(pixels, ((2, 2), (2, 2), (0, 0)), mode="edge")
+    """OpenCV reads inside the hole and past the image's edge, so both must hold sane values.
+
+    In 8 bits its rounding brightens a wide hole by 10 levels or more, so each channel goes
+    through in 16.
+    """
+    is_grey = (pixels[..., 1:] == pixels[..., :1]).all()
+    padded = np.pad(pixels, ((2, 2), (2, 2), (0, 0)), mode="edge").astype(np.uint16) * 256
     padded_hole = np.pad(hole, 2, mode="edge").astype(np.uint8)
-    filled = cv2.inpaint(padded, padded_hole, _RADIUS, cv2.INPAINT_TELEA)
-    return np.asarray(filled[2:-2, 2:-2], dtype=np.uint8)
+    channels = [
+        cv2.inpaint(padded[..., channel], padded_hole, _RADIUS, cv2.INPAINT_TELEA)[2:-2, 2:-2]
+        for channel in range(1 if is_grey else 3)
+    ]
+    filled = np.stack(channels * 3 if is_grey else channels, axis=2)
+    return np.asarray(np.rint(filled / 256).clip(0, 255), dtype=np.uint8)
 
 
 def _with_grain(filled: Pixels, hole: Mask, nearest: tuple[Ints, Ints]) -> Pixels:

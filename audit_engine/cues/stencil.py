@@ -35,19 +35,27 @@ class Stencil:
         tight = contrast.standing_out(threshold)
         return cls(painted, Region((encode_mask(tight),)), threshold)
 
-    def sham_mask(self, pixels: Pixels, *, elsewhere: bool = False) -> Mask:
-        """The same hole for an image without the cue, and whatever stands out there as well.
+    def tissue(self, pixels: Pixels) -> Mask:
+        """What the same cut takes from an image without the cue.
 
-        The real edit also takes any tissue that stands out under the paint. A sham that spared
-        such tissue would make paint on a lesion look like a cue.
+        Besides the cue, a stencil holds any tissue that stands out under the paint. A sham must
+        edit such tissue too, or paint on a lesion would look like a cue.
         """
+        return self._sham(pixels, with_hole=False, elsewhere=False)
+
+    def hole_and_tissue(self, pixels: Pixels, *, elsewhere: bool) -> Mask:
+        """The sham of a removal, which must also make the same fill."""
+        return self._sham(pixels, with_hole=True, elsewhere=elsewhere)
+
+    def _sham(self, pixels: Pixels, *, with_hole: bool, elsewhere: bool) -> Mask:
         small = resized(pixels, shape_within(pixels.shape, WORKING_SIDE))
-        area, tight = with_rim(self.painted.mask(small.shape)), self.tight.mask(small.shape)
+        area = with_rim(self.painted.mask(small.shape))
+        taken = self.tight.mask(small.shape) if with_hole else np.zeros_like(area)
         if elsewhere:
-            area, tight = moved(area, tight)
+            area, taken = moved(area, taken)
         if area.any():
-            tight = tight | _Contrast(small, area).standing_out(self.threshold)
-        return fit_mask(tight, pixels.shape)
+            taken = taken | _Contrast(small, area).standing_out(self.threshold)
+        return fit_mask(taken, pixels.shape)
 
 
 class _Contrast:

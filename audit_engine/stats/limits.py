@@ -2,7 +2,7 @@
 
 SCORE_MARGIN = 0.03
 DECISION_MARGIN = 0.05
-GROSS_MARGIN = 0.15
+GROSS_MARGIN = 0.10
 FEWEST_TO_CONVICT = 5
 FEWEST_TO_CLEAR = 30
 """With fewer, a cue that sways one patient in ten could easily go unseen."""

@@ -30,7 +30,7 @@ class Change:
     edit: Mean
     sham: float
     gross: float
-    """The edit's mean change, ignoring its direction."""
+    """The edit's mean change, ignoring its direction, beyond the sham's."""
 
 
 @dataclass(frozen=True)
@@ -76,11 +76,13 @@ class Trials:
         edit, sham = scores[0] - scores[1], scores[2] - scores[3]
         own, *donors, sham_lenders = trials.patients.T
         net = edit - sham
+        # A swap's sham changes the region too, so what it stirs up is not mere noise.
+        noise = 0 if self.kind == "swap" else np.abs(sham).mean()
         return Change(
             effect=mean_of(net, own, *((each, net) for each in donors), (sham_lenders, sham)),
             edit=mean_of(edit, own, *((each, edit) for each in donors)),
             sham=float(sham.mean()),
-            gross=float(np.abs(edit).mean()),
+            gross=float(np.abs(edit).mean() - noise),
         )
 
     def contrasts(self, favoured: int | None) -> Iterator[Contrast]:

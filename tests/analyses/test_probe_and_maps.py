@@ -101,7 +101,7 @@ def test_grad_cam_chooses_its_layer(build, layer):
 @pytest.mark.parametrize(
     "build",
     [
-        lambda: timm.create_model("test_vit", img_size=64, patch_size=8, depth=2, num_classes=2),
+        lambda: timm.create_model("test_vit", img_size=64, patch_size=8, depth=1, num_classes=2),
         _swin,
     ],
 )

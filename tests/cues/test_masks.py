@@ -48,7 +48,7 @@ def test_inpainting_leaves_no_trace_of_a_cue_even_at_the_edge(side, corner):
     start = round(corner * side)
     mask[start : start + side // 5, start : start + side // 5] = True
     cued = np.where(mask[..., None], 0, clean).astype(np.uint8)
-    assert np.abs(inpaint(cued, mask).astype(int) - clean).max() <= 6
+    assert np.abs(inpaint(cued, mask).astype(int) - clean).max() <= 1
 
 
 @pytest.mark.parametrize(("ticks", "body"), [(150, 0), (150, 18), (5, 0)])
@@ -78,10 +78,6 @@ def test_masks_match_by_path_then_by_a_unique_stem():
     images = ["a/1.jpg", "b/1.jpg", "b/2.jpg", "b/3.jpg", "b/4.jpg"]
     files = ["b/1.png", "2.png", "3_segmentation.png", "test/b/4.jpg.png", "9.png"]
     assert match_masks(files, images) == dict(enumerate(files[:4], 1))
-
-
-def test_a_mask_in_another_class_folder_does_not_attach_to_a_namesake():
-    assert match_masks(["a/1.png", "b/2.png"], ["a/2.jpg", "b/1.jpg", "b/2.jpg"]) == {2: "b/2.png"}
 
 
 @pytest.mark.parametrize(

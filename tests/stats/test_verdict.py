@@ -54,7 +54,7 @@ HALVES = np.arange(200) % 2
         ([trials(0.3 * HALVES - 0.15, labels=HALVES)], ("relies", "score_moves")),
         ([trials(0.3 * HALVES - 0.15, count=200)], ("inconclusive", "moves_both_ways")),
         (
-            [trials(0.15 * (np.arange(200) < 16), labels=np.arange(200) < 16)],
+            [trials(0.15 * (np.arange(200) < 16), labels=1 * (np.arange(200) < 16))],
             ("relies", "score_moves"),
         ),
     ],
@@ -64,7 +64,7 @@ def test_the_rule(tests, expected):
 
 
 def test_trying_many_cues_raises_the_bar():
-    borderline = trials(0.045, noise=0.05, count=150)
+    borderline = trials(0.055, noise=0.05, count=150)
     assert verdict(borderline)[0] == "relies"
     assert verdict(borderline, hypotheses=5000)[0] == "inconclusive"
 
