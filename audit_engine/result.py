@@ -25,6 +25,7 @@ Reason = Literal[
     "sham_moves",
     "decisions_unsettled",
     "one_class_moves",
+    "confidence_moves",
     "moves_both_ways",
     "no_cue_free_images",
     "constant_model",

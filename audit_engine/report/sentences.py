@@ -12,6 +12,8 @@ _WHY: dict[Reason, str] = {
     "be told from the cue's. Paint more tightly if you can.",
     "decisions_unsettled": "The scores hardly move, yet more than 5 answers in 100 changed.",
     "one_class_moves": "There is little effect overall, but one class seems to be affected.",
+    "confidence_moves": "It moves the model's scores, though too far from the threshold to change "
+    "its answers on these images. On harder images it could.",
     "moves_both_ways": "Editing it moves the model a good deal, but up in some images and down in "
     "others.",
     "no_cue_free_images": "Removing it showed no clear effect, but too few images are recorded as "
@@ -110,8 +112,8 @@ def uses(evidence: Evidence) -> str:
         return "Yes. " + _movement(next(test for test in evidence.tests if test.convicts))
     if evidence.verdict == "no_reliance":
         return (
-            "No effect was found: editing it moves the model's score by less than 3 points out of "
-            "100. This speaks for this region only, not for the model."
+            "No effect was found: editing it moves the model's score by less than 3 standard "
+            "points out of 100. This speaks for this region only, not for the model."
         )
     text = _WHY[evidence.reason]
     if evidence.more_images:

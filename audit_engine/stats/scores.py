@@ -7,11 +7,8 @@ from scipy import special
 
 from audit_engine.arrays import Floats, Ints
 
-TYPICAL_LEAD = 2.0
-"""On the standard scale, the model's answer leads the runner-up by these log-odds on average.
-
-That is a score of 0.88 with two classes: about what a well-calibrated, useful model gives.
-"""
+LEAST_TYPICAL_SCORE = 0.88
+"""The least that a model's typical answer scores on the standard scale."""
 
 
 @dataclass(frozen=True)
@@ -25,13 +22,18 @@ class ScoreReader:
         """Fix the standard scale from the untouched images.
 
         Multiplying a model's logits by any number changes none of its decisions, and after this
-        it changes none of its standard scores either. Labels only weight the classes equally.
-        Fitting the scale to them would flatten a model that is wrong here, and hide what moves it.
+        it changes none of its standard scores either. The typical answer is given the model's
+        balanced accuracy as its score, so that a wobble far from the threshold counts for as
+        little as it matters. The floor keeps a model that is wrong here from being
+        flattened, which would hide what moves it.
         """
         ordered = np.sort(self._shifted(log_scores), axis=1)
-        leads = ordered[:, -1] - ordered[:, -2]
-        typical = float(np.mean([leads[labels == at].mean() for at in np.unique(labels)]))
-        return replace(self, sharpness=TYPICAL_LEAD / typical if typical > 1e-9 else 1.0)
+        leads, right = ordered[:, -1] - ordered[:, -2], self.decisions(log_scores) == labels
+        classes = [labels == at for at in np.unique(labels)]
+        lead = float(np.mean([leads[members].mean() for members in classes]))
+        accuracy = np.mean([(right[c].sum() + 0.5) / (c.sum() + 1) for c in classes])
+        wanted = float(special.logit(max(float(accuracy), LEAST_TYPICAL_SCORE)))
+        return replace(self, sharpness=wanted / lead if lead > 1e-9 else 1.0)
 
     def decisions(self, log_scores: Floats) -> Ints:
         shifted = self._shifted(log_scores)

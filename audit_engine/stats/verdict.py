@@ -29,6 +29,7 @@ class _Look:
     trials: Trials
     contrast: Contrast
     score: Change
+    own_score: Change
     decisions: Change
     alpha: float
     """This look's share of the chance of a false conviction."""
@@ -95,6 +96,7 @@ class Judge:
                 trials,
                 contrast,
                 trials.change(contrast, self.reader.standard),
+                trials.change(contrast, self.reader.recentred),
                 trials.change(contrast, self.reader.votes),
                 share,
             )
@@ -109,7 +111,7 @@ class Judge:
             patients=measured.patient_count(),
             score_of=None if contrast.score_of is None else self.classes[contrast.score_of],
             among=None if contrast.among is None else self.classes[contrast.among],
-            effect=look.trials.change(contrast, self.reader.recentred).effect.estimate(),
+            effect=look.own_score.effect.estimate(),
             standard_effect=look.score.effect.estimate(),
             standard_sham=look.score.sham,
             decisions=look.decisions.effect.estimate(),
@@ -146,6 +148,8 @@ def _doubt(looks: Sequence[_Look]) -> Reason | None:
         return "decisions_unsettled"
     if any(_beyond(look.score, SCORE_MARGIN, ALPHA) for look in looks):
         return "one_class_moves"
+    if any(_beyond(look.own_score, SCORE_MARGIN, ALPHA) for look in pooled):
+        return "confidence_moves"
     return None
 
 

@@ -5,6 +5,7 @@ import pytest
 import torch
 
 import audit_engine
+from audit_engine.data.images import decode
 from tests.scenes import COLUMNS, DISC, ROWS, SIDE, Reader, card, make_scene, save
 
 BORDER = (np.minimum(ROWS, COLUMNS) < 10) | (np.maximum(ROWS, COLUMNS) > 37)
@@ -44,6 +45,30 @@ def test_temperature_does_not_change_the_verdict(scene, weight):
     )
     assert timid.verdict == usual.verdict == sure.verdict == ("relies" if weight else "no_reliance")
     assert abs(timid.effect.value) < 0.01
+
+
+@pytest.mark.parametrize(
+    ("scale", "expected"),
+    [(1, ("no_reliance", "inside_margin")), (0.13, ("inconclusive", "confidence_moves"))],
+)
+def test_a_wobble_far_from_the_threshold_is_not_called_reliance(scene, tmp_path, scale, expected):
+    class Certain(Reader):
+        def forward(self, batch):
+            ill = 10 * (batch[:, 2, 24, 24] - 0.5)
+            return scale * (super().forward(batch) + torch.stack([-ill, ill], dim=1))
+
+    marked = shutil.copytree(scene.images, tmp_path / "images")
+    for name, label in zip(scene.names, scene.labels, strict=True):
+        pixels = decode(marked / name).copy()
+        pixels[24, 24] = 255 * label
+        save(marked / name, pixels)
+    settings = audit_engine.Settings(steps=("ablation",))
+    model = Certain(disc=0, cue=2.2)
+    result = audit_engine.audit(
+        model=model, card=card(), data=marked, cues={"c": scene.masks}, settings=settings
+    )
+    assert result.baseline.accuracy.value == result.cues[0].reversed.accuracy.value == 1
+    assert (result.cues[0].verdict, result.cues[0].reason) == expected
 
 
 def test_a_low_operating_threshold_is_recentred(scene):
@@ -153,7 +178,7 @@ def test_two_cues_that_hide_behind_each_other_are_caught_together(tmp_path):
         mask = np.zeros((SIDE, SIDE), bool)
         mask[rows, 20:25] = True
         for image in np.array(scene.names)[scene.labels == 1]:
-            pixels = audit_engine.data.images.decode(scene.images / image).copy()
+            pixels = decode(scene.images / image).copy()
             pixels[mask] = (240, 60, 60)
             save(scene.images / image, pixels)
             save(tmp_path / name / image, mask)

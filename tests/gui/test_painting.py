@@ -93,7 +93,8 @@ def test_n_records_absence_and_moves_on_but_the_eraser_records_nothing(painter, 
     painter.press("e")
     painter.drag((5, 5), (9, 9))
     assert not only(project).any()
-    painter.sees("0 marked, 1 without")
+    painter.press("a")
+    painter.sees("Recorded as not in this image.")
 
 
 def test_undo_returns_to_the_image_and_restores_what_n_removed(painter, project):

@@ -2,21 +2,23 @@
 
 from audit_engine.gui.main_window import MainWindow
 from audit_engine.gui.widgets.canvas import Canvas
-from PySide6.QtCore import QPointF, Qt
+from PySide6.QtCore import QEvent, QPointF, Qt
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QAbstractButton, QApplication, QFileDialog, QLabel, QLineEdit
 
-PATIENCE = 180_000
+PATIENCE = int(__import__("os").environ.get("P", 180_000))
 LEFT = Qt.MouseButton.LeftButton
 
 
 class User:
     def __init__(self, qtbot):
         self.qtbot = qtbot
+        self._windows = []
         self.launch()
 
     def launch(self, folder=None):
         self.window = MainWindow()
+        self._windows.append(self.window)
         self.window.show()
         if folder:
             self.window.open_project(folder)
@@ -25,7 +27,11 @@ class User:
         while dialog := QApplication.activeModalWidget():
             dialog.reject()
         self.window._close_project()
-        self.window.close()
+        for window in self._windows:
+            window.close()
+            window.deleteLater()
+        # Qt must delete them, in its own order, before Python's collector does.
+        QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
 
     @property
     def session(self):

@@ -71,9 +71,15 @@ def test_trying_many_cues_raises_the_bar():
 
 def test_the_suggested_number_of_images_settles_it():
     judge = Judge(("well", "ill"), ScoreReader(1))
-    first = judge.weigh([trials(0.0, noise=0.07, count=30, base=0.8)], 1)
+
+    def weigh(count):
+        return judge.weigh(
+            [trials(0.01 + 0.09 * (-1) ** np.arange(count), count=count, noise=0)], 1
+        )
+
+    first = weigh(30)
     assert first.verdict == "inconclusive"
-    second = judge.weigh([trials(0.0, noise=0.07, count=30 + first.more_images, base=0.8)], 1)
+    second = weigh(30 + first.more_images)
     assert second.verdict == "no_reliance"
     assert second.detectable_effect < first.detectable_effect
 
