@@ -30,7 +30,7 @@ def set_up(extra: str = "") -> None:
         sys.exit(f"CueCheck needs Python 3.11 or later, and this is {sys.version.split()[0]}.")
     home = VENV / "created-for"
     if not PYTHON.exists() or not holds(home, str(ROOT)):
-        create_environment()
+        create_environment(moved=home.exists())
         home.write_text(str(ROOT), encoding="utf-8")
 
     wanted = hashlib.sha256((ROOT / "pyproject.toml").read_bytes()).hexdigest()
@@ -50,9 +50,10 @@ def set_up(extra: str = "") -> None:
         stamp.write_text(wanted, encoding="utf-8")
 
 
-def create_environment() -> None:
+def create_environment(*, moved: bool) -> None:
+    """An environment holds its own path, so one that was moved must be made afresh."""
     say("Creating a private Python environment in .venv")
-    if not succeeds([sys.executable, "-m", "venv", "--clear", str(VENV)]):
+    if not succeeds([sys.executable, "-m", "venv", *["--clear"] * moved, str(VENV)]):
         package = f"python{sys.version_info[0]}.{sys.version_info[1]}-venv"
         sys.exit(f"That failed. On Debian or Ubuntu, first run: sudo apt-get install {package}")
 

@@ -1,1 +1,1 @@
-"""Measurements of CueCheck. docs/accuracy.md gives the commands and the current figures."""
+"""Measurements of CueCheck. docs/method.md gives the commands and the current figures."""

@@ -55,6 +55,7 @@ class MainWindow(QWidget):
         self.workspace = Workspace(session, lambda: self._leave(self._close_project))
         self._stack.addWidget(self.workspace)
         self._stack.setCurrentWidget(self.workspace)
+        self.workspace.setFocus()
         self.setWindowTitle(f"{project.folder.name} – CueCheck")
 
     def closeEvent(self, event: QCloseEvent) -> None:

@@ -33,7 +33,16 @@ class Marks(QObject):
         """What the disk refused. It is kept here, and tried again at every stroke."""
         self._store = store
         self._touched: set[MaskKey] = set()
-        in_background(self, "files", store.summaries, self._adopt, self.failed.emit)
+        self.imports = 0
+        """Goes up when masks have arrived other than by a stroke."""
+        self._read_summaries()
+
+    def reload(self) -> None:
+        """Take in masks that an import wrote. Earlier undo steps could now delete those."""
+        self.history.clear()
+        self.imports += 1
+        self._touched = set(self.unsaved)
+        self._read_summaries()
 
     def mask(self, cue: CueEntry, image: str) -> Mask | None:
         """None means not reviewed. Raises InputError for an unreadable file."""
@@ -84,6 +93,9 @@ class Marks(QObject):
                 return False
             del self.unsaved[key]
         return True
+
+    def _read_summaries(self) -> None:
+        in_background(self, "files", self._store.summaries, self._adopt, self.failed.emit)
 
     def _content(self, key: MaskKey) -> bytes | None:
         return self.unsaved[key] if key in self.unsaved else self._store.read(key)

@@ -34,7 +34,8 @@ class Workspace(QWidget):
     def go_to(self, step: int) -> None:
         self._rail.steps[step].setChecked(True)
         self._stack.setCurrentIndex(step)
-        self._pages[step].setFocus()
+        self.setFocusProxy(self._pages[step])
+        self.setFocus()
         self.session.remember(step=step)
         self._refresh()
 

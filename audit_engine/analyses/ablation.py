@@ -19,6 +19,7 @@ from audit_engine.models.preprocess import mask_view
 from audit_engine.progress import Progress
 from audit_engine.result import CueResult, Estimate, Evidence, Performance, Reason
 from audit_engine.settings import FillName
+from audit_engine.stats.limits import FEWEST_TO_CONVICT
 from audit_engine.stats.trials import Contrast, Trials
 from audit_engine.stats.verdict import Judge
 
@@ -146,6 +147,6 @@ def _false_alarms(study: Study, trials: Trials, favoured: int | None) -> Estimat
     if trials.kind != "insertion":
         return None
     others = trials.only(trials.labels != favoured)
-    if not len(others):
+    if others.patient_count() < FEWEST_TO_CONVICT:
         return None
     return others.change(Contrast(favoured), study.reader.votes).effect.estimate()

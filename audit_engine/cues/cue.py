@@ -3,15 +3,15 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
-from PIL import ExifTags
 
 from audit_engine.arrays import Flags, Mask, Position
 from audit_engine.cues.masks import decode_mask, fit_mask
 from audit_engine.data.dataset import Dataset
-from audit_engine.data.images import ImageError, opened
+from audit_engine.data.images import ImageError, upright_shape
 from audit_engine.data.scan import list_images
 from audit_engine.errors import InputError
 from audit_engine.files import read_bytes
@@ -32,8 +32,15 @@ class Region:
     layers: tuple[bytes, ...]
 
     def mask(self, shape: tuple[int, ...]) -> Mask:
-        fitted = [fit_mask(decode_mask(layer), shape) for layer in self.layers]
-        return np.asarray(np.logical_or.reduce(fitted))
+        """Read-only, since the last few are shared."""
+        return _fitted(self.layers, shape[:2])
+
+
+@lru_cache(maxsize=4)
+def _fitted(layers: tuple[bytes, ...], shape: tuple[int, ...]) -> Mask:
+    mask: Mask = np.logical_or.reduce([fit_mask(decode_mask(layer), shape) for layer in layers])
+    mask.flags.writeable = False
+    return mask
 
 
 Regions = dict[Position, Region]
@@ -190,12 +197,7 @@ def _read_region(path: Path) -> tuple[Region, Mask]:
 
 def _check_proportions(mask: Mask, mask_path: Path, image_path: Path) -> None:
     """A mask of other proportions was drawn on another image, or on this one turned."""
-    with opened(image_path) as image:
-        width, height = image.size
-        # Pillow has already turned a TIFF. Reading a PNG's EXIF would decode the whole file.
-        has_exif = image.format != "TIFF" and "exif" in image.info
-        if has_exif and image.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8):
-            width, height = height, width
+    height, width = upright_shape(image_path)
     rows, columns = mask.shape
     if abs(rows - columns * height / width) > 1 + 0.01 * rows:
         raise InputError(

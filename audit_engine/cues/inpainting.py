@@ -1,4 +1,4 @@
-"""Filling a hole from its surroundings. docs/accuracy.md measures how close this comes."""
+"""Filling a hole from its surroundings. docs/method.md measures how close this comes."""
 
 import cv2
 import numpy as np

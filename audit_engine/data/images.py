@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from audit_engine.arrays import Pixels
 from audit_engine.errors import InputError, os_reason
@@ -65,6 +65,15 @@ def decode(path: Path) -> Pixels:
             black = Image.new("RGBA", image.size, "black")
             image = Image.alpha_composite(black, image.convert("RGBA"))
         return np.asarray(image.convert("RGB"))
+
+
+def upright_shape(path: Path) -> tuple[int, int]:
+    """The height and width that `decode` would give, from the header alone."""
+    with opened(path) as image:
+        # Pillow has already turned a TIFF. Looking for EXIF in a PNG would decode all of it.
+        has_exif = image.format != "TIFF" and "exif" in image.info
+        turned = has_exif and image.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
+        return (image.width, image.height) if turned else (image.height, image.width)
 
 
 def resized(pixels: Pixels, shape: tuple[int, ...]) -> Pixels:

@@ -22,8 +22,8 @@ _ID_HEADERS: dict[Grouping, tuple[str, ...]] = {
     "patient": ("patientid", "patient", "subjectid", "subject", "patientnumber", "mrn", "pid"),
     "lesion": ("lesionid",),
 }
-_NO_VALUE = ("", "na", "n/a", "#n/a", "nan", "null", "-")
-_NO_ID = (*_NO_VALUE, "none", "unknown", "?")
+_NO_VALUE = ("", "na", "n/a", "#n/a", "nan", "null")
+_NO_ID = (*_NO_VALUE, "-", "none", "unknown", "?")
 
 
 @dataclass(frozen=True)

@@ -50,9 +50,8 @@ def checked(classifier: Classifier) -> Classifier:
     shape = (3, *classifier.card.input.size, 3)
     noise = np.random.default_rng(0).integers(0, 256, shape, dtype=np.uint8)
     views = [noise[0], noise[1] // 2, noise[2] // 8]
-    first = np.exp(classifier.log_scores(views[:2]))
-    second = np.exp(classifier.log_scores(views[::2]))
-    if np.abs(first[0] - second[0]).max() > 1e-4:
+    first, second = (classifier.log_scores([views[0], other])[0] for other in views[1:])
+    if not np.allclose(first, second, rtol=1e-3, atol=1e-3):
         raise InputError(
             "The model gives different scores for the same image. It was probably saved in "
             "training mode.",

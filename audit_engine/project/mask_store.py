@@ -13,6 +13,9 @@ from audit_engine.errors import InputError, os_reason
 from audit_engine.files import read_bytes, write_atomically
 from audit_engine.project.state import CueEntry
 
+FIXED_SHAPE = (1024, 1024)
+"""A fixed region is kept at one size, so that painting on different images never resamples it."""
+
 _REGION = "region"
 
 

@@ -21,12 +21,12 @@ def serve(window: Connection) -> None:
     threading.Thread(target=_exit_with_window, daemon=True).start()
     # By name, since the window's process imports this module to start it and must not get torch.
     handle = import_module("audit_engine.worker.handlers").handle
-    last_report = 0.0
+    last_report, last_text = 0.0, ""
 
     def report(text: str, done: float) -> None:
-        nonlocal last_report
-        if time.monotonic() - last_report > _REPORT_EVERY:
-            last_report = time.monotonic()
+        nonlocal last_report, last_text
+        if text != last_text or time.monotonic() - last_report > _REPORT_EVERY:
+            last_report, last_text = time.monotonic(), text
             if window.poll() and isinstance(window.recv(), Cancel):
                 raise _CancelledError
             window.send(Progressed(text, done))

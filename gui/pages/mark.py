@@ -12,6 +12,7 @@ from audit_engine.cues.masks import fit_mask
 from audit_engine.data.dataset import Dataset
 from audit_engine.data.images import decode
 from audit_engine.errors import InputError
+from audit_engine.project.mask_store import FIXED_SHAPE
 from audit_engine.project.state import CueEntry
 from audit_engine.report.numbers import counted, named
 from audit_engine.worker.messages import Failure
@@ -28,9 +29,6 @@ from ..widgets.picture import to_qimage
 from ..widgets.thumbnails import Thumbnails, Tile
 from .mark_image_panel import ImagePanel
 from .page import AUDIT, Page
-
-_FIXED_SHAPE = (1024, 1024)
-"""A fixed region is kept at one size, so that painting on different images never resamples it."""
 
 
 class MarkPage(Page):
@@ -182,7 +180,7 @@ class MarkPage(Page):
     def _show_layers(self) -> None:
         """Only when something has changed, since it replaces a stroke in progress."""
         state, image = self.session.state, self.canvas.image
-        wanted = (self._image, state.cues, state.view.cue)
+        wanted = (self._image, state.cues, state.view.cue, self.session.marks.imports)
         if image is None or self._image is None or wanted == self._layers_for:
             return
         self._layers_for = wanted
@@ -194,7 +192,7 @@ class MarkPage(Page):
             except InputError as error:  # With no layer, nothing can overwrite the file.
                 self._notice.fail(Failure.of(error))
                 continue
-            shape = _FIXED_SHAPE if cue.kind == "fixed" else (image.height(), image.width())
+            shape = FIXED_SHAPE if cue.kind == "fixed" else (image.height(), image.width())
             if cue == self._painting:
                 mask = np.zeros(shape, dtype=bool) if mask is None else fit_mask(mask, shape)
                 active = MaskLayer(mask, image.size(), cue.colour)

@@ -3,6 +3,7 @@
 from functools import partial
 from pathlib import Path
 
+from PySide6.QtCore import QSize
 from PySide6.QtWidgets import QFrame, QPlainTextEdit
 
 from audit_engine.data.dataset import Dataset
@@ -91,8 +92,7 @@ class ImagesPanel(QFrame):
     def _list(self, skipped: list[Skipped]) -> None:
         lines = QPlainTextEdit(readOnly=True)
         lines.setPlainText("\n".join(f"{item.image}: {item.reason}." for item in skipped))
-        dialog = Dialog(self, "Files left out")
-        dialog.resize(720, 400)
+        dialog = Dialog(self, "Files left out", QSize(720, 400))
         dialog.present(lines, confirm="Close", cancel=None)
 
 

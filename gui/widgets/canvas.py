@@ -22,7 +22,7 @@ from .mask_layer import MaskLayer
 
 Tool = Literal["brush", "eraser", "rectangle"]
 
-_BACKDROP = QColor("#101418")
+_BACKDROP, _FRAME = QColor("#101418"), QColor("#4a5560")
 _PREVIEW_SIDE = 1600
 _ZOOM_RANGE = (0.5, 64.0)
 """As multiples of the zoom that fits the image."""
@@ -179,6 +179,8 @@ class Canvas(QWidget):
             detailed = target.width() * ratio > self._preview.width()
             painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform, self._zoom < 6)
             painter.drawImage(target, self.image if detailed else self._preview)
+            painter.setPen(_FRAME)  # A black corner would otherwise merge with the backdrop.
+            painter.drawRect(target.adjusted(-1, -1, 0, 0))
             for layer in [] if self.masks_hidden else filter(None, [*self._others, self.active]):
                 view = (self.size() * ratio, self._origin * ratio, self._zoom * ratio)
                 painter.drawImage(self.rect(), layer.tinted(*view, active=layer is self.active))

@@ -98,7 +98,7 @@ class CardForm(Dialog):
         form = QFormLayout()
         form.setVerticalSpacing(9)
         if self._needs_architecture:
-            hint = label("Choose one, or type any torchvision or timm name.", "note")
+            hint = label("Choose one, or type any torchvision or timm name.", "note", wrap=False)
             form.addRow("Architecture", column(self._architecture, hint, spacing=2))
         hint = label("One per line, in the order of the model's outputs.", "note", wrap=False)
         order = row(hint, STRETCH, button("Reverse the order", self._reverse, "link"))
@@ -123,6 +123,7 @@ class CardForm(Dialog):
         for field in (self._mean, self._std):
             self._form.setRowVisible(field, self._scaling.currentText() == _OTHER)
         self._crop.setVisible(self._resize.currentData() == "crop")
+        self.fit_height()
 
     def _class_names(self) -> list[str]:
         return [name.strip() for name in self._classes.toPlainText().splitlines() if name.strip()]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 
 from PySide6.QtCore import QSignalBlocker, Qt, Signal
 from PySide6.QtGui import QColor, QIcon, QPixmap
@@ -12,7 +13,8 @@ from audit_engine.project.state import CueEntry, CueKind
 
 from ..session import Session
 from .basic import STRETCH, Item, button, column, label, row, tooltip
-from .dialogs import Dialog
+from .dialogs import Dialog, choose_file, choose_folder
+from .import_dialog import ImportDialog
 from .notice import Notice
 
 
@@ -66,6 +68,7 @@ class CueList(QWidget):
         self._edits = (
             button("Rename", self._rename, "link"),
             button("Delete", self._delete, "link"),
+            button("Import masks…", self._import, "link"),
         )
         header = row(label("Cues", "heading", wrap=False), STRETCH, button("Add cue", self.add))
         self.setLayout(
@@ -83,14 +86,16 @@ class CueList(QWidget):
                 swatch = QPixmap(14, 14)
                 swatch.fill(QColor(cue.colour))
                 item = self._list.item(at)
-                item.setIcon(QIcon(swatch))
+                icon = QIcon(swatch)
+                icon.addPixmap(swatch, QIcon.Mode.Selected)
+                item.setIcon(icon)
                 item.setText(f"{cue.name}\n{progress_text(self._session, cue)}")
                 item.setToolTip(tooltip(cue.name))
                 if cue.id == self._session.state.view.cue:
                     self._list.setCurrentRow(at)
         self._empty.setVisible(not cues)
         for control in self._edits:
-            control.setVisible(bool(cues))
+            control.setVisible(bool(cues and self._session.inputs.dataset))
 
     def add(self) -> None:
         cues = self._session.state.cues
@@ -126,6 +131,19 @@ class CueList(QWidget):
 
             others = tuple(each for each in cues if each != cue)
             _NameDialog(self, "Rename the cue", cue.name, others, rename).ask("Rename")
+
+    def _import(self) -> None:
+        session = self._session
+        cue, dataset = session.cue(session.state.view.cue), session.inputs.dataset
+        if cue and dataset:
+
+            def start(path: Path) -> None:
+                ImportDialog(self, session, cue, path, dataset)
+
+            if cue.kind == "fixed":
+                choose_file(self, "Choose the region's mask", "Masks (*.png)", start)
+            else:
+                choose_folder(self, "Choose the folder of masks", start)
 
     def _delete(self) -> None:
         if cue := self._session.cue(self._session.state.view.cue):

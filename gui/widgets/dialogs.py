@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QSize, Qt, QTimer
 from PySide6.QtWidgets import QDialog, QFileDialog, QPushButton, QWidget
 
 from .basic import STRETCH, Item, button, column, label, row
@@ -12,8 +12,11 @@ from .basic import STRETCH, Item, button, column, label, row
 class Dialog(QDialog):
     """A heading, some content, and a row of buttons of which Enter presses the last."""
 
-    def __init__(self, parent: QWidget, title: str) -> None:
+    def __init__(self, parent: QWidget, title: str, size: QSize | None = None) -> None:
         super().__init__(parent)
+        self._wraps_content = size is None
+        if size is not None:
+            self.resize(size)
         self.setWindowTitle(title)
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self.setMinimumWidth(480)
@@ -25,7 +28,13 @@ class Dialog(QDialog):
         layout = column(label(self.windowTitle(), "lead"), *content, buttons, spacing=12)
         layout.setContentsMargins(20, 18, 20, 18)
         self.setLayout(layout)
+        self.fit_height()
         self.open()
+
+    def fit_height(self) -> None:
+        """Qt sizes wrapped text for a narrower dialog than this, which leaves gaps."""
+        if self._wraps_content:
+            self.resize(self.minimumWidth(), self.heightForWidth(self.minimumWidth()))
 
 
 def confirm(parent: QWidget, title: str, text: str, yes: str, then: Callable[[], object]) -> None:
@@ -68,5 +77,6 @@ def choose_pdf_name(parent: QWidget, name: str, then: Callable[[Path], object]) 
 def _chooser(parent: QWidget, title: str, then: Callable[[Path], object]) -> QFileDialog:
     dialog = QFileDialog(parent, title)
     dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-    dialog.fileSelected.connect(lambda name: then(Path(name)))
+    # Once the chooser has gone, so that `then` may open another dialog.
+    dialog.fileSelected.connect(lambda name: QTimer.singleShot(0, parent, lambda: then(Path(name))))
     return dialog

@@ -30,14 +30,13 @@ class ImagesBehind(Dialog):
     ) -> None:
         words = [link.title, link.label and f"truly {link.label}"]
         words.append(link.predicted and f"answered {link.predicted}")
-        super().__init__(parent, ", ".join(filter(None, words)))
+        super().__init__(parent, ", ".join(filter(None, words)), QSize(920, 600))
         self._data, self._classes, self._open_image = data, classes, open_image
         self.rows: list[Prediction] = []
         self._summary, notice = label("Loading…", "muted"), Notice()
         self._grid = Thumbnails(QSize(160, 120), 2, self._tile)
         self._grid.setWrapping(True)
         self._grid.activated.connect(lambda index: self._open(index.row()))
-        self.resize(920, 600)
         self.present(self._summary, notice, self._grid, confirm="Close", cancel=None)
         in_background(self, "report", lambda: _matching(run, link), self._show, notice.fail)
 

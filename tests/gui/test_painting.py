@@ -146,6 +146,22 @@ def test_a_fixed_region_is_painted_once_and_deleting_it_can_be_undone(painter, p
     assert list(saved(project)) == ["region.png"]
 
 
+def test_importing_masks_never_replaces_painted_work(painter, project, scene):
+    painter.drag((24, 24))
+    painted = only(project)
+    painter.choose("Import masks…", scene.masks)
+    painter.sees("119 masks imported.")
+    painter.sees("left as they were: 1.")
+    painter.click("Close")
+    masks = saved(project)
+    assert sum(np.array_equal(mask, painted) for mask in masks.values()) == 1
+    assert np.array_equal(
+        masks["secret0001.png.png"], decode_mask((scene.masks / scene.names[1]).read_bytes())
+    )
+    marked = sum(mask.any() for mask in masks.values())
+    painter.sees(f"{marked} marked, {120 - marked} without")
+
+
 def test_a_stroke_that_the_disk_refuses_is_kept_and_saved_later(painter, project, monkeypatch):
     def full(_descriptor):
         raise OSError(28, "No space left on device")

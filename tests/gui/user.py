@@ -6,7 +6,7 @@ from PySide6.QtCore import QEvent, QPointF, Qt
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QAbstractButton, QApplication, QFileDialog, QLabel, QLineEdit
 
-PATIENCE = int(__import__("os").environ.get("P", 180_000))
+PATIENCE = 180_000
 LEFT = Qt.MouseButton.LeftButton
 
 
@@ -80,9 +80,8 @@ class User:
         self.click(button)
         self.wait(lambda: isinstance(self.front, QFileDialog))
         field = self.front.findChild(QLineEdit, "fileNameEdit")
+        field.setCompleter(None)  # Its pop-up would take the keys.
         self.type_into(field, path)
-        if popup := QApplication.activePopupWidget():
-            popup.hide()
         QTest.keyClick(field, Qt.Key.Key_Return)
         self.wait(lambda: not isinstance(self.front, QFileDialog))
 
