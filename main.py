@@ -29,9 +29,9 @@ def set_up(extra: str = "") -> None:
     if sys.version_info < (3, 11):  # noqa: UP036 (this file is what an old Python runs first)
         sys.exit(f"CueCheck needs Python 3.11 or later, and this is {sys.version.split()[0]}.")
     home = VENV / "created-for"
-    if not PYTHON.exists() or not holds(home, str(ROOT)):
-        create_environment(moved=home.exists())
-        home.write_text(str(ROOT), encoding="utf-8")
+    if not PYTHON.exists() or not holds(home, identity()):
+        create_environment(afresh=home.exists())
+        home.write_text(identity(), encoding="utf-8")
 
     wanted = hashlib.sha256((ROOT / "pyproject.toml").read_bytes()).hexdigest()
     stamps = [VENV / "installed", *([VENV / f"installed-{extra}"] if extra else [])]
@@ -50,10 +50,14 @@ def set_up(extra: str = "") -> None:
         stamp.write_text(wanted, encoding="utf-8")
 
 
-def create_environment(*, moved: bool) -> None:
-    """An environment holds its own path, so one that was moved must be made afresh."""
+def identity() -> str:
+    """An environment stops working when it is moved, or when the Python behind it is upgraded."""
+    return f"{ROOT} {PYTHON.resolve()}"
+
+
+def create_environment(*, afresh: bool) -> None:
     say("Creating a private Python environment in .venv")
-    if not succeeds([sys.executable, "-m", "venv", *["--clear"] * moved, str(VENV)]):
+    if not succeeds([sys.executable, "-m", "venv", *["--clear"] * afresh, str(VENV)]):
         package = f"python{sys.version_info[0]}.{sys.version_info[1]}-venv"
         sys.exit(f"That failed. On Debian or Ubuntu, first run: sudo apt-get install {package}")
 

@@ -13,6 +13,13 @@ def _listed(value: object) -> object:
     return [value] if isinstance(value, int | float) else value
 
 
+def _tidied(value: object) -> object:
+    if isinstance(value, str):
+        return int(value) if value.strip().isdecimal() else plain(value)
+    return value
+
+
+Tidied = BeforeValidator(_tidied)
 Side = Annotated[int, Field(ge=4, le=4096)]
 Numbers = Annotated[tuple[float, ...], BeforeValidator(_listed)]
 
@@ -22,9 +29,11 @@ class InputSpec(Record):
 
     size: tuple[Side, Side]
     """Height, width."""
-    channels: Literal[1, 3] = 3
-    resize: Literal["stretch", "crop", "pad"] = "stretch"
-    interpolation: Literal["bilinear", "bicubic", "nearest", "lanczos"] = "bilinear"
+    channels: Annotated[Literal[1, 3], Tidied] = 3
+    resize: Annotated[Literal["stretch", "crop", "pad"], Tidied] = "stretch"
+    interpolation: Annotated[Literal["bilinear", "bicubic", "nearest", "lanczos"], Tidied] = (
+        "bilinear"
+    )
     crop_fraction: float = Field(default=1.0, ge=0.25, le=1)
     """With `crop`, the part that is kept: 0.875 resizes to 256 before a crop of 224."""
     mean: Numbers
@@ -52,7 +61,7 @@ class ModelCard(Record):
     architecture: str | None = None
     """A torchvision or timm name. Needed only for bare weights."""
     classes: tuple[str, ...]
-    output: Literal["logits", "probabilities"] = "logits"
+    output: Annotated[Literal["logits", "probabilities"], Tidied] = "logits"
     input: InputSpec
 
     @field_validator("classes", mode="before")

@@ -129,6 +129,9 @@ class Probe(Record):
     shuffled_auc: float | None = None
     shuffled_high: float | None = None
     p_value: float | None = None
+    clearest_class: str | None = None
+    """The class that is best told from the rest. `auc` is a mean, and can hide it."""
+    clearest_auc: float | None = None
 
 
 class CueOnly(Probe):
@@ -176,6 +179,11 @@ class CueResult(Evidence):
     false_alarms: Estimate | None = None
     cue_only: CueOnly = CueOnly()
     examples: tuple[Example, ...] = ()
+
+    @property
+    def lies_on_anatomy(self) -> bool:
+        """Mostly, so that the region may tell the label simply by showing the disease."""
+        return (self.anatomy_overlap or 0) >= 0.5
 
 
 class Together(Evidence):

@@ -63,10 +63,10 @@ class Marks(QObject):
         keys = (key for key in self.summaries if key.cue == cue.id and key.image in images)
         return Counter(self.status(cue, key.image) for key in keys)
 
-    def record(self, cue: CueEntry, image: str, mask: Mask) -> None:
+    def record(self, cue: CueEntry, image: str, mask: Mask | None) -> None:
         """Save a finished stroke as one undo step."""
         key = MaskKey.of(cue, image)
-        before, after = self._content(key), encode_mask(mask)
+        before, after = self._content(key), None if mask is None else encode_mask(mask)
         if after != before:
             self.history.push(_Stroke(self, key, image, before, after))
 
@@ -84,15 +84,17 @@ class Marks(QObject):
 
     def flush(self) -> bool:
         """Write whatever is unsaved. Returns whether all is now on disk."""
+        errors = []
         for key, content in list(self.unsaved.items()):
             try:
                 self._store.write(key, content)
+                del self.unsaved[key]
             except InputError as error:
-                cause = f"Your latest painting is not saved yet. {error.cause}"
-                self.failed.emit(Failure(cause, f"Keep this window open. {error.remedy}"))
-                return False
-            del self.unsaved[key]
-        return True
+                errors.append(error)
+        if errors:
+            cause = f"Some of your painting is not saved yet. {errors[0].cause}"
+            self.failed.emit(Failure(cause, f"Keep this window open. {errors[0].remedy}"))
+        return not errors
 
     def _read_summaries(self) -> None:
         in_background(self, "files", self._store.summaries, self._adopt, self.failed.emit)
@@ -110,7 +112,7 @@ class _Stroke(QUndoCommand):
     """Holds both masks as PNG, which is a few kilobytes whatever the image's size."""
 
     def __init__(
-        self, marks: Marks, key: MaskKey, image: str, before: bytes | None, after: bytes
+        self, marks: Marks, key: MaskKey, image: str, before: bytes | None, after: bytes | None
     ) -> None:
         super().__init__("stroke")
         self._marks, self._key, self._image = marks, key, image

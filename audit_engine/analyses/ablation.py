@@ -14,12 +14,13 @@ from audit_engine.arrays import Ints
 from audit_engine.cues.cue import Cue
 from audit_engine.cues.edits import Cover
 from audit_engine.cues.fills import CROSS_CHECKS
+from audit_engine.cues.stencil import Stencil
 from audit_engine.inference.scorer import Request
 from audit_engine.models.preprocess import mask_view
 from audit_engine.progress import Progress
 from audit_engine.result import CueResult, Estimate, Evidence, Performance, Reason
 from audit_engine.settings import FillName
-from audit_engine.stats.limits import FEWEST_TO_CONVICT
+from audit_engine.stats.limits import FEWEST_TO_CONVICT, SCORE_MARGIN
 from audit_engine.stats.trials import Contrast, Trials
 from audit_engine.stats.verdict import Judge
 
@@ -30,6 +31,10 @@ class _Outcome:
     without: Ints
     """For every image, the row that shows it without the cue."""
     reversed: Ints
+
+    @property
+    def tests(self) -> list[Trials]:
+        return [experiment.trials for experiment in self.experiments]
 
 
 def ablate(
@@ -49,25 +54,31 @@ def ablate(
     if not _in_view(study, cue):
         return described.changed(reason="outside_crop")
 
-    editing, checking = progress.split(("", 2), ("", len(study.settings.cross_checks)))
+    checks = len(study.settings.cross_checks)
+    editing, confirming, checking = progress.split(
+        ("", 2), ("", 0.3 * (not cue.fixed)), ("", checks)
+    )
     favoured = study.classes.index(described.favours) if described.favours else None
     outcome = _fixed(study, cue, editing) if cue.fixed else _painted(study, cue, favoured, editing)
     if not any(study.scorer.changed(done.rows).any() for done in outcome.experiments):
         return described.changed(reason="no_pixel_changed")
 
-    tests = [done.trials for done in outcome.experiments]
     lacks_free_images = not cue.free.any() and not cue.reviewed.all()
-    evidence = weigh(study, judge, tests, favoured, lacks_free_images=lacks_free_images)
+    evidence = weigh(study, judge, outcome.tests, favoured, lacks_free_images=lacks_free_images)
+    if evidence.verdict == "no_reliance" and not cue.fixed:
+        evidence, outcome = _second_look(study, cue, judge, favoured, evidence, outcome, confirming)
     reviewed = np.flatnonzero(cue.reviewed)
     return described.changed(
         **dict(evidence),
         anatomy_overlap=overlap.share if overlap else None,
-        includes_anatomy=bool(overlap and overlap.could_explain(evidence, tests, judge, favoured)),
+        includes_anatomy=bool(
+            overlap and overlap.could_explain(evidence, outcome.tests, judge, favoured)
+        ),
         as_given=study.performance(f"{key}.as_given", reviewed),
         without_cue=study.performance(f"{key}.without", outcome.without[reviewed]),
         reversed=study.performance(f"{key}.reversed", outcome.reversed[reviewed]),
         cross_checks=_cross_checks(study, cue, key, checking),
-        false_alarms=_false_alarms(study, tests[-1], favoured),
+        false_alarms=_false_alarms(study, outcome.tests[-1], favoured),
         examples=changed_most(study, cue, outcome.experiments, key, favoured),
     )
 
@@ -85,9 +96,33 @@ def weigh(
     if len(np.unique(study.answers)) == 1 and len(np.unique(study.labels)) > 1:
         obstacle = "constant_model"
     evidence = judge.weigh(tests, favoured, obstacle=obstacle)
-    if is_near_constant(study):
+    if evidence.verdict != "relies" and is_near_constant(study):
         return evidence.changed(verdict="inconclusive", reason="constant_model", more_images=None)
     return evidence
+
+
+def _second_look(
+    study: Study,
+    cue: Cue,
+    judge: Judge,
+    favoured: int | None,
+    evidence: Evidence,
+    outcome: _Outcome,
+    progress: Progress,
+) -> tuple[Evidence, _Outcome]:
+    """Before clearing, remove all that was painted: a stencil can miss a faint cue beside a hair.
+
+    That edit is too noisy to clear by, so it counts only where it shows a large effect.
+    """
+    stencils = {at: Stencil.whole(region) for at, region in cue.regions.items()}
+    whole = experiments.removal(study, cue, stencils, progress, name="wholly_removed")
+    second = judge.weigh([whole.trials], favoured)
+    if second.verdict != "relies" and abs(second.tests[0].standard_effect.value) < 2 * SCORE_MARGIN:
+        return evidence, outcome
+    without = study.everyone.copy()
+    without[cue.marked] = whole.rows
+    reversed_rows = np.where(study.labels == favoured, without, outcome.reversed)
+    return second, _Outcome([whole], without, reversed_rows)
 
 
 def _painted(study: Study, cue: Cue, favoured: int | None, progress: Progress) -> _Outcome:

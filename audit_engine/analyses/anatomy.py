@@ -28,6 +28,7 @@ class Overlap:
     share: float
     """Of the marked images with an outline, those whose mask overlaps it."""
     clear_images: Ints
+    """Images with no outline count as clear, unless most of the outlined ones overlap."""
 
     def could_explain(
         self, evidence: Evidence, tests: Sequence[Trials], judge: Judge, favoured: int | None
@@ -50,7 +51,10 @@ def measure_overlap(cue: Cue, anatomy: Cue) -> Overlap | None:
         mask, outline = cue.regions[at].mask(_GRID), anatomy.regions[at].mask(_GRID)
         if (mask & outline).sum() < _TOUCHING * min(mask.sum(), outline.sum()):
             clear.append(at)
-    return Overlap(1 - len(clear) / len(shared), np.array(clear, dtype=np.int64))
+    share = 1 - len(clear) / len(shared)
+    if share < 0.5:
+        clear += [at for at in cue.regions if at not in anatomy.regions]
+    return Overlap(share, np.array(clear, dtype=np.int64))
 
 
 def isolate(study: Study, anatomy: Cue, progress: Progress) -> Anatomy | None:

@@ -43,7 +43,7 @@ def probe_cue(study: Study, cue: Cue, key: str, progress: Progress) -> CueOnly:
         features = np.zeros((len(images), len(of_marked[0])))
         features[marked] = of_marked
         random = study.random(f"{cue.name}/{purpose}")
-        return probe(features, study.labels[images], study.patients[images], random)
+        return probe(features, study.labels[images], study.patients[images], study.classes, random)
 
     pixels = run([features for features, _ in described], "pixels")
     presence = None if marked.all() else run([np.ones(1)] * len(described), "presence")
@@ -65,4 +65,4 @@ def probe_cue(study: Study, cue: Cue, key: str, progress: Progress) -> CueOnly:
 
 def _tells(form: Probe, forms: int) -> bool:
     beats_shuffles = form.p_value is not None and form.p_value <= ALPHA / forms
-    return bool(beats_shuffles and form.auc and form.auc.value >= TELLING_AUC)
+    return beats_shuffles and (form.clearest_auc or 0) >= TELLING_AUC

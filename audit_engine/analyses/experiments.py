@@ -41,7 +41,9 @@ def cut_stencils(study: Study, cue: Cue, progress: Progress) -> Stencils:
     return stencils
 
 
-def removal(study: Study, cue: Cue, stencils: Stencils, progress: Progress) -> Experiment:
+def removal(
+    study: Study, cue: Cue, stencils: Stencils, progress: Progress, name: str = "removed"
+) -> Experiment:
     """Inpaint the cue. The sham inpaints the same mask on a cue-free image of the same class."""
     marked = np.flatnonzero(cue.marked)
     hosts = pairing.same_class(study, marked, cue.free, study.random(f"{cue.name}/hosts"))
@@ -50,7 +52,7 @@ def removal(study: Study, cue: Cue, stencils: Stencils, progress: Progress) -> E
         Request(host, ShamRemove(stencils[at], elsewhere=host == at))
         for at, host in zip(marked, hosts, strict=True)
     ]
-    rows, sham_rows = score_pair(study, f"{cue.name}/removed", edits, shams, progress)
+    rows, sham_rows = score_pair(study, f"{cue.name}/{name}", edits, shams, progress)
     trials = study.trials(
         "removal",
         [marked, rows, hosts, sham_rows],

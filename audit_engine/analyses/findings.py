@@ -12,7 +12,7 @@ _STILL_TELLING_AUC = 0.7
 
 def about_cues(results: Sequence[CueResult], together: Together | None) -> Iterator[Finding]:
     for cue in results:
-        if cue.cue_only.gives_away_label:
+        if cue.cue_only.gives_away_label and not cue.lies_on_anatomy:
             yield Finding(
                 code="cue_gives_away_label",
                 subject=cue.name,
@@ -24,7 +24,8 @@ def about_cues(results: Sequence[CueResult], together: Together | None) -> Itera
                 code="cue_overlaps_anatomy",
                 subject=cue.name,
                 text=f"“{cue.name}” overlaps the outlined anatomy in {cue.anatomy_overlap:.0%} of "
-                "its images. Editing it there also changes what the model should look at.",
+                "its images that have an outline. Editing it there also changes what the model "
+                "should look at.",
             )
     if together and together.verdict == "relies" and all(c.verdict != "relies" for c in results):
         yield Finding(

@@ -26,15 +26,15 @@ def keep(study: Study, name: str, picture: Pixels) -> str:
 
 
 def displayed(pixels: Pixels, *outlines: Mask) -> Pixels:
-    """At display size, with each mask ringed in white and black so that it shows on anything."""
+    """At display size, with each mask ringed in yellow on black, which shows on anything."""
     scale = _SIDE / max(pixels.shape[:2])
     shape = tuple(max(1, round(side * scale)) for side in pixels.shape[:2])
     picture = resized(pixels, shape).copy()
     for outline in outlines:
-        ringed = grown(fit_mask(outline, shape), 3).astype(np.uint8)
+        ringed = grown(fit_mask(outline, shape), 4).astype(np.uint8)
         contours, _ = cv2.findContours(ringed, cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE)
-        cv2.drawContours(picture, contours, -1, (0, 0, 0), 3, cv2.LINE_AA)
-        cv2.drawContours(picture, contours, -1, (255, 255, 255), 1, cv2.LINE_AA)
+        cv2.drawContours(picture, contours, -1, (0, 0, 0), 4, cv2.LINE_AA)
+        cv2.drawContours(picture, contours, -1, (255, 235, 120), 2, cv2.LINE_AA)
     return picture
 
 

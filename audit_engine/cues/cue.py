@@ -113,6 +113,8 @@ def load_cue(source: CueSource, dataset: Dataset, progress: Progress = SILENT) -
         return Cue(source.name, source.fixed, reviewed)
     if source.fixed:
         region, mask = _read_region(source.path)
+        if mask.all():
+            raise _all_over(source)
         everywhere: Regions = dict.fromkeys(range(len(dataset)), region) if mask.any() else {}
         return Cue(source.name, True, reviewed | bool(everywhere), everywhere)
 
@@ -126,6 +128,7 @@ def load_cue(source: CueSource, dataset: Dataset, progress: Progress = SILENT) -
             "Check that the masks belong to this image folder, and name each after its image.",
         )
     regions: Regions = {}
+    whole = 0
     for done, (index, file) in enumerate(sorted(matches.items())):
         progress(done / len(matches))
         if index < len(dataset):
@@ -134,6 +137,9 @@ def load_cue(source: CueSource, dataset: Dataset, progress: Progress = SILENT) -
             if mask.any():
                 _check_proportions(mask, source.path / file, dataset.folder / names[index])
                 regions[index] = region
+                whole += int(mask.all())
+    if whole and whole == len(regions):
+        raise _all_over(source)
     return Cue(source.name, False, reviewed, regions, len(files) - len(matches))
 
 
@@ -147,6 +153,7 @@ def match_masks(files: Sequence[str], images: Sequence[str]) -> dict[int, str]:
             by_path[(*folders, name)].append(index)
             by_stem[name].append(index)
 
+    image_folders = {path[:-1] for path in by_path}
     claims: dict[int, list[tuple[int, str]]] = defaultdict(list)
     for file in files:
         *folders, last = path_parts(file)
@@ -157,7 +164,9 @@ def match_masks(files: Sequence[str], images: Sequence[str]) -> dict[int, str]:
             next((by_path[key] for s in stems if (key := (*folders[cut:], s)) in by_path), [])
             for cut in range(max(1, len(folders)))
         ]
-        tiers.append([index for s in stems[1:] for index in by_stem.get(s, [])])
+        # A mask filed under one of the images' folders is not for a namesake in another.
+        filed = tuple(folders) in image_folders and bool(folders)
+        tiers.append([] if filed else [at for s in stems[1:] for at in by_stem.get(s, [])])
         rank, found = next(((rank, found) for rank, found in enumerate(tiers) if found), (0, []))
         if len(found) > 1:
             raise InputError(
@@ -167,6 +176,13 @@ def match_masks(files: Sequence[str], images: Sequence[str]) -> dict[int, str]:
         if found:
             claims[found[0]].append((rank if rank < len(tiers) - 1 else 1000, file))
     return {index: _best_claim(images[index], rivals) for index, rivals in claims.items()}
+
+
+def _all_over(source: CueSource) -> InputError:
+    return InputError(
+        f'"{source.name}" covers the whole of every image that it is marked on.',
+        "A mask must be black (zero) wherever the region is not. Save it without a colour map.",
+    )
 
 
 def _best_claim(image: str, claims: list[tuple[int, str]]) -> str:

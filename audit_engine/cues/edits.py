@@ -26,7 +26,7 @@ class Remove:
     stencil: Stencil
 
     def apply(self, pixels: Pixels, _dataset: Dataset, /) -> Pixels:
-        return inpaint(pixels, self.stencil.tight.mask(pixels.shape))
+        return inpaint(pixels, self.stencil.hole(pixels.shape))
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class Insert:
 
     def apply(self, pixels: Pixels, dataset: Dataset, /) -> Pixels:
         donor = resized(dataset.pixels(self.donor), pixels.shape)
-        return transplant(pixels, donor, self.stencil.tight.mask(pixels.shape))
+        return transplant(pixels, donor, self.stencil.hole(pixels.shape))
 
 
 @dataclass(frozen=True)

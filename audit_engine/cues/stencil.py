@@ -22,7 +22,7 @@ class Stencil:
     """Where a cue really lies in the image that it was painted on."""
 
     painted: Region
-    tight: Region
+    tight: Region | None
     threshold: float
 
     @classmethod
@@ -34,6 +34,14 @@ class Stencil:
         threshold = min(_ALWAYS_TAKEN, _SHARE_OF_PEAK * contrast.peak())
         tight = contrast.standing_out(threshold)
         return cls(painted, Region((encode_mask(tight),)), threshold)
+
+    @classmethod
+    def whole(cls, painted: Region) -> "Stencil":
+        """All of the paint and its rim, whatever stands out."""
+        return cls(painted, None, 0.0)
+
+    def hole(self, shape: tuple[int, ...]) -> Mask:
+        return self.tight.mask(shape) if self.tight else with_rim(self.painted.mask(shape))
 
     def tissue(self, pixels: Pixels) -> Mask:
         """What the same cut takes from an image without the cue.
@@ -50,10 +58,10 @@ class Stencil:
     def _sham(self, pixels: Pixels, *, with_hole: bool, elsewhere: bool) -> Mask:
         small = resized(pixels, shape_within(pixels.shape, WORKING_SIDE))
         area = with_rim(self.painted.mask(small.shape))
-        taken = self.tight.mask(small.shape) if with_hole else np.zeros_like(area)
+        taken = self.hole(small.shape) if with_hole else np.zeros_like(area)
         if elsewhere:
             area, taken = moved(area, taken)
-        if area.any():
+        if self.tight and area.any():
             taken = taken | _Contrast(small, area).standing_out(self.threshold)
         return fit_mask(taken, pixels.shape)
 

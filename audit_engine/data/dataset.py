@@ -108,5 +108,5 @@ def _usable(dataset: Dataset) -> Dataset:
     detail = "".join(f" {count} skipped: {reason}." for reason, count in reasons)
     raise InputError(
         f"The folder {dataset.folder} holds no usable image.{detail}",
-        "Choose a folder of PNG or JPEG images.",
+        "Choose a folder of PNG or JPEG images that have labels.",
     )

@@ -28,7 +28,7 @@ def read_rows(path: Path) -> Rows:
         raw = _workbook_rows(content) if is_workbook else _text_rows(_text(content))
     except (CalamineError, zipfile.BadZipFile, csv.Error, UnicodeError) as error:
         raise InputError(f"The label table {path} cannot be read: {error}.", _REMEDY) from error
-    rows = [cells for row in raw if any(cells := [cell.strip() for cell in row])]
+    rows = [cells for row in raw if any(cells := [cell.replace("\0", "").strip() for cell in row])]
     if len(rows) < 2:
         raise InputError(
             f"The label table {path} has no rows below a header.",

@@ -1,5 +1,6 @@
 """Matching the dataset's labels to the model's classes, by name and never by position."""
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -9,10 +10,9 @@ from audit_engine.data.dataset import Dataset
 from audit_engine.errors import InputError
 from audit_engine.names import plain, quoted
 
-_HEALTHY_WORDS = {
-    *("normal", "healthy", "benign", "nevus", "naevus", "nevi", "nv", "negative", "neg"),
-    *("control", "other", "others", "no", "non", "not", "none", "absent", "0", "false"),
-}
+_HEALTHY = re.compile(r"\b(normal|healthy|negative|neg|controls?|none|absent|well|0|false)\b")
+_NEGATED = re.compile(r"^(no |non|not|un(inf|aff|rem)|without )")
+_MILD = re.compile(r"\b(benign|na?ev(us|i)|nv|others?)\b")
 _SPLITS = {"train", "training", "val", "valid", "validation", "test", "testing"}
 
 
@@ -38,7 +38,7 @@ def class_numbers(dataset: Dataset, classes: Sequence[str]) -> Ints:
 
 
 def disease_number(classes: Sequence[str], chosen: str | None = None) -> int | None:
-    """The positive one of two classes: the last, unless only its name sounds healthy."""
+    """The positive one of two classes: the last, unless its name sounds the healthier."""
     names = [plain(name) for name in classes]
     if chosen is not None and plain(chosen) not in names:
         raise InputError(
@@ -48,5 +48,9 @@ def disease_number(classes: Sequence[str], chosen: str | None = None) -> int | N
         return None
     if chosen is not None:
         return names.index(plain(chosen))
-    first, last = (bool(_HEALTHY_WORDS & set(name.split())) for name in names)
-    return 0 if last and not first else 1
+    first, last = (_healthiness(name) for name in names)
+    return 0 if last > first else 1
+
+
+def _healthiness(name: str) -> int:
+    return 2 if _HEALTHY.search(name) or _NEGATED.search(name) else int(bool(_MILD.search(name)))

@@ -35,7 +35,7 @@ def side_by_side(conditions: Sequence[tuple[str, Performance]], colours: ChartCo
         axes.bar(x, values, width * 0.92, color=colours.bars[at], label=name, zorder=2)
         axes.errorbar(x, values, reach, fmt="none", ecolor=colours.ink, lw=0.8, capsize=2, zorder=3)
         for place, value, top in zip(x, values, values + reach[1], strict=True):
-            text = f"{value:.1f}" if 99 < value < 100 else f"{value:.0f}"
+            text = f"{value:.1f}" if 99 < value < 99.95 else f"{value:.0f}"
             axes.text(place, top + 2, text, ha="center", size=_FONT - 1, color=colours.ink)
     axes.set_xticks(range(len(_MEASURES)), _MEASURES)
     axes.set_yticks([0, 25, 50, 75, 100], ["0", "25", "50", "75", "100%"])

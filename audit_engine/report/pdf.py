@@ -80,5 +80,5 @@ def _section(section: blocks.Section, setter: Typesetter) -> Iterator[Flowable]:
             else:
                 groups.append([flowable])
             opens = len(groups) == 1 and isinstance(block, blocks.Text)
-            held = isinstance(block, blocks.Heading) or opens
+            held = isinstance(block, blocks.Heading | blocks.Callout) or opens
     yield from map(platypus.KeepTogether, groups)

@@ -2,7 +2,15 @@
 
 from audit_engine.report.blocks import Tone
 from audit_engine.report.numbers import counted, joined, named, per_hundred, percent
-from audit_engine.result import AuditResult, CueResult, EditTest, Evidence, Performance, Reason
+from audit_engine.result import (
+    AuditResult,
+    CueResult,
+    EditTest,
+    Evidence,
+    Performance,
+    Probe,
+    Reason,
+)
 
 _WHY: dict[Reason, str] = {
     "too_few_patients": "It is marked in fewer than 5 patients.",
@@ -31,6 +39,11 @@ _WHY: dict[Reason, str] = {
 
 def is_shortcut(cue: CueResult) -> bool:
     return cue.verdict == "relies" and not cue.includes_anatomy
+
+
+def is_telltale(cue: CueResult) -> bool:
+    """Whether it gives the label away other than by showing the disease."""
+    return bool(cue.cue_only.gives_away_label) and not cue.lies_on_anatomy
 
 
 def is_exploratory(cue: CueResult) -> bool:
@@ -79,19 +92,30 @@ def is_there(cue: CueResult) -> str:
 
 def gives_away(cue: CueResult) -> str:
     probe = cue.cue_only
-    forms = [form.auc.value for form in (probe, probe.presence, probe.shape) if form and form.auc]
     parts = []
-    if probe.gives_away_label and probe.auc:
-        what = "this region" if probe.auc.value > max(forms) - 0.05 else "the painted mask"
-        auc = probe.auc.value if what == "this region" else max(forms)
+    if probe.gives_away_label:
+        masks = [form for form in (probe.presence, probe.shape) if form]
+        best = max(masks, key=_clearest, default=probe)
+        if _clearest(probe) > _clearest(best) - 0.05:
+            best = probe
+        what = "this region" if best is probe else "the painted mask"
+        of_class = f" for {best.clearest_class}" if best.clearest_class else ""
         parts.append(
             f"{named(cue.name)} gives the label away: a simple classifier shown only {what} "
-            f"reaches an AUC of {auc:.2f}, where guessing gives 0.50."
+            f"reaches an AUC of {_clearest(best):.3f}{of_class}, where guessing gives 0.5."
         )
+        if cue.lies_on_anatomy:
+            parts.append("It lies on the anatomy, so it may simply show the disease.")
+        elif cue.kind == "fixed":
+            parts.append(
+                "If it shows no disease, the classes may come from different hospitals or devices, "
+                "and then no figure on these images can validate the model."
+            )
     elif probe.auc:
+        opening = "Possibly, but it could be chance" if probe.auc.value > 0.65 else "No clear sign"
         parts.append(
-            "No clear sign of that: a simple classifier shown only this region reaches an AUC of "
-            f"{probe.auc.value:.2f}, where guessing gives 0.50."
+            f"{opening}: a simple classifier shown only this region reaches an AUC of "
+            f"{probe.auc.value:.3f}, where guessing gives 0.5."
         )
     elif probe.images:
         parts.append("Not known: the probe needs 5 reviewed patients in each of two classes.")
@@ -195,11 +219,10 @@ def cautions(cue: CueResult) -> list[str]:
         notes.append("This is a shortcut unless the painted region shows the disease itself.")
     if is_exploratory(cue):
         notes.append("Exploratory: only some images were reviewed, and they may not be typical.")
+    if cue.verdict == "no_reliance" and cue.kind == "per_image" and not cue.free:
+        notes.append("Every image has this cue, so only removing it could be tried.")
     if any(test.weak_sham for test in cue.tests):
-        notes.append(
-            "Too few images of the same class were there for the usual sham edit, so a weaker "
-            "control was used."
-        )
+        notes.append("Too few images suited the usual sham edit, so a weaker control was used.")
     return notes
 
 
@@ -220,7 +243,7 @@ def overall(result: AuditResult) -> str:
             "The model moves when all the cues are removed at once, though no single one was "
             "shown to matter."
         )
-    if telling := [cue for cue in result.cues if cue.cue_only.gives_away_label]:
+    if telling := [cue for cue in result.cues if is_telltale(cue)]:
         verb = "gives" if len(telling) == 1 else "give"
         return (
             f"No shortcut was proven, but {names(telling)} {verb} the label away, so a high score "
@@ -234,13 +257,17 @@ def overall(result: AuditResult) -> str:
     return "No cue was tested, so this audit says nothing about shortcuts."
 
 
+def _clearest(probe: Probe) -> float:
+    return probe.clearest_auc or (probe.auc.value if probe.auc else 0.0)
+
+
 def _movement(test: EditTest) -> str:
     undone = test.kind != "insertion"
     falls = (test.standard_effect.value > 0) == undone
     action = {
         "removal": "Removing it",
         "insertion": "Adding it",
-        "swap": "Swapping it for another class's",
+        "swap": "Taking it from an image of another class",
     }[test.kind]
     among = f" in {test.among} images" if test.among else ""
     size = 100 * abs(test.effect.value)

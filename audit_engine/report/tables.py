@@ -8,6 +8,7 @@ from audit_engine.report.blocks import Block, Cell, Chart, Link, Table, TableRow
 from audit_engine.report.matrix import MOST_CLASSES, confusion
 from audit_engine.report.numbers import decimal_cell, percent, points, points_cell, rate_cell
 from audit_engine.result import AuditResult, EditTest, Performance
+from audit_engine.stats.limits import FEWEST_TO_CONVICT
 
 Conditions = Sequence[tuple[str, Performance]]
 
@@ -65,6 +66,7 @@ def confusions(conditions: Conditions, classes: Sequence[str]) -> list[Block]:
     across = (
         3 if len(classes) == 2 and max(map(len, classes)) <= 10 else 2 if len(classes) < 4 else 1
     )
+    across -= across == 3 and len(tables) == 4
     rows = [TableRow(tables[at : at + across]) for at in range(0, len(tables), across)]
     note = (
         "Each row is a true class, and each column an answer of the model. Bold counts are right."
@@ -88,8 +90,8 @@ def edit_tests(tests: Sequence[EditTest]) -> list[Block]:
         ]
         for test in tests
     ]
-    header = ["Edit", "Patients", "Effect on the score", "Effect, standard points"]
-    return [
-        Table([*header, "Sham alone, standard points", "Answers changed per 100"], rows),
-        Chart(partial(charts.effects, tests), "Each edit's effect against the margin"),
-    ]
+    header = ["Edit", "Patients", "Effect, model's own points", "Effect, standard points"]
+    table = Table([*header, "Sham alone, standard points", "Answers changed per 100"], rows)
+    drawn = [test for test in tests if test.patients >= FEWEST_TO_CONVICT]
+    chart = Chart(partial(charts.effects, drawn), "Each edit's effect against the margin")
+    return [table, chart] if drawn else [table]

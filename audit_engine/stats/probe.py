@@ -1,6 +1,7 @@
 """Can a small classifier tell the label from these features? Checked against shuffled labels."""
 
 import warnings
+from collections.abc import Sequence
 
 import numpy as np
 from scipy import stats
@@ -17,7 +18,13 @@ FOLDS = 5
 SHUFFLES = 199
 
 
-def probe(features: Floats, labels: Ints, patients: Ints, random: np.random.Generator) -> Probe:
+def probe(
+    features: Floats,
+    labels: Ints,
+    patients: Ints,
+    classes: Sequence[str],
+    random: np.random.Generator,
+) -> Probe:
     """Kernel ridge regression, cross-validated by patient.
 
     It has a closed form, so the true labels and every shuffle are fitted in one solve. Classes
@@ -36,12 +43,16 @@ def probe(features: Floats, labels: Ints, patients: Ints, random: np.random.Gene
     rank_sums = (stats.rankdata(scores, axis=0) * targets).sum(axis=0)
     wins = rank_sums - positives * (positives + 1) / 2
     pairs = positives * (len(labels) - positives)
-    aucs = np.where(pairs > 0, wins / np.maximum(pairs, 1), 0.5).mean(axis=1)
+    aucs = np.where(pairs > 0, wins / np.maximum(pairs, 1), 0.5)
+    means, best = aucs.mean(axis=1), aucs.max(axis=1)
     return Probe(
         auc=mean_auc(scores[:, 0], labels, patients),
-        shuffled_auc=aucs[1:].mean(),
-        shuffled_high=np.quantile(aucs[1:], 0.95),
-        p_value=(aucs >= aucs[0] - 1e-12).mean(),
+        shuffled_auc=means[1:].mean(),
+        shuffled_high=np.quantile(means[1:], 0.95),
+        # Each shuffle picks its best class too, which corrects for looking at them all.
+        p_value=(best >= best[0] - 1e-12).mean(),
+        clearest_class=classes[kept[aucs[0].argmax()]] if len(kept) > 2 else None,
+        clearest_auc=best[0],
     )
 
 

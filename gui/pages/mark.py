@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 from PySide6.QtCore import QSize, Qt
-from PySide6.QtGui import QHideEvent, QImage, QKeySequence
+from PySide6.QtGui import QHideEvent, QImage, QKeySequence, QShortcut
 
 from audit_engine.cues.masks import fit_mask
 from audit_engine.data.dataset import Dataset
@@ -47,9 +47,10 @@ class MarkPage(Page):
         self._cues, self._panel = CueList(session), ImagePanel(session)
         self._notice = Notice(dismissable=True)
         self._absent = button("Not in this image (N)", self._say_absent)
-        self._absent.setShortcut(QKeySequence("N"))
         self._unreviewed = button("Next unreviewed image (U)", self._skip_to_unreviewed, "link")
-        self._unreviewed.setShortcut(QKeySequence("U"))
+        # A button's own shortcut fires late, by when the next key may have changed the image.
+        for key, control in (("N", self._absent), ("U", self._unreviewed)):
+            QShortcut(QKeySequence(key), control, control.click).setAutoRepeat(False)
         self._strip = Thumbnails(QSize(84, 62), 1, self._tile)
         self._strip.setFixedHeight(self._strip.tile_size.height() + 14)
         self._strip.setAccessibleName("Images")
@@ -204,9 +205,9 @@ class MarkPage(Page):
         cue, layer, marks = self._painting, self.canvas.active, self.session.marks
         if cue and layer and self._image:
             mask = layer.mask()
-            # A stroke that leaves nothing must not turn "not reviewed" into "not there".
+            # Only N says "not there". Erasing all of the paint makes the image unreviewed again.
             if mask.any() or marks.status(cue, self._image) == "marked":
-                marks.record(cue, self._image, mask)
+                marks.record(cue, self._image, mask if mask.any() else None)
 
     def _say_absent(self) -> None:
         self.canvas.finish_stroke()

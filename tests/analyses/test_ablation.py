@@ -136,6 +136,32 @@ def test_a_region_that_is_the_same_everywhere_changes_no_pixel(tmp_path):
     assert (result.cues[0].verdict, result.cues[0].reason) == ("not_tested", "no_pixel_changed")
 
 
+def test_a_faint_cue_beside_something_stronger_is_not_cleared(tmp_path):
+    scene = make_scene(tmp_path, colours=[(102, 90, 90)] * 2)
+    for name in np.array(scene.names)[scene.has_cue]:
+        pixels = decode(scene.images / name).copy()
+        rows, columns = np.nonzero(decode(scene.masks / name)[..., 0])
+        pixels[rows[0], columns[:9]] = 0
+        save(scene.images / name, pixels)
+    (cue,) = scene.audit(Reader(cue=60, bias=27)).cues
+    assert cue.verdict == "relies"
+    assert cue.without_cue.sensitivity.value < cue.as_given.sensitivity.value - 0.3
+
+
+def test_a_model_that_is_constant_because_every_image_has_the_cue_is_convicted(tmp_path):
+    scene = make_scene(tmp_path, count=20, rates=(1, 1))
+    assert scene.audit(Reader(disc=0, cue=8)).cues[0].verdict == "relies"
+
+
+def test_one_overlapping_outline_does_not_excuse_a_shortcut(scene, tmp_path):
+    first, *others = np.array(scene.names)[scene.has_cue][:4]
+    save(tmp_path / first, ROWS > 0)
+    for name in others:
+        save(tmp_path / name, DISC)
+    (cue,) = scene.audit(Reader(cue=8), anatomy=tmp_path).cues
+    assert (cue.verdict, cue.anatomy_overlap, cue.includes_anatomy) == ("relies", 0.25, False)
+
+
 def test_a_constant_model_gets_no_verdict(scene):
     result = scene.audit(Reader(disc=0, bias=3))
     assert (result.cues[0].verdict, result.cues[0].reason) == ("inconclusive", "constant_model")

@@ -98,11 +98,21 @@ def load(tmp_path):
 
 
 def test_no_mask_is_not_the_same_as_an_empty_mask(tmp_path, load):
-    save(tmp_path / "masks" / "1.png", np.ones((10, 20), np.uint8))
+    save(tmp_path / "masks" / "1.png", np.eye(10, 20, dtype=np.uint8))
     save(tmp_path / "masks" / "2.png", np.zeros((20, 40), np.uint8))
     cue = load()
     assert cue.marked.tolist() == [True, False, False]
     assert cue.free.tolist() == [False, True, False]
+
+
+def test_masks_with_a_coloured_background_are_refused(tmp_path, load):
+    save(tmp_path / "masks" / "1.png", np.full((20, 40, 3), (68, 1, 84), np.uint8))
+    with pytest.raises(InputError, match="must be black"):
+        load()
+
+
+def test_a_mask_does_not_attach_to_a_namesake_in_another_class_folder():
+    assert match_masks(["a/1.png"], ["a/2.jpg", "b/1.jpg"]) == {}
 
 
 def test_a_turned_mask_is_refused(tmp_path, load):

@@ -1,5 +1,6 @@
 import shutil
 
+import pytest
 from audit_engine.gui.pages.setup import SetupPage
 from audit_engine.gui.widgets.picture import ChartView, PictureView
 from pypdf import PdfReader
@@ -55,6 +56,7 @@ def test_the_demo_from_the_start_screen_to_a_pdf(user, tmp_path):
     user.sees("Ready to export")
 
 
+@pytest.mark.filterwarnings("ignore:.*QDragEnterEvent")  # Its successor needs a newer Qt.
 def test_a_bare_model_file_and_a_folder_reach_a_result_without_json(user, scene, tmp_path):
     (tmp_path / "empty").mkdir()
     (tmp_path / "notes.pt").write_text("not a model")
@@ -83,7 +85,8 @@ def test_a_bare_model_file_and_a_folder_reach_a_result_without_json(user, scene,
     for side in user.visible(QSpinBox):
         user.type_into(side, 48)
     (scaling,) = (box for box in user.visible(QComboBox) if "ImageNet" in box.currentText())
-    QTest.keyClicks(scaling, "From 0")
+    while scaling.currentText() != "From 0 to 1":
+        QTest.keyClick(scaling, Qt.Key.Key_Down)
     user.type_into(user.visible(QPlainTextEdit)[0], "sick")
     user.click("Save")
     user.sees("needs at least two names")

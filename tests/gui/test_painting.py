@@ -97,6 +97,32 @@ def test_n_records_absence_and_moves_on_but_the_eraser_records_nothing(painter, 
     painter.sees("Recorded as not in this image.")
 
 
+def test_erasing_a_stray_dab_leaves_the_image_unreviewed(painter, project):
+    painter.drag((24, 24))
+    painter.press("e")
+    painter.press("]")
+    painter.drag((23, 24), (25, 24))
+    assert saved(project) == {}
+
+
+def test_n_acts_before_the_next_key(painter, project):
+    painter.press("n")
+    assert len(saved(project)) == 1
+
+
+def test_one_unwritable_mask_does_not_hold_up_the_others(painter, project):
+    first = next(iter(painter.session.inputs.position))
+    blocked = project.folder / "masks" / "square-1" / first.partition("/")[0]
+    blocked.parent.mkdir(parents=True)
+    blocked.touch()
+    painter.drag((24, 24))
+    painter.press("d")
+    painter.drag((5, 5))
+    assert only(project)[5, 5]
+    blocked.unlink()
+    assert painter.session.flush()
+
+
 def test_undo_returns_to_the_image_and_restores_what_n_removed(painter, project):
     painter.drag((5, 5), (9, 9))
     painted = only(project)

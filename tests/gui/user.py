@@ -81,6 +81,8 @@ class User:
         self.wait(lambda: isinstance(self.front, QFileDialog))
         field = self.front.findChild(QLineEdit, "fileNameEdit")
         field.setCompleter(None)  # Its pop-up would take the keys.
+        self.front.activateWindow()
+        self.wait(field.hasFocus)  # Without it, Qt rewrites the text while it is typed.
         self.type_into(field, path)
         QTest.keyClick(field, Qt.Key.Key_Return)
         self.wait(lambda: not isinstance(self.front, QFileDialog))

@@ -175,8 +175,14 @@ def test_a_faulty_card_names_the_fault(tmp_path, change, message):
         read_card(tmp_path / "c.json")
 
 
+def test_a_card_may_be_typed_loosely():
+    assert card(output=" Logits", resize="Crop", channels="3") == card(resize="crop")
+
+
 def test_the_disease_is_not_taken_to_be_the_healthy_class():
     assert disease_number(["melanoma", "nevus"]) == 0
     assert disease_number(["No Finding", "effusion"]) == 1
+    for names in (["Parasitized", "Uninfected"], ["COVID", "NonCOVID"], ["benign", "normal"]):
+        assert disease_number(names) == 0
     assert disease_number(["left", "right"]) == 1
     assert disease_number(["left", "right"], "Left") == 0

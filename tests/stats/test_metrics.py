@@ -142,14 +142,22 @@ def test_the_probe_cannot_score_by_recognising_patients():
     random = np.random.default_rng(0)
     patients = np.repeat(np.arange(40), 5)
     features, labels = random.normal(size=(40, 20))[patients], patients % 2
-    assert probe(features, labels, patients, random).p_value > 0.05
-    assert probe(features, labels, np.arange(200), random).auc.value > 0.95
+    assert probe(features, labels, patients, "ab", random).p_value > 0.05
+    assert probe(features, labels, np.arange(200), "ab", random).auc.value > 0.95
+
+
+def test_a_cue_that_gives_away_one_class_of_many_is_found():
+    random, labels = np.random.default_rng(0), np.arange(210) % 7
+    present = random.random(210) < np.where(labels == 4, 0.9, 0.2)
+    found = probe(1.0 * present[:, None], labels, np.arange(210), "abcdefg", random)
+    assert (found.clearest_class, found.p_value) == ("e", 0.005)
+    assert found.auc.value < 0.65 < 0.75 < found.clearest_auc
 
 
 def test_shuffled_labels_are_at_chance_when_one_class_has_more_images_per_patient():
     patients = np.r_[0:60, np.repeat(np.arange(60, 80), 4)]
     labels = (patients >= 60).astype(int)
     random = np.random.default_rng(0)
-    found = probe(labels[:, None] + random.normal(0, 0.2, (140, 3)), labels, patients, random)
+    found = probe(labels[:, None] + random.normal(0, 0.2, (140, 3)), labels, patients, "ab", random)
     assert found.auc.value > 0.98
     assert found.shuffled_auc == pytest.approx(0.5, abs=0.1)

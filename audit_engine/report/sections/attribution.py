@@ -62,7 +62,7 @@ def _check(method: MapMethodResult) -> str:
         text += "it could not be compared with a scrambled model."
     else:
         text += (
-            "its maps change when the model's weights are scrambled, as they should"
+            "its maps change when the model is scrambled, as they should"
             if method.depends_on_model
             else "do not rely on it here. A model with scrambled weights gives much the same maps"
         ) + f" (similarity {method.random_similarity:.2f}).".replace("-", "−")

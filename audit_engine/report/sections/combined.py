@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from audit_engine.report import sentences, tables
 from audit_engine.report.blocks import Facts, Section, Text
 from audit_engine.report.numbers import counted
-from audit_engine.result import AuditResult
+from audit_engine.result import AuditResult, Together
 
 
 def sections(result: AuditResult) -> Iterator[Section]:
@@ -13,7 +13,7 @@ def sections(result: AuditResult) -> Iterator[Section]:
         conditions = [("As given", together.as_given), ("Without any cue", together.without_cue)]
         change = sentences.comparison(together.as_given, together.without_cue, result)
         answers = [
-            ("Does the model use them, taken as one?", sentences.uses(together)),
+            ("Does removing them all move the model?", _answer(together, result)),
             ("What does that cost?", f"With every cue gone, {change}"),
         ]
         intro = (
@@ -50,3 +50,9 @@ def sections(result: AuditResult) -> Iterator[Section]:
                 *tables.confusions(conditions, result.classes),
             ],
         )
+
+
+def _answer(together: Together, result: AuditResult) -> str:
+    if together.verdict != "relies" and any(cue.verdict == "relies" for cue in result.cues):
+        return "This test alone does not show it. The verdicts on the single cues still stand."
+    return sentences.uses(together)

@@ -21,7 +21,7 @@ _METHOD = (
         "Verdicts",
         "The model relies on a cue when the effect is clearly above 3 standard points or 5 answers "
         "in 100, allowing for the number of cues and classes tried. No effect is reported only "
-        "when every test is clearly below 3 points, on at least 30 patients. All else is "
+        "when every test is clearly below 3 points, with 30 marked patients. All else is "
         "inconclusive.",
     ),
     (

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from audit_engine.report import sentences, tables
 from audit_engine.report.blocks import Block, Callout, Heading, Pictures, Section, Text
-from audit_engine.report.numbers import counted, joined, percent
+from audit_engine.report.numbers import counted, joined, named, percent
 from audit_engine.report.sections.cue import conditions, example_pictures
 from audit_engine.result import AuditResult, CueResult
 
@@ -25,8 +25,9 @@ def sections(result: AuditResult) -> Iterator[Section]:
         blocks.append(Callout("caution", "Please note", "", warnings))
     blocks += [callout(cue, result, brief=len(cues) > 2) for cue in cues]
     if cues and cues[0].without_cue and len(cues) <= 2:
-        if len(cues) == 1 and not warnings:
-            blocks.append(tables.side_by_side(conditions(cues[0])))
+        if cues[1:]:
+            blocks.append(Heading(f"With and without {named(cues[0].name)}"))
+        blocks.append(tables.side_by_side(conditions(cues[0])))
         if cues[0].examples:
             blocks.append(Pictures(example_pictures(cues[0].examples[:2])))
     blocks += [Heading("What to do next"), *(Text(step, "bullet") for step in _next_steps(result))]
@@ -43,7 +44,7 @@ def callout(cue: CueResult, result: AuditResult, *, brief: bool = False) -> Call
         lines.append(
             sentences.false_alarms(cue, result) or sentences.uses(cue).removeprefix("Yes. ")
         )
-    if cue.cue_only.gives_away_label:
+    if sentences.is_telltale(cue):
         lines.append(
             "It gives the label away in these images." if brief else sentences.gives_away(cue)
         )
@@ -58,9 +59,8 @@ def what_was_audited(result: AuditResult) -> str:
     figures = result.baseline
     classes = [f"{rates.images:,} {rates.name}" for rates in figures.per_class if rates.images]
     text = f"The model was run on {counted(figures.images, 'image')}"
-    if result.grouped_by:
-        text += f" of {counted(figures.patients, result.grouped_by)}"
-    text += f" ({joined(classes)})." if len(classes) <= 3 else f" in {len(classes)} classes."
+    text += f" ({joined(classes)})" if len(classes) <= 3 else f" in {len(classes)} classes"
+    text += f" of {counted(figures.patients, result.grouped_by)}." if result.grouped_by else "."
     if figures.accuracy:
         text += f" As given, its accuracy is {percent(figures.accuracy.value)}"
         if result.disease and figures.sensitivity and figures.specificity:
@@ -77,10 +77,10 @@ def what_was_audited(result: AuditResult) -> str:
 def _next_steps(result: AuditResult) -> Iterator[str]:
     if any(sentences.is_shortcut(cue) for cue in result.cues):
         yield (
-            "Do not judge this model by its accuracy as given. The estimate without the cue is the "
-            "more honest figure. Send this report to the model's developers."
+            "Do not judge this model by its accuracy as given. Even the estimate without the cue "
+            "may rest on other shortcuts. Send this report to the model's developers."
         )
-    if any(cue.cue_only.gives_away_label for cue in result.cues):
+    if any(sentences.is_telltale(cue) for cue in result.cues):
         yield "Test the model on images in which the cue does not go with the label."
     if not result.cues or any(cue.verdict in ("inconclusive", "not_tested") for cue in result.cues):
         yield "Mark the suspected cues on more images, and run the audit again."
