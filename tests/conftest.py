@@ -1,3 +1,4 @@
+import ctypes
 import os
 import shutil
 import subprocess
@@ -25,11 +26,12 @@ def display():
         reading, writing = os.pipe()
         command = ["Xvfb", "-displayfd", str(writing), "-screen", "0", "1366x768x24"]
         # The server ends itself when its last client, this process, has gone.
-        command += ["-nolisten", "tcp", "-terminate", "5"]
+        command += ["-nolisten", "tcp", "-terminate"]
         subprocess.Popen(command, pass_fds=[writing], stderr=subprocess.DEVNULL)
         os.close(writing)
         with os.fdopen(reading) as number:
             patch.setenv("DISPLAY", f":{int(number.readline())}")
+        ctypes.CDLL("libxcb.so.1").xcb_connect(None, None)
         patch.setenv("QT_QPA_PLATFORM", "xcb")
         yield
 

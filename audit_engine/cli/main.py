@@ -9,7 +9,7 @@ import typer
 from audit_engine.cli.audit import audit
 from audit_engine.cli.demo import demo
 from audit_engine.cli.window import window
-from audit_engine.errors import InputError
+from audit_engine.errors import InputError, os_reason
 from audit_engine.version import VERSION
 
 _COMMANDS = {"window": window, "demo": demo, "audit": audit}
@@ -45,6 +45,12 @@ def main(arguments: list[str] | None = None) -> None:
         app(arguments, prog_name="cuecheck")
     except InputError as error:
         print(f"cuecheck: {error.cause}\n{error.remedy}".strip(), file=sys.stderr)
+        sys.exit(2)
+    except OSError as error:
+        if error.filename is None:
+            raise
+        remedy = "Check that it exists, and that you may use it."
+        print(f"cuecheck: {error.filename}: {os_reason(error)}.\n{remedy}", file=sys.stderr)
         sys.exit(2)
 
 
