@@ -44,7 +44,8 @@ def heat_map(view: Pixels, evidence: Floats) -> Pixels:
     softened = cv2.GaussianBlur(evidence, (0, 0), max(0.5, max(evidence.shape) / 90))
     size = (below.shape[1], below.shape[0])
     heat = np.asarray(cv2.resize(softened, size, interpolation=cv2.INTER_LINEAR), np.float64)
-    heat = (heat / heat.max()).clip(0, 1) if heat.max() > 0 else heat
+    top = np.quantile(heat, 0.995) or heat.max()  # One hot pixel must not dim all the others.
+    heat = (heat / top).clip(0, 1) if top > 0 else heat
     colours = colormaps["inferno"](0.15 + 0.85 * heat)[..., :3] * 255
     opacity = 0.85 * np.sqrt(heat)[..., None]
     return np.asarray(below * (1 - opacity) + colours * opacity, dtype=np.uint8)

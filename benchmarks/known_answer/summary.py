@@ -29,11 +29,9 @@ def summarise(records: Sequence[Record]) -> str:
     groups = {
         "Innocent models and decoys, all": innocent + blobs + with_anatomy,
         **{f"Innocent, {name} marked": _sized(innocent, name) for name in _SIZES},
-        **{
-            f"Innocent {name}, {size} marked": [r for r in _sized(innocent, size) if test(r)]
-            for name, test in (("small CNN", _is_small), ("pretrained", lambda r: not _is_small(r)))
-            for size in ("150", "all")
-        },
+        "Trained without the link, but truly moved": [
+            r for r in neutral if effect(r) > INNOCENT_LIMIT
+        ],
         "Decoy on background": [r for r in blobs if r["masks"] == "background"],
         "Decoy on anatomy": [r for r in blobs if r["masks"] == "anatomy"],
         "Decoy along the lesion, anatomy outlined": with_anatomy,
@@ -66,14 +64,6 @@ def summarise(records: Sequence[Record]) -> str:
 _SIZES = {"10": (10, 10), "30": (30, 30), "100": (100, 100), "150": (150, 150), "all": (200, 9999)}
 
 
-def _is_small(record: Record) -> bool:
-    return "-cnn" in record["setup"]
-
-
-def _is_large_cue(record: Record) -> bool:
-    return any(f"-{style}-" in record["setup"] for style in ("band", "drape"))
-
-
 def _sized(records: Sequence[Record], name: str) -> list[Record]:
     low, high = _SIZES[name]
     return [r for r in records if low <= r["marked"] <= high]
@@ -90,10 +80,8 @@ def _errors(planted: Sequence[Record]) -> list[str]:
     ]
     whole = [r for r in planted if r["images"] >= 500 and r["masks"] != "incomplete"]
     for name, rows, estimate in (
-        ("CueCheck, all cues", whole, "without"),
-        ("CueCheck, large opaque cues", [r for r in whole if _is_large_cue(r)], "without"),
-        ("CueCheck, other cues", [r for r in whole if not _is_large_cue(r)], "without"),
-        ("Black-out, all cues", whole, "black"),
+        ("CueCheck", whole, "without"),
+        ("Black-out", whole, "black"),
     ):
         values = [r["without"]["value"] if estimate == "without" else r["black"] for r in rows]
         errors = 100 * np.abs(np.array(values) - [r["true_without_here"] for r in rows])

@@ -101,7 +101,7 @@ class AuditPage(Page):
                 f"A verdict needs at least {FEWEST_TO_CONVICT} marked patients, and 10 is better."
             )
         elif marked < FEWEST_TO_CLEAR:
-            advice += " This many can reveal a strong shortcut. Ruling one out takes about 100."
+            advice += " This many can reveal a strong shortcut. Ruling one out can take hundreds."
         if unreviewed := len(images) - marked - free:
             advice += (
                 f" With {counted(unreviewed, 'image')} not reviewed, the verdict is exploratory."

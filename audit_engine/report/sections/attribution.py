@@ -65,7 +65,7 @@ def _check(method: MapMethodResult) -> str:
             "its maps change when the model is scrambled, as they should"
             if method.depends_on_model
             else "do not rely on it here. A model with scrambled weights gives much the same maps"
-        ) + f" (similarity {method.random_similarity:.2f}).".replace("-", "−")
+        ) + f" (similarity {method.random_similarity:z.2f}).".replace("-", "−")
     if method.empty_maps:
         text += f" It found no positive evidence in {counted(method.empty_maps, 'image')}."
     return text
