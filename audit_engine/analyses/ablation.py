@@ -119,8 +119,7 @@ def _second_look(
     second = judge.weigh([whole.trials], favoured)
     if second.verdict != "relies" and abs(second.tests[0].standard_effect.value) < 2 * SCORE_MARGIN:
         return evidence, outcome
-    without = study.everyone.copy()
-    without[cue.marked] = whole.rows
+    without = study.edited(np.flatnonzero(cue.marked), whole.rows)
     reversed_rows = np.where(study.labels == favoured, without, outcome.reversed)
     return second, _Outcome([whole], without, reversed_rows)
 
@@ -132,11 +131,10 @@ def _painted(study: Study, cue: Cue, favoured: int | None, progress: Progress) -
     )
     stencils = experiments.cut_stencils(study, cue, cutting)
     done = [experiments.removal(study, cue, stencils, removing)]
-    without, with_cue = study.everyone.copy(), study.everyone.copy()
-    without[marked] = done[0].rows
+    without, with_cue = study.edited(marked, done[0].rows), study.everyone
     if len(free):
         done.append(experiments.insertion(study, cue, stencils, inserting))
-        with_cue[free] = done[1].rows[: len(free)]
+        with_cue = study.edited(free, done[1].rows[: len(free)])
     return _Outcome(done, without, np.where(study.labels == favoured, without, with_cue))
 
 
@@ -171,8 +169,7 @@ def _cross_checks(
     )
     checks = {}
     for fill in fills:
-        rows = study.everyone.copy()
-        rows[marked] = scored[f"{cue.name}/{fill}"]
+        rows = study.edited(marked, scored[f"{cue.name}/{fill}"])
         checks[fill] = study.performance(f"{key}.{fill}", rows[cue.reviewed])
     return checks
 

@@ -48,6 +48,12 @@ class Study:
         """A stream for one purpose, so that adding a step never changes another's draws."""
         return np.random.default_rng([self.settings.seed, zlib.crc32(purpose.encode())])
 
+    def edited(self, images: Ints, rows: Ints) -> Ints:
+        """A row for every image: `rows` for these, and the untouched one for the rest."""
+        every = self.everyone.copy()
+        every[images] = rows
+        return every
+
     def count_in(self, key: str, rows: Ints) -> None:
         for at in rows:
             self.scorer.rows[at].counts_in.append(key)

@@ -69,8 +69,7 @@ def remove_together(
         lenders=[hosts, *lenders],
         weak_sham=weak_sham,
     )
-    without = study.everyone.copy()
-    without[images] = rows
+    without = study.edited(images, rows)
     return Together(
         **dict(weigh(study, judge, [trials], None)),
         cues=tuple(cue.name for cue in cues),

@@ -143,15 +143,12 @@ class MarkPage(Page):
 
     def _next_unreviewed(self) -> int | None:
         cue, names = self.session.cue(self.session.state.view.cue), self.session.inputs.position
-        if cue is None or cue.kind == "fixed":
+        if cue is None or cue.kind == "fixed" or self._dataset is None:
             return None
-        here, order = names.get(self._image or "", 0), list(names)
-        waiting = (
-            names[name]
-            for name in (*order[here + 1 :], *order[:here])
-            if self.session.marks.status(cue, name) == "unreviewed"
-        )
-        return next(waiting, None)
+        here, cases = names.get(self._image or "", 0), self._dataset.cases
+        onward = ((here + step) % len(cases) for step in range(1, len(cases)))
+        status = partial(self.session.marks.status, cue)
+        return next((at for at in onward if status(cases[at].name) == "unreviewed"), None)
 
     def _skip_to_unreviewed(self) -> None:
         if (at := self._next_unreviewed()) is not None:
