@@ -8,6 +8,8 @@ from pathlib import Path
 from audit_engine.errors import InputError, os_reason
 from audit_engine.files import write_atomically
 from audit_engine.predictions import PREDICTIONS_FILE, Prediction, predictions_csv
+from audit_engine.provenance import MANIFEST_FILE, Manifest
+from audit_engine.report.cases import KEY_FILE, case_key
 from audit_engine.result import RESULT_FILE, AuditResult
 
 REPORT_FILE = "report.pdf"
@@ -18,6 +20,7 @@ class AuditOutput:
     result: AuditResult
     predictions: Sequence[Prediction]
     pictures: Mapping[str, bytes]
+    manifest: Manifest
 
     def write(self, folder: Path) -> None:
         """`audit.json` comes last of the data, so a folder that has it is complete."""
@@ -26,11 +29,14 @@ class AuditOutput:
             write_atomically(folder / name, content)
         table = predictions_csv(self.predictions, self.result.classes)
         write_atomically(folder / PREDICTIONS_FILE, table)
+        manifest = self.manifest.changed(folder=str(folder.resolve()))
+        write_atomically(folder / MANIFEST_FILE, manifest.as_json())
         write_atomically(folder / RESULT_FILE, self.result.as_json())
         if "report" in self.result.settings.steps:
             from audit_engine.report.pdf import render_pdf  # Slow to import, and often unused.
 
             write_atomically(folder / REPORT_FILE, render_pdf(self.result, folder))
+            write_atomically(folder / KEY_FILE, case_key(self.result))
 
 
 def prepare_folder(folder: Path, *, inputs: Sequence[Path]) -> None:
@@ -57,7 +63,7 @@ def _clear_earlier_audit(folder: Path) -> None:
         return
     patterns = ("cue*-example*.jpg", "map*-*.jpg", "mean-*-class*.jpg")
     pictures = [path for pattern in patterns for path in (folder / "pictures").glob(pattern)]
-    for path in (folder / REPORT_FILE, folder / RESULT_FILE, *pictures):
+    for path in (folder / REPORT_FILE, folder / KEY_FILE, folder / RESULT_FILE, *pictures):
         try:
             path.unlink(missing_ok=True)
         except OSError as error:

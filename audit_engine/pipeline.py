@@ -18,6 +18,7 @@ from audit_engine.models.classifier import Classifier
 from audit_engine.names import plain
 from audit_engine.output import AuditOutput
 from audit_engine.progress import SILENT, Progress
+from audit_engine.provenance import Manifest, Masks, Source, file_digest, library_versions
 from audit_engine.result import AuditResult, CueResult, Finding, ModelInfo
 from audit_engine.settings import Settings
 from audit_engine.stats.verdict import Judge
@@ -48,6 +49,7 @@ def run_audit(inputs: AuditInputs, settings: Settings, progress: Progress = SILE
     kept = {case.name for case in study.dataset.cases}
     loaded = [cue.only([case.name in kept for case in inputs.dataset.cases]) for cue in loaded]
     cues, outline = loaded[: len(inputs.cues)], loaded[-1] if inputs.anatomy else None
+    manifest = _manifest(inputs, study.dataset, loaded, stage["checksums"])
 
     ablating = "ablation" in settings.steps
     marked = sum(bool(cue.regions) for cue in cues)
@@ -67,7 +69,11 @@ def run_audit(inputs: AuditInputs, settings: Settings, progress: Progress = SILE
         *findings.about_cues(results, together),
         *findings.about_anatomy(isolated),
         *findings.about_inputs(study.dataset, loaded),
-        *(exact_duplicates(study.dataset) if "data" in settings.steps else ()),
+        *(
+            exact_duplicates(study.dataset, manifest.images.files)
+            if "data" in settings.steps
+            else ()
+        ),
     ]
     if device_trouble:
         noted.append(Finding(code="device_fallback", subject="model", text=device_trouble))
@@ -78,7 +84,7 @@ def run_audit(inputs: AuditInputs, settings: Settings, progress: Progress = SILE
         settings=settings,
         model=ModelInfo(
             file_format=classifier.file_format,
-            sha256=classifier.sha256,
+            sha256=classifier.source.sha256,
             card=classifier.card,
             device=classifier.device.type,
             precision="float32",
@@ -94,8 +100,31 @@ def run_audit(inputs: AuditInputs, settings: Settings, progress: Progress = SILE
         attribution=maps,
         findings=tuple(noted),
         skipped=study.dataset.skipped,
+        checksums=manifest.checksums(),
+        libraries=library_versions(),
     )
-    return AuditOutput(result, list(study.predictions()), study.pictures)
+    return AuditOutput(result, list(study.predictions()), study.pictures, manifest)
+
+
+def _manifest(
+    inputs: AuditInputs, dataset: Dataset, loaded: Sequence[Cue], progress: Progress
+) -> Manifest:
+    def masks(source: CueSource, cue: Cue) -> Masks:
+        found = Source.at(source.path, cue.digests)
+        return Masks(**dict(found), fixed=source.fixed, exact_names=source.exact_names)
+
+    images = {}
+    for done, case in enumerate(dataset.cases):
+        progress(done / len(dataset))
+        images[case.name] = file_digest(dataset.folder / case.name)
+    table = dataset.table
+    return Manifest(
+        model=inputs.classifier.source,
+        images=Source.at(dataset.folder, images),
+        labels=Source.at(table, {"": file_digest(table)}) if table else None,
+        cues={s.name: masks(s, cue) for s, cue in zip(inputs.cues, loaded, strict=False)},
+        anatomy=masks(inputs.anatomy, loaded[-1]) if inputs.anatomy else None,
+    )
 
 
 def _audit_cue(
@@ -135,6 +164,7 @@ def _costs(
     ablating, probing = "ablation" in settings.steps, "probe" in settings.steps
     cues = loaded[: len(inputs.cues)]
     costs: dict[str, tuple[str, float]] = {"baseline": ("Scoring the images", len(inputs.dataset))}
+    costs["checksums"] = ("Scoring the images", len(inputs.dataset) / 50)
     for at, cue in enumerate(cues):
         reviewed = int(cue.reviewed.sum())
         edits = 2 * reviewed + len(settings.cross_checks) * len(cue.regions)

@@ -31,7 +31,7 @@ def predictions_csv(predictions: Iterable[Prediction], classes: Sequence[str]) -
     score_columns = [f"p_{name}" for name in classes]
     writer.writerow(["image", "condition", "label", "predicted", *score_columns, "counts_in"])
     for row in predictions:
-        names = [_as_text(name) for name in (row.image, row.condition, row.label, row.predicted)]
+        names = [as_text(name) for name in (row.image, row.condition, row.label, row.predicted)]
         writer.writerow([*names, *(f"{s:.8g}" for s in row.scores), " ".join(row.counts_in)])
     return text.getvalue().encode()
 
@@ -52,6 +52,6 @@ def read_predictions(folder: Path) -> Iterator[Prediction]:
         raise InputError(f"{path} cannot be read: {reason}.", "Run the audit again.") from error
 
 
-def _as_text(cell: str) -> str:
+def as_text(cell: str) -> str:
     """A leading apostrophe stops a spreadsheet from running the cell as a formula."""
     return f"'{cell}" if cell.startswith(_FORMULA_STARTS) else cell

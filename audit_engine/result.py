@@ -8,7 +8,7 @@ from typing import Literal
 
 from audit_engine.card import ModelCard
 from audit_engine.schema import Record, read_json, refuse_newer_format
-from audit_engine.settings import FillName, MapMethod, Settings
+from audit_engine.settings import FillName, MapMethod, ReportOptions, Settings
 
 RESULT_FORMAT = 1
 RESULT_FILE = "audit.json"
@@ -157,6 +157,8 @@ class Example(Record):
     predicted_after: str
     before: str
     after: str
+    donor: str | None = None
+    """The image that lent the cue or region seen in `after`."""
 
 
 class CueResult(Evidence):
@@ -271,6 +273,15 @@ class ModelInfo(Record):
     precision: str
 
 
+class Checksums(Record):
+    """SHA-256 of the inputs. inputs.json has it for each file."""
+
+    images: str | None
+    labels: str | None
+    masks: dict[str, str | None]
+    anatomy: str | None
+
+
 class AuditResult(Record):
     """Everything that an audit found. `AuditResult.load(folder)` reads one back."""
 
@@ -293,6 +304,11 @@ class AuditResult(Record):
     groups: tuple[AttributeGroup, ...] = ()
     findings: tuple[Finding, ...] = ()
     skipped: tuple[Skipped, ...] = ()
+    checksums: Checksums | None = None
+    libraries: dict[str, str] = {}  # noqa: RUF012
+
+    def printed_as(self, title: str, options: ReportOptions) -> "AuditResult":
+        return self.changed(settings=self.settings.changed(title=title, report=options))
 
     @classmethod
     def load(cls, path: str | Path) -> "AuditResult":

@@ -9,6 +9,8 @@ from audit_engine.schema import Record
 Step = Literal["baseline", "ablation", "probe", "attribution", "data", "report"]
 FillName = Literal["black", "grey", "mean", "blur", "noise"]
 MapMethod = Literal["grad_cam", "integrated_gradients", "occlusion"]
+Training = Literal["unknown", "no", "partly", "yes"]
+Paper = Literal["a4", "letter"]
 
 STEPS: tuple[Step, ...] = get_args(Step)
 FILL_NAMES: tuple[FillName, ...] = get_args(FillName)
@@ -17,6 +19,24 @@ MAP_NAMES: dict[MapMethod, str] = {
     "integrated_gradients": "Integrated Gradients",
     "occlusion": "Occlusion",
 }
+
+
+class ReportOptions(Record):
+    """What the auditor adds to the report, and how it is printed. No figure depends on it."""
+
+    intended_use: str = ""
+    used_in_training: Training = "unknown"
+    """Whether these images, or others of the same patients, trained the model."""
+    labels_confirmed_by: str = ""
+    auditor: str = ""
+    notes: str = ""
+    reviewer: str = ""
+    decision: str = ""
+    paper: Paper = "a4"
+    pictures: bool = True
+    hidden_pictures: tuple[str, ...] = ()
+    """Images that no picture may show any part of."""
+    file_names: bool = False
 
 
 class Settings(Record):
@@ -38,3 +58,4 @@ class Settings(Record):
     """With two classes, the score at or above which the model calls the disease."""
     prevalence: float | None = Field(default=None, gt=0, lt=1)
     """With two classes, the disease's share of the clinic's patients, for predictive values."""
+    report: ReportOptions = ReportOptions()

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject, Signal
 
-from audit_engine.project.project import run_fingerprint
+from audit_engine.provenance import files_changed_since
 from audit_engine.worker.messages import Failure, RunAudit
 
+from .background import in_background
 from .supervisor import Ticket
 
 if TYPE_CHECKING:
@@ -26,6 +28,8 @@ class Runs(QObject):
         self._ticket: Ticket | None = None
         self.failure: Failure | None = None
         self.latest: Path | None = next(reversed(session.project.runs()), None)
+        self._files_changed = False
+        self.check_files()
 
     @property
     def running(self) -> bool:
@@ -36,7 +40,21 @@ class Runs(QObject):
         marks = self._session.marks
         if self.latest is None or not marks.loaded:
             return False
-        return run_fingerprint(self.latest) != self._session.project.fingerprint(marks.summaries)
+        return self._files_changed or not self._session.project.is_current(
+            self.latest, marks.summaries
+        )
+
+    def check_files(self) -> None:
+        """Notice a model, table or image that was replaced under its own name."""
+
+        def learn(changed: bool) -> None:
+            if run == self.latest and changed != self._files_changed:
+                self._files_changed = changed
+                self._session.changed.emit()
+
+        if run := self.latest:
+            work = partial(files_changed_since, run)
+            in_background(self, "files", work, learn, lambda _: learn(True))
 
     def start(self) -> None:
         session, model = self._session, self._session.inputs.model
@@ -53,7 +71,7 @@ class Runs(QObject):
         self._end()
 
     def _done(self, run: Path) -> None:
-        self.latest = run
+        self.latest, self._files_changed = run, False
         self._end()
         self.finished.emit()
 

@@ -8,6 +8,7 @@ from audit_engine.analyses.experiments import Experiment
 from audit_engine.analyses.pictures import displayed, keep
 from audit_engine.analyses.study import Study
 from audit_engine.cues.cue import Cue
+from audit_engine.cues.edits import Insert, Swap
 from audit_engine.result import EditKind, Example
 
 _COUNTS: dict[EditKind, int] = {"removal": 6, "insertion": 2, "swap": 6}
@@ -32,7 +33,9 @@ def changed_most(
             image = images[trial]
             watched = _watched(study, image, favoured)
             pixels = study.dataset.pixels(image)
-            edited = experiment.requests[trial].edit.apply(pixels, study.dataset)
+            edit = experiment.requests[trial].edit
+            edited = edit.apply(pixels, study.dataset)
+            donor = study.dataset.cases[edit.donor] if isinstance(edit, Insert | Swap) else None
             mask = cue.regions[experiment.trials.cue_images[trial]].mask(pixels.shape)
             ringed_before, ringed_after = ([], [mask]) if kind == "insertion" else ([mask], [])
             name = f"{key}-example{len(examples) + 1}"
@@ -48,6 +51,7 @@ def changed_most(
                     predicted_after=study.classes[study.reader.decisions(after[[trial]])[0]],
                     before=keep(study, f"{name}-before", displayed(pixels, *ringed_before)),
                     after=keep(study, f"{name}-after", displayed(edited, *ringed_after)),
+                    donor=donor.name if donor else None,
                 )
             )
     return tuple(examples)

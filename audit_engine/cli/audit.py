@@ -1,54 +1,46 @@
 """cuecheck audit"""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import typer
 
+from audit_engine.cli.options import TrustModel, choices, named_paths, option
 from audit_engine.errors import InputError
-from audit_engine.names import quoted
 from audit_engine.settings import FILL_NAMES, MAP_NAMES, STEPS, Settings
 
 
-def _option(text: str, metavar: str, *names: str) -> Any:
-    return typer.Option(*names, help=text, metavar=metavar, show_default=False)
-
-
 def audit(
-    out: Annotated[Path, _option("The folder for the report and its data.", "DIR")],
+    out: Annotated[Path, option("The folder for the report and its data.", "DIR")],
     project: Annotated[
         Path | None, typer.Argument(help="A saved project, in place of --model and --data.")
     ] = None,
-    model: Annotated[Path | None, _option("Weights or TorchScript.", "FILE")] = None,
-    card: Annotated[
-        Path | None, _option("The model card, if not beside the model.", "FILE")
-    ] = None,
-    trust_model: Annotated[
-        bool, typer.Option("--trust-model", help="Allow a model file that can run code.")
-    ] = False,
-    data: Annotated[Path | None, _option("The folder of images.", "DIR")] = None,
-    labels: Annotated[Path | None, _option("Labels, if not from folder names.", "TABLE")] = None,
+    model: Annotated[Path | None, option("Weights or TorchScript.", "FILE")] = None,
+    card: Annotated[Path | None, option("The model card, if not beside the model.", "FILE")] = None,
+    trust_model: TrustModel = False,
+    data: Annotated[Path | None, option("The folder of images.", "DIR")] = None,
+    labels: Annotated[Path | None, option("Labels, if not from folder names.", "TABLE")] = None,
     cue: Annotated[
         list[str] | None,
-        _option("A folder of masks, or one mask for a fixed region. Repeatable.", "NAME=PATH"),
+        option("A folder of masks, or one mask for a fixed region. Repeatable.", "NAME=PATH"),
     ] = None,
-    anatomy: Annotated[Path | None, _option("Outlines of the lesion or organ.", "PATH")] = None,
-    only: Annotated[str | None, _option(f"Any of: {', '.join(STEPS)}.", "STEP,...")] = None,
+    anatomy: Annotated[Path | None, option("Outlines of the lesion or organ.", "PATH")] = None,
+    only: Annotated[str | None, option(f"Any of: {', '.join(STEPS)}.", "STEP,...")] = None,
     cross_check: Annotated[
-        str | None, _option(f"Also fill cues with: {', '.join(FILL_NAMES)}.", "FILL,...")
+        str | None, option(f"Also fill cues with: {', '.join(FILL_NAMES)}.", "FILL,...")
     ] = None,
     attribution: Annotated[
-        str | None, _option(f"Any of: {', '.join(MAP_NAMES)}. Default: all.", "METHOD,...")
+        str | None, option(f"Any of: {', '.join(MAP_NAMES)}. Default: all.", "METHOD,...")
     ] = None,
-    disease: Annotated[str | None, _option("The positive one of two classes.", "CLASS")] = None,
+    disease: Annotated[str | None, option("The positive one of two classes.", "CLASS")] = None,
     threshold: Annotated[
-        float | None, _option("The score that calls the disease. Default: 0.5.", "P")
+        float | None, option("The score that calls the disease. Default: 0.5.", "P")
     ] = None,
     prevalence: Annotated[
-        float | None, _option("The disease's share of your patients, such as 0.05.", "P")
+        float | None, option("The disease's share of your patients, such as 0.05.", "P")
     ] = None,
-    title: Annotated[str | None, _option("The report's title.", "TEXT")] = None,
-    seed: Annotated[int | None, _option("Fixes every random choice. Default: 0.", "N")] = None,
+    title: Annotated[str | None, option("The report's title.", "TEXT")] = None,
+    seed: Annotated[int | None, option("Fixes every random choice. Default: 0.", "N")] = None,
     # Every audit is computed afresh in float32, so what these two ask for always holds.
     _no_cache: Annotated[bool, typer.Option("--no-cache", hidden=True)] = False,
     _precision: Annotated[
@@ -57,9 +49,9 @@ def audit(
 ) -> None:
     """Audit a saved project, or a model and a folder of images."""
     given = {
-        "steps": _choices("--only", only, STEPS),
-        "cross_checks": _choices("--cross-check", cross_check, FILL_NAMES),
-        "attribution": _choices("--attribution", attribution, tuple(MAP_NAMES)),
+        "steps": choices("--only", only, STEPS),
+        "cross_checks": choices("--cross-check", cross_check, FILL_NAMES),
+        "attribution": choices("--attribution", attribution, tuple(MAP_NAMES)),
         "disease": disease,
         "threshold": threshold,
         "prevalence": prevalence,
@@ -68,7 +60,7 @@ def audit(
     }
     changes = {name: value for name, value in given.items() if value is not None}
     settings = Settings.checked(changes, what="The options")
-    cues = _cues(cue or [])
+    cues = named_paths("--cue", cue or [])
     if project and any((model, card, data, labels, cues, anatomy)):
         raise InputError(
             "A project already names its model, images and cues.",
@@ -105,24 +97,3 @@ def audit(
             saved.state = saved.state.changed(settings=saved.state.settings.changed(**changes))
             result = audit_project(saved, out, trusted=trust_model, progress=Progress(report))
     print_result(result, out)
-
-
-def _choices(option: str, text: str | None, valid: tuple[str, ...]) -> tuple[str, ...] | None:
-    if text is None:
-        return None
-    chosen = tuple(part.strip().lower() for part in text.split(",") if part.strip())
-    if unknown := [name for name in chosen if name not in valid]:
-        raise InputError(f"{option} does not know {quoted(unknown)}.", f"Use {quoted(valid)}.")
-    return chosen
-
-
-def _cues(arguments: list[str]) -> dict[str, Path]:
-    cues = {}
-    for argument in arguments:
-        name, _, path = (part.strip() for part in argument.partition("="))
-        if not name or not path:
-            raise InputError(f'--cue "{argument}" is not NAME=PATH.', "Write it like ruler=masks.")
-        if name in cues:
-            raise InputError(f'The cue "{name}" is given twice.', "Give each its own name.")
-        cues[name] = Path(path).expanduser()
-    return cues

@@ -2,17 +2,20 @@
 
 import io
 import sys
+from collections.abc import Callable
 from typing import Annotated
 
 import typer
 
 from audit_engine.cli.audit import audit
 from audit_engine.cli.demo import demo
+from audit_engine.cli.repeat import repeat
+from audit_engine.cli.report import report
 from audit_engine.cli.window import window
 from audit_engine.errors import InputError, os_reason
 from audit_engine.version import VERSION
 
-_COMMANDS = {"window": window, "demo": demo, "audit": audit}
+_COMMANDS: dict[str, Callable[..., None]] = {"window": window, "demo": demo, "audit": audit, "report": report, "repeat": repeat}
 
 # A crash must not print local variables, which can hold patient data.
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)

@@ -1,7 +1,8 @@
 """A cue: a name, and where it lies in each image that has been reviewed."""
 
+import hashlib
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
@@ -30,6 +31,10 @@ class Region:
     """
 
     layers: tuple[bytes, ...]
+
+    @property
+    def digest(self) -> str:
+        return hashlib.sha256(b"".join(self.layers)).hexdigest()
 
     def mask(self, shape: tuple[int, ...]) -> Mask:
         """Read-only, since the last few are shared."""
@@ -76,6 +81,8 @@ class Cue:
     regions: Regions = field(default_factory=dict)
     """By image position, for the marked images only."""
     unmatched_masks: int = 0
+    digests: Mapping[str, str] = field(default_factory=dict)
+    """The SHA-256 of each mask file as it was read. A fixed region's has the empty name."""
 
     @property
     def marked(self) -> Flags:
@@ -116,7 +123,9 @@ def load_cue(source: CueSource, dataset: Dataset, progress: Progress = SILENT) -
         if mask.all():
             raise _all_over(source)
         everywhere: Regions = dict.fromkeys(range(len(dataset)), region) if mask.any() else {}
-        return Cue(source.name, True, reviewed | bool(everywhere), everywhere)
+        return Cue(
+            source.name, True, reviewed | bool(everywhere), everywhere, 0, {"": region.digest}
+        )
 
     files = list_images(source.path, what="mask folder").names
     names = [case.name for case in dataset.cases] + [item.image for item in dataset.skipped]
@@ -128,19 +137,20 @@ def load_cue(source: CueSource, dataset: Dataset, progress: Progress = SILENT) -
             "Check that the masks belong to this image folder, and name each after its image.",
         )
     regions: Regions = {}
+    digests = {}
     whole = 0
     for done, (index, file) in enumerate(sorted(matches.items())):
         progress(done / len(matches))
         if index < len(dataset):
             region, mask = _read_region(source.path / file)
-            reviewed[index] = True
+            reviewed[index], digests[file] = True, region.digest
             if mask.any():
                 _check_proportions(mask, source.path / file, dataset.folder / names[index])
                 regions[index] = region
                 whole += int(mask.all())
     if whole and whole == len(regions):
         raise _all_over(source)
-    return Cue(source.name, False, reviewed, regions, len(files) - len(matches))
+    return Cue(source.name, False, reviewed, regions, len(files) - len(matches), digests)
 
 
 def match_masks(files: Sequence[str], images: Sequence[str]) -> dict[int, str]:

@@ -34,6 +34,7 @@ class Dataset:
     skipped: tuple[Skipped, ...] = ()
     grouped_by: Grouping | None = None
     unmatched_rows: int = 0
+    table: Path | None = None
 
     def __len__(self) -> int:
         return len(self.cases)
@@ -78,7 +79,9 @@ def load_dataset(folder: Path, table: Path | None = None, progress: Progress = S
         else:
             label = spellings.setdefault(plain(row.label), row.label)
             cases.append(Case(name, label, row.patient))
-    found = Dataset(folder, tuple(cases), tuple(skipped), labels.grouped_by, labels.unmatched_rows)
+    found = Dataset(
+        folder, tuple(cases), tuple(skipped), labels.grouped_by, labels.unmatched_rows, table
+    )
     return _usable(found)
 
 

@@ -10,6 +10,7 @@ from audit_engine.arrays import Floats, Pixels
 from audit_engine.card import ModelCard
 from audit_engine.errors import InputError
 from audit_engine.models.architectures import NOT_A_CLASSIFIER
+from audit_engine.provenance import Source
 
 _SMALLEST_PROBABILITY = 1e-12
 
@@ -18,13 +19,13 @@ class Classifier(nn.Module):
     """Maps normalised images to one logit per class, in the card's order."""
 
     def __init__(
-        self, network: nn.Module, card: ModelCard, *, file_format: str, sha256: str | None = None
+        self, network: nn.Module, card: ModelCard, *, file_format: str, source: Source | None = None
     ) -> None:
         super().__init__()
         self.network = network
         self.card = card
         self.file_format = file_format
-        self.sha256 = sha256
+        self.source = source or Source.at(None, {})
         self.device = torch.device("cpu")
         self.eval().float()
 

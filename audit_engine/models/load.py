@@ -1,6 +1,5 @@
 """From a model file to a checked Classifier."""
 
-import hashlib
 from collections.abc import Callable
 from pathlib import Path
 
@@ -14,6 +13,7 @@ from audit_engine.models.classifier import Classifier
 from audit_engine.models.formats import RUNS_CODE, FileFormat, detect_format
 from audit_engine.models.torchscript import load_torchscript
 from audit_engine.models.weights import load_checkpoint, load_safetensors
+from audit_engine.provenance import Source, file_digest
 
 _LOADERS: dict[FileFormat, Callable[[Path, ModelCard], nn.Module]] = {
     "safetensors": load_safetensors,
@@ -40,9 +40,8 @@ def load_classifier(path: Path, card: ModelCard | None, *, trusted: bool) -> Cla
             )
         card = read_card(found)
     network = _LOADERS[file_format](path, card)
-    with path.open("rb") as file:
-        sha256 = hashlib.file_digest(file, "sha256").hexdigest()
-    return checked(Classifier(network, card, file_format=file_format, sha256=sha256))
+    source = Source.at(path, {"": file_digest(path)})
+    return checked(Classifier(network, card, file_format=file_format, source=source))
 
 
 def checked(classifier: Classifier) -> Classifier:

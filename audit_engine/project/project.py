@@ -97,9 +97,19 @@ class Project:
         colours = [cue.colour for cue in self.state.cues]
         return CueEntry(id=free, name=name, colour=min(_COLOURS, key=colours.count), kind=kind)
 
-    def fingerprint(self, masks: Mapping[MaskKey, MaskSummary]) -> str:
-        """Changes whenever a new audit could differ from an earlier one by the user's doing."""
-        state = self.state.model_dump_json(exclude={"view", "format"}, exclude_defaults=True)
+    def is_current(self, run: Path, masks: Mapping[MaskKey, MaskSummary]) -> bool:
+        """Version 0.1 counted the title in a run's fingerprint."""
+        file = run / FINGERPRINT_FILE
+        saved = file.read_text(errors="replace").strip() if file.is_file() else None
+        return saved == self.fingerprint(masks) or saved == self.fingerprint(masks, titled=True)
+
+    def fingerprint(self, masks: Mapping[MaskKey, MaskSummary], *, titled: bool = False) -> str:
+        """Changes whenever a new audit's figures could differ by the user's doing."""
+        printing = {"report"} if titled else {"report", "title"}
+        state = self.state.model_dump_json(
+            exclude={"view": True, "format": True, "settings": printing}, exclude_defaults=True
+        )
+        state = state.replace(',"settings":{}', "")
         cues = {cue.id for cue in self.state.cues}
         lines = sorted(f"{k.cue}/{k.image} {m.digest}" for k, m in masks.items() if k.cue in cues)
         return hashlib.sha256("\n".join([state, *lines]).encode()).hexdigest()
@@ -118,8 +128,3 @@ class Project:
 
 def is_vacant(folder: Path) -> bool:
     return not folder.exists() or (folder.is_dir() and not any(folder.iterdir()))
-
-
-def run_fingerprint(run: Path) -> str | None:
-    file = run / FINGERPRINT_FILE
-    return file.read_text(errors="replace").strip() if file.is_file() else None

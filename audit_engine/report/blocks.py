@@ -5,7 +5,10 @@ Every string here is plain text, never markup.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 Tone = Literal["alarm", "caution", "neutral"]
 """There is no reassuring tone: finding no effect of one region says nothing of the model."""
@@ -68,7 +71,9 @@ class Facts:
 class Table:
     header: Sequence[str]
     rows: Sequence[Sequence[Cell]]
-    title: str = ""
+    title: str
+    of_words: bool = False
+    """Its cells are sentences, not figures."""
 
 
 @dataclass(frozen=True)
@@ -80,8 +85,8 @@ class TableRow:
 
 @dataclass(frozen=True)
 class Chart:
-    svg: Callable[[ChartColours], bytes]
-    description: str
+    figure: "Callable[[ChartColours], Figure]"
+    title: str
 
 
 @dataclass(frozen=True)
@@ -99,7 +104,24 @@ class Pictures:
     columns: int = 4
 
 
-Block = Heading | Text | Callout | Facts | Table | TableRow | Chart | Pictures
+@dataclass(frozen=True)
+class Headline:
+    """The main figures, with one case before and after beside them."""
+
+    table: Table
+    pictures: Pictures
+
+
+@dataclass(frozen=True)
+class Signatures:
+    """Roles and names, each with room on paper to sign and date."""
+
+    rows: Sequence[tuple[str, str]]
+
+
+Block = (
+    Heading | Text | Callout | Facts | Table | TableRow | Chart | Pictures | Headline | Signatures
+)
 
 
 @dataclass(frozen=True)

@@ -1,16 +1,19 @@
-"""Charts, as SVG. No text of the user's goes into them."""
+"""Charts. No text of the user's goes into them."""
 
 import io
 import re
 from collections.abc import Sequence
 
 import numpy as np
+from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from audit_engine.report.blocks import ChartColours
 from audit_engine.result import EditTest, Estimate, Performance, ReliabilityBin
 from audit_engine.stats.limits import SCORE_MARGIN
+
+ON_PAPER = ChartColours("#1b2530", "#dde2e7", "#dde2e7", ("#1d4f75", "#d98a2b", "#c3ccd5"))
 
 _WIDTH = 7.0
 _FONT = 8.5
@@ -23,7 +26,7 @@ _MEASURES = {
 }
 
 
-def side_by_side(conditions: Sequence[tuple[str, Performance]], colours: ChartColours) -> bytes:
+def side_by_side(conditions: Sequence[tuple[str, Performance]], colours: ChartColours) -> Figure:
     """Up to three conditions, as bars with their intervals."""
     figure, axes = _blank(2.1, colours, left=0.065, bottom=0.12, top=0.85)
     width = 0.25
@@ -44,10 +47,10 @@ def side_by_side(conditions: Sequence[tuple[str, Performance]], colours: ChartCo
     figure.legend(
         loc="upper center", ncols=3, frameon=False, fontsize=_FONT, labelcolor=colours.ink
     )
-    return _svg(figure)
+    return figure
 
 
-def effects(tests: Sequence[EditTest], colours: ChartColours) -> bytes:
+def effects(tests: Sequence[EditTest], colours: ChartColours) -> Figure:
     """Each test's effect on the standard scale, against the margin."""
     height = 0.62 + 0.27 * len(tests)
     figure, axes = _blank(height, colours, left=0.11, bottom=0.44 / height, top=0.97)
@@ -63,10 +66,10 @@ def effects(tests: Sequence[EditTest], colours: ChartColours) -> bytes:
     axes.set_yticks(rows, [test.kind.capitalize() for test in tests])
     caption = "Effect in standard points. The shaded band is too small to matter."
     axes.set_xlabel(caption, size=_FONT, color=colours.ink)
-    return _svg(figure)
+    return figure
 
 
-def reliability(bins: Sequence[ReliabilityBin], colours: ChartColours) -> bytes:
+def reliability(bins: Sequence[ReliabilityBin], colours: ChartColours) -> Figure:
     figure, axes = _blank(2.3, colours, left=0.1, bottom=0.2, top=0.96)
     axes.plot([0, 100], [0, 100], color=colours.bars[1], lw=1, label="Well calibrated")
     values, reach = _with_reach([entry.observed for entry in bins])
@@ -78,7 +81,24 @@ def reliability(bins: Sequence[ReliabilityBin], colours: ChartColours) -> bytes:
     axes.grid(color=colours.grid, lw=0.5)
     figure.subplots_adjust(right=0.76)
     figure.legend(loc="center right", frameon=False, fontsize=_FONT, labelcolor=colours.ink)
-    return _svg(figure)
+    return figure
+
+
+def as_svg(figure: Figure, *, selectable: bool) -> bytes:
+    """Text that is not `selectable` is drawn as outlines, which need no font."""
+    buffer = io.BytesIO()
+    with rc_context({"svg.fonttype": "none" if selectable else "path"}):
+        figure.savefig(buffer, format="svg", transparent=True, metadata={"Date": None})
+    # A space is an empty path, about which Qt prints a warning at every use.
+    return re.sub(
+        rb'(<path id="[^"]+") transform=', rb'\1 d="M 0 0 L 0 0" transform=', buffer.getvalue()
+    )
+
+
+def as_png(figure: Figure) -> bytes:
+    buffer = io.BytesIO()
+    figure.savefig(buffer, format="png", dpi=300)
+    return buffer.getvalue()
 
 
 def _blank(height: float, colours: ChartColours, **margins: float) -> tuple[Figure, Axes]:
@@ -95,12 +115,3 @@ def _with_reach(estimates: Sequence[Estimate]) -> tuple[np.ndarray, np.ndarray]:
     """Values in percent, and the distances down and up to their bounds."""
     values, lows, highs = 100 * np.array([(e.value, e.low, e.high) for e in estimates]).T
     return values, np.array([values - lows, highs - values]).clip(0)
-
-
-def _svg(figure: Figure) -> bytes:
-    buffer = io.BytesIO()
-    figure.savefig(buffer, format="svg", transparent=True, metadata={"Date": None})
-    # A space is an empty path, about which Qt prints a warning at every use.
-    return re.sub(
-        rb'(<path id="[^"]+") transform=', rb'\1 d="M 0 0 L 0 0" transform=', buffer.getvalue()
-    )

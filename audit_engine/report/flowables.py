@@ -13,10 +13,10 @@ from reportlab.platypus import Flowable
 from svglib.svglib import svg2rlg
 
 from audit_engine.files import read_bytes
-from audit_engine.report import blocks
+from audit_engine.report import blocks, charts
+from audit_engine.report.fonts import REGULAR
 from audit_engine.report.typeset import MUTED, RULE, paragraph
 
-_CHART = blocks.ChartColours("#1b2530", "#dde2e7", "#dde2e7", ("#1d4f75", "#d98a2b", "#c3ccd5"))
 _TONES: dict[blocks.Tone, tuple[str, str]] = {
     "alarm": ("#a3201a", "#fcefed"),
     "caution": ("#835400", "#fdf6e4"),
@@ -39,7 +39,7 @@ class Typesetter:
             case blocks.Callout():
                 return [self._callout(block)]
             case blocks.Facts():
-                return [self._facts(block)]
+                return self._facts(block)
             case blocks.Table():
                 return [_table(block, self.width)]
             case blocks.TableRow():
@@ -47,26 +47,56 @@ class Typesetter:
             case blocks.Chart():
                 return [self._chart(block)]
             case blocks.Pictures():
-                return self._pictures(block)
+                return self._pictures(block, self.width / max(4, block.columns))
+            case blocks.Headline():
+                return [self._headline(block)]
+            case blocks.Signatures():
+                return [self._signatures(block)]
             case _:
                 assert_never(block)
 
     def _callout(self, block: blocks.Callout) -> Flowable:
         strong, pale = map(HexColor, _TONES[block.tone])
-        content = [paragraph(block.label.upper(), "label", textColor=strong)]
-        content += [paragraph(block.headline, "headline")] * bool(block.headline)
+        if block.label:
+            content = [paragraph(block.label.upper(), "label", textColor=strong)]
+            content += [paragraph(block.headline, "headline")] * bool(block.headline)
+        else:
+            content = [paragraph(block.headline, "brief", textColor=strong)]
         content += [paragraph(line, "line") for line in block.lines]
         style = [
             ("BACKGROUND", (0, 0), (-1, -1), pale),
             ("LINEBEFORE", (0, 0), (0, -1), 3, strong),
-            *_padding(10, 6),
+            *_padding(10, 6 if block.label else 3),
         ]
-        return _grid([[content]], [self.width], style)
+        return _grid([[content]], [self.width], style, gap=_GAP if block.label else 3)
 
-    def _facts(self, block: blocks.Facts) -> Flowable:
+    def _facts(self, block: blocks.Facts) -> list[Flowable]:
+        """One flowable a row, so that a page can end between rows."""
         rows = [[paragraph(term, "term"), paragraph(text, "answer")] for term, text in block.rows]
         style = [("LINEBELOW", (0, 0), (-1, -1), 0.4, RULE), *_padding(3, 3.5)]
-        return _grid(rows, [0.22 * self.width, 0.78 * self.width], style)
+        widths = [0.27 * self.width, 0.73 * self.width]
+        return [_grid([row], widths, style, gap=_GAP * (row is rows[-1])) for row in rows]
+
+    def _headline(self, block: blocks.Headline) -> Flowable:
+        side = 0.215 * self.width
+        rest = self.width - 2 * side
+        cells = [_table(block.table, rest - 16), self._pictures(block.pictures, side)]
+        return _grid([cells], [rest, 2 * side], _padding(0, 0), gap=2)
+
+    def _signatures(self, block: blocks.Signatures) -> Flowable:
+        rows = [["", *(paragraph(text, "header") for text in ("Name", "Signature", "Date"))]]
+        rows += [
+            [paragraph(role, "term"), paragraph(name, "answer"), "", ""]
+            for role, name in block.rows
+        ]
+        style = [
+            *_padding(3, 3),
+            ("TOPPADDING", (0, 0), (-1, 0), 10),
+            ("TOPPADDING", (0, 1), (-1, -1), 14),
+            ("BOTTOMPADDING", (0, 1), (-1, -1), 14),
+            ("GRID", (1, 1), (-1, -1), 0.5, MUTED),
+        ]
+        return _grid(rows, [share * self.width for share in (0.27, 0.3, 0.28, 0.15)], style)
 
     def _table_row(self, block: blocks.TableRow) -> Flowable:
         if len(block.tables[0].header) > 4:
@@ -76,15 +106,18 @@ class Typesetter:
         return _grid([tables], [share] * len(tables), _padding(0, 0))
 
     def _chart(self, block: blocks.Chart) -> Flowable:
-        drawing = svg2rlg(io.BytesIO(block.svg(_CHART)))
+        drawing = svg2rlg(io.BytesIO(charts.as_svg(block.figure(charts.ON_PAPER), selectable=True)))
         if drawing is None:
-            raise RuntimeError(f"A chart could not be drawn: {block.description}")
+            raise RuntimeError(f"A chart could not be drawn: {block.title}")
         drawing.renderScale = self.width / drawing.width
-        return _grid([[drawing]], [self.width], _padding(0, 0))
+        return _grid(
+            [[[drawing, paragraph(block.title, "caption", textColor=MUTED)]]],
+            [self.width],
+            _padding(0, 0),
+        )
 
-    def _pictures(self, block: blocks.Pictures) -> list[Flowable]:
+    def _pictures(self, block: blocks.Pictures, share: float) -> list[Flowable]:
         """One flowable a row, so that a page can end between rows."""
-        share = self.width / max(4, block.columns)
         cells = []
         for picture in block.pictures:
             content = io.BytesIO(read_bytes(self.folder / picture.path, "picture"))
@@ -99,7 +132,7 @@ class Typesetter:
 
 def _table(block: blocks.Table, width: float) -> Flowable:
     def side(column: int) -> int:
-        return int(TA_RIGHT if column else TA_LEFT)
+        return int(TA_RIGHT if column and not block.of_words else TA_LEFT)
 
     def cell(entry: blocks.Cell, column: int) -> list[Flowable]:
         lines = [(entry.text, "strong" if entry.strong else "cell"), (entry.detail, "detail")]
@@ -107,27 +140,31 @@ def _table(block: blocks.Table, width: float) -> Flowable:
 
     figures = len(block.header) - 1
     each = min(width / (figures + (1.3 if figures < 7 else 4.5)), 115)
-    if width < 200:
-        each = width / (figures + 1)
+    if width < 300:
+        each = width / (figures + (1 if width < 200 else 1.9))
+    widths = [width - figures * each, *[each] * figures]
+    if block.of_words:
+        widths = [share * width for share in (0.4, 0.14, 0.46)]
     header = [paragraph(text, "header", alignment=side(at)) for at, text in enumerate(block.header)]
-    title = [[paragraph(block.title, "term"), *[""] * figures]] if block.title else []
-    rows = [*title, header, *([cell(entry, at) for at, entry in enumerate(r)] for r in block.rows)]
-    top = len(title)
+    title = [paragraph(block.title, "table"), *[""] * figures]
+    rows = [title, header, *([cell(entry, at) for at, entry in enumerate(r)] for r in block.rows)]
     style = [
-        *([("SPAN", (0, 0), (-1, 0))] if title else []),
-        ("VALIGN", (0, top), (-1, top), "BOTTOM"),
-        ("LINEBELOW", (0, top), (-1, top), 0.7, MUTED),
-        ("LINEBELOW", (0, top + 1), (-1, -1), 0.4, RULE),
-        ("NOSPLIT", (0, 0), (-1, min(len(rows) - 1, top + 8))),
+        ("SPAN", (0, 0), (-1, 0)),
+        ("VALIGN", (0, 1), (-1, 1), "BOTTOM"),
+        ("LINEBELOW", (0, 1), (-1, 1), 0.7, MUTED),
+        ("LINEBELOW", (0, 2), (-1, -1), 0.4, RULE),
+        ("NOSPLIT", (0, 0), (-1, min(len(rows) - 1, 4))),
         *_padding(2, 2.5),
     ]
-    return _grid(rows, [width - figures * each, *[each] * figures], style, repeat=top + 1)
+    return _grid(rows, widths, style, repeat=2)
 
 
-def _grid(rows: Sequence[Any], widths: list[float], style: list[Any], repeat: int = 0) -> Flowable:
-    commands = [("VALIGN", (0, 0), (-1, -1), "TOP"), *style]
+def _grid(
+    rows: Sequence[Any], widths: list[float], style: list[Any], repeat: int = 0, gap: float = _GAP
+) -> Flowable:
+    commands = [("VALIGN", (0, 0), (-1, -1), "TOP"), ("FONT", (0, 0), (-1, -1), REGULAR), *style]
     return platypus.Table(
-        rows, widths, style=commands, repeatRows=repeat, hAlign="LEFT", spaceAfter=_GAP
+        rows, widths, style=commands, repeatRows=repeat, hAlign="LEFT", spaceAfter=gap, splitInRow=1
     )
 
 

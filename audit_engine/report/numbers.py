@@ -6,6 +6,8 @@ from audit_engine.report.blocks import Cell, Link
 from audit_engine.result import Estimate
 
 NONE = "–"
+IN_CAPTION = 36
+"""The most letters of a name that fit under a picture."""
 
 
 def percent(value: float) -> str:
@@ -29,6 +31,12 @@ def counted(count: int, noun: str) -> str:
 
 def named(name: str) -> str:
     return f"“{name}”"
+
+
+def clipped(text: str, most: int) -> str:
+    """On one line, for a place with little room. The whole text stands elsewhere."""
+    line = " ".join(text.split())
+    return line if len(line) <= most else f"{line[: most - 1].rstrip()}…"
 
 
 def joined(parts: Sequence[str]) -> str:

@@ -1,7 +1,7 @@
 """The plain words for a cue: its verdict, and the answer to each of the four questions."""
 
 from audit_engine.report.blocks import Tone
-from audit_engine.report.numbers import counted, joined, named, per_hundred, percent
+from audit_engine.report.numbers import clipped, counted, joined, named, per_hundred, percent
 from audit_engine.result import (
     AuditResult,
     CueResult,
@@ -34,6 +34,11 @@ _WHY: dict[Reason, str] = {
     "one_class_only": "A fixed region is tested by swapping it between classes, and these images "
     "are all of one class.",
     "step_not_run": "The step that edits the images was not run.",
+}
+_SETUP = {
+    "constant_model": "The model gives every image the same answer, so it could not be audited.",
+    "classes_swapped": "The model is wrong more often than chance, so it may be set up wrongly.",
+    "at_chance": "The model is not clearly better than guessing on these images.",
 }
 
 
@@ -146,7 +151,8 @@ def uses(evidence: Evidence) -> str:
     return text
 
 
-def costs(cue: CueResult, result: AuditResult) -> str:
+def costs(cue: CueResult, result: AuditResult, *, brief: bool = False) -> str:
+    """`brief` is for where the cue has just been named."""
     if not cue.as_given or not cue.without_cue:
         return "Not measured."
     edit = "removed" if cue.kind == "per_image" else "taken from a random image"
@@ -154,10 +160,22 @@ def costs(cue: CueResult, result: AuditResult) -> str:
         f"On the {counted(cue.as_given.images, 'reviewed image')}, w" if cue.unreviewed else "W"
     )
     change = comparison(cue.as_given, cue.without_cue, result)
-    return f"{subset}ith {named(cue.name)} {edit}, {change}"
+    if brief:
+        change = frequencies(cue.as_given, cue.without_cue, result)
+    return f"{subset}ith {'it' if brief else named(cue.name)} {edit}, {change}"
 
 
 def comparison(before: Performance, after: Performance, result: AuditResult) -> str:
+    text = frequencies(before, after, result)
+    if before.balanced_accuracy and after.balanced_accuracy:
+        text += (
+            f" Balanced accuracy is {percent(before.balanced_accuracy.value)} as given and an "
+            f"estimated {percent(after.balanced_accuracy.value)} without."
+        )
+    return text
+
+
+def frequencies(before: Performance, after: Performance, result: AuditResult) -> str:
     """Natural frequencies for the disease and the healthy, or for the class that loses most."""
     rates = [
         (was.name, was.sensitivity.value, now.sensitivity.value)
@@ -177,13 +195,7 @@ def comparison(before: Performance, after: Performance, result: AuditResult) -> 
             else f"instead of {per_hundred(was)}"
         )
         clauses.append(f"{verb} {per_hundred(now)} of 100 {name} images {then}")
-    text = f"the model {', and '.join(clauses)}."
-    if before.balanced_accuracy and after.balanced_accuracy:
-        text += (
-            f" Balanced accuracy is {percent(before.balanced_accuracy.value)} as given and an "
-            f"estimated {percent(after.balanced_accuracy.value)} without."
-        )
-    return text
+    return f"the model {', and '.join(clauses)}."
 
 
 def false_alarms(cue: CueResult, result: AuditResult) -> str:
@@ -226,13 +238,22 @@ def cautions(cue: CueResult) -> list[str]:
     return notes
 
 
+def setup_fault(result: AuditResult) -> str | None:
+    """A sign that the model or labels were read wrongly, unless a shortcut shows regardless."""
+    if any(is_shortcut(cue) for cue in result.cues):
+        return None
+    return next((_SETUP[f.code] for f in result.findings if f.code in _SETUP), None)
+
+
 def overall(result: AuditResult) -> str:
     """The most serious thing that the audit can say. It never calls the model safe."""
 
     def names(cues: list[CueResult]) -> str:
-        shown = [named(cue.name) for cue in cues[:2]]
+        shown = [named(clipped(cue.name, 40)) for cue in cues[:2]]
         return joined(shown + [f"{len(cues) - 2} more"] * (len(cues) > 2))
 
+    if fault := setup_fault(result):
+        return fault
     if shortcuts := [cue for cue in result.cues if is_shortcut(cue)]:
         return (
             f"The model relies on {names(shortcuts)}, so its accuracy cannot be taken at "

@@ -14,8 +14,8 @@ Conditions = Sequence[tuple[str, Performance]]
 
 
 def side_by_side(conditions: Conditions) -> Chart:
-    names = ", ".join(name for name, _ in conditions)
-    return Chart(partial(charts.side_by_side, conditions), f"Bar chart comparing: {names}")
+    title = "The model's performance under each condition, with 95% intervals"
+    return Chart(partial(charts.side_by_side, conditions), title)
 
 
 def measures(conditions: Conditions, result: AuditResult) -> Table:
@@ -37,7 +37,7 @@ def measures(conditions: Conditions, result: AuditResult) -> Table:
             ]
         )
     header = ["Images", "Accuracy", "Balanced accuracy", "Sensitivity", "Specificity", "AUC"]
-    return Table(["Condition", *header], rows)
+    return Table(["Condition", *header], rows, "Performance, with 95% intervals")
 
 
 def predictive_values(conditions: Conditions, result: AuditResult) -> list[Block]:
@@ -91,7 +91,8 @@ def edit_tests(tests: Sequence[EditTest]) -> list[Block]:
         for test in tests
     ]
     header = ["Edit", "Patients", "Effect, model's own points", "Effect, standard points"]
-    table = Table([*header, "Sham alone, standard points", "Answers changed per 100"], rows)
+    header += ["Sham alone, standard points", "Answers changed per 100"]
+    table = Table(header, rows, "Each edit against its sham")
     drawn = [test for test in tests if test.patients >= FEWEST_TO_CONVICT]
     chart = Chart(partial(charts.effects, drawn), "Each edit's effect against the margin")
     return [table, chart] if drawn else [table]

@@ -1,23 +1,16 @@
-"""Fonts and paragraph styles for the PDF. All text passes through `paragraph`."""
+"""Paragraph styles for the PDF. All text passes through `paragraph`."""
 
 import itertools
-from functools import cache
-from pathlib import Path
+import unicodedata
 from xml.sax.saxutils import escape
 
-import matplotlib
 from reportlab.lib.colors import HexColor
 from reportlab.lib.styles import ParagraphStyle
-from reportlab.pdfbase import pdfmetrics
-from reportlab.pdfbase.cidfonts import UnicodeCIDFont
-from reportlab.pdfbase.ttfonts import TTFont
 from reportlab.platypus import Paragraph
 
-INK, MUTED, RULE, ACCENT = map(HexColor, ("#1b2530", "#56626e", "#ccd3da", "#17527d"))
-REGULAR, BOLD = "DejaVuSans", "DejaVuSans-Bold"
+from audit_engine.report.fonts import BOLD, REGULAR, fallback_fonts
 
-_CJK_FONTS = {"cp932": "HeiseiKakuGo-W5", "gbk": "STSong-Light", "cp949": "HYGothic-Medium"}
-"""By an encoding with the same repertoire. PDF readers supply these fonts themselves."""
+INK, MUTED, RULE, ACCENT = map(HexColor, ("#1b2530", "#56626e", "#ccd3da", "#17527d"))
 
 
 def _style(size: float, *, bold: bool = False, **options: object) -> ParagraphStyle:
@@ -34,6 +27,8 @@ STYLES = {
     "bullet": _style(8.8, spaceAfter=2.5, leftIndent=11, bulletFontName=REGULAR),
     "note": _style(7.6, textColor=MUTED, spaceBefore=2, spaceAfter=5),
     "headline": _style(10.2, bold=True, spaceBefore=1),
+    "brief": _style(8.6, bold=True),
+    "table": _style(7.8, bold=True),
     "label": _style(7.6, bold=True),
     "line": _style(8.6, spaceBefore=2.5),
     "term": _style(8.4, bold=True),
@@ -48,26 +43,9 @@ STYLES = {
 
 def paragraph(text: str, style: str, **changes: object) -> Paragraph:
     """`text` is printed as typed: nothing in it is read as markup."""
-    runs = []
-    for font, letters in itertools.groupby(text, _fallback_font):
+    runs, text = [], unicodedata.normalize("NFC", text)
+    for font, letters in itertools.groupby(text, fallback_fonts(text).get):
         run = escape("".join(letters)).replace("\n", "<br/>")
         runs.append(f'<font name="{font}">{run}</font>' if font else run)
     chosen = STYLES[style].clone("", **changes) if changes else STYLES[style]
     return Paragraph("".join(runs), chosen, bulletText="•" if style == "bullet" else None)
-
-
-@cache
-def register_fonts() -> frozenset[int]:
-    """DejaVu comes with matplotlib and covers Latin, Greek and Cyrillic. Returns its letters."""
-    folder = Path(matplotlib.get_data_path()) / "fonts" / "ttf"
-    fonts = [TTFont(name, str(folder / f"{name}.ttf")) for name in (REGULAR, BOLD)]
-    for font in (*fonts, *map(UnicodeCIDFont, _CJK_FONTS.values())):
-        pdfmetrics.registerFont(font)
-    return frozenset(fonts[0].face.charToGlyph)
-
-
-@cache
-def _fallback_font(letter: str) -> str | None:
-    if ord(letter) in register_fonts() or letter.isascii():
-        return None
-    return next((f for codec, f in _CJK_FONTS.items() if letter.encode(codec, "ignore")), None)

@@ -19,6 +19,7 @@ from audit_engine.models.preprocess import model_view
 from audit_engine.progress import Progress
 from audit_engine.project.project import Project
 from audit_engine.project_audit import add_run
+from audit_engine.repeat import Moved, repeat_audit
 from audit_engine.stats.scores import ScoreReader
 from audit_engine.worker import messages
 
@@ -36,6 +37,10 @@ def handle(job: messages.Job, progress: Progress) -> object:
         case messages.RunAudit():
             _loaded.cache_clear()  # The audit reads the file afresh; one copy in memory is enough.
             return add_run(Project(job.folder, job.state), trusted=job.trusted, progress=progress)
+        case messages.RepeatAudit():
+            _loaded.cache_clear()
+            moved = Moved(job.model.path, job.data, job.labels)
+            return repeat_audit(job.run, moved, trusted=job.model.trusted, progress=progress)
         case _:
             assert_never(job)
 

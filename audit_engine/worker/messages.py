@@ -64,7 +64,17 @@ class RunAudit:
     trusted: bool
 
 
-Job = BuildDemo | CheckSetup | AskOpinion | RunAudit
+@dataclass(frozen=True)
+class RepeatAudit:
+    """Answered with a Comparison. The paths are where the project now has its inputs."""
+
+    run: Path
+    model: ModelRef
+    data: Path
+    labels: Path | None
+
+
+Job = BuildDemo | CheckSetup | AskOpinion | RunAudit | RepeatAudit
 
 
 @dataclass(frozen=True)

@@ -6,12 +6,11 @@ from PySide6.QtWidgets import (
     QDoubleSpinBox,
     QFormLayout,
     QFrame,
-    QLineEdit,
     QSpinBox,
 )
 
 from audit_engine.models.classes import disease_number
-from audit_engine.settings import FILL_NAMES, MAP_NAMES, Settings
+from audit_engine.settings import FILL_NAMES, MAP_NAMES
 
 from ..session import Session
 from ..widgets.basic import STRETCH, column, label, row
@@ -22,8 +21,6 @@ class Options(QFrame):
         super().__init__()
         self.setProperty("role", "card")
         self._session = session
-        settings = session.state.settings
-        self._title = QLineEdit(settings.title, maxLength=200)
         self._fills = {fill: QCheckBox(fill.capitalize()) for fill in FILL_NAMES}
         self._maps = {method: QCheckBox(name) for method, name in MAP_NAMES.items()}
         self._map_note = label(role="note")
@@ -37,7 +34,6 @@ class Options(QFrame):
         form.setContentsMargins(18, 16, 18, 16)
         form.setHorizontalSpacing(20)
         form.setVerticalSpacing(10)
-        form.addRow("Report title", self._title)
         note = label(
             "Plainer ways to remove a cue, shown beside the main one. They set no verdict.", "note"
         )
@@ -65,7 +61,6 @@ class Options(QFrame):
         note = label("The same seed gives the same figures.", "note", wrap=False)
         form.addRow("Random seed", row(self._seed, note, STRETCH, spacing=12))
 
-        self._title.editingFinished.connect(self.commit)
         self._disease.activated.connect(lambda: self._set(disease=self._disease.currentText()))
         for box in (*self._fills.values(), *self._maps.values()):
             box.clicked.connect(self._ticked)
@@ -104,10 +99,8 @@ class Options(QFrame):
 
     def commit(self) -> None:
         """Take in whatever is still being typed."""
-        title = self._title.text().strip() or Settings().title
         for spin in (self._threshold, self._prevalence, self._seed):
             spin.interpretText()
-        self._set(title=title)
 
     def _ticked(self) -> None:
         self._set(

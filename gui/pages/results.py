@@ -5,18 +5,19 @@ from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import QSignalBlocker, Qt, QTimer, QUrl
-from PySide6.QtGui import QDesktopServices
+from PySide6.QtGui import QDesktopServices, QShowEvent
 from PySide6.QtWidgets import QTabBar
 
-from audit_engine.errors import InputError
-from audit_engine.files import read_bytes, write_atomically
-from audit_engine.output import REPORT_FILE
+from audit_engine.comparison import Comparison
 from audit_engine.report.blocks import Block, Link, Section
 from audit_engine.result import AuditResult
-from audit_engine.worker.messages import Failure
+from audit_engine.settings import ReportOptions
+from audit_engine.worker.messages import Failure, RepeatAudit
 
 from ..background import in_background
+from ..export.dialog import ExportDialog
 from ..session import Session
+from ..supervisor import Ticket
 from ..widgets.basic import (
     STRETCH,
     button,
@@ -30,9 +31,9 @@ from ..widgets.basic import (
     tooltip,
 )
 from ..widgets.block_view import BlockViewer
-from ..widgets.dialogs import choose_pdf_name
 from ..widgets.images_behind import ImagesBehind
 from ..widgets.notice import Notice
+from ..widgets.progress_panel import ProgressPanel
 from .page import AUDIT, MARK, Page
 
 
@@ -48,11 +49,15 @@ class ResultsPage(Page):
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
-        self._wanted: Path | None = None
+        self._wanted: tuple[Path, ReportOptions] | None = None
+        self._repeating: Ticket | None = None
         self._report: _Report | None = None
         self._queue: list[Block] = []
         self._state, self._outcome = Notice(), Notice(dismissable=True)
-        self._export = button("Export PDF…", self._choose_name, "primary")
+        self._export = button("Export PDF…", self._open_export, "primary")
+        self._repeat = button("Check that it repeats", self._start_repeat)
+        self._repeat.setToolTip("Run this audit again, and compare its inputs and figures")
+        self._progress = ProgressPanel(self._end_repeat)
         self._tabs = QTabBar(expanding=False, drawBase=False, elideMode=Qt.TextElideMode.ElideRight)
         self._tabs.currentChanged.connect(self._show_section)
         self._blocks = column(spacing=10)
@@ -63,11 +68,11 @@ class ResultsPage(Page):
         # One block at a time, so that a long section never stalls the window.
         self._builder = QTimer(self, interval=0)
         self._builder.timeout.connect(self._add_block)
-        header = row(label("Results", "title", wrap=False), STRETCH, self._export)
+        header = row(label("Results", "title", wrap=False), STRETCH, self._repeat, self._export)
         body = column(spacing=0)
         body.addWidget(self._card, 1000)
         body.addStretch(1)
-        self.lay_out(header, self._state, self._outcome, body)
+        self.lay_out(header, self._state, self._outcome, self._progress, body)
 
     def status(self) -> tuple[str, bool]:
         runs = self.session.runs
@@ -77,12 +82,15 @@ class ResultsPage(Page):
 
     def refresh(self) -> None:
         runs = self.session.runs
-        if runs.latest and runs.latest != self._wanted:
-            self._wanted, self._report = runs.latest, None
-            self._outcome.hide()
-            in_background(
-                self, "report", partial(_load, runs.latest), self._show, self._outcome.fail
-            )
+        # Pictures are withheld from the export only.
+        options = self.session.state.settings.report.changed(pictures=True, hidden_pictures=())
+        if runs.latest and (runs.latest, options) != self._wanted:
+            self._wanted = (runs.latest, options)
+            if self._report and self._report.folder != runs.latest:
+                self._report = None
+                self._outcome.hide()
+            work = partial(_load, *self._wanted)
+            in_background(self, "report", work, self._show, self._outcome.fail)
         audit = ("Go to Audit", lambda: self.go_to.emit(AUDIT))
         if runs.running:
             self._state.say(
@@ -91,15 +99,20 @@ class ResultsPage(Page):
         elif runs.latest is None:
             self._state.say("neutral", "There are no results yet.", "Run the audit first.", audit)
         elif runs.out_of_date:
-            why = "The marks, model or options have changed since. Run the audit again."
+            why = "The marks, model, images or options have changed since. Run the audit again."
             self._state.say("caution", "These results are out of date.", why, audit)
         else:
             self._state.hide()
         self._card.setVisible(self._report is not None)
         self._export.setEnabled(self._report is not None)
+        ready = self._report is not None and not self.session.inputs.obstacle
+        self._repeat.setEnabled(ready and not runs.running and not self._repeating)
+
+    def showEvent(self, _event: QShowEvent) -> None:
+        self.session.runs.check_files()
 
     def _show(self, report: _Report) -> None:
-        if report.folder != self._wanted:
+        if (report.folder, report.result.settings.report) != self._wanted:
             return
         self._report = report
         with QSignalBlocker(self._tabs):
@@ -134,31 +147,53 @@ class ResultsPage(Page):
         self.session.remember(image=image)
         self.go_to.emit(MARK)
 
-    def _choose_name(self) -> None:
-        if self._report:
-            name = f"CueCheck report {self._report.result.created[:10]}.pdf"
-            choose_pdf_name(self, name, partial(self._save, self._report.folder / REPORT_FILE))
-
-    def _save(self, source: Path, target: Path) -> None:
-        try:
-            write_atomically(target, read_bytes(source, "report"))
-        except InputError as error:
-            self._outcome.fail(Failure.of(error))
-        else:
+    def _start_repeat(self) -> None:
+        def done(comparison: Comparison) -> None:
+            self._end_repeat()
+            details = "\n".join(comparison.details(with_figures=False))
             self._outcome.say(
-                "neutral",
-                f"Saved as {target}",
-                "It names no file or patient. Check its pictures for burnt-in text.",
-                ("Open it", partial(self._open_pdf, target)),
+                "neutral" if comparison.matches else "caution", comparison.headline, details
             )
+
+        def failed(failure: Failure) -> None:
+            self._end_repeat()
+            self._outcome.fail(failure)
+
+        session = self.session
+        model, data = session.inputs.model, session.path(session.state.data)
+        if self._report and model and data and session.flush():
+            job = RepeatAudit(self._report.folder, model, data, session.path(session.state.labels))
+            self._outcome.hide()
+            self._progress.begin()
+            self._repeating = session.worker.submit(
+                Ticket(job, done, failed, self._progress.advance)
+            )
+            self.refresh()
+
+    def _end_repeat(self) -> None:
+        self.session.worker.cancel(self._repeating, by_force=True)
+        self._repeating = None
+        self._progress.hide()
+        self.refresh()
+
+    def _open_export(self) -> None:
+        if self._report:
+            dialog = ExportDialog(self, self.session, self._report.folder, self._report.result)
+            dialog.saved.connect(self._exported)
+
+    def _exported(self, target: Path) -> None:
+        self._outcome.say(
+            "neutral", f"Saved as {target}", "", ("Open it", partial(self._open_pdf, target))
+        )
 
     def _open_pdf(self, path: Path) -> None:
         if not QDesktopServices.openUrl(QUrl.fromLocalFile(path)):
             self._outcome.say("caution", "No PDF viewer was found.", f"The report is at {path}")
 
 
-def _load(folder: Path) -> _Report:
+def _load(folder: Path, options: ReportOptions) -> _Report:
     from audit_engine.report.sections import all_sections  # Brings matplotlib, which is slow.
 
     result = AuditResult.load(folder)
+    result = result.printed_as(result.settings.title, options)
     return _Report(folder, result, all_sections(result))

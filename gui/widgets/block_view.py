@@ -50,9 +50,17 @@ class BlockViewer:
                     tables.addStretch(1)
                 return holder(tables)
             case blocks.Chart():
-                return ChartView(block)
+                return holder(column(ChartView(block), label(block.title, "note"), spacing=2))
             case blocks.Pictures():
-                return self._pictures(block)
+                return self._pictures(block, max(4, block.columns))
+            case blocks.Headline():
+                sides = row(spacing=36)
+                sides.addWidget(self._table(block.table), 5, _TOP)
+                sides.addWidget(self._pictures(block.pictures, 2), 4, _TOP)
+                return holder(sides)
+            case blocks.Signatures():
+                named = [(role, name or "Not stated") for role, name in block.rows]
+                return _facts(blocks.Facts(named))
             case _:
                 assert_never(block)
 
@@ -61,20 +69,21 @@ class BlockViewer:
         columns = len(table.header)
         for at, text in enumerate(table.header):
             head = label(text, "column")
-            side = _RIGHT if at else Qt.AlignmentFlag.AlignLeft
+            side = _RIGHT if at and not table.of_words else Qt.AlignmentFlag.AlignLeft
             head.setAlignment(Qt.AlignmentFlag.AlignBottom | side)
             grid.addWidget(head, 0, at)
-            grid.setColumnStretch(at, 2 if at else 3 if columns < 8 else 9)
+            share = 2 if at else 3 if columns < 8 else 9
+            grid.setColumnStretch(at, (3, 1, 4)[at] if table.of_words else share)
         for number, cells in enumerate(table.rows):
             grid.addWidget(frame("rule"), 2 * number + 1, 0, 1, columns)
             for at, cell in enumerate(cells):
                 lines = column(spacing=0)
-                for part in self._cell(cell, wrap=not at):
-                    lines.addWidget(part, 0, _RIGHT if at else Qt.AlignmentFlag(0))
+                is_text = table.of_words or not at
+                for part in self._cell(cell, wrap=is_text):
+                    lines.addWidget(part, 0, Qt.AlignmentFlag(0) if is_text else _RIGHT)
                 lines.addStretch(1)
                 grid.addLayout(lines, 2 * number + 2, at)
-        title = [label(table.title, "strong")] if table.title else []
-        return holder(column(*title, grid, spacing=4))
+        return holder(column(label(table.title, "strong"), grid, spacing=4))
 
     def _cell(self, cell: blocks.Cell, *, wrap: bool) -> list[QWidget]:
         main: QWidget
@@ -86,7 +95,7 @@ class BlockViewer:
             main = label(cell.text, "strong" if cell.strong else "", wrap=wrap)
         return [main, label(cell.detail, "note", wrap=wrap)] if cell.detail else [main]
 
-    def _pictures(self, block: blocks.Pictures) -> QWidget:
+    def _pictures(self, block: blocks.Pictures, across: int) -> QWidget:
         grid = _grid(10, 4)
         for at, picture in enumerate(block.pictures):
             line, place = divmod(at, block.columns)
@@ -99,7 +108,7 @@ class BlockViewer:
             caption.setContentsMargins(0, 0, 0, 8)
             grid.addWidget(view, 2 * line, place)
             grid.addWidget(caption, 2 * line + 1, place)
-        for place in range(max(4, block.columns)):
+        for place in range(across):
             grid.setColumnStretch(place, 1)
         return holder(grid)
 
@@ -114,9 +123,8 @@ def _callout(block: blocks.Callout) -> QWidget:
     box = QFrame()
     box.setProperty("tone", block.tone)
     headline = [_text(block.headline, "heading")] if block.headline else []
-    layout = column(
-        label(block.label.upper(), "tag"), *headline, *map(_text, block.lines), spacing=4
-    )
+    tag = [label(block.label.upper(), "tag")] if block.label else []
+    layout = column(*tag, *headline, *map(_text, block.lines), spacing=4)
     layout.setContentsMargins(16, 10, 14, 10)
     box.setLayout(layout)
     return box

@@ -64,11 +64,12 @@ def choose_folder(
     dialog.open()
 
 
-def choose_pdf_name(parent: QWidget, name: str, then: Callable[[Path], object]) -> None:
-    dialog = _chooser(parent, "Export PDF", then)
+def choose_name(parent: QWidget, title: str, name: str, then: Callable[[Path], object]) -> None:
+    """For a file to save, of the kind that the suggested `name` has."""
+    dialog, suffix = _chooser(parent, title, then), name.rpartition(".")[2]
     dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
-    dialog.setNameFilter("PDF (*.pdf)")
-    dialog.setDefaultSuffix("pdf")
+    dialog.setNameFilter(f"{suffix.upper()} (*.{suffix})")
+    dialog.setDefaultSuffix(suffix)
     dialog.setDirectory(str(Path.home()))
     dialog.selectFile(name)
     dialog.open()

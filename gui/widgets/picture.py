@@ -1,5 +1,7 @@
 """Showing images and charts at whatever size there is room for."""
 
+from functools import partial
+
 import numpy as np
 from PySide6.QtCore import QByteArray, QEvent, QRectF, QSize, QSizeF, Qt
 from PySide6.QtGui import QImage, QPainter, QPaintEvent
@@ -7,7 +9,7 @@ from PySide6.QtSvg import QSvgRenderer
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
 from audit_engine.arrays import Pixels
-from audit_engine.report.blocks import Chart
+from audit_engine.report.blocks import Chart, ChartColours
 from audit_engine.worker.messages import Failure
 
 from .. import theme
@@ -59,7 +61,7 @@ class ChartView(_Proportional):
 
     def __init__(self, chart: Chart) -> None:
         super().__init__(QSizeF(7, 2), 840)
-        self.setAccessibleName(chart.description)
+        self.setAccessibleName(chart.title)
         self._chart = chart
         self._svg: QSvgRenderer | None = None
         self._message = ""
@@ -81,7 +83,9 @@ class ChartView(_Proportional):
         colours, chart = theme.current(), self._chart
         if colours != self._colours:
             self._colours = colours
-            in_background(self, "report", lambda: chart.svg(colours.chart), self._show, self._fail)
+            in_background(
+                self, "report", partial(_svg, chart, colours.chart), self._show, self._fail
+            )
 
     def _show(self, svg: bytes) -> None:
         self._svg = QSvgRenderer(QByteArray(svg), self)
@@ -92,3 +96,9 @@ class ChartView(_Proportional):
     def _fail(self, failure: Failure) -> None:
         self._message = failure.cause
         self.update()
+
+
+def _svg(chart: Chart, colours: ChartColours) -> bytes:
+    from audit_engine.report.charts import as_svg  # Brings matplotlib, which is slow.
+
+    return as_svg(chart.figure(colours), selectable=False)

@@ -9,7 +9,7 @@ from audit_engine import AuditResult, InputError
 from audit_engine.files import write_atomically
 from audit_engine.predictions import read_predictions
 from audit_engine.project.mask_store import MaskKey
-from audit_engine.project.project import Project, run_fingerprint
+from audit_engine.project.project import Project
 from audit_engine.project_audit import add_run
 from audit_engine.report.pdf import render_pdf
 
@@ -37,7 +37,7 @@ def test_a_format_1_project_opens_whole(released):
     masks = released.masks.summaries()
     assert sum(key.cue == "ruler-1" and mask.marked for key, mask in masks.items()) == 9
     assert masks[MaskKey("corner-1", "region")].marked
-    assert run_fingerprint(released.runs()[0]) == released.fingerprint(masks)
+    assert released.is_current(released.runs()[0], masks)
 
 
 def test_a_format_1_result_opens_whole_and_prints(released):

@@ -1,21 +1,59 @@
-"""The report's sections. To add one, write its file and list it here."""
+"""The report's sections. To add an analysis, write its chapter's file and list it here."""
 
-from collections.abc import Callable, Iterable
+import itertools
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
 
-from audit_engine.report.blocks import Section
-from audit_engine.report.sections import attribution, baseline, combined, cue, method, summary
+from audit_engine.report.blocks import Block, Chart, Section, Table
+from audit_engine.report.checklist import Check, checklist
+from audit_engine.report.sections import (
+    attribution,
+    baseline,
+    closing,
+    combined,
+    cue,
+    method,
+    summary,
+)
 from audit_engine.result import AuditResult
 
-_WRITERS: tuple[Callable[[AuditResult], Iterable[Section]], ...] = (
-    summary.sections,
-    cue.sections,
-    combined.sections,
-    attribution.sections,
-    baseline.sections,
-    method.sections,
-)
+
+@dataclass(frozen=True)
+class Chapter:
+    sections: Callable[[AuditResult], Iterable[Section]]
+    checks: Callable[[AuditResult], Iterable[Check]] | None = None
+
+
+CHAPTERS = [
+    Chapter(cue.sections, cue.checks),
+    Chapter(combined.sections),
+    Chapter(attribution.sections),
+    Chapter(baseline.sections),
+]
 
 
 def all_sections(result: AuditResult) -> list[Section]:
     """The summary comes first."""
-    return [section for write in _WRITERS for section in write(result)]
+    answered = (check for each in CHAPTERS if each.checks for check in each.checks(result))
+    checks = checklist(result, answered)
+    body = [
+        *(section for chapter in CHAPTERS for section in chapter.sections(result)),
+        *method.sections(result),
+        closing.checklist_section(checks),
+        closing.sign_off(result),
+    ]
+    return [summary.section(result, checks), *_numbered(body)]
+
+
+def _numbered(sections: Iterable[Section]) -> Iterator[Section]:
+    tables, figures = itertools.count(1), itertools.count(1)
+
+    def number(block: Block) -> Block:
+        if isinstance(block, Table):
+            return replace(block, title=f"Table {next(tables)}. {block.title}")
+        if isinstance(block, Chart):
+            return replace(block, title=f"Figure {next(figures)}. {block.title}")
+        return block
+
+    for section in sections:
+        yield replace(section, blocks=[number(block) for block in section.blocks])

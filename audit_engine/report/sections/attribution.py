@@ -3,25 +3,27 @@
 from collections.abc import Iterator
 
 from audit_engine.report.blocks import Block, Cell, Heading, Picture, Pictures, Section, Table, Text
-from audit_engine.report.numbers import counted
+from audit_engine.report.cases import AVERAGE_MAPS, Cases
+from audit_engine.report.numbers import IN_CAPTION, clipped, counted
 from audit_engine.result import Attribution, AuditResult, MapMethodResult
 from audit_engine.settings import MAP_NAMES
 
 
 def sections(result: AuditResult) -> Iterator[Section]:
     if result.attribution:
-        yield Section("Where the model looks", list(_blocks(result.attribution)))
+        yield Section("Where the model looks", list(_blocks(result.attribution, result)))
 
 
-def _blocks(attribution: Attribution) -> Iterator[Block]:
+def _blocks(attribution: Attribution, result: AuditResult) -> Iterator[Block]:
     yield Text(
         "Brighter areas count more towards the model's answer. These maps suggest where to look. "
         "They often disagree, can miss a real shortcut, and never set a verdict."
     )
     done = [method for method in attribution.methods if not method.unavailable]
-    pictures = []
-    for example in attribution.examples:
-        caption = f"Truly {example.label}\nAnswer: {example.predicted}"
+    pictures, cases = [], Cases(result)
+    for example in (case for case in attribution.examples if cases.may_show(case.image)):
+        truth, answer = clipped(example.label, IN_CAPTION), clipped(example.predicted, IN_CAPTION)
+        caption = f"{cases.name(example.image)}, truly {truth}\nAnswer: {answer}"
         pictures.append(Picture(example.picture, caption, example.image))
         pictures += [Picture(p, MAP_NAMES[m], example.image) for m, p in example.maps.items()]
     if pictures:
@@ -42,13 +44,14 @@ def _blocks(attribution: Attribution) -> Iterator[Block]:
     ]
     if shares:
         yield Heading("How much falls on each cue")
-        yield Table(["Cue and method", "Images", "Share of the map", "Share of the image"], shares)
+        header = ["Cue and method", "Images", "Share of the map", "Share of the image"]
+        yield Table(header, shares, "Attribution inside each mask")
     means = [
-        Picture(path, f"{name}\n{MAP_NAMES[method.method]}")
+        Picture(path, f"{clipped(name, IN_CAPTION)}\n{MAP_NAMES[method.method]}")
         for method in done
         for name, path in method.mean_maps.items()
     ]
-    if means:
+    if means and cases.may_show(AVERAGE_MAPS):
         yield Heading("The average map of each class")
         yield Pictures(means, columns=6)
     if done:

@@ -9,6 +9,8 @@ from audit_engine.report.blocks import Block, Cell, Chart, Heading, Link, Sectio
 from audit_engine.report.numbers import decimal_cell, rate_cell
 from audit_engine.result import AuditResult
 
+_MOST_NAMED = 50
+
 
 def sections(result: AuditResult) -> Iterator[Section]:
     yield Section("The model as given", list(_blocks(result)))
@@ -33,13 +35,19 @@ def _blocks(result: AuditResult) -> Iterator[Block]:
             for rates in figures.per_class
             if rates.images
         ]
-        yield Table(["Class", "Images", "Sensitivity", "Specificity", "AUC"], rows)
+        yield Table(
+            ["Class", "Images", "Sensitivity", "Specificity", "AUC"],
+            rows,
+            "Each class against the rest",
+        )
     yield from tables.predictive_values(conditions, result)
     yield from tables.confusions(conditions, result.classes)
 
     if figures.brier and result.reliability:
         yield Heading("Can its scores be read as chances?")
-        yield Chart(partial(charts.reliability, result.reliability), "Reliability plot")
+        yield Chart(
+            partial(charts.reliability, result.reliability), "The scores against what was observed"
+        )
         yield Text(
             f"Images are grouped by their score for {result.disease or 'the class chosen'}. The "
             f"Brier score is {figures.brier.value:.3f} ({figures.brier.low:.3f} to "
@@ -53,4 +61,10 @@ def _blocks(result: AuditResult) -> Iterator[Block]:
     if result.skipped:
         reasons = Counter(item.reason for item in result.skipped).most_common()
         rows = [[Cell(why[0].upper() + why[1:]), Cell(f"{count:,}")] for why, count in reasons]
-        yield Table(["Reason", "Files"], rows)
+        yield Table(["Reason", "Files"], rows, "Files that were left out of every figure")
+        named = result.settings.report.file_names
+        names = "; ".join(item.image for item in result.skipped[:_MOST_NAMED])
+        rest = " The case key names them all." * (len(result.skipped) > _MOST_NAMED)
+        yield Text(f"{names}.{rest}" if named else "The case key names them.", "note")
+    elif not unmatched:
+        yield Text("No image was left out.")

@@ -16,7 +16,19 @@ from audit_engine.report.blocks import (
     Table,
     Text,
 )
-from audit_engine.report.numbers import NONE, decimal_cell, per_hundred, percent, rate_cell
+from audit_engine.report.cases import Cases
+from audit_engine.report.checklist import ABLATION, Check
+from audit_engine.report.numbers import (
+    IN_CAPTION,
+    NONE,
+    clipped,
+    decimal_cell,
+    joined,
+    named,
+    per_hundred,
+    percent,
+    rate_cell,
+)
 from audit_engine.result import AuditResult, CueResult, Example, Performance
 
 _AFTER = {"removal": "Cue removed", "insertion": "Cue added", "swap": "Region swapped"}
@@ -39,7 +51,7 @@ def sections(result: AuditResult) -> Iterator[Section]:
         )
         parts = (
             _side_by_side(cue, result),
-            _examples(cue),
+            _examples(cue, Cases(result)),
             _tests(cue),
             _groups(cue),
             _probes(cue),
@@ -57,20 +69,27 @@ def conditions(cue: CueResult) -> list[tuple[str, Performance]]:
     return [(name, figures) for name, figures in named.items() if figures]
 
 
-def example_pictures(examples: Sequence[Example]) -> list[Picture]:
+def checks(result: AuditResult) -> Iterator[Check]:
+    if tested := [named(cue.name) for cue in result.cues if cue.tests]:
+        yield Check(ABLATION, True, f"Edited, against a sham: {joined(tested)}.")
+
+
+def example_pictures(examples: Sequence[Example], cases: Cases) -> list[Picture]:
+    """Before and after, for each case that may be shown."""
     pictures = []
-    for number, case in enumerate(examples, 1):
+    for case in (case for case in examples if cases.may_show(case.image, case.donor)):
         sides = (
             (
                 case.before,
-                f"Case {number}, truly {case.label}",
+                f"{cases.name(case.image)}, truly {clipped(case.label, IN_CAPTION)}",
                 case.score_before,
                 case.predicted_before,
             ),
             (case.after, _AFTER[case.edit], case.score_after, case.predicted_after),
         )
         for path, title, score, answer in sides:
-            caption = f"{title}\nAnswer: {answer}\n{per_hundred(score)}% {case.score_of}"
+            caption = f"{title}\nAnswer: {clipped(answer, IN_CAPTION)}\n"
+            caption += f"{per_hundred(score)}% {clipped(case.score_of, IN_CAPTION)}"
             pictures.append(Picture(path, caption, case.image))
     return pictures
 
@@ -105,13 +124,28 @@ def _side_by_side(cue: CueResult, result: AuditResult) -> Iterator[Block]:
     yield from tables.confusions([*main, *checks, *alone], result.classes)
 
 
-def _examples(cue: CueResult) -> Iterator[Block]:
-    if cue.examples:
-        yield Heading("The images that changed most")
-        yield Pictures(example_pictures(cue.examples))
-        yield Text(
-            "These are the largest changes, not typical ones. The outline shows the mask.", "note"
-        )
+def _examples(cue: CueResult, cases: Cases) -> Iterator[Block]:
+    if not cue.examples:
+        return
+    yield Heading("The images that changed most")
+    pictures = example_pictures(cue.examples, cases)
+    if pictures:
+        yield Pictures(pictures)
+    withheld = [
+        [
+            Cell(f"{cases.name(case.image)}, truly {case.label}", f"score for {case.score_of}"),
+            Cell(_AFTER[case.edit]),
+            Cell(f"{per_hundred(case.score_before)}%"),
+            Cell(f"{per_hundred(case.score_after)}%"),
+        ]
+        for case in cue.examples
+        if not cases.may_show(case.image, case.donor)
+    ]
+    if withheld:
+        header = ["Case", "Edit", "Score before", "Score after"]
+        yield Table(header, withheld, "Cases whose pictures are withheld")
+    note = "These are the largest changes, not typical ones."
+    yield Text(note + " The outline shows the mask." * bool(pictures), "note")
 
 
 def _tests(cue: CueResult) -> Iterator[Block]:
@@ -146,7 +180,7 @@ def _groups(cue: CueResult) -> Iterator[Block]:
     header = ["Have the cue", "Right with it", "Lack the cue", "Right without it", "Not reviewed"]
     worst = cue.worst_group
     yield Heading("Untouched images, with and without the cue")
-    yield Table(["True class", *header], rows)
+    yield Table(["True class", *header], rows, "Accuracy in each group")
     yield Text(
         f"The worst group is {worst.label} {'with' if worst.has_cue else 'without'} the cue: "
         f"{percent(worst.accuracy.value)} right.",
@@ -172,7 +206,8 @@ def _probes(cue: CueResult) -> Iterator[Block]:
     ]
     if rows:
         yield Heading("What the cue alone gives away")
-        yield Table(["A simple classifier is shown", "AUC", "AUC with shuffled labels", "p"], rows)
+        header = ["A simple classifier is shown", "AUC", "AUC with shuffled labels", "p"]
+        yield Table(header, rows, "Telling the classes apart from the cue")
         yield Text(
             f"Cross-validated on {cue.cue_only.images:,} images. A high AUC shows that the data "
             "allows a shortcut, not that this model takes it.",

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from audit_engine.report.blocks import Facts, Heading, Section
+from audit_engine.report.blocks import Facts, Heading, Section, Text
 from audit_engine.result import AuditResult
 
 _METHOD = (
@@ -37,6 +37,10 @@ _METHOD = (
         "The rule's error rates were measured on drawn cues, and real ones may be harder.",
     ),
 )
+_REPEAT = (
+    "The command “cuecheck repeat”, given this audit's folder, runs it again and says whether "
+    "each of these inputs and every figure still match."
+)
 _FORMATS = {"torchscript": "TorchScript", "module": "a PyTorch module"}
 
 
@@ -48,13 +52,29 @@ def sections(result: AuditResult) -> Iterator[Section]:
         "several images, the intervals are too narrow."
     )
     method = [*_METHOD[:-1], ("Intervals", f"Rates are per image. {unit}"), _METHOD[-1]]
-    yield Section("Method", [Facts(method), Heading("This audit"), Facts(list(_record(result)))])
+    yield Section(
+        "Method",
+        [
+            Facts(method),
+            Heading("To repeat this audit"),
+            Facts(list(_record(result))),
+            Text(_REPEAT, "note"),
+        ],
+    )
 
 
 def _record(result: AuditResult) -> Iterator[tuple[str, str]]:
     model, spec = result.model, result.model.card.input
     kind = _FORMATS.get(model.file_format) or f"{model.card.architecture} weights"
-    yield "Model", kind + (f", SHA-256 {model.sha256}" if model.sha256 else "")
+    yield "Model", kind + (f"\nSHA-256 {model.sha256}" if model.sha256 else "")
+    if sums := result.checksums:
+        inputs = [
+            ("Images", "", sums.images),
+            ("Label table", "", sums.labels),
+            *(("Masks", f"{name}\n", digest) for name, digest in sums.masks.items()),
+            ("Anatomy outlines", "", sums.anatomy),
+        ]
+        yield from ((term, f"{name}SHA-256 {digest}") for term, name, digest in inputs if digest)
     mean, std = (", ".join(f"{v:g}" for v in values) for values in (spec.mean, spec.std))
     crop = f" to {spec.crop_fraction:.1%}" * (spec.resize == "crop" and spec.crop_fraction < 1)
     yield (
@@ -69,3 +89,5 @@ def _record(result: AuditResult) -> Iterator[tuple[str, str]]:
         f"CueCheck {result.version}, seed {result.settings.seed}, {model.precision} on "
         f"{model.device.upper()}, {result.created[:10]}",
     )
+    if result.libraries:
+        yield "Libraries", ", ".join(f"{name} {v}" for name, v in result.libraries.items())

@@ -1,71 +1,82 @@
 """Page 1: what was audited, each verdict in plain words, and what to do next."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from audit_engine.report import sentences, tables
-from audit_engine.report.blocks import Block, Callout, Heading, Pictures, Section, Text
-from audit_engine.report.numbers import counted, joined, named, percent
+from audit_engine.report.blocks import (
+    Block,
+    Callout,
+    Cell,
+    Facts,
+    Heading,
+    Headline,
+    Link,
+    Pictures,
+    Section,
+    Table,
+    Text,
+)
+from audit_engine.report.cases import Cases
+from audit_engine.report.checklist import Check
+from audit_engine.report.numbers import (
+    clipped,
+    counted,
+    joined,
+    named,
+    per_hundred,
+    percent,
+    rate_cell,
+)
 from audit_engine.report.sections.cue import conditions, example_pictures
-from audit_engine.result import AuditResult, CueResult
+from audit_engine.result import AuditResult, CueResult, Performance
 
-_SAID_BY_THE_CUE = ("cue_gives_away_label", "unmatched_rows")
+_SAID_ELSEWHERE = ("cue_gives_away_label", "unmatched_rows")
 _SERIOUSNESS = {"alarm": 0, "caution": 1, "neutral": 2}
+_TRAINING = {
+    "unknown": "Unknown",
+    "no": "No, as the auditor states",
+    "partly": "Some of them, so the figures flatter the model",
+    "yes": "Yes, so the figures flatter the model",
+}
+_TYPED, _NAME = 220, 70
 
 
-def sections(result: AuditResult) -> Iterator[Section]:
-    cues = sorted(result.cues, key=lambda cue: _SERIOUSNESS[sentences.tone(cue)])
+def section(result: AuditResult, checks: Sequence[Check]) -> Section:
+    cues = sorted(result.cues, key=_seriousness)
     blocks: list[Block] = []
     if result.synthetic:
         blocks.append(
             Text("Synthetic demonstration: the images are drawn, and show no patient.", "note")
         )
-    blocks += [Text(sentences.overall(result), "lead"), Text(what_was_audited(result))]
-    warnings = [f.text for f in result.findings if f.code not in _SAID_BY_THE_CUE]
-    if warnings:
-        blocks.append(Callout("caution", "Please note", "", warnings))
-    blocks += [callout(cue, result, brief=len(cues) > 2) for cue in cues]
-    if cues and cues[0].without_cue and len(cues) <= 2:
-        if cues[1:]:
-            blocks.append(Heading(f"With and without {named(cues[0].name)}"))
-        blocks.append(tables.side_by_side(conditions(cues[0])))
-        if cues[0].examples:
-            blocks.append(Pictures(example_pictures(cues[0].examples[:2])))
+    blocks += [Text(sentences.overall(result), "lead"), _particulars(result)]
+    blocks += [_callout(cue, result, among=len(cues)) for cue in cues]
+    if notes := [f.text for f in result.findings if f.code not in _SAID_ELSEWHERE]:
+        blocks.append(Callout("caution", "Please note", "", notes))
+    blocks += _headline(cues, result)
     blocks += [Heading("What to do next"), *(Text(step, "bullet") for step in _next_steps(result))]
-    yield Section("Summary", blocks)
-
-
-def callout(cue: CueResult, result: AuditResult, *, brief: bool = False) -> Callout:
-    lines = []
-    if cue.verdict != "relies" and not (brief and cue.verdict == "no_reliance"):
-        lines.append(sentences.uses(cue))
-    if cue.without_cue and (cue.verdict == "relies" or not brief):
-        lines.append(sentences.costs(cue, result))
-    if cue.verdict == "relies" and not brief:
-        lines.append(
-            sentences.false_alarms(cue, result) or sentences.uses(cue).removeprefix("Yes. ")
+    untested = [check.item.short for check in checks if not check.done and check.item.short]
+    blocks.append(
+        Text(
+            "This audit cannot show that a model is safe. Not tested: "
+            f"{'; '.join([*untested, 'any cue that was not marked'])}.",
+            "bullet",
         )
-    if sentences.is_telltale(cue):
-        lines.append(
-            "It gives the label away in these images." if brief else sentences.gives_away(cue)
-        )
-    if not brief:
-        lines += sentences.cautions(cue)
-    elif lines:
-        lines = [" ".join(lines)]
-    return Callout(sentences.tone(cue), sentences.label(cue), sentences.headline(cue), lines)
+    )
+    return Section("Summary", blocks)
 
 
 def what_was_audited(result: AuditResult) -> str:
     figures = result.baseline
-    classes = [f"{rates.images:,} {rates.name}" for rates in figures.per_class if rates.images]
-    text = f"The model was run on {counted(figures.images, 'image')}"
+    present = [rates for rates in figures.per_class if rates.images]
+    classes = [f"{rates.images:,} {clipped(rates.name, _NAME)}" for rates in present]
+    text = f"A model's answers on {counted(figures.images, 'image')}"
     text += f" ({joined(classes)})" if len(classes) <= 3 else f" in {len(classes)} classes"
     text += f" of {counted(figures.patients, result.grouped_by)}." if result.grouped_by else "."
     if figures.accuracy:
         text += f" As given, its accuracy is {percent(figures.accuracy.value)}"
         if result.disease and figures.sensitivity and figures.specificity:
             text += (
-                f", with sensitivity {percent(figures.sensitivity.value)} for {result.disease} "
+                f", with sensitivity {percent(figures.sensitivity.value)} "
                 f"and specificity {percent(figures.specificity.value)}"
             )
         text += "."
@@ -74,7 +85,97 @@ def what_was_audited(result: AuditResult) -> str:
     return text
 
 
+def _seriousness(cue: CueResult) -> tuple[int, float]:
+    """Within a tone, the cue whose removal costs most comes first."""
+    before, after = (side and side.balanced_accuracy for side in (cue.as_given, cue.without_cue))
+    return _SERIOUSNESS[sentences.tone(cue)], after.value - before.value if before and after else 1
+
+
+def _particulars(result: AuditResult) -> Facts:
+    options = result.settings.report
+    return Facts(
+        [
+            ("What was audited", what_was_audited(result)),
+            ("Intended use", clipped(options.intended_use, _TYPED) or "Not stated"),
+            ("Images used in training?", _TRAINING[options.used_in_training]),
+            ("Labels confirmed by", clipped(options.labels_confirmed_by, _TYPED) or "Unknown"),
+        ]
+    )
+
+
+def _callout(cue: CueResult, result: AuditResult, *, among: int) -> Callout:
+    """The more cues share the page, the less is said of each."""
+    cue = cue.changed(name=clipped(cue.name, _NAME))
+    brief, relies = among > 2, cue.verdict == "relies"
+    lines = []
+    if (
+        not relies
+        and not (among > 1 and cue.verdict == "no_reliance")
+        and not (brief and cue.tests)
+    ):
+        lines.append(sentences.uses(cue))
+    if cue.without_cue:
+        lines.append(sentences.costs(cue, result, brief=True))
+    if relies and not brief:
+        movement = sentences.uses(cue).removeprefix("Yes. ")
+        lines.append(sentences.false_alarms(cue, result) or movement)
+    if sentences.is_telltale(cue):
+        short = "It gives the label away in these images."
+        lines.append(short if brief else sentences.gives_away(cue))
+    if not brief:
+        lines += sentences.cautions(cue)
+    tone, label, headline = sentences.tone(cue), sentences.label(cue), sentences.headline(cue)
+    if brief:
+        return Callout(tone, "", f"{label}: {named(cue.name)}", [" ".join(lines)])
+    return Callout(tone, label, headline, [" ".join(lines)] if among > 1 else lines)
+
+
+def _headline(cues: Sequence[CueResult], result: AuditResult) -> Iterator[Block]:
+    """The headline figures beside the estimate without the most serious cue."""
+    cue = next((cue for cue in cues if cue.as_given and cue.without_cue), None)
+    if cue is None or cue.as_given is None or cue.without_cue is None:
+        yield tables.side_by_side([("As given", result.baseline)])
+        return
+    sides = {"As given": cue.as_given, "Without it (estimate)": cue.without_cue}
+    rows = [
+        [
+            Cell("Balanced accuracy"),
+            *(rate_cell(f.balanced_accuracy, Link(f.key, name)) for name, f in sides.items()),
+        ],
+        *_errors(sides, result),
+    ]
+    title = f"With and without {named(clipped(cue.name, _NAME))}"
+    table = Table(["Measure, with 95% interval", *sides], rows, title)
+    pictures = example_pictures(cue.examples, Cases(result))[:2]
+    yield Headline(table, Pictures(pictures, columns=2)) if pictures else table
+    if len(cues) == 1:
+        yield tables.side_by_side(conditions(cue))
+
+
+def _errors(sides: dict[str, Performance], result: AuditResult) -> Iterator[list[Cell]]:
+    """Errors per 100 images of both classes, or of the one among many that loses most."""
+    before, after = sides.values()
+    losses = {
+        at: was.sensitivity.value - now.sensitivity.value
+        for at, (was, now) in enumerate(zip(before.per_class, after.per_class, strict=True))
+        if was.sensitivity and now.sensitivity
+    }
+    shown = sorted(losses, key=lambda at: result.classes[at] != result.disease)
+    for at in shown if result.disease else [max(losses, key=losses.__getitem__)]:
+        name = result.classes[at]
+        error = "False alarms" if result.disease not in (None, name) else "Missed"
+        cells = [Cell(f"{error} per 100 {clipped(name, _NAME)} images")]
+        for title, figures in sides.items():
+            if right := figures.per_class[at].sensitivity:
+                interval = f"{per_hundred(1 - right.high)} to {per_hundred(1 - right.low)}"
+                link = Link(figures.key, title, name)
+                cells.append(Cell(per_hundred(1 - right.value), interval, link, strong=True))
+        yield cells
+
+
 def _next_steps(result: AuditResult) -> Iterator[str]:
+    if sentences.setup_fault(result):
+        yield "Check the model's description and the labels, then run the audit again."
     if any(sentences.is_shortcut(cue) for cue in result.cues):
         yield (
             "Do not judge this model by its accuracy as given. Even the estimate without the cue "
@@ -84,7 +185,5 @@ def _next_steps(result: AuditResult) -> Iterator[str]:
         yield "Test the model on images in which the cue does not go with the label."
     if not result.cues or any(cue.verdict in ("inconclusive", "not_tested") for cue in result.cues):
         yield "Mark the suspected cues on more images, and run the audit again."
-    yield (
-        "This audit cannot show that a model is safe. It did not test other hospitals, patient "
-        "subgroups, or any cue that was not marked."
-    )
+    if result.settings.report.used_in_training != "no":
+        yield "Confirm the figures on patients whom the model is known not to have seen."

@@ -1,0 +1,74 @@
+"""cuecheck report"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from audit_engine.cli.options import SavedAudit, option
+from audit_engine.errors import InputError
+from audit_engine.names import quoted
+from audit_engine.settings import Paper, Training
+
+
+def report(
+    audit: SavedAudit,
+    out: Annotated[Path, option("The folder for the PDF, its tables and its figures.", "DIR")],
+    title: Annotated[str | None, option("The report's title.", "TEXT")] = None,
+    intended_use: Annotated[str | None, option("What the model is meant for.", "TEXT")] = None,
+    used_in_training: Annotated[
+        Training | None, typer.Option(help="Whether these images trained the model.")
+    ] = None,
+    labels_confirmed_by: Annotated[str | None, option("Such as histopathology.", "TEXT")] = None,
+    auditor: Annotated[str | None, option("Who made the audit.", "NAME")] = None,
+    notes: Annotated[str | None, option("The auditor's notes.", "TEXT")] = None,
+    reviewer: Annotated[str | None, option("Who signs it off.", "NAME")] = None,
+    decision: Annotated[str | None, option("What was decided.", "TEXT")] = None,
+    paper: Annotated[Paper | None, typer.Option(help="Default: a4.")] = None,
+    pictures: Annotated[
+        bool | None, typer.Option("--pictures/--no-pictures", help="Print patients' images.")
+    ] = None,
+    hide_case: Annotated[
+        list[int] | None, option("Withhold this numbered case's pictures. Repeatable.", "N")
+    ] = None,
+    file_names: Annotated[
+        bool | None, typer.Option("--file-names/--no-file-names", help="Print them by each case.")
+    ] = None,
+) -> None:
+    """Print a saved audit again, with your own statement, and export its tables and figures."""
+    from audit_engine.files import write_atomically  # Keeps --help quick.
+    from audit_engine.output import REPORT_FILE, prepare_folder
+    from audit_engine.report.cases import Cases
+    from audit_engine.report.export import exported_files
+    from audit_engine.report.pdf import render_pdf
+    from audit_engine.result import AuditResult
+
+    result = AuditResult.load(audit)
+    saved = result.settings.report
+    images = {number: image for image, number in Cases(result).numbers.items()}
+    if unknown := [str(number) for number in hide_case or () if number not in images]:
+        raise InputError(
+            f"The report has no case {quoted(unknown)}.", f"It has {len(images)} numbered cases."
+        )
+    given = {
+        "intended_use": intended_use,
+        "used_in_training": used_in_training,
+        "labels_confirmed_by": labels_confirmed_by,
+        "auditor": auditor,
+        "notes": notes,
+        "reviewer": reviewer,
+        "decision": decision,
+        "paper": paper,
+        "pictures": pictures,
+        "file_names": file_names,
+        "hidden_pictures": (*saved.hidden_pictures, *(images[n] for n in hide_case or ())),
+    }
+    options = saved.changed(**{name: value for name, value in given.items() if value is not None})
+    result = result.printed_as(title or result.settings.title, options)
+    prepare_folder(out, inputs=[])
+    write_atomically(
+        out / REPORT_FILE, render_pdf(result, audit if audit.is_dir() else audit.parent)
+    )
+    for name, content in exported_files(result):
+        write_atomically(out / name, content)
+    print(f"Report: {(out / REPORT_FILE).resolve()}")

@@ -1,0 +1,1 @@
+"""The dialog in which a report is completed, checked and saved."""
