@@ -27,6 +27,7 @@ Reason = Literal[
     "one_class_moves",
     "confidence_moves",
     "moves_both_ways",
+    "may_be_anatomy",
     "no_cue_free_images",
     "constant_model",
     "nothing_marked",
@@ -176,6 +177,8 @@ class CueResult(Evidence):
     includes_anatomy: bool = False
     as_given: Performance | None = None
     without_cue: Performance | None = None
+    sham_corrected: bool = False
+    """Whether the fill's own effect was taken out of `without_cue` and `reversed`."""
     reversed: Performance | None = None
     cross_checks: dict[FillName, Performance] = {}  # noqa: RUF012 (pydantic copies defaults)
     false_alarms: Estimate | None = None

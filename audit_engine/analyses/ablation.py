@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from audit_engine.analyses import experiments, pairing
-from audit_engine.analyses.anatomy import Overlap
+from audit_engine.analyses.anatomy import Overlap, covers_the_middle
 from audit_engine.analyses.baseline import is_near_constant
+from audit_engine.analyses.correction import less_the_sham
 from audit_engine.analyses.examples import changed_most
 from audit_engine.analyses.experiments import Experiment
 from audit_engine.analyses.study import Study
@@ -30,7 +31,8 @@ class _Outcome:
     experiments: list[Experiment]
     without: Ints
     """For every image, the row that shows it without the cue."""
-    reversed: Ints
+    with_cue: Ints
+    """The same with the cue, or for a fixed region, with another class's."""
 
     @property
     def tests(self) -> list[Trials]:
@@ -59,7 +61,7 @@ def ablate(
         ("", 2), ("", 0.3 * (not cue.fixed)), ("", checks)
     )
     favoured = study.classes.index(described.favours) if described.favours else None
-    outcome = _fixed(study, cue, editing) if cue.fixed else _painted(study, cue, favoured, editing)
+    outcome = _fixed(study, cue, editing) if cue.fixed else _painted(study, cue, editing)
     if not any(study.scorer.changed(done.rows).any() for done in outcome.experiments):
         return described.changed(reason="no_pixel_changed")
 
@@ -67,7 +69,16 @@ def ablate(
     evidence = weigh(study, judge, outcome.tests, favoured, lacks_free_images=lacks_free_images)
     if evidence.verdict == "no_reliance" and not cue.fixed:
         evidence, outcome = _second_look(study, cue, judge, favoured, evidence, outcome, confirming)
-    reviewed = np.flatnonzero(cue.reviewed)
+    by_insertion_alone = evidence.verdict == "relies" and not evidence.tests[0].convicts
+    if by_insertion_alone and overlap is None and covers_the_middle(cue):
+        evidence = evidence.changed(verdict="inconclusive", reason="may_be_anatomy")
+
+    reviewed, without, first = np.flatnonzero(cue.reviewed), outcome.without, outcome.experiments[0]
+    reversed_rows = outcome.with_cue
+    if not cue.fixed:
+        corrected = less_the_sham(study, first.trials, first.rows)
+        without = study.edited(np.flatnonzero(cue.marked), corrected)
+        reversed_rows = np.where(study.labels == favoured, without, outcome.with_cue)
     return described.changed(
         **dict(evidence),
         anatomy_overlap=overlap.share if overlap else None,
@@ -75,8 +86,9 @@ def ablate(
             overlap and overlap.could_explain(evidence, outcome.tests, judge, favoured)
         ),
         as_given=study.performance(f"{key}.as_given", reviewed),
-        without_cue=study.performance(f"{key}.without", outcome.without[reviewed]),
-        reversed=study.performance(f"{key}.reversed", outcome.reversed[reviewed]),
+        without_cue=study.performance(f"{key}.without", without[reviewed]),
+        sham_corrected=not np.array_equal(without, outcome.without),
+        reversed=study.performance(f"{key}.reversed", reversed_rows[reviewed]),
         cross_checks=_cross_checks(study, cue, key, checking),
         false_alarms=_false_alarms(study, outcome.tests[-1], favoured),
         examples=changed_most(study, cue, outcome.experiments, key, favoured),
@@ -120,11 +132,10 @@ def _second_look(
     if second.verdict != "relies" and abs(second.tests[0].standard_effect.value) < 2 * SCORE_MARGIN:
         return evidence, outcome
     without = study.edited(np.flatnonzero(cue.marked), whole.rows)
-    reversed_rows = np.where(study.labels == favoured, without, outcome.reversed)
-    return second, _Outcome([whole], without, reversed_rows)
+    return second, _Outcome([whole], without, outcome.with_cue)
 
 
-def _painted(study: Study, cue: Cue, favoured: int | None, progress: Progress) -> _Outcome:
+def _painted(study: Study, cue: Cue, progress: Progress) -> _Outcome:
     marked, free = np.flatnonzero(cue.marked), np.flatnonzero(cue.free)
     cutting, removing, inserting = progress.split(
         ("", len(marked) / 5), ("", len(marked)), ("", len(free))
@@ -135,7 +146,7 @@ def _painted(study: Study, cue: Cue, favoured: int | None, progress: Progress) -
     if len(free):
         done.append(experiments.insertion(study, cue, stencils, inserting))
         with_cue = study.edited(free, done[1].rows[: len(free)])
-    return _Outcome(done, without, np.where(study.labels == favoured, without, with_cue))
+    return _Outcome(done, without, with_cue)
 
 
 def _fixed(study: Study, cue: Cue, progress: Progress) -> _Outcome:

@@ -57,6 +57,15 @@ def measure_overlap(cue: Cue, anatomy: Cue) -> Overlap | None:
     return Overlap(share, np.array(clear, dtype=np.int64))
 
 
+def covers_the_middle(cue: Cue) -> bool:
+    """Medical images are framed on their subject, so such paint probably lies on the anatomy.
+
+    Inserting it carries a whole lesion over, which no sham can match without an outline.
+    """
+    middle = tuple(slice(side * 2 // 5, side * 3 // 5) for side in _GRID)
+    return bool(np.mean([r.mask(_GRID)[middle].mean() for r in cue.regions.values()]) >= 0.5)
+
+
 def isolate(study: Study, anatomy: Cue, progress: Progress) -> Anatomy | None:
     outlined = np.flatnonzero(anatomy.marked)
     if not len(outlined):

@@ -6,6 +6,7 @@ import numpy as np
 
 from audit_engine.analyses import experiments, pairing
 from audit_engine.analyses.ablation import weigh
+from audit_engine.analyses.correction import less_the_sham
 from audit_engine.analyses.study import Study
 from audit_engine.arrays import Position
 from audit_engine.cues.cue import Cue, union
@@ -69,7 +70,7 @@ def remove_together(
         lenders=[hosts, *lenders],
         weak_sham=weak_sham,
     )
-    without = study.edited(images, rows)
+    without = study.edited(images, rows if fixed else less_the_sham(study, trials, rows))
     return Together(
         **dict(weigh(study, judge, [trials], None)),
         cues=tuple(cue.name for cue in cues),

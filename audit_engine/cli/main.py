@@ -15,7 +15,13 @@ from audit_engine.cli.window import window
 from audit_engine.errors import InputError, os_reason
 from audit_engine.version import VERSION
 
-_COMMANDS: dict[str, Callable[..., None]] = {"window": window, "demo": demo, "audit": audit, "report": report, "repeat": repeat}
+_COMMANDS: dict[str, Callable[..., None]] = {
+    "window": window,
+    "demo": demo,
+    "audit": audit,
+    "report": report,
+    "repeat": repeat,
+}
 
 # A crash must not print local variables, which can hold patient data.
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)

@@ -96,6 +96,16 @@ class Scorer:
             row.log_scores, row.changed = log_scores, True
         return numbers
 
+    def shifted(self, rows: Ints, offset: Floats, suffix: str) -> Ints:
+        """New rows that add `offset` to the logits of these. The model is not run."""
+        first = len(self.rows)
+        for at in rows:
+            row = self.rows[at]
+            scores = row.log_scores + offset
+            scores -= np.logaddexp.reduce(scores)
+            self.rows.append(Row(row.image, row.condition + suffix, scores, row.changed))
+        return np.arange(first, len(self.rows))
+
     def log_scores(self, rows: Ints) -> Floats:
         classes = len(self._classifier.card.classes)
         return np.array([self.rows[at].log_scores for at in rows]).reshape(len(rows), classes)

@@ -24,6 +24,8 @@ _WHY: dict[Reason, str] = {
     "its answers on these images. On harder images it could.",
     "moves_both_ways": "Editing it moves the model a good deal, but up in some images and down in "
     "others.",
+    "may_be_anatomy": "Adding it to other images moves the model, but the paint covers the middle "
+    "of the image, where the model should look. Outline the anatomy, or paint clear of it.",
     "no_cue_free_images": "Removing it showed no clear effect, but too few images are recorded as "
     "free of it to try adding it. Record some as “Not in this image”.",
     "constant_model": "The model gives the same answer for every image, so no test can tell what "

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from scipy import special
 
 from audit_engine.result import EditTest, Evidence, Reason, Verdict
-from audit_engine.stats.intervals import ALPHA
+from audit_engine.stats.intervals import ALPHA, Mean
 from audit_engine.stats.limits import (
     DECISION_MARGIN,
     FEWEST_TO_CLEAR,
@@ -120,6 +120,11 @@ class Judge:
         )
 
 
+def within_margin(effect: Mean) -> bool:
+    """Two one-sided tests of equivalence, which wrongly clear at most one time in twenty."""
+    return abs(effect.value) + effect.reach(2 * ALPHA) <= SCORE_MARGIN
+
+
 def _beyond(change: Change, margin: float, alpha: float) -> bool:
     """Clearly past the margin, and the edit's doing rather than the sham's."""
     size = abs(change.effect.value)
@@ -142,7 +147,7 @@ def _doubt(looks: Sequence[_Look]) -> Reason | None:
         return "sham_moves"
     if any(look.score.gross > GROSS_MARGIN + abs(look.score.edit.value) for look in pooled):
         return "moves_both_ways"
-    if any(abs(k.score.effect.value) + k.score.effect.reach() > SCORE_MARGIN for k in pooled):
+    if any(not within_margin(look.score.effect) for look in pooled):
         return "interval_too_wide"
     if any(abs(look.decisions.effect.value) > DECISION_MARGIN for look in pooled):
         return "decisions_unsettled"
@@ -181,6 +186,6 @@ def _more_images(reason: Reason, looks: Sequence[_Look]) -> int | None:
     if outside:
         factor = min(growth(look, look.alpha) for look in outside)
     else:
-        factor = max(FEWEST_TO_CLEAR / patients, *(growth(look, ALPHA) for look in usable))
+        factor = max(FEWEST_TO_CLEAR / patients, *(growth(look, 2 * ALPHA) for look in usable))
     more = max(5, math.ceil(marked * (factor - 1) / 5) * 5)
     return more if more <= _MOST_IMAGES_TO_SUGGEST else None

@@ -15,6 +15,9 @@ from scipy import stats
 from sklearn.metrics import balanced_accuracy_score
 
 import audit_engine
+from audit_engine.stats.intervals import mean_of
+from audit_engine.stats.scores import ScoreReader
+from audit_engine.stats.verdict import within_margin
 from benchmarks.known_answer import cues, models
 from benchmarks.known_answer.plan import RELIANCE, TEST_RATES, Setup
 from benchmarks.known_answer.sources import Source
@@ -42,8 +45,8 @@ class _Bench:
         self.test = source.test
         self.favoured = self.test.labels == len(source.classes) - 1
         self.has_cue = self.random.random(len(self.test)) < np.take(TEST_RATES, self.favoured)
-        cued, exact = cues.plant(setup.style, self.test.pixels, self.random)
-        self.shown = np.where(self.has_cue[:, None, None, None], cued, self.test.pixels)
+        self.cued, exact = cues.plant(setup.style, self.test.pixels, self.random)
+        self.shown = np.where(self.has_cue[:, None, None, None], self.cued, self.test.pixels)
         self.masks: dict[str, np.ndarray] = {}
         self._known: dict[tuple[str, float, str], np.ndarray] = {}
         self._save("cued", self.shown)
@@ -110,7 +113,18 @@ class _Bench:
             "true_effect": float((shown - clean)[self.has_cue, -1].mean()),
             "true_without": self._balanced(clean, np.arange(len(clean))),
             "true_without_here": self._balanced(clean, rows),
+            "ideal_clears": self._ideal_clears(subject, rows),
         }
+
+    def _ideal_clears(self, subject: _Subject, rows: np.ndarray) -> bool:
+        """The same margin, given every image truly with and without its cue: no fill, no sham."""
+        versions = {"cued": self.shown, "all cued": self.cued, "clean": self.test.pixels}
+        shown, cued, clean = (self._log_scores(subject, *v)[rows] for v in versions.items())
+        reader = ScoreReader().standardised_on(shown, self.test.labels[rows])
+        effects = (reader.standard(cued) - reader.standard(clean))[:, -1]
+        patients, marked = self.test.patients[rows], self.has_cue[rows]
+        parts = [part for part in (marked, ~marked) if part.any()]
+        return all(within_margin(mean_of(effects[part], patients[part])) for part in parts)
 
     def _black_out(self, subject: _Subject, masks: str, rows: np.ndarray) -> Record:
         """The common practice: paint the mask black, and run a paired t-test on the scores."""
@@ -122,12 +136,15 @@ class _Bench:
         return {"t_test_alarm": bool(test.pvalue < 0.05), "black": self._balanced(after, rows)}
 
     def _scores(self, subject: _Subject, name: str, pixels: np.ndarray) -> np.ndarray:
-        """Probabilities, re-centred on the operating threshold."""
+        return np.exp(self._log_scores(subject, name, pixels))
+
+    def _log_scores(self, subject: _Subject, name: str, pixels: np.ndarray) -> np.ndarray:
+        """Re-centred on the operating threshold."""
         key = (subject.reliance, subject.temperature, name)
         if key not in self._known:
             logits = models.outputs(subject.model, self.card, pixels).double()
             logits[:, -1] -= subject.temperature * np.log(self.threshold / (1 - self.threshold))
-            self._known[key] = logits.softmax(dim=1).numpy()
+            self._known[key] = logits.log_softmax(dim=1).numpy()
         return self._known[key]
 
     def _tempered_threshold(self, temperature: float) -> float:

@@ -149,8 +149,55 @@ def _date(random: Generator, shape: Shape) -> Layer:
     return np.maximum(opacity, plate), np.stack([255 * opacity] * 3, axis=2)
 
 
+def _calliper(random: Generator, shape: Shape) -> Layer:
+    canvas = _canvas(shape)
+    start, angle = _near_edge(random, shape, 0.15), random.uniform(0, np.pi)
+    reach = np.array([np.cos(angle), np.sin(angle)]) * random.uniform(14, 24)
+    for share in np.linspace(-1, 1, 9):
+        point = ((start + share * reach) * _SCALE).astype(int).tolist()
+        if abs(share) == 1:
+            cv2.drawMarker(canvas, point, 255, cv2.MARKER_CROSS, 11 * _SCALE, 2 * _SCALE)
+        else:
+            cv2.circle(canvas, point, _SCALE + 1, 255, -1)
+    return _opacity(canvas), (255, 245, 90)
+
+
+def _electrode(random: Generator, shape: Shape) -> Layer:
+    x, y = _near_edge(random, shape, 0.14)
+    rows, columns = np.indices(shape)
+    distance = np.hypot(rows - y, columns - x) / random.uniform(9, 13)
+    grey = np.where((distance > 0.35) & (distance < 0.65), 70.0, 235.0)
+    return ((1 - distance) * 10).clip(0, 1), np.stack([grey] * 3, axis=2)
+
+
+def _iodine(random: Generator, shape: Shape) -> Layer:
+    canvas = _canvas(shape)
+    centre = (_near_edge(random, shape, 0.15) * _SCALE).tolist()
+    axes = (int(random.integers(20, 32)) * _SCALE, int(random.integers(7, 12)) * _SCALE)
+    cv2.ellipse(canvas, centre, axes, random.uniform(0, 180), 0, 360, 255, -1)
+    opacity = cv2.GaussianBlur(_opacity(canvas), (0, 0), 1.5)
+    return opacity * random.uniform(0.35, 0.5), (210, 130, 0)
+
+
+def _shield(random: Generator, shape: Shape) -> Layer:
+    canvas = _canvas(shape)
+    height, width = canvas.shape
+    centre = (int(width * random.uniform(0.3, 0.7)), int(random.choice([0, height])))
+    axes = (int(width * random.uniform(0.3, 0.42)), int(height * random.uniform(0.17, 0.24)))
+    cv2.ellipse(canvas, centre, axes, 0, 0, 360, 255, -1)
+    return _opacity(canvas), (250, 250, 250)
+
+
+def _side(random: Generator, shape: Shape) -> Layer:
+    text = f"{random.choice(['L', 'R'])} SUPINE"
+    letters = _words(random, shape[::-1], text, random.choice([0.11, 0.96]), 1.3)
+    letters = np.ascontiguousarray(np.rot90(letters))
+    edged = cv2.dilate(letters, np.ones((3, 3), np.uint8))
+    return edged, np.stack([255 * letters] * 3, axis=2)
+
+
 STYLES: dict[str, Callable[[Generator, Shape], Layer]] = {
-    # Thin, solid, translucent, large and textual: once to tune on, once to measure on.
+    # Thin, solid, translucent, large and textual: twice to tune on, and last to measure on.
     "ruler": _ruler,
     "sticker": _sticker,
     "ink": _ink,
@@ -161,4 +208,9 @@ STYLES: dict[str, Callable[[Generator, Shape], Layer]] = {
     "stain": _stain,
     "drape": _drape,
     "date": _date,
+    "calliper": _calliper,
+    "electrode": _electrode,
+    "iodine": _iodine,
+    "shield": _shield,
+    "side": _side,
 }

@@ -22,7 +22,7 @@ RELIANCE = {"strong": (0.03, 0.97), "mild": (0.25, 0.75), "innocent": (0.5, 0.5)
 """How often the cue is on the other classes, and on the favoured one, in training."""
 
 TEST_RATES = (0.12, 0.88)
-SEEDS = {"tune": 1, "measure": 2}
+SEEDS = {"tune": 1, "measure": 3}
 _BLOBS = ("background", "anatomy")
 
 PLANS = {
@@ -36,21 +36,26 @@ PLANS = {
         Setup("chest", "text", "resnet", decoys=_BLOBS),
         Setup("chest", "band", "cnn"),
         Setup("chest", "sticker", "vit"),
+        Setup("skin", "stain", "resnet"),
+        Setup("skin", "tag", "resnet"),
+        Setup("skin", "drape", "cnn"),
+        Setup("chest", "wire", "resnet"),
+        Setup("chest", "date", "cnn"),
         Setup("outlined", "ruler", "resnet", decoys=("outline",)),
     ),
     "measure": (
-        Setup("skin", "wire", "vit", decoys=_BLOBS),
-        Setup("chest", "date", "vit"),
-        Setup("skin", "tag", "resnet", decoys=_BLOBS),
-        Setup("skin", "stain", "resnet", temperatures=True),
-        Setup("chest", "wire", "resnet", decoys=_BLOBS),
-        Setup("chest", "drape", "resnet"),
-        Setup("skin", "stain", "cnn", decoys=_BLOBS),
-        Setup("skin", "drape", "cnn"),
-        Setup("chest", "date", "cnn", temperatures=True, decoys=_BLOBS),
-        Setup("chest", "tag", "cnn", rare=True),
-        Setup("three-class", "tag", "cnn"),
-        Setup("outlined", "tag", "resnet", decoys=("outline",)),
-        Setup("outlined", "tag", "cnn", decoys=("outline",)),
+        Setup("skin", "calliper", "vit", decoys=_BLOBS),
+        Setup("chest", "side", "vit"),
+        Setup("skin", "electrode", "resnet", decoys=_BLOBS),
+        Setup("skin", "iodine", "resnet", temperatures=True),
+        Setup("chest", "calliper", "resnet", decoys=_BLOBS),
+        Setup("chest", "shield", "resnet"),
+        Setup("skin", "iodine", "cnn", decoys=_BLOBS),
+        Setup("skin", "shield", "cnn"),
+        Setup("chest", "side", "cnn", temperatures=True, decoys=_BLOBS),
+        Setup("chest", "electrode", "cnn", rare=True),
+        Setup("three-class", "electrode", "cnn"),
+        Setup("outlined", "electrode", "resnet", decoys=("outline",)),
+        Setup("outlined", "electrode", "cnn", decoys=("outline",)),
     ),
 }

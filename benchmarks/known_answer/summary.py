@@ -27,8 +27,8 @@ def summarise(records: Sequence[Record]) -> str:
     outlines = [r for r in records if r["masks"] == "outline"]
     with_anatomy = [r for r in outlines if r["outlined"]]
     groups = {
-        "Innocent models and decoys, all": innocent + blobs + with_anatomy,
-        **{f"Innocent, {name} marked": _sized(innocent, name) for name in _SIZES},
+        "Innocent models and decoys, all": innocent + blobs + outlines,
+        "Innocent models": innocent,
         "Trained without the link, but truly moved": [
             r for r in neutral if effect(r) > INNOCENT_LIMIT
         ],
@@ -58,7 +58,10 @@ def summarise(records: Sequence[Record]) -> str:
             cleared = _share(rows, lambda r: r["verdict"] == "no_reliance")
             alarm = _share(rows, lambda r: r["t_test_alarm"])
             lines.append(f"| {name} | {len(rows)} | {alleged} | {cleared} | {alarm} |")
-    return "\n".join([*lines, "", *_errors(planted), "", *_coverage(planted)])
+    tables = (
+        [lines, _clearing(innocent), _errors(planted), _coverage(planted)] if planted else [lines]
+    )
+    return "\n\n".join("\n".join(table) for table in tables)
 
 
 _SIZES = {"10": (10, 10), "30": (30, 30), "100": (100, 100), "150": (150, 150), "all": (200, 9999)}
@@ -71,6 +74,19 @@ def _sized(records: Sequence[Record], name: str) -> list[Record]:
 
 def _share(records: Sequence[Record], test: Callable[[Record], bool]) -> str:
     return f"{np.mean([test(record) for record in records]):.1%}"
+
+
+def _clearing(innocent: Sequence[Record]) -> list[str]:
+    lines = [
+        "| Innocent models, with marked images | Count | Cleared | Cleared by an ideal test |",
+        "| --- | --- | --- | --- |",
+    ]
+    for name in ("30", "100", "150", "all"):
+        if rows := _sized(innocent, name):
+            cleared = _share(rows, lambda r: r["verdict"] == "no_reliance")
+            ideal = _share(rows, lambda r: r["ideal_clears"])
+            lines.append(f"| {name.capitalize()} | {len(rows)} | {cleared} | {ideal} |")
+    return lines
 
 
 def _errors(planted: Sequence[Record]) -> list[str]:

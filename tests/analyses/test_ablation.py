@@ -6,6 +6,7 @@ import torch
 
 import audit_engine
 from audit_engine.data.images import decode
+from audit_engine.predictions import read_predictions
 from tests.scenes import COLUMNS, DISC, ROWS, SIDE, Reader, card, make_scene, save
 
 BORDER = (np.minimum(ROWS, COLUMNS) < 10) | (np.maximum(ROWS, COLUMNS) > 37)
@@ -231,3 +232,49 @@ def test_the_same_seed_gives_the_same_numbers(scene):
         for seed in (1, 1, 2)
     )
     assert first.cues == again.cues != other.cues
+
+
+def test_a_model_that_reacts_to_the_fill_is_still_estimated_rightly(tmp_path):
+    class DislikesSmoothness(Reader):
+        """Counts specks of pure blue, which a fill wipes away."""
+
+        def forward(self, batch):
+            specks = (batch[:, 2] > 0.995).sum(dim=(1, 2)).float()
+            pushed = (64 - specks) * 0.6
+            return super().forward(batch) + torch.stack([-pushed, pushed], dim=1) / 2
+
+    scene = make_scene(tmp_path, count=240, rates=(0.3, 0.7))
+    grid = (ROWS % 6 == 0) & (COLUMNS % 6 == 0)
+    for file in (*scene.images.rglob("*.png"), *(scene.root / "clean").rglob("*.png")):
+        pixels = decode(file).copy()
+        pixels[grid, 2] = 255
+        pixels[grid, :2] = 90
+        save(file, pixels)
+    model = DislikesSmoothness(disc=0.5)
+    (cue,) = scene.audit(model, out=tmp_path / "out").cues
+    options = {"card": card(), "settings": audit_engine.Settings(steps=())}
+    audit_engine.audit(model=model, data=scene.root / "clean", out=tmp_path / "truth", **options)
+
+    def called_ill(folder, condition):
+        marked = set(np.array(scene.names)[scene.has_cue])
+        rows = (row for row in read_predictions(tmp_path / folder) if row.image in marked)
+        return np.mean([row.predicted == "ill" for row in rows if row.condition == condition])
+
+    truth = called_ill("truth", "original")
+    assert cue.sham_corrected
+    assert called_ill("out", "square/removed") > truth + 0.15
+    assert called_ill("out", "square/removed_corrected") == pytest.approx(truth, abs=0.04)
+
+
+def test_adding_the_middle_of_an_image_to_others_does_not_convict_it(tmp_path):
+    scene = make_scene(tmp_path, rates=(0, 0))
+    middle = np.hypot(ROWS - 23.5, COLUMNS - 23.5) < 6
+    for name, label in zip(scene.names, scene.labels, strict=True):
+        pixels = decode(scene.images / name).copy()
+        if label:
+            pixels[middle], pixels[0, 0] = (240, 60, 60), (240, 60, 60)
+        save(scene.images / name, pixels)
+        save(scene.masks / name, middle & bool(label))
+    (cue,) = scene.audit(Reader(disc=0, cue=8)).cues
+    assert [test.convicts for test in cue.tests] == [False, True]
+    assert (cue.verdict, cue.reason) == ("inconclusive", "may_be_anatomy")

@@ -113,6 +113,10 @@ def _side_by_side(cue: CueResult, result: AuditResult) -> Iterator[Block]:
             "Without the cue: it is painted out to match its surroundings. Reversed: it is removed "
             f"from {cue.favours} images and added to the others."
         )
+    if cue.sham_corrected:
+        note += (
+            " Painting out moves this model even where there is no cue, and that is allowed for."
+        )
     note += " Cue alone: all else is grey." * bool(alone)
     note += (
         " Plain fills are cross-checks only, and can mislead: a black patch may act as the cue."

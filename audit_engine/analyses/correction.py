@@ -1,0 +1,42 @@
+"""Taking the fill's own effect out of the figures without a cue.
+
+No fill restores what a cue covered, and some models react to the smooth patch that is left. The
+sham shows by how much, on images where the truth is known.
+"""
+
+import numpy as np
+
+from audit_engine.analyses.study import Study
+from audit_engine.arrays import Floats, Ints
+from audit_engine.stats.intervals import mean_of
+from audit_engine.stats.limits import FEWEST_TO_CONVICT
+from audit_engine.stats.scores import ScoreReader
+from audit_engine.stats.trials import Trials
+
+_NEGLIGIBLE = 0.01
+_ROUNDS = 300
+
+
+def less_the_sham(study: Study, removal: Trials, rows: Ints) -> Ints:
+    """Corrected copies of the removal's `rows`, or `rows` itself where the fill does no harm."""
+    offset = fill_offset(removal, study.reader)
+    return rows if offset is None else study.scorer.shifted(rows, offset, "_corrected")
+
+
+def fill_offset(removal: Trials, reader: ScoreReader) -> Floats | None:
+    """What to add to the logits to give the sham's hosts their own mean scores back.
+
+    Matching scores, and not logits, gives most weight to the images near the threshold.
+    """
+    hosts = removal.patients[:, 1]
+    if removal.weak_sham or len(np.unique(hosts)) < FEWEST_TO_CONVICT:
+        return None
+    untouched, filled = reader.standard(removal.log_scores[:, 2]), removal.log_scores[:, 3]
+    shifts = [mean_of(shift, hosts) for shift in (reader.standard(filled) - untouched).T]
+    if not any(abs(s.value) > max(_NEGLIGIBLE, s.reach()) for s in shifts):
+        return None
+    wanted, offset = untouched.mean(axis=0) + 1e-6, np.zeros(filled.shape[1])
+    for _ in range(_ROUNDS):
+        found = reader.standard(filled + offset).mean(axis=0) + 1e-6
+        offset += np.log(wanted / found) / reader.sharpness
+    return offset
