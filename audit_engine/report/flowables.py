@@ -23,6 +23,7 @@ _TONES: dict[blocks.Tone, tuple[str, str]] = {
     "neutral": ("#46525e", "#f0f2f5"),
 }
 _GAP = 7
+_LONG = 1200
 
 
 @dataclass(frozen=True)
@@ -74,8 +75,11 @@ class Typesetter:
         """One flowable a row, so that a page can end between rows."""
         rows = [[paragraph(term, "term"), paragraph(text, "answer")] for term, text in block.rows]
         style = [("LINEBELOW", (0, 0), (-1, -1), 0.4, RULE), *_padding(3, 3.5)]
-        widths = [0.27 * self.width, 0.73 * self.width]
-        return [_grid([row], widths, style, gap=_GAP * (row is rows[-1])) for row in rows]
+        widths = [0.26 * self.width, 0.74 * self.width]
+        grids = [_grid([row], widths, style, gap=_GAP * (row is rows[-1])) for row in rows]
+        for grid, (_, text) in zip(grids, block.rows, strict=True):
+            grid.splitInRow = len(text) + 80 * text.count("\n") > _LONG  # It may exceed a page.
+        return grids
 
     def _headline(self, block: blocks.Headline) -> Flowable:
         side = 0.215 * self.width
@@ -96,7 +100,7 @@ class Typesetter:
             ("BOTTOMPADDING", (0, 1), (-1, -1), 14),
             ("GRID", (1, 1), (-1, -1), 0.5, MUTED),
         ]
-        return _grid(rows, [share * self.width for share in (0.27, 0.3, 0.28, 0.15)], style)
+        return _grid(rows, [share * self.width for share in (0.26, 0.31, 0.28, 0.15)], style)
 
     def _table_row(self, block: blocks.TableRow) -> Flowable:
         if len(block.tables[0].header) > 4:
@@ -140,6 +144,8 @@ def _table(block: blocks.Table, width: float) -> Flowable:
 
     figures = len(block.header) - 1
     each = min(width / (figures + (1.3 if figures < 7 else 4.5)), 115)
+    if all(len(head) < 3 for head in block.header[1:]):  # Numbered columns of counts.
+        each = min(each, width / (figures + 5.5))
     if width < 300:
         each = width / (figures + (1 if width < 200 else 1.9))
     widths = [width - figures * each, *[each] * figures]
@@ -164,7 +170,7 @@ def _grid(
 ) -> Flowable:
     commands = [("VALIGN", (0, 0), (-1, -1), "TOP"), ("FONT", (0, 0), (-1, -1), REGULAR), *style]
     return platypus.Table(
-        rows, widths, style=commands, repeatRows=repeat, hAlign="LEFT", spaceAfter=gap, splitInRow=1
+        rows, widths, style=commands, repeatRows=repeat, hAlign="LEFT", spaceAfter=gap
     )
 
 

@@ -6,8 +6,6 @@ from audit_engine.report.blocks import Cell, Link
 from audit_engine.result import Estimate
 
 NONE = "–"
-IN_CAPTION = 36
-"""The most letters of a name that fit under a picture."""
 
 
 def percent(value: float) -> str:

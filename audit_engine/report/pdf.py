@@ -1,7 +1,7 @@
 """Laying the sections out on pages."""
 
 import io
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 
 from reportlab import platypus
@@ -10,26 +10,24 @@ from reportlab.pdfgen.canvas import Canvas
 from reportlab.platypus import Flowable
 
 from audit_engine.report import blocks
+from audit_engine.report.abbreviation import abbreviated
 from audit_engine.report.flowables import Typesetter
 from audit_engine.report.fonts import REGULAR, register_fonts
 from audit_engine.report.numbers import clipped
+from audit_engine.report.pagination import Group, OnePage, even_depth
 from audit_engine.report.sections import all_sections
 from audit_engine.report.typeset import MUTED, paragraph
 from audit_engine.result import AuditResult
 
 _MARGIN = 48
 _PAPERS = {"a4": A4, "letter": LETTER}
-_WELL_FILLED = 0.65
 _PAGE_COUNT = "page-count"
-
-Group = list[Flowable]
-"""Flowables that stay on one page."""
 
 
 class _Bookmark(Flowable):  # type: ignore[misc]  # reportlab has no annotations.
     def __init__(self, title: str, level: int = 0) -> None:
         super().__init__()
-        self._title, self._level = title, level
+        self._title, self._level, self.spaceBefore = title, level, 8 if level else 16
 
     def draw(self) -> None:
         key = str(id(self))
@@ -55,22 +53,27 @@ def render_pdf(result: AuditResult, folder: Path) -> bytes:
     register_fonts()
     paper = _PAPERS[result.settings.report.paper]
     width, height = (side - 2 * _MARGIN for side in paper)
+    result, names = abbreviated(result)
+    summary, *rest = all_sections(result, names)
     setter = Typesetter(width, folder)
-    summary, *rest = all_sections(result)
-    auditor = clipped(result.settings.report.auditor, 80)
-    first_page = [
-        paragraph(result.settings.title, "title"),
-        paragraph(
-            f"CueCheck report, {result.created[:10]}" + f", by {auditor}" * bool(auditor), "note"
-        ),
-        *(flowable for block in summary.blocks for flowable in setter.flowables(block)),
-    ]
     groups = [group for section in rest for group in _groups(section, setter)]
+
+    def first_page(width: float) -> Group:
+        title, auditor = result.settings.title, clipped(result.settings.report.auditor, 80)
+        return [
+            paragraph(title, "title" if len(title) < 90 else "section"),
+            paragraph(
+                f"CueCheck report, {result.created[:10]}" + f", by {auditor}" * bool(auditor),
+                "note",
+            ),
+            *(f for block in summary.blocks for f in Typesetter(width, folder).flowables(block)),
+        ]
+
     story: list[Flowable] = [
         _Bookmark(summary.title),
         platypus.NextPageTemplate("rest"),
         # However many cues there are, every verdict stays on page 1.
-        platypus.KeepInFrame(width, height, first_page, mode="shrink"),
+        OnePage(first_page, width, height),
         platypus.PageBreak(),
         *map(platypus.KeepTogether, groups),
     ]
@@ -90,7 +93,7 @@ def render_pdf(result: AuditResult, folder: Path) -> bytes:
         canvas.doForm(_PAGE_COUNT)
         canvas.restoreState()
 
-    depth = _even_depth([_height(group, width, height) for group in groups], height)
+    depth = even_depth(groups, width, height)
     buffer = io.BytesIO()
     document = platypus.BaseDocTemplate(
         buffer,
@@ -108,15 +111,16 @@ def render_pdf(result: AuditResult, folder: Path) -> bytes:
 
 
 def _groups(section: blocks.Section, setter: Typesetter) -> Iterator[Group]:
-    """A heading stays with what follows it, and a note with what it explains."""
+    """A heading stays with what follows it, a note with what it explains, and signatures
+    with what they sign.
+    """
     group: Group = [_Bookmark(section.title), paragraph(section.title, "section")]
     held = opening = True
+    signed = any(isinstance(block, blocks.Signatures) for block in section.blocks)
     for block in section.blocks:
-        follows = isinstance(block, blocks.Signatures) or (
-            isinstance(block, blocks.Text) and block.style == "note"
-        )
-        for at, flowable in enumerate(setter.flowables(block)):
-            if not held and not (follows and at == 0):
+        is_note = isinstance(block, blocks.Text) and block.style == "note"
+        for flowable in setter.flowables(block):
+            if not (held or is_note or signed):
                 yield group
                 group, opening = [], False
             if isinstance(block, blocks.Heading):
@@ -125,27 +129,3 @@ def _groups(section: blocks.Section, setter: Typesetter) -> Iterator[Group]:
             introduces = opening and isinstance(block, blocks.Text)
             held = introduces or isinstance(block, blocks.Heading | blocks.Callout)
     yield group
-
-
-def _height(group: Group, width: float, room: float) -> float:
-    total = after = 0.0
-    for flowable in group:
-        total += max(after, flowable.getSpaceBefore()) + flowable.wrap(width, room)[1]
-        after = flowable.getSpaceAfter()
-    return total + after
-
-
-def _even_depth(heights: Sequence[float], full: float) -> float:
-    """How deep to fill the pages, so that the last is not left nearly empty."""
-
-    def emptiest(depth: float) -> float:
-        pages = [0.0]
-        for height in heights:
-            if pages[-1] and pages[-1] + height > depth:
-                pages.append(0.0)
-            pages[-1] += height
-            while pages[-1] > depth:
-                pages[-1:] = [depth, pages[-1] - depth]
-        return min(_WELL_FILLED, min(pages) / full)
-
-    return max((full * share / 100 for share in range(100, 74, -1)), key=emptiest)

@@ -1,7 +1,7 @@
 """The plain words for a cue: its verdict, and the answer to each of the four questions."""
 
 from audit_engine.report.blocks import Tone
-from audit_engine.report.numbers import clipped, counted, joined, named, per_hundred, percent
+from audit_engine.report.numbers import counted, joined, named, per_hundred, percent
 from audit_engine.result import (
     AuditResult,
     CueResult,
@@ -251,7 +251,7 @@ def overall(result: AuditResult) -> str:
     """The most serious thing that the audit can say. It never calls the model safe."""
 
     def names(cues: list[CueResult]) -> str:
-        shown = [named(clipped(cue.name, 40)) for cue in cues[:2]]
+        shown = [named(cue.name) for cue in cues[:2]]
         return joined(shown + [f"{len(cues) - 2} more"] * (len(cues) > 2))
 
     if fault := setup_fault(result):

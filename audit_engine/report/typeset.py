@@ -20,8 +20,8 @@ def _style(size: float, *, bold: bool = False, **options: object) -> ParagraphSt
 
 STYLES = {
     "title": _style(17, bold=True, textColor=ACCENT),
-    "section": _style(13, bold=True, textColor=ACCENT, spaceBefore=16, spaceAfter=6),
-    "heading": _style(10, bold=True, spaceBefore=10, spaceAfter=4),
+    "section": _style(13, bold=True, textColor=ACCENT, spaceAfter=6),
+    "heading": _style(10, bold=True, spaceBefore=2, spaceAfter=4),
     "lead": _style(11.5, bold=True, spaceBefore=2, spaceAfter=5),
     "body": _style(8.8, spaceAfter=5),
     "bullet": _style(8.8, spaceAfter=2.5, leftIndent=11, bulletFontName=REGULAR),

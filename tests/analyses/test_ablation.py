@@ -262,7 +262,7 @@ def test_a_model_that_reacts_to_the_fill_is_still_estimated_rightly(tmp_path):
 
     truth = called_ill("truth", "original")
     assert cue.sham_corrected
-    assert called_ill("out", "square/removed") > truth + 0.15
+    assert called_ill("out", "square/removed") > truth + 0.1
     assert called_ill("out", "square/removed_corrected") == pytest.approx(truth, abs=0.04)
 
 

@@ -7,9 +7,11 @@ from pypdf import PdfReader
 from PySide6.QtCore import QMimeData, QPointF, Qt, QUrl
 from PySide6.QtGui import QDragEnterEvent, QDropEvent
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QApplication, QComboBox, QPlainTextEdit, QSpinBox, QTabBar
+from PySide6.QtWidgets import QApplication, QComboBox, QLineEdit, QPlainTextEdit, QSpinBox, QTabBar
 
-from audit_engine import AuditResult
+from audit_engine import AuditResult, Settings
+from audit_engine.project.project import Project
+from audit_engine.project_audit import add_run
 from tests.gui.user import LEFT
 from tests.project.test_project import FORMAT_1
 from tests.scenes import Reader, save_script
@@ -34,13 +36,30 @@ def test_the_demo_from_the_start_screen_to_a_pdf(user, tmp_path):
     user.click("Next: run the audit")
     user.click("Run the audit")
     user.sees("The model relies on “ruler”")
-    user.wait(lambda: user.visible(ChartView) and len(user.visible(PictureView)) == 4)
-    user.choose("Export PDF…", tmp_path / "for the committee")
+    user.wait(lambda: user.visible(ChartView) and len(user.visible(PictureView)) == 2)
+    user.click("Export PDF…")
+    user.sees("Page 1 of")
+    user.type_into(user.visible(QLineEdit)[1], "biopsy")
+    open_tab(user, "Pictures")
+    user.click("Case 1")
+    user.choose("Save the case key…", tmp_path / "key")
+    user.sees("keep it apart from the PDF")
+    assert "Case 1,synthetic" in (tmp_path / "key.csv").read_text("utf-8-sig").replace(
+        "melanoma/", ""
+    )
+    user.choose("Save tables and figures…", tmp_path)
+    user.sees("in its folders")
+    assert list(tmp_path.glob("figures/*.svg"))
+    user.choose("Save PDF…", tmp_path / "for the committee")
     user.sees("Saved as")
     text = " ".join(PdfReader(tmp_path / "for the committee.pdf").pages[0].extract_text().split())
     assert "The model relies on “ruler”" in text
     assert "On the 153 reviewed images" in text
     assert "Synthetic" in text
+    assert "Labels confirmed by biopsy" in text
+    assert "Case 2, truly" in text
+    assert "Ready to export" in user.screen()
+    user.sees("biopsy")
 
     open_tab(user, "Cue: ruler")
     user.click("153")
@@ -130,6 +149,24 @@ def test_cancel_and_a_killed_worker_lose_nothing(user, tmp_path):
     user.click("Retry")
     user.wait(lambda: len(user.session.project.runs()) == 2 and not user.session.runs.running)
     user.sees("The model relies on “ruler”")
+
+
+def test_an_image_replaced_in_place_is_noticed_and_named(user, tmp_path):
+    project = Project.open(shutil.copytree(FORMAT_1, tmp_path / "project"))
+    project.state = project.state.changed(settings=Settings(steps=("ablation",)))
+    project.save()
+    add_run(project, trusted=False)
+    user.window.open_project(project.folder)
+    user.click("Check that it repeats")
+    user.sees("Match: the inputs are unchanged")
+    user.click("Audit")
+    shutil.copy(
+        project.folder / "images/synthetic-01.jpg", project.folder / "images/synthetic-02.jpg"
+    )
+    user.click("Results")
+    user.sees("These results are out of date.")
+    user.click("Check that it repeats")
+    user.sees("The image synthetic-02.jpg has changed.")
 
 
 def test_a_moved_dataset_is_found_again_with_its_masks(user, tmp_path):

@@ -32,13 +32,14 @@ CHAPTERS = [
 ]
 
 
-def all_sections(result: AuditResult) -> list[Section]:
+def all_sections(result: AuditResult, appendices: Iterable[Section] = ()) -> list[Section]:
     """The summary comes first."""
     answered = (check for each in CHAPTERS if each.checks for check in each.checks(result))
     checks = checklist(result, answered)
     body = [
         *(section for chapter in CHAPTERS for section in chapter.sections(result)),
         *method.sections(result),
+        *appendices,
         closing.checklist_section(checks),
         closing.sign_off(result),
     ]

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from audit_engine.report.blocks import Block, Cell, Heading, Picture, Pictures, Section, Table, Text
 from audit_engine.report.cases import AVERAGE_MAPS, Cases
-from audit_engine.report.numbers import IN_CAPTION, clipped, counted
+from audit_engine.report.numbers import NONE, counted
 from audit_engine.result import Attribution, AuditResult, MapMethodResult
 from audit_engine.settings import MAP_NAMES
 
@@ -22,8 +22,7 @@ def _blocks(attribution: Attribution, result: AuditResult) -> Iterator[Block]:
     done = [method for method in attribution.methods if not method.unavailable]
     pictures, cases = [], Cases(result)
     for example in (case for case in attribution.examples if cases.may_show(case.image)):
-        truth, answer = clipped(example.label, IN_CAPTION), clipped(example.predicted, IN_CAPTION)
-        caption = f"{cases.name(example.image)}, truly {truth}\nAnswer: {answer}"
+        caption = f"{cases.name(example.image)}, truly {example.label}\nAnswer: {example.predicted}"
         pictures.append(Picture(example.picture, caption, example.image))
         pictures += [Picture(p, MAP_NAMES[m], example.image) for m, p in example.maps.items()]
     if pictures:
@@ -32,31 +31,34 @@ def _blocks(attribution: Attribution, result: AuditResult) -> Iterator[Block]:
         if method.unavailable:
             yield Text(f"{MAP_NAMES[method.method]} is not available. {method.unavailable}", "note")
 
-    shares = [
-        [
-            Cell(share.cue, MAP_NAMES[method.method]),
-            Cell(f"{share.images}"),
-            Cell(f"{share.attribution:.0%}"),
-            Cell(f"{share.area:.0%}"),
-        ]
-        for method in done
-        for share in method.shares
-    ]
-    if shares:
+    if cues := dict.fromkeys(share.cue for method in done for share in method.shares):
+        header = ["Cue", *(MAP_NAMES[method.method] for method in done)]
+        rows = [[Cell(cue), *(_share(method, cue) for method in done)] for cue in cues]
         yield Heading("How much falls on each cue")
-        header = ["Cue and method", "Images", "Share of the map", "Share of the image"]
-        yield Table(header, shares, "Attribution inside each mask")
+        yield Table(header, rows, "The share of each map that lies inside the mask")
+        yield Text(
+            "A map that ignored the cue would give it about the mask's share of the area.", "note"
+        )
     means = [
-        Picture(path, f"{clipped(name, IN_CAPTION)}\n{MAP_NAMES[method.method]}")
+        Picture(path, f"{name}\n{MAP_NAMES[method.method]}")
         for method in done
         for name, path in method.mean_maps.items()
     ]
     if means and cases.may_show(AVERAGE_MAPS):
         yield Heading("The average map of each class")
-        yield Pictures(means, columns=6)
+        yield Pictures(means, columns=7)
     if done:
         yield Heading("Can these maps be believed?")
-        yield from (Text(_check(method), "bullet") for method in done)
+        yield Text("\n".join(_check(method) for method in done))
+
+
+def _share(method: MapMethodResult, cue: str) -> Cell:
+    share = next((share for share in method.shares if share.cue == cue), None)
+    if share is None:
+        return Cell(NONE)
+    return Cell(
+        f"{share.attribution:.0%}", f"area {share.area:.0%}, in {counted(share.images, 'image')}"
+    )
 
 
 def _check(method: MapMethodResult) -> str:

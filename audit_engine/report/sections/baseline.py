@@ -55,9 +55,8 @@ def _blocks(result: AuditResult) -> Iterator[Block]:
             "note",
         )
     unmatched = [finding.text for finding in result.findings if finding.code == "unmatched_rows"]
-    if result.skipped or unmatched:
-        yield Heading("What was left out")
-        yield from map(Text, unmatched)
+    yield Heading("What was left out")
+    yield from map(Text, unmatched)
     if result.skipped:
         reasons = Counter(item.reason for item in result.skipped).most_common()
         rows = [[Cell(why[0].upper() + why[1:]), Cell(f"{count:,}")] for why, count in reasons]
@@ -66,5 +65,5 @@ def _blocks(result: AuditResult) -> Iterator[Block]:
         names = "; ".join(item.image for item in result.skipped[:_MOST_NAMED])
         rest = " The case key names them all." * (len(result.skipped) > _MOST_NAMED)
         yield Text(f"{names}.{rest}" if named else "The case key names them.", "note")
-    elif not unmatched:
+    else:
         yield Text("No image was left out.")

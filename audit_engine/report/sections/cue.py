@@ -19,9 +19,7 @@ from audit_engine.report.blocks import (
 from audit_engine.report.cases import Cases
 from audit_engine.report.checklist import ABLATION, Check
 from audit_engine.report.numbers import (
-    IN_CAPTION,
     NONE,
-    clipped,
     decimal_cell,
     joined,
     named,
@@ -81,15 +79,15 @@ def example_pictures(examples: Sequence[Example], cases: Cases) -> list[Picture]
         sides = (
             (
                 case.before,
-                f"{cases.name(case.image)}, truly {clipped(case.label, IN_CAPTION)}",
+                f"{cases.name(case.image)}, truly {case.label}",
                 case.score_before,
                 case.predicted_before,
             ),
             (case.after, _AFTER[case.edit], case.score_after, case.predicted_after),
         )
         for path, title, score, answer in sides:
-            caption = f"{title}\nAnswer: {clipped(answer, IN_CAPTION)}\n"
-            caption += f"{per_hundred(score)}% {clipped(case.score_of, IN_CAPTION)}"
+            caption = f"{title}\nAnswer: {answer}\n"
+            caption += f"{per_hundred(score)}% {case.score_of}"
             pictures.append(Picture(path, caption, case.image))
     return pictures
 

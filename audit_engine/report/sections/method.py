@@ -66,15 +66,16 @@ def sections(result: AuditResult) -> Iterator[Section]:
 def _record(result: AuditResult) -> Iterator[tuple[str, str]]:
     model, spec = result.model, result.model.card.input
     kind = _FORMATS.get(model.file_format) or f"{model.card.architecture} weights"
-    yield "Model", kind + (f"\nSHA-256 {model.sha256}" if model.sha256 else "")
+    yield "Model", kind
+    inputs = [("Model", "", model.sha256)]
     if sums := result.checksums:
-        inputs = [
+        inputs += [
             ("Images", "", sums.images),
             ("Label table", "", sums.labels),
             *(("Masks", f"{name}\n", digest) for name, digest in sums.masks.items()),
-            ("Anatomy outlines", "", sums.anatomy),
+            ("Outlines", "", sums.anatomy),
         ]
-        yield from ((term, f"{name}SHA-256 {digest}") for term, name, digest in inputs if digest)
+    yield from ((f"{term} SHA-256", name + digest) for term, name, digest in inputs if digest)
     mean, std = (", ".join(f"{v:g}" for v in values) for values in (spec.mean, spec.std))
     crop = f" to {spec.crop_fraction:.1%}" * (spec.resize == "crop" and spec.crop_fraction < 1)
     yield (

@@ -38,7 +38,7 @@ _TRAINING = {
     "partly": "Some of them, so the figures flatter the model",
     "yes": "Yes, so the figures flatter the model",
 }
-_TYPED, _NAME = 220, 70
+_TYPED = 220
 
 
 def section(result: AuditResult, checks: Sequence[Check]) -> Section:
@@ -68,7 +68,7 @@ def section(result: AuditResult, checks: Sequence[Check]) -> Section:
 def what_was_audited(result: AuditResult) -> str:
     figures = result.baseline
     present = [rates for rates in figures.per_class if rates.images]
-    classes = [f"{rates.images:,} {clipped(rates.name, _NAME)}" for rates in present]
+    classes = [f"{rates.images:,} {rates.name}" for rates in present]
     text = f"A model's answers on {counted(figures.images, 'image')}"
     text += f" ({joined(classes)})" if len(classes) <= 3 else f" in {len(classes)} classes"
     text += f" of {counted(figures.patients, result.grouped_by)}." if result.grouped_by else "."
@@ -105,7 +105,6 @@ def _particulars(result: AuditResult) -> Facts:
 
 def _callout(cue: CueResult, result: AuditResult, *, among: int) -> Callout:
     """The more cues share the page, the less is said of each."""
-    cue = cue.changed(name=clipped(cue.name, _NAME))
     brief, relies = among > 2, cue.verdict == "relies"
     lines = []
     if (
@@ -116,7 +115,7 @@ def _callout(cue: CueResult, result: AuditResult, *, among: int) -> Callout:
         lines.append(sentences.uses(cue))
     if cue.without_cue:
         lines.append(sentences.costs(cue, result, brief=True))
-    if relies and not brief:
+    if relies:
         movement = sentences.uses(cue).removeprefix("Yes. ")
         lines.append(sentences.false_alarms(cue, result) or movement)
     if sentences.is_telltale(cue):
@@ -144,7 +143,7 @@ def _headline(cues: Sequence[CueResult], result: AuditResult) -> Iterator[Block]
         ],
         *_errors(sides, result),
     ]
-    title = f"With and without {named(clipped(cue.name, _NAME))}"
+    title = f"With and without {named(cue.name)}"
     table = Table(["Measure, with 95% interval", *sides], rows, title)
     pictures = example_pictures(cue.examples, Cases(result))[:2]
     yield Headline(table, Pictures(pictures, columns=2)) if pictures else table
@@ -164,7 +163,7 @@ def _errors(sides: dict[str, Performance], result: AuditResult) -> Iterator[list
     for at in shown if result.disease else [max(losses, key=losses.__getitem__)]:
         name = result.classes[at]
         error = "False alarms" if result.disease not in (None, name) else "Missed"
-        cells = [Cell(f"{error} per 100 {clipped(name, _NAME)} images")]
+        cells = [Cell(f"{error} per 100 {name} images")]
         for title, figures in sides.items():
             if right := figures.per_class[at].sensitivity:
                 interval = f"{per_hundred(1 - right.high)} to {per_hundred(1 - right.low)}"
