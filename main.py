@@ -40,7 +40,7 @@ def set_up(extra: str = "") -> None:
     say("Installing CueCheck in .venv. The first time, this takes several minutes.")
     stamps[0].unlink(missing_ok=True)
     remove_half_installed_packages()
-    target = f".[{extra}]" if extra else "."
+    target = f".[formats,{extra}]" if extra else ".[formats]"
     if not succeeds([str(PYTHON), "-m", "pip", "install", "--editable", target]):
         sys.exit(
             "The installation did not finish; the reason is above. Check the network connection "

@@ -20,6 +20,7 @@ def _tidied(value: object) -> object:
 
 
 Tidied = BeforeValidator(_tidied)
+Activation = Literal["relu", "gelu", "silu", "tanh", "none"]
 Side = Annotated[int, Field(ge=4, le=4096)]
 Numbers = Annotated[tuple[float, ...], BeforeValidator(_listed)]
 
@@ -30,12 +31,16 @@ class InputSpec(Record):
     size: tuple[Side, Side]
     """Height, width."""
     channels: Annotated[Literal[1, 3], Tidied] = 3
-    resize: Annotated[Literal["stretch", "crop", "pad"], Tidied] = "stretch"
+    resize: Annotated[Literal["stretch", "crop", "pad", "stretch_crop"], Tidied] = "stretch"
     interpolation: Annotated[Literal["bilinear", "bicubic", "nearest", "lanczos"], Tidied] = (
         "bilinear"
     )
     crop_fraction: float = Field(default=1.0, ge=0.25, le=1)
     """With `crop`, the part that is kept: 0.875 resizes to 256 before a crop of 224."""
+    centre: Annotated[Literal["round", "floor"], Tidied] = "round"
+    """Where a crop starts if the margin is odd: as in torchvision, or as in transformers."""
+    order: Annotated[Literal["rgb", "bgr"], Tidied] = "rgb"
+    """The model's order of colours, which `mean` and `std` follow."""
     mean: Numbers
     std: Numbers
 
@@ -59,10 +64,16 @@ class ModelCard(Record):
     """
 
     architecture: str | None = None
-    """A torchvision or timm name. Needed only for bare weights."""
+    """A torchvision or timm name. Bare weights are recognised without it."""
+    head_activation: Annotated[Activation | None, Tidied] = None
+    """Between the layers of a replaced head, which weights cannot show."""
     classes: tuple[str, ...]
     output: Annotated[Literal["logits", "probabilities"], Tidied] = "logits"
+    multi_label: bool = False
+    """Each class is a finding that is scored independently."""
     input: InputSpec
+    guessed: bool = False
+    """Found by trial on a sample, not stated by the model's author."""
 
     @field_validator("classes", mode="before")
     @classmethod
@@ -88,6 +99,7 @@ def read_card(path: Path) -> ModelCard:
 
 
 def find_card(model: Path) -> Path | None:
-    """`<model name>.json` or `card.json` beside the model."""
+    """`<model name>.json` or `card.json` beside the model, or inside its folder."""
+    folder = model if model.is_dir() else model.parent
     names = (f"{model.stem}.json", f"{model.name}.json", "card.json")
-    return next((model.parent / n for n in names if (model.parent / n).is_file()), None)
+    return next((folder / name for name in names if (folder / name).is_file()), None)

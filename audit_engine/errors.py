@@ -17,6 +17,16 @@ class TrustError(InputError):
     """The model file can run code, and the user has not agreed to that."""
 
 
+class ClassError(InputError):
+    """The labels and the model's classes do not go together, until the user says how."""
+
+
+def last_line(error: BaseException) -> str:
+    """torch puts a traceback in front of the message of an error inside TorchScript."""
+    lines = str(error).strip().splitlines()
+    return lines[-1][:300] if lines else type(error).__name__
+
+
 def os_reason(error: OSError) -> str:
     """The system's words for a failure, without the path that `str(error)` would add."""
     return (error.strerror or type(error).__name__).lower()

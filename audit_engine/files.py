@@ -28,9 +28,14 @@ def write_atomically(path: Path, content: bytes) -> None:
         ) from error
 
 
-def read_bytes(path: Path, what: str) -> bytes:
+def read_bytes(path: Path, what: str, *, most: int = 10**9) -> bytes:
     """Read a file that the user named, where `what` says what it was meant to be."""
     try:
+        if path.stat().st_size > most:
+            raise InputError(
+                f"The {what} {path} is larger than the limit of {most // 10**6:,} MB.",
+                "Check that it is the right file.",
+            )
         return path.read_bytes()
     except OSError as error:
         raise InputError(

@@ -4,7 +4,9 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
-IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".bmp", ".tif", ".tiff", ".webp")
+RASTER_SUFFIXES = (".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".bmp", ".tif", ".tiff", ".webp")
+DICOM_SUFFIXES = (".dcm", ".dicom", ".dic", ".ima")
+_IMAGE_SUFFIXES = (*RASTER_SUFFIXES, *DICOM_SUFFIXES, ".img", ".dat", ".bin", ".raw")
 
 
 def plain(name: str) -> str:
@@ -21,7 +23,7 @@ def path_parts(name: str) -> tuple[str, ...]:
 
 def without_suffix(name: str) -> str:
     """Drop an image suffix only: ids such as `1.2.840.5` keep their last part."""
-    return name.rpartition(".")[0] if name.lower().endswith(IMAGE_SUFFIXES) else name
+    return name.rpartition(".")[0] if name.lower().endswith(_IMAGE_SUFFIXES) else name
 
 
 def quoted(names: Iterable[str], *, most: int = 8) -> str:

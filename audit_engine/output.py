@@ -5,14 +5,22 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from audit_engine.data.dataset import Dataset
 from audit_engine.errors import InputError, os_reason
 from audit_engine.files import write_atomically
-from audit_engine.predictions import PREDICTIONS_FILE, Prediction, predictions_csv
+from audit_engine.predictions import (
+    PREDICTIONS_FILE,
+    Prediction,
+    as_text,
+    predictions_csv,
+    spreadsheet,
+)
 from audit_engine.provenance import MANIFEST_FILE, Manifest
 from audit_engine.report.cases import KEY_FILE, case_key
 from audit_engine.result import RESULT_FILE, AuditResult
 
 REPORT_FILE = "report.pdf"
+ATTRIBUTES_FILE = "attributes.csv"
 
 
 @dataclass(frozen=True)
@@ -21,6 +29,7 @@ class AuditOutput:
     predictions: Sequence[Prediction]
     pictures: Mapping[str, bytes]
     manifest: Manifest
+    dataset: Dataset
 
     def write(self, folder: Path) -> None:
         """`audit.json` comes last of the data, so a folder that has it is complete."""
@@ -29,6 +38,13 @@ class AuditOutput:
             write_atomically(folder / name, content)
         table = predictions_csv(self.predictions, self.result.classes)
         write_atomically(folder / PREDICTIONS_FILE, table)
+        if names := self.dataset.attribute_names():
+            rows = (
+                [c.name, *(c.attributes.get(name, "") for name in names)]
+                for c in self.dataset.cases
+            )
+            cells = (list(map(as_text, row)) for row in (["image", *names], *rows))
+            write_atomically(folder / ATTRIBUTES_FILE, spreadsheet(cells, for_excel=False))
         manifest = self.manifest.changed(folder=str(folder.resolve()))
         write_atomically(folder / MANIFEST_FILE, manifest.as_json())
         write_atomically(folder / RESULT_FILE, self.result.as_json())
@@ -37,6 +53,15 @@ class AuditOutput:
 
             write_atomically(folder / REPORT_FILE, render_pdf(self.result, folder))
             write_atomically(folder / KEY_FILE, case_key(self.result))
+
+
+@dataclass(frozen=True)
+class Export:
+    """The images that were saved for a closed model."""
+
+    folder: Path
+    images: int
+    skipped: int
 
 
 def prepare_folder(folder: Path, *, inputs: Sequence[Path]) -> None:
@@ -63,7 +88,10 @@ def _clear_earlier_audit(folder: Path) -> None:
         return
     patterns = ("cue*-example*.jpg", "map*-*.jpg", "mean-*-class*.jpg")
     pictures = [path for pattern in patterns for path in (folder / "pictures").glob(pattern)]
-    for path in (folder / REPORT_FILE, folder / KEY_FILE, folder / RESULT_FILE, *pictures):
+    for path in (
+        *(folder / n for n in (REPORT_FILE, KEY_FILE, ATTRIBUTES_FILE, RESULT_FILE)),
+        *pictures,
+    ):
         try:
             path.unlink(missing_ok=True)
         except OSError as error:

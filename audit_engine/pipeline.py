@@ -1,8 +1,9 @@
 """One audit from start to finish: dataset + classifier + cues -> AuditResult."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
+from pathlib import Path
 
 from audit_engine.analyses import ablation, anatomy, attribution, baseline, findings, presence
 from audit_engine.analyses.cue_only import MOST_IMAGES, probe_cue
@@ -13,13 +14,14 @@ from audit_engine.cues.cue import Cue, CueSource, load_cue
 from audit_engine.data.dataset import Dataset
 from audit_engine.errors import InputError
 from audit_engine.inference.device import use_best_device
-from audit_engine.models.classes import class_numbers, disease_number
+from audit_engine.models.classes import disease_number
 from audit_engine.models.classifier import Classifier
+from audit_engine.models.scoring import Scoring
 from audit_engine.names import plain
 from audit_engine.output import AuditOutput
 from audit_engine.progress import SILENT, Progress
 from audit_engine.provenance import Manifest, Masks, Source, file_digest, library_versions
-from audit_engine.result import AuditResult, CueResult, Finding, ModelInfo
+from audit_engine.result import AuditResult, CueResult, Finding
 from audit_engine.settings import Settings
 from audit_engine.stats.verdict import Judge
 from audit_engine.version import VERSION
@@ -27,15 +29,23 @@ from audit_engine.version import VERSION
 
 @dataclass(frozen=True)
 class AuditInputs:
-    classifier: Classifier
+    model: Scoring
     dataset: Dataset
     cues: Sequence[CueSource] = ()
     anatomy: CueSource | None = None
     synthetic: bool = False
 
+    def folders(self) -> list[Path]:
+        """Where nothing may be written."""
+        masks = (source.path for source in (*self.cues, self.anatomy) if source and source.path)
+        return [self.dataset.folder, *masks]
+
 
 def run_audit(inputs: AuditInputs, settings: Settings, progress: Progress = SILENT) -> AuditOutput:
-    classifier = inputs.classifier
+    model = inputs.model
+    classifier = model if isinstance(model, Classifier) else None
+    about_labels = list(findings.about_labels(inputs.dataset, model.task))
+    inputs = replace(inputs, dataset=model.task.labelled(inputs.dataset))
     _check(inputs, settings)
     reading, working = progress.split(("Reading the masks", 1), ("", 40))
     sources = [*inputs.cues, *([inputs.anatomy] if inputs.anatomy else [])]
@@ -44,8 +54,8 @@ def run_audit(inputs: AuditInputs, settings: Settings, progress: Progress = SILE
 
     costs = _costs(inputs, loaded, settings)
     stage = dict(zip(costs, working.split(*costs.values()), strict=True))
-    device_trouble = use_best_device(classifier)
-    study = Study(classifier, inputs.dataset, settings, stage["baseline"])
+    device_trouble = use_best_device(classifier) if classifier else None
+    study = Study(model, inputs.dataset, settings, stage["baseline"])
     kept = {case.name for case in study.dataset.cases}
     loaded = [cue.only([case.name in kept for case in inputs.dataset.cases]) for cue in loaded]
     cues, outline = loaded[: len(inputs.cues)], loaded[-1] if inputs.anatomy else None
@@ -61,13 +71,16 @@ def run_audit(inputs: AuditInputs, settings: Settings, progress: Progress = SILE
     tested = [cue for cue, result in zip(cues, results, strict=True) if result.tests]
     together = remove_together(study, tested, judge, stage["together"]) if tested[1:] else None
     isolated = anatomy.isolate(study, outline, stage["anatomy"]) if outline and ablating else None
-    mapping = "attribution" in settings.steps and settings.attribution
-    maps = attribution.attribute(study, cues, stage["attribution"]) if mapping else None
+    maps = None
+    if classifier and "attribution" in settings.steps and settings.attribution:
+        maps = attribution.attribute(study, classifier, cues, stage["attribution"])
 
     noted = [
         *baseline.setup_findings(study, as_given),
         *findings.about_cues(results, together),
         *findings.about_anatomy(isolated),
+        *findings.about_model(model.info()),
+        *about_labels,
         *findings.about_inputs(study.dataset, loaded),
         *(
             exact_duplicates(study.dataset, manifest.images.files)
@@ -82,13 +95,7 @@ def run_audit(inputs: AuditInputs, settings: Settings, progress: Progress = SILE
         created=datetime.now(UTC).isoformat(timespec="seconds"),
         synthetic=inputs.synthetic,
         settings=settings,
-        model=ModelInfo(
-            file_format=classifier.file_format,
-            sha256=classifier.source.sha256,
-            card=classifier.card,
-            device=classifier.device.type,
-            precision="float32",
-        ),
+        model=model.info(),
         classes=study.classes,
         disease=None if study.reader.disease is None else study.classes[study.reader.disease],
         grouped_by=study.dataset.grouped_by,
@@ -103,7 +110,7 @@ def run_audit(inputs: AuditInputs, settings: Settings, progress: Progress = SILE
         checksums=manifest.checksums(),
         libraries=library_versions(),
     )
-    return AuditOutput(result, list(study.predictions()), study.pictures, manifest)
+    return AuditOutput(result, list(study.predictions()), study.pictures, manifest, study.dataset)
 
 
 def _manifest(
@@ -119,7 +126,7 @@ def _manifest(
         images[case.name] = file_digest(dataset.folder / case.name)
     table = dataset.table
     return Manifest(
-        model=inputs.classifier.source,
+        model=inputs.model.source,
         images=Source.at(dataset.folder, images),
         labels=Source.at(table, {"": file_digest(table)}) if table else None,
         cues={s.name: masks(s, cue) for s, cue in zip(inputs.cues, loaded, strict=False)},
@@ -143,8 +150,7 @@ def _audit_cue(
 
 def _check(inputs: AuditInputs, settings: Settings) -> None:
     """Refuse what cannot work before any slow step starts."""
-    classes = inputs.classifier.card.classes
-    class_numbers(inputs.dataset, classes)
+    classes = inputs.model.task.classes
     binary = disease_number(classes, settings.disease) is not None
     if not binary and (settings.disease or settings.prevalence or settings.threshold != 0.5):
         raise InputError(
@@ -176,5 +182,6 @@ def _costs(
     outlined = len(loaded[-1].regions) if inputs.anatomy else 0
     costs["anatomy"] = ("Showing and hiding the anatomy", 2 * outlined * ablating)
     mapping = attribution.cost(settings.attribution) * ("attribution" in settings.steps)
+    mapping *= isinstance(inputs.model, Classifier)
     costs["attribution"] = ("Drawing attribution maps", mapping)
     return costs

@@ -271,7 +271,8 @@ class Skipped(Record):
 class ModelInfo(Record):
     file_format: str
     sha256: str | None
-    card: ModelCard
+    card: ModelCard | None
+    """None for a closed model, whose `sha256` is that of its table of scores."""
     device: str
     precision: str
 

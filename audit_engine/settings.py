@@ -21,6 +21,24 @@ MAP_NAMES: dict[MapMethod, str] = {
 }
 
 
+class LabelRules(Record):
+    """How the images' labels are read and matched to the model. What is left out is worked out."""
+
+    image_column: str | None = None
+    label_columns: tuple[str, ...] = ()
+    """One column of class names, or several that each mark one class or finding."""
+    patient_column: str | None = None
+    """Empty to use no patient ids at all."""
+    split: str | None = None
+    """Which of train, val and test to audit, or "all"."""
+    class_map: dict[str, str] = {}  # noqa: RUF012 (pydantic copies defaults)
+    """The model's class for a label. An empty one leaves those images out."""
+    merge: tuple[str, ...] = ()
+    """Classes of the model that together are "disease", against the rest."""
+    finding: str | None = None
+    """The one to audit, where an image can have several."""
+
+
 class ReportOptions(Record):
     """What the auditor adds to the report, and how it is printed. No figure depends on it."""
 
@@ -58,4 +76,5 @@ class Settings(Record):
     """With two classes, the score at or above which the model calls the disease."""
     prevalence: float | None = Field(default=None, gt=0, lt=1)
     """With two classes, the disease's share of the clinic's patients, for predictive values."""
+    labels: LabelRules = LabelRules()
     report: ReportOptions = ReportOptions()

@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
-import random
-from collections import defaultdict
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -13,12 +10,14 @@ from typing import TYPE_CHECKING
 from PySide6.QtCore import QObject
 
 from audit_engine.card import ModelCard, find_card, read_card
-from audit_engine.data.dataset import Case, Dataset, load_dataset
+from audit_engine.data.dataset import Dataset, in_review_order, load_dataset
 from audit_engine.errors import InputError
-from audit_engine.models.classes import class_numbers
-from audit_engine.models.formats import RUNS_CODE, FileFormat, detect_format
+from audit_engine.models.classes import Task, task_from_labels
+from audit_engine.models.formats import RUNS_CODE, FileFormat, detect_format, whole_model
 from audit_engine.progress import Progress
-from audit_engine.worker.messages import CheckSetup, Failure, FirstLook, ModelRef
+from audit_engine.recipes import Proposal
+from audit_engine.settings import LabelRules
+from audit_engine.worker.messages import CheckSetup, DownloadModel, Failure, FirstLook, ModelRef
 
 from .background import in_background
 from .supervisor import Ticket
@@ -26,7 +25,7 @@ from .supervisor import Ticket
 if TYPE_CHECKING:
     from .session import Session
 
-_SAMPLE = 100
+_SAMPLE = 1000
 
 
 class Inputs(QObject):
@@ -37,12 +36,16 @@ class Inputs(QObject):
         self._session = session
         self.model_format: FileFormat | None = None
         self.model_failure: Failure | None = None
+        self.downloading: Ticket | None = None
         self.dataset: Dataset | None = None
-        """With its images in review order."""
+        """With its own labels, and its images in review order."""
         self.position: dict[str, int] = {}
         self.data_failure: Failure | None = None
         self.scanning = False
+        self.task: Task | None = None
         self.look: FirstLook | None = None
+        self.proposal: Proposal | None = None
+        """Ways to run the model, for the user to choose from."""
         self.look_failure: Failure | None = None
         self._ticket: Ticket | None = None
         self._scan_number = 0
@@ -50,33 +53,47 @@ class Inputs(QObject):
         """Lasts as long as this session: opening a project never grants trust."""
 
     @property
+    def rules(self) -> LabelRules:
+        return self._session.state.settings.labels
+
+    @property
+    def trusted(self) -> bool:
+        return self._session.path(self._session.state.model) in self._trusted
+
+    @property
     def needs_trust(self) -> bool:
-        path = self._session.path(self._session.state.model)
-        return self.model_format in RUNS_CODE and path not in self._trusted
+        asked = self.look_failure is not None and self.look_failure.kind == "trust"
+        return (asked or self.model_format in RUNS_CODE) and not self.trusted
 
     @property
     def model(self) -> ModelRef | None:
-        """The model, once nothing more is needed to run it."""
+        """The model, once it has been tried and nothing more is needed to run it."""
         state = self._session.state
         path = self._session.path(state.model)
-        if not path or not state.card or not self.model_format or self.needs_trust:
+        if not path or not state.card or not self.look:
             return None
-        return ModelRef(path, state.card, trusted=path in self._trusted)
+        return ModelRef(path, state.card, self.rules, self.trusted)
+
+    @property
+    def trying(self) -> bool:
+        return self._ticket is not None
 
     @property
     def obstacle(self) -> str:
         """What is still needed before an audit, in a few words. Empty when nothing is."""
-        state = self._session.state
+        state, failure = self._session.state, self.look_failure
         steps = (
-            (not state.model, "Choose a model"),
-            (self.model_format is None, "The model cannot be used"),
+            (self.downloading is not None, "Downloading the model…"),
+            (not state.model and not state.closed, "Choose a model"),
+            (self.model_format is None and not state.closed, "The model cannot be used"),
             (self.needs_trust, "Allow the model to run"),
             (not state.data, "Choose the images"),
             (self.scanning, "Reading the images…"),
             (self.dataset is None, "The images cannot be used"),
-            (state.card is None, "Describe the model"),
-            (self.look_failure is not None, "The model did not run"),
-            (self.look is None, "Trying the model…"),
+            (failure is not None and failure.kind == "classes", "Match the classes"),
+            (failure is not None, "The model did not run"),
+            (self.proposal is not None, "Confirm how to run the model"),
+            (self.trying, "Trying the model…"),
         )
         return next((text for blocked, text in steps if blocked), "")
 
@@ -87,9 +104,9 @@ class Inputs(QObject):
     def choose_model(self, path: Path) -> None:
         """A wrong file changes nothing. A card beside a good one is taken unasked."""
         try:
-            detect_format(path)
+            detect_format(path := whole_model(path))
         except InputError as error:
-            self._refuse(error)
+            self._refuse(Failure.of(error))
             return
         state = self._session.state
         # Finding a moved model again must not lose the description that was typed for it.
@@ -97,29 +114,53 @@ class Inputs(QObject):
         stored = self._session.project.stored(path)
         kept = state.card if moved or stored == state.model else None
         self._trusted.discard(self._session.project.locate(stored))
-        self._session.update(model=stored, card=kept)
+        self._session.update(model=stored, card=kept, closed=False, scores=None)
         self._inspect_model()
         if kept is None and (beside := find_card(path)):
             self.choose_card(beside)
         else:
             self.check()
 
+    def download_model(self, name: str) -> None:
+        def ended(outcome: Path | Failure) -> None:
+            self.downloading = None
+            if isinstance(outcome, Failure):
+                self._refuse(outcome)
+            else:
+                self.choose_model(outcome)
+
+        self.stop_download()
+        self.model_failure = None
+        self.downloading = self._session.worker.submit(Ticket(DownloadModel(name), ended, ended))
+        self._session.changed.emit()
+
+    def stop_download(self) -> None:
+        self._session.worker.cancel(self.downloading, by_force=True)
+        self.downloading = None
+        self._session.changed.emit()
+
+    def choose_closed_model(self) -> None:
+        """The card stays, in case the same file is chosen again."""
+        self._session.update(closed=True)
+        self._inspect_model()
+        self.check()
+
     def choose_card(self, path: Path) -> None:
         try:
             self.describe_model(read_card(path))
         except InputError as error:
             self.check()
-            self._refuse(error)
+            self._refuse(Failure.of(error))
 
     def describe_model(self, card: ModelCard) -> None:
-        settings = self._session.state.settings
-        if len(card.classes) != 2:
-            settings = settings.changed(threshold=0.5, prevalence=None, disease=None)
-        elif settings.disease not in card.classes:
-            settings = settings.changed(disease=None)
-        self._session.update(card=card, settings=settings)
+        """The classes help to tell which column or folders hold the labels, so read those again."""
+        before = self._session.state.card
+        self._session.update(card=card)
         self._inspect_model()
-        self.check()
+        if before and set(before.classes) == set(card.classes):
+            self.check()
+        else:
+            self._scan()
 
     def trust_model(self) -> None:
         if path := self._session.path(self._session.state.model):
@@ -130,38 +171,65 @@ class Inputs(QObject):
         stored = self._session.project.stored(folder)
         still_demo = self._session.state.synthetic and stored == self._session.state.data
         self._session.update(data=stored, synthetic=still_demo)
-        self._scan()
+        self.change_rules(split=None)
 
     def choose_labels(self, table: Path | None) -> None:
         self._session.update(labels=table and self._session.project.stored(table))
+        self.change_rules(image_column=None, label_columns=(), patient_column=None, split=None)
+
+    def change_rules(self, **changes: object) -> None:
+        settings = self._session.state.settings
+        self._session.update(settings=settings.changed(labels=self.rules.changed(**changes)))
         self._scan()
 
     def check(self) -> None:
         """Try the model on a sample of the images."""
-        worker = self._session.worker
-        worker.cancel(self._ticket)
-        self.look = self.look_failure = None
-        if self.dataset and (model := self.model):
-            try:
-                class_numbers(self.dataset, model.card.classes)
-            except InputError as error:
-                self.look_failure = Failure.of(error)
-            else:
-                sample = Dataset(self.dataset.folder, self.dataset.cases[:_SAMPLE])
-                job = CheckSetup(model, sample, self._session.state.settings)
-                self._ticket = worker.submit(Ticket(job, self._looked, self._look_failed))
-        self._session.changed.emit()
+        session = self._session
+        session.worker.cancel(self._ticket)
+        self._ticket = self.look = self.proposal = self.look_failure = self.task = None
+        path = session.path(session.state.model)
+        try:
+            self._settle_task()
+        except InputError as error:
+            self.look_failure = Failure.of(error)
+        else:
+            if self.dataset and path and self.model_format and not self.needs_trust:
+                cases = self.dataset.cases[:_SAMPLE]
+                sample = replace(self.dataset, cases=cases, skipped=(), other_splits=())
+                job = CheckSetup(
+                    path, session.state.card, self.trusted, sample, session.state.settings
+                )
+                self._ticket = session.worker.submit(Ticket(job, self._looked, self._looked))
+        session.changed.emit()
 
     def abandon_scan(self) -> None:
         self._scan_number += 1
 
-    def _refuse(self, error: InputError) -> None:
-        self.model_failure = Failure.of(error)
+    def _settle_task(self) -> None:
+        """Options that suit only two classes must not outlast them."""
+        state = self._session.state
+        if self.dataset and state.closed:
+            task = task_from_labels(self.dataset, self.rules)
+        elif self.dataset and state.card:
+            task = Task.of(state.card.classes, self.rules, multi_label=state.card.multi_label)
+        else:
+            return
+        task.outcomes(self.dataset)
+        self.task, settings = task, state.settings
+        if len(task.classes) != 2:
+            settings = settings.changed(threshold=0.5, prevalence=None, disease=None)
+        elif settings.disease not in task.classes:
+            settings = settings.changed(disease=None)
+        self._session.update(settings=settings)
+
+    def _refuse(self, failure: Failure) -> None:
+        self.model_failure = failure
         self._session.changed.emit()
 
     def _inspect_model(self) -> None:
         self.model_format = self.model_failure = None
-        if path := self._session.path(self._session.state.model):
+        state = self._session.state
+        if not state.closed and (path := self._session.path(state.model)):
             try:
                 self.model_format = detect_format(path)
             except InputError as error:
@@ -169,8 +237,9 @@ class Inputs(QObject):
 
     def _scan(self) -> None:
         self._scan_number += 1
-        number, state = self._scan_number, self._session.state
+        number, state, rules = self._scan_number, self._session.state, self.rules
         folder, table = self._session.path(state.data), self._session.path(state.labels)
+        classes = state.card.classes if state.card and not state.closed else ()
         self.dataset, self.position, self.data_failure = None, {}, None
         self.scanning = folder is not None
 
@@ -178,16 +247,15 @@ class Inputs(QObject):
             if number != self._scan_number:
                 raise InputError("Another folder was chosen.")
 
+        def read(folder: Path) -> Dataset:
+            progress = Progress(stop_if_replaced)
+            return in_review_order(
+                load_dataset(folder, table, progress, rules=rules, classes=classes)
+            )
+
         if folder:
             scanned = partial(self._scanned, number)
-            progress = Progress(stop_if_replaced)
-            in_background(
-                self,
-                "files",
-                lambda: _in_review_order(load_dataset(folder, table, progress)),
-                scanned,
-                scanned,
-            )
+            in_background(self, "files", partial(read, folder), scanned, scanned)
         self.check()
 
     def _scanned(self, number: int, outcome: Dataset | Failure) -> None:
@@ -201,19 +269,14 @@ class Inputs(QObject):
             self.position = {case.name: at for at, case in enumerate(outcome.cases)}
         self.check()
 
-    def _looked(self, look: FirstLook) -> None:
-        self.look = look
+    def _looked(self, outcome: FirstLook | Proposal | Failure) -> None:
+        self._ticket = None
+        if isinstance(outcome, Proposal) and outcome.settled:
+            self.describe_model(outcome.card)
+        elif isinstance(outcome, Proposal):
+            self.proposal = outcome
+        elif isinstance(outcome, Failure):
+            self.look_failure = outcome
+        else:
+            self.look = outcome
         self._session.changed.emit()
-
-    def _look_failed(self, failure: Failure) -> None:
-        self.look_failure = failure
-        self._session.changed.emit()
-
-
-def _in_review_order(dataset: Dataset) -> Dataset:
-    """Shuffled, with the classes in turn, so that whoever stops early has seen a fair sample."""
-    by_class: dict[str, list[Case]] = defaultdict(list)
-    for case in random.Random(0).sample(dataset.cases, len(dataset)):
-        by_class[case.label].append(case)
-    rounds = itertools.zip_longest(*(by_class[label] for label in sorted(by_class)))
-    return replace(dataset, cases=tuple(case for turn in rounds for case in turn if case))

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from PySide6.QtCore import QObject, Signal
 
+from audit_engine.output import Export
 from audit_engine.provenance import files_changed_since
-from audit_engine.worker.messages import Failure, RunAudit
+from audit_engine.worker.messages import ExportEdits, Failure, Job, RunAudit
 
 from .background import in_background
 from .supervisor import Ticket
@@ -27,6 +29,7 @@ class Runs(QObject):
         self._session = session
         self._ticket: Ticket | None = None
         self.failure: Failure | None = None
+        self.export: Export | None = None
         self.latest: Path | None = next(reversed(session.project.runs()), None)
         self._files_changed = False
         self.check_files()
@@ -57,13 +60,25 @@ class Runs(QObject):
             in_background(self, "files", work, learn, lambda _: learn(True))
 
     def start(self) -> None:
-        session, model = self._session, self._session.inputs.model
-        if self.running or model is None or not session.flush():
-            return
-        job = RunAudit(session.project.folder, session.state, model.trusted)
-        self.failure = None
-        ticket = Ticket(job, self._done, self._failed, self.progressed.emit)
-        self._ticket = session.worker.submit(ticket)
+        session = self._session
+        self._submit(
+            RunAudit(session.project.folder, session.state, session.inputs.trusted), self._done
+        )
+
+    def start_export(self, out: Path) -> None:
+        def done(export: Export) -> None:
+            self.export = export
+            self._end()
+
+        self._submit(ExportEdits(self._session.project.folder, self._session.state, out), done)
+
+    def _submit(self, job: Job, done: Callable[[Any], None]) -> None:
+        session = self._session
+        if not self.running and not session.inputs.obstacle and session.flush():
+            self.failure = None
+            self._ticket = session.worker.submit(
+                Ticket(job, done, self._failed, self.progressed.emit)
+            )
         session.changed.emit()
 
     def cancel(self) -> None:

@@ -96,10 +96,10 @@ def test_set_up_resumes_after_a_failure_and_follows_changed_dependencies(tmp_pat
     half_installed.mkdir(parents=True)
     main.set_up()
     main.set_up()
-    assert steps == ["venv", ".", "."]
+    assert steps == ["venv", ".[formats]", ".[formats]"]
     assert not half_installed.exists()
     (tmp_path / "pyproject.toml").write_text("second")
     main.set_up()
     main.set_up("dev")
     main.set_up()
-    assert steps[3:] == [".", ".[dev]"]
+    assert steps[3:] == [".[formats]", ".[formats,dev]"]

@@ -17,7 +17,7 @@ from audit_engine.cues.edits import Cover
 from audit_engine.cues.fills import CROSS_CHECKS
 from audit_engine.cues.stencil import Stencil
 from audit_engine.inference.scorer import Request
-from audit_engine.models.preprocess import mask_view
+from audit_engine.models.closed import ImageWriter
 from audit_engine.progress import Progress
 from audit_engine.result import CueResult, Estimate, Evidence, Performance, Reason
 from audit_engine.settings import FillName
@@ -67,7 +67,9 @@ def ablate(
 
     lacks_free_images = not cue.free.any() and not cue.reviewed.all()
     evidence = weigh(study, judge, outcome.tests, favoured, lacks_free_images=lacks_free_images)
-    if evidence.verdict == "no_reliance" and not cue.fixed:
+    # An export cannot know the verdict, so it must hold every image that one might need.
+    may_clear = evidence.verdict == "no_reliance" or isinstance(study.model, ImageWriter)
+    if may_clear and not cue.fixed:
         evidence, outcome = _second_look(study, cue, judge, favoured, evidence, outcome, confirming)
     by_insertion_alone = evidence.verdict == "relies" and not evidence.tests[0].convicts
     if by_insertion_alone and overlap is None and covers_the_middle(cue):
@@ -157,9 +159,8 @@ def _fixed(study: Study, cue: Cue, progress: Progress) -> _Outcome:
 
 
 def _in_view(study: Study, cue: Cue) -> bool:
-    spec = study.classifier.card.input
-    return spec.resize != "crop" or any(
-        mask_view(region.mask(study.dataset.pixels(at).shape), spec).any()
+    return any(
+        study.model.sees(region.mask(study.dataset.pixels(at).shape))
         for at, region in cue.regions.items()
     )
 

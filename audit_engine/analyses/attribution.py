@@ -1,7 +1,7 @@
 """Where does the model seem to look? Maps suggest where to paint, and never set a verdict."""
 
-import copy
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,7 +14,8 @@ from audit_engine.analyses.pictures import displayed, heat_map, keep
 from audit_engine.analyses.study import Study
 from audit_engine.arrays import Floats, Ints, Pixels
 from audit_engine.cues.cue import Cue
-from audit_engine.models.classifier import Classifier, last_line
+from audit_engine.errors import InputError, last_line
+from audit_engine.models.classifier import Classifier
 from audit_engine.models.preprocess import mask_view, model_view
 from audit_engine.progress import Progress
 from audit_engine.result import Attribution, MapExample, MapMethodResult, MaskShare
@@ -43,22 +44,27 @@ def cost(methods: Sequence[MapMethod]) -> int:
     return sum((_BUDGETS[m][0] + _RANDOMISED_IMAGES) * _BUDGETS[m][1] for m in methods)
 
 
-def attribute(study: Study, cues: Sequence[Cue], progress: Progress) -> Attribution:
+def attribute(
+    study: Study, classifier: Classifier, cues: Sequence[Cue], progress: Progress
+) -> Attribution:
     """Explain the model's own answer on a seeded sample, by each method that it supports."""
     methods = list(dict.fromkeys(study.settings.attribution))
     sample = _sample(study, cues, max(_BUDGETS[method][0] for method in methods))
-    subjects = [_subject(study, cues, image) for image in sample]
-    scrambled = _with_random_weights(study.classifier, study.settings.seed)
+    subjects = [_subject(study, classifier, cues, image) for image in sample]
     results = []
     pictures: list[dict[MapMethod, str]] = [{} for _ in subjects[:_EXAMPLES]]
     parts = progress.split(*(("", cost([method])) for method in methods))
     for method, part in zip(methods, parts, strict=True):
         chosen = subjects[: _BUDGETS[method][0]]
         try:
-            result, maps = _explain(study, method, chosen, scrambled, part)
+            result, maps = _explain(study, classifier, method, chosen, part)
         except UnsupportedError as error:
             result, maps = MapMethodResult(method=method, unavailable=str(error)), []
-        except (RuntimeError, AssertionError) as error:  # The verdicts stand without a map.
+        except (
+            RuntimeError,
+            AssertionError,
+            InputError,
+        ) as error:  # The verdicts stand without a map.
             reason = f"It failed on this model: {last_line(error)}"
             result, maps = MapMethodResult(method=method, unavailable=reason), []
         results.append(result)
@@ -86,12 +92,12 @@ def attribute(study: Study, cues: Sequence[Cue], progress: Progress) -> Attribut
 
 def _explain(
     study: Study,
+    classifier: Classifier,
     method: MapMethod,
     subjects: Sequence[_Subject],
-    scrambled: Classifier | None,
     progress: Progress,
 ) -> tuple[MapMethodResult, list[Floats]]:
-    mapper = MAPPERS[method](study.classifier)
+    mapper = MAPPERS[method](classifier)
     total = len(subjects) + _RANDOMISED_IMAGES
     maps: list[Floats] = []
     for subject in subjects:
@@ -99,15 +105,13 @@ def _explain(
         maps.append(mapper.evidence(subject.view, int(study.answers[subject.image])))
     filled = [(s, m / m.sum()) for s, m in zip(subjects, maps, strict=True) if m.any()]
 
-    similarity = None
-    if scrambled is not None and filled:
-        control = MAPPERS[method](scrambled)
-        likeness: list[float] = []
-        for subject, evidence in filled[:_RANDOMISED_IMAGES]:
+    likeness: list[float] = []
+    with _scrambled(classifier, study.settings.seed) as has_weights:
+        for subject, evidence in filled[: _RANDOMISED_IMAGES * has_weights]:
             progress((len(maps) + len(likeness)) / total)
-            other = control.evidence(subject.view, int(study.answers[subject.image]))
+            other = mapper.evidence(subject.view, int(study.answers[subject.image]))
             likeness.append(_rank_correlation(evidence, other))
-        similarity = float(np.mean(likeness))
+    similarity = float(np.mean(likeness)) if likeness else None
     result = MapMethodResult(
         method=method,
         layer=mapper.layer,
@@ -135,8 +139,8 @@ def _sample(study: Study, cues: Sequence[Cue], size: int) -> Ints:
     return np.concatenate(queues)[np.argsort(turns, kind="stable")[:size]]
 
 
-def _subject(study: Study, cues: Sequence[Cue], image: int) -> _Subject:
-    pixels, spec = study.dataset.pixels(image), study.classifier.card.input
+def _subject(study: Study, classifier: Classifier, cues: Sequence[Cue], image: int) -> _Subject:
+    pixels, spec = study.dataset.pixels(image), classifier.card.input
     masks = {
         cue.name: mask_view(cue.regions[image].mask(pixels.shape), spec)
         for cue in cues
@@ -173,16 +177,23 @@ def _mean_maps(
     return pictures
 
 
-def _with_random_weights(classifier: Classifier, seed: int) -> Classifier | None:
-    """A copy that has learned nothing: each weight tensor is shuffled, which keeps its scale."""
-    scrambled = copy.deepcopy(classifier)
-    weights = [weight for weight in scrambled.parameters() if weight.ndim > 1]
+@contextmanager
+def _scrambled(classifier: Classifier, seed: int) -> Iterator[bool]:
+    """Meanwhile the model has learned nothing: each weight tensor is shuffled, keeping its scale.
+
+    In place, since not every format can be copied. Yields whether it has weights within reach.
+    """
+    weights = [weight for weight in classifier.parameters() if weight.ndim > 1]
+    originals = [weight.data for weight in weights]
     generator = torch.Generator().manual_seed(seed)
-    with torch.no_grad():
+    try:
         for weight in weights:
             order = torch.randperm(weight.numel(), generator=generator).to(weight.device)
-            weight.copy_(weight.flatten()[order].reshape(weight.shape))
-    return scrambled if weights else None
+            weight.data = weight.data.flatten()[order].reshape(weight.shape)
+        yield bool(weights)
+    finally:
+        for weight, original in zip(weights, originals, strict=True):
+            weight.data = original
 
 
 def _rank_correlation(first: Floats, second: Floats) -> float:

@@ -4,8 +4,11 @@ from collections.abc import Iterator, Sequence
 
 from audit_engine.analyses.anatomy import NOTABLE_SHARE
 from audit_engine.cues.cue import Cue
-from audit_engine.data.dataset import Dataset
-from audit_engine.result import Anatomy, CueResult, Finding, Together
+from audit_engine.data.dataset import ALL_SPLITS, Dataset
+from audit_engine.data.layout import TRAINING
+from audit_engine.models.classes import Task
+from audit_engine.names import plain
+from audit_engine.result import Anatomy, CueResult, Finding, ModelInfo, Together
 
 _STILL_TELLING_AUC = 0.7
 
@@ -43,6 +46,42 @@ def about_anatomy(anatomy: Anatomy | None) -> Iterator[Finding]:
             subject="anatomy",
             text="With the anatomy covered by a box, the model still tells the classes apart "
             f"(AUC {anatomy.hidden.auc.value:.2f}). It reads something else, or the box's size.",
+        )
+
+
+def about_model(model: ModelInfo) -> Iterator[Finding]:
+    if model.card and model.card.guessed:
+        yield Finding(
+            code="setup_guessed",
+            subject="model",
+            text="How to run this model was guessed, by trying the usual ways on a sample of these "
+            "images. Ask its author to confirm the preprocessing and the order of its classes.",
+        )
+
+
+def about_labels(dataset: Dataset, task: Task) -> Iterator[Finding]:
+    """For a dataset that still has its own labels."""
+    if not task.rules.finding:
+        matches = task.matches(list(dataset.class_counts())).items()
+        renamed = [f"“{a}” as “{b}”" for a, b in matches if b and plain(a) != plain(b)]
+        if renamed:
+            rest = f", and {len(renamed) - 8} more" * (len(renamed) > 8)
+            text = f"Labels were read as the model's classes: {', '.join(renamed[:8])}{rest}."
+            yield Finding(code="labels_mapped", subject="labels", text=text)
+    trained_on = sum(dataset.splits.get(name, 0) for name in TRAINING)
+    if trained_on and dataset.split in (ALL_SPLITS, *TRAINING):
+        yield Finding(
+            code="training_images",
+            subject="images",
+            text=f"Images filed as training data are included: {trained_on:,}. If the model was "
+            "trained on them, the figures flatter it.",
+        )
+    elif dataset.other_splits:
+        yield Finding(
+            code="one_split",
+            subject="images",
+            text=f"Only the part called “{dataset.split}” was audited. Images in the other parts: "
+            f"{len(dataset.other_splits):,}.",
         )
 
 

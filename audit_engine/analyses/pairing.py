@@ -25,7 +25,7 @@ def deal(study: Study, takers: Ints, pool: Ints, random: np.random.Generator) ->
 def same_class(study: Study, takers: Ints, offered: Flags, random: np.random.Generator) -> Ints:
     """A lender of each taker's own class. Where too few are offered, it is the taker itself."""
     lenders = takers.copy()
-    for label in np.unique(study.labels[takers]):
+    for label in study.labels_of(takers):
         pool = np.flatnonzero(offered & (study.labels == label))
         if len(np.unique(study.patients[pool])) >= FEWEST_LENDERS:
             members = study.labels[takers] == label
@@ -35,7 +35,7 @@ def same_class(study: Study, takers: Ints, offered: Flags, random: np.random.Gen
 
 def other_class(study: Study, takers: Ints, random: np.random.Generator) -> Ints:
     lenders = takers.copy()
-    for label in np.unique(study.labels[takers]):
+    for label in study.labels_of(takers):
         members = study.labels[takers] == label
         pool = np.flatnonzero(study.labels != label)
         lenders[members] = deal(study, takers[members], pool, random)
@@ -45,7 +45,7 @@ def other_class(study: Study, takers: Ints, random: np.random.Generator) -> Ints
 def keeps_class(study: Study, random: np.random.Generator) -> Flags:
     """The images whose random donor is of their own class, in exactly the expected number."""
     keeps = np.zeros(len(study.labels), dtype=bool)
-    for label in np.unique(study.labels):
+    for label in study.labels_of(study.everyone):
         members = np.flatnonzero(study.labels == label)
         keeps[random.permutation(members)[: round(len(members) ** 2 / len(keeps))]] = True
     return keeps

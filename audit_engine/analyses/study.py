@@ -9,7 +9,7 @@ from audit_engine.arrays import Ints
 from audit_engine.data.dataset import Dataset
 from audit_engine.inference.scorer import Scorer
 from audit_engine.models.classes import class_numbers, disease_number
-from audit_engine.models.classifier import Classifier
+from audit_engine.models.scoring import Scoring
 from audit_engine.predictions import Prediction
 from audit_engine.progress import SILENT, Progress
 from audit_engine.result import EditKind, Performance
@@ -20,19 +20,22 @@ from audit_engine.stats.trials import Trials
 
 
 class Study:
-    """Creating one scores every image untouched, so row `i` of the scorer is image `i`."""
+    """Creating one scores every image untouched, so row `i` of the scorer is image `i`.
+
+    The dataset must have been labelled by the model's task.
+    """
 
     def __init__(
         self,
-        classifier: Classifier,
+        model: Scoring,
         dataset: Dataset,
         settings: Settings,
         progress: Progress = SILENT,
     ) -> None:
-        self.classifier = classifier
+        self.model = model
         self.settings = settings
-        self.classes = classifier.card.classes
-        self.scorer = Scorer(classifier, dataset, progress)
+        self.classes = model.task.classes
+        self.scorer = Scorer(model, dataset, progress)
         self.dataset = self.scorer.dataset
         self.labels = class_numbers(self.dataset, self.classes)
         self.patients = self.dataset.patient_numbers()
@@ -47,6 +50,10 @@ class Study:
     def random(self, purpose: str) -> np.random.Generator:
         """A stream for one purpose, so that adding a step never changes another's draws."""
         return np.random.default_rng([self.settings.seed, zlib.crc32(purpose.encode())])
+
+    def labels_of(self, images: Ints) -> list[int]:
+        """Their classes in the order met, so that no draw depends on the model's order of them."""
+        return list(dict.fromkeys(self.labels[images].tolist()))
 
     def edited(self, images: Ints, rows: Ints) -> Ints:
         """A row for every image: `rows` for these, and the untouched one for the rest."""

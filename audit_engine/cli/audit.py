@@ -5,42 +5,44 @@ from typing import Annotated, Literal
 
 import typer
 
-from audit_engine.cli.options import TrustModel, choices, named_paths, option
+from audit_engine.cli import options
+from audit_engine.cli.options import choices, given, label_rules, named_paths, option
 from audit_engine.errors import InputError
 from audit_engine.settings import FILL_NAMES, MAP_NAMES, STEPS, Settings
 
 
 def audit(
-    out: Annotated[Path, option("The folder for the report and its data.", "DIR")],
+    out: options.Out,
     project: Annotated[
         Path | None, typer.Argument(help="A saved project, in place of --model and --data.")
     ] = None,
-    model: Annotated[Path | None, option("Weights or TorchScript.", "FILE")] = None,
+    model: Annotated[Path | None, option("A model's file, folder or hub name.", "FILE")] = None,
     card: Annotated[Path | None, option("The model card, if not beside the model.", "FILE")] = None,
-    trust_model: TrustModel = False,
+    trust_model: options.TrustModel = False,
+    accept_guess: Annotated[
+        bool, typer.Option("--accept-guess", help="Use the set-up that scores best on a sample.")
+    ] = False,
     data: Annotated[Path | None, option("The folder of images.", "DIR")] = None,
-    labels: Annotated[Path | None, option("Labels, if not from folder names.", "TABLE")] = None,
-    cue: Annotated[
-        list[str] | None,
-        option("A folder of masks, or one mask for a fixed region. Repeatable.", "NAME=PATH"),
-    ] = None,
-    anatomy: Annotated[Path | None, option("Outlines of the lesion or organ.", "PATH")] = None,
-    only: Annotated[str | None, option(f"Any of: {', '.join(STEPS)}.", "STEP,...")] = None,
-    cross_check: Annotated[
-        str | None, option(f"Also fill cues with: {', '.join(FILL_NAMES)}.", "FILL,...")
-    ] = None,
+    labels: options.Labels = None,
+    cue: options.Cues = None,
+    anatomy: options.Anatomy = None,
+    only: options.Only = None,
+    cross_check: options.CrossCheck = None,
     attribution: Annotated[
         str | None, option(f"Any of: {', '.join(MAP_NAMES)}. Default: all.", "METHOD,...")
     ] = None,
-    disease: Annotated[str | None, option("The positive one of two classes.", "CLASS")] = None,
-    threshold: Annotated[
-        float | None, option("The score that calls the disease. Default: 0.5.", "P")
-    ] = None,
-    prevalence: Annotated[
-        float | None, option("The disease's share of your patients, such as 0.05.", "P")
-    ] = None,
-    title: Annotated[str | None, option("The report's title.", "TEXT")] = None,
-    seed: Annotated[int | None, option("Fixes every random choice. Default: 0.", "N")] = None,
+    disease: options.Disease = None,
+    threshold: options.Threshold = None,
+    prevalence: options.Prevalence = None,
+    title: options.Title = None,
+    seed: options.Seed = None,
+    image_column: options.ImageColumn = None,
+    label_column: options.LabelColumn = None,
+    patient_column: options.PatientColumn = None,
+    split: options.Split = None,
+    class_map: options.ClassMap = None,
+    merge: options.Merge = None,
+    finding: options.Finding = None,
     # Every audit is computed afresh in float32, so what these two ask for always holds.
     _no_cache: Annotated[bool, typer.Option("--no-cache", hidden=True)] = False,
     _precision: Annotated[
@@ -48,18 +50,20 @@ def audit(
     ] = "auto",
 ) -> None:
     """Audit a saved project, or a model and a folder of images."""
-    given = {
-        "steps": choices("--only", only, STEPS),
-        "cross_checks": choices("--cross-check", cross_check, FILL_NAMES),
-        "attribution": choices("--attribution", attribution, tuple(MAP_NAMES)),
-        "disease": disease,
-        "threshold": threshold,
-        "prevalence": prevalence,
-        "title": title,
-        "seed": seed,
-    }
-    changes = {name: value for name, value in given.items() if value is not None}
-    settings = Settings.checked(changes, what="The options")
+    changes = given(
+        steps=choices("--only", only, STEPS),
+        cross_checks=choices("--cross-check", cross_check, FILL_NAMES),
+        attribution=choices("--attribution", attribution, tuple(MAP_NAMES)),
+        disease=disease,
+        threshold=threshold,
+        prevalence=prevalence,
+        title=title,
+        seed=seed,
+    )
+    rules = label_rules(
+        image_column, label_column, patient_column, split, class_map, merge, finding
+    )
+    settings = Settings.checked({**changes, "labels": rules}, what="The options")
     cues = named_paths("--cue", cue or [])
     if project and any((model, card, data, labels, cues, anatomy)):
         raise InputError(
@@ -86,6 +90,7 @@ def audit(
                 out=out,
                 settings=settings,
                 trust_model=trust_model,
+                accept_guess=accept_guess,
                 progress=report,
             )
         elif project:
@@ -94,6 +99,14 @@ def audit(
             from audit_engine.project_audit import audit_project
 
             saved = Project.open(project)
-            saved.state = saved.state.changed(settings=saved.state.settings.changed(**changes))
-            result = audit_project(saved, out, trusted=trust_model, progress=Progress(report))
+            kept = saved.state.settings
+            settings = kept.changed(**changes, labels=kept.labels.changed(**rules))
+            saved.state = saved.state.changed(settings=settings)
+            result = audit_project(
+                saved,
+                out,
+                trusted=trust_model,
+                accept_guess=accept_guess,
+                progress=Progress(report),
+            )
     print_result(result, out)

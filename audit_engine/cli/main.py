@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from audit_engine.cli.audit import audit
+from audit_engine.cli.closed import export_edits, import_scores
 from audit_engine.cli.demo import demo
 from audit_engine.cli.repeat import repeat
 from audit_engine.cli.report import report
@@ -21,6 +22,8 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "audit": audit,
     "report": report,
     "repeat": repeat,
+    "export-edits": export_edits,
+    "import-scores": import_scores,
 }
 
 # A crash must not print local variables, which can hold patient data.

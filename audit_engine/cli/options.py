@@ -7,6 +7,7 @@ import typer
 
 from audit_engine.errors import InputError
 from audit_engine.names import quoted
+from audit_engine.settings import FILL_NAMES, STEPS
 
 
 def option(text: str, metavar: str, *names: str) -> Any:
@@ -16,6 +17,49 @@ def option(text: str, metavar: str, *names: str) -> Any:
 TrustModel = Annotated[
     bool, typer.Option("--trust-model", help="Allow a model file that can run code.")
 ]
+Out = Annotated[Path, option("The folder for the report and its data.", "DIR")]
+Labels = Annotated[Path | None, option("Labels, if not from folder names.", "TABLE")]
+Cues = Annotated[
+    list[str] | None,
+    option("A folder of masks, or one mask for a fixed region. Repeatable.", "NAME=PATH"),
+]
+Anatomy = Annotated[Path | None, option("Outlines of the lesion or organ.", "PATH")]
+Only = Annotated[str | None, option(f"Any of: {', '.join(STEPS)}.", "STEP,...")]
+CrossCheck = Annotated[
+    str | None, option(f"Also fill cues with: {', '.join(FILL_NAMES)}.", "FILL,...")
+]
+Disease = Annotated[str | None, option("The positive one of two classes.", "CLASS")]
+Threshold = Annotated[float | None, option("The score that calls the disease. Default: 0.5.", "P")]
+Prevalence = Annotated[
+    float | None, option("The disease's share of your patients, such as 0.05.", "P")
+]
+Title = Annotated[str | None, option("The report's title.", "TEXT")]
+Seed = Annotated[int | None, option("Fixes every random choice. Default: 0.", "N")]
+
+ImageColumn = Annotated[str | None, option("The table's column that names the images.", "NAME")]
+LabelColumn = Annotated[
+    list[str] | None, option("Its column of labels. Repeat it for a column per class.", "NAME")
+]
+PatientColumn = Annotated[str | None, option('Its column of patient ids, or "" for none.', "NAME")]
+Split = Annotated[str | None, option("The part to audit, such as test, or all.", "NAME")]
+ClassMap = Annotated[
+    list[str] | None,
+    option("A label's class, or nothing to leave it out. Repeatable.", "LABEL=CLASS", "--map"),
+]
+Merge = Annotated[
+    list[str] | None,
+    option("A class that counts as the disease, against the rest. Repeatable.", "CLASS"),
+]
+Finding = Annotated[
+    str | None, option("The one to audit, of findings that are scored or labelled apart.", "NAME")
+]
+
+MovedData = Annotated[Path | None, option("The images, if they have moved.", "DIR")]
+MovedLabels = Annotated[Path | None, option("The label table, if it has moved.", "TABLE")]
+MovedCues = Annotated[
+    list[str] | None, option("A cue's masks, if they have moved. Repeatable.", "NAME=PATH")
+]
+MovedAnatomy = Annotated[Path | None, option("The outlines, if they have moved.", "PATH")]
 SavedAudit = Annotated[Path, typer.Argument(help="The folder of a finished audit.")]
 
 
@@ -38,3 +82,33 @@ def named_paths(flag: str, arguments: list[str]) -> dict[str, Path]:
             raise InputError(f'{flag} "{name}" is given twice.', "Give each its own name.")
         paths[name] = Path(path).expanduser()
     return paths
+
+
+def given(**values: object) -> dict[str, object]:
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def label_rules(
+    image_column: str | None,
+    label_column: list[str] | None,
+    patient_column: str | None,
+    split: str | None,
+    class_map: list[str] | None,
+    merge: list[str] | None,
+    finding: str | None,
+) -> dict[str, object]:
+    """The fields of LabelRules that these options set."""
+    pairs = [argument.partition("=") for argument in class_map or ()]
+    if wrong := ["".join(pair) for pair in pairs if not pair[1]]:
+        raise InputError(
+            f"--map {quoted(wrong)} is not LABEL=CLASS.", "Write it like mel=melanoma."
+        )
+    return given(
+        image_column=image_column,
+        label_columns=tuple(label_column) if label_column else None,
+        patient_column=patient_column,
+        split=split,
+        class_map={label.strip(): name.strip() for label, _, name in pairs} or None,
+        merge=tuple(merge) if merge else None,
+        finding=finding,
+    )

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from audit_engine.cli.options import SavedAudit, option
+from audit_engine.cli.options import SavedAudit, given, option
 from audit_engine.errors import InputError
 from audit_engine.names import quoted
 from audit_engine.settings import Paper, Training
@@ -50,21 +50,20 @@ def report(
         raise InputError(
             f"The report has no case {quoted(unknown)}.", f"It has {len(images)} numbered cases."
         )
-    given = {
-        "intended_use": intended_use,
-        "used_in_training": used_in_training,
-        "labels_confirmed_by": labels_confirmed_by,
-        "auditor": auditor,
-        "notes": notes,
-        "reviewer": reviewer,
-        "decision": decision,
-        "paper": paper,
-        "pictures": pictures,
-        "file_names": file_names,
-        "hidden_pictures": (*saved.hidden_pictures, *(images[n] for n in hide_case or ())),
-    }
-    options = saved.changed(**{name: value for name, value in given.items() if value is not None})
-    result = result.printed_as(title or result.settings.title, options)
+    changes = given(
+        intended_use=intended_use,
+        used_in_training=used_in_training,
+        labels_confirmed_by=labels_confirmed_by,
+        auditor=auditor,
+        notes=notes,
+        reviewer=reviewer,
+        decision=decision,
+        paper=paper,
+        pictures=pictures,
+        file_names=file_names,
+        hidden_pictures=(*saved.hidden_pictures, *(images[n] for n in hide_case or ())),
+    )
+    result = result.printed_as(title or result.settings.title, saved.changed(**changes))
     prepare_folder(out, inputs=[])
     write_atomically(
         out / REPORT_FILE, render_pdf(result, audit if audit.is_dir() else audit.parent)

@@ -12,7 +12,9 @@ import numpy as np
 from audit_engine.arrays import Flags, Mask, Position
 from audit_engine.cues.masks import decode_mask, fit_mask
 from audit_engine.data.dataset import Dataset
-from audit_engine.data.images import ImageError, upright_shape
+from audit_engine.data.images import read_header
+from audit_engine.data.layout import split_of
+from audit_engine.data.pixels import ImageError
 from audit_engine.data.scan import list_images
 from audit_engine.errors import InputError
 from audit_engine.files import read_bytes
@@ -129,7 +131,11 @@ def load_cue(source: CueSource, dataset: Dataset, progress: Progress = SILENT) -
 
     files = list_images(source.path, what="mask folder").names
     names = [case.name for case in dataset.cases] + [item.image for item in dataset.skipped]
-    matches = _match_exactly(files, names) if source.exact_names else match_masks(files, names)
+    names += dataset.other_splits
+    splits = {split_of(f"{dataset.folder.resolve().name}/{name}") for name in names}
+    # A mask for train/a/1.png is not for test/a/1.png.
+    own = [file for file in files if "" in splits or split_of(file) in ("", *splits)]
+    matches = _match_exactly(files, names) if source.exact_names else match_masks(own, names)
     if files and not matches:
         raise InputError(
             f'None of the {len(files)} masks for "{source.name}" is named after an image: '
@@ -223,7 +229,7 @@ def _read_region(path: Path) -> tuple[Region, Mask]:
 
 def _check_proportions(mask: Mask, mask_path: Path, image_path: Path) -> None:
     """A mask of other proportions was drawn on another image, or on this one turned."""
-    height, width = upright_shape(image_path)
+    height, width = read_header(image_path).shape
     rows, columns = mask.shape
     if abs(rows - columns * height / width) > 1 + 0.01 * rows:
         raise InputError(

@@ -1,22 +1,31 @@
 """A labelled folder of images. It holds names, never pixels."""
 
-from collections import Counter
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+import itertools
+import random
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 
 from audit_engine.arrays import Ints, Pixels, Position
-from audit_engine.data.images import ImageError, decode, opened
-from audit_engine.data.labels import Grouping, Labels, Row, read_labels
-from audit_engine.data.scan import list_images
+from audit_engine.data.columns import Grouping
+from audit_engine.data.images import decode, depth_of, read_header
+from audit_engine.data.labels import patient_id, read_labels
+from audit_engine.data.layout import HELD_OUT, folder_labels, split_of
+from audit_engine.data.pixels import ImageError
+from audit_engine.data.scan import Listing, list_images
 from audit_engine.errors import InputError
-from audit_engine.names import plain, without_suffix
+from audit_engine.names import plain, quoted, without_suffix
 from audit_engine.progress import SILENT, Progress
 from audit_engine.result import Skipped
+from audit_engine.settings import LabelRules
+
+ALL_SPLITS = "all"
 
 _COMPANION_ENDINGS = ("_superpixels", "_segmentation")
+_DEPTH_SAMPLE = 24
 
 
 @dataclass(frozen=True)
@@ -25,6 +34,8 @@ class Case:
     """The image's path relative to the dataset's folder."""
     label: str
     patient: str
+    attributes: Mapping[str, str] = field(default_factory=dict)
+    """The table's other columns, and a DICOM's tags."""
 
 
 @dataclass(frozen=True)
@@ -35,15 +46,25 @@ class Dataset:
     grouped_by: Grouping | None = None
     unmatched_rows: int = 0
     table: Path | None = None
+    bits: int = 0
+    """The depth that its deep images share."""
+    splits: Mapping[str, int] = field(default_factory=dict)
+    """How many images each of train, test and so on has, whether it is taken or not."""
+    split: str = ALL_SPLITS
+    other_splits: tuple[str, ...] = ()
+    """The images of the parts that are not taken."""
 
     def __len__(self) -> int:
         return len(self.cases)
 
     def pixels(self, index: Position) -> Pixels:
-        return decode(self.folder / self.cases[index].name)
+        return decode(self.folder / self.cases[index].name, self.bits)
 
     def class_counts(self) -> dict[str, int]:
         return dict(sorted(Counter(case.label for case in self.cases).items()))
+
+    def attribute_names(self) -> list[str]:
+        return sorted({name for case in self.cases for name in case.attributes})
 
     def patient_numbers(self) -> Ints:
         """A number per image. An image with no id counts as a patient of its own."""
@@ -58,50 +79,92 @@ class Dataset:
         return _usable(replace(self, cases=kept, skipped=(*self.skipped, *dropped)))
 
 
-def load_dataset(folder: Path, table: Path | None = None, progress: Progress = SILENT) -> Dataset:
-    """Read class folders, or any folder with a label table. Only image headers are opened."""
+def in_review_order(dataset: Dataset) -> Dataset:
+    """Shuffled, with the classes in turn, so that whoever stops early has seen a fair sample."""
+    by_class: dict[str, list[Case]] = defaultdict(list)
+    for case in random.Random(0).sample(dataset.cases, len(dataset)):
+        by_class[case.label].append(case)
+    rounds = itertools.zip_longest(*(by_class[label] for label in sorted(by_class)))
+    return replace(dataset, cases=tuple(case for turn in rounds for case in turn if case))
+
+
+def list_dataset(folder: Path) -> Listing:
     listing = list_images(folder)
     names = [n for n in listing.names if not without_suffix(n).endswith(_COMPANION_ENDINGS)]
-    if not names:
-        return _usable(Dataset(folder, (), tuple(listing.skipped)))
-    labels = read_labels(table, folder, names) if table else _folder_labels(folder, names)
-    unlabelled = "it has no row in the label table" if table else "it is not in a class folder"
+    return Listing(names, listing.skipped)
 
-    cases, skipped = [], list(listing.skipped)
+
+def load_dataset(
+    folder: Path,
+    table: Path | None = None,
+    progress: Progress = SILENT,
+    *,
+    rules: LabelRules = LabelRules(),  # noqa: B008 (it is frozen)
+    classes: Sequence[str] = (),
+) -> Dataset:
+    """Read class folders, or any folder with a label table. `classes` are the model's, if known."""
+    listing = list_dataset(folder)
+    names, skipped = listing.names, listing.skipped
+    if not names:
+        return _usable(Dataset(folder, (), tuple(skipped)))
+    if table:
+        labels = read_labels(table, folder, names, rules, classes)
+    else:
+        labels = folder_labels(folder, names, (*classes, *rules.class_map))
+    unlabelled = "it has no row in the label table" if table else "it is not in a class folder"
+    splits = {n: (n in labels.rows and labels.rows[n].split) or split_of(n) for n in names}
+    counts = dict(sorted(Counter(filter(None, splits.values())).items()))
+    split = _chosen_split(counts, rules.split, by_default=table is None and all(splits.values()))
+
+    cases, deep = [], []
     spellings: dict[str, str] = {}
     for done, name in enumerate(names):
         progress(done / len(names))
+        if split not in (ALL_SPLITS, splits[name]):
+            continue
         row = labels.rows.get(name)
-        if row is None:
-            skipped.append(Skipped(image=name, reason=unlabelled))
-        elif reason := _header_fault(folder / name) if row.label else "its label is blank":
-            skipped.append(Skipped(image=name, reason=reason))
-        else:
-            label = spellings.setdefault(plain(row.label), row.label)
-            cases.append(Case(name, label, row.patient))
-    found = Dataset(
-        folder, tuple(cases), tuple(skipped), labels.grouped_by, labels.unmatched_rows, table
+        if row is None or not row.label:
+            skipped.append(Skipped(image=name, reason="its label is blank" if row else unlabelled))
+            continue
+        try:
+            header = read_header(folder / name)
+        except ImageError as error:
+            skipped.append(Skipped(image=name, reason=error.reason))
+            continue
+        patient = (row.patient or patient_id(header.patient)) * (rules.patient_column != "")
+        label = spellings.setdefault(plain(row.label), row.label)
+        cases.append(Case(name, label, patient, header.attributes | row.attributes))
+        deep += [folder / name] * header.deep
+    grouped_by = (labels.grouped_by or "patient") if any(case.patient for case in cases) else None
+    found = Dataset(folder, tuple(cases), tuple(skipped), grouped_by, labels.unmatched_rows, table)
+    others = tuple(name for name in names if split not in (ALL_SPLITS, splits[name]))
+    return _usable(
+        replace(found, bits=_shared_depth(deep), splits=counts, split=split, other_splits=others)
     )
-    return _usable(found)
 
 
-def _folder_labels(folder: Path, names: list[str]) -> Labels:
-    rows = {name: Row(name.partition("/")[0], "") for name in names if "/" in name}
-    if not rows:
+def _chosen_split(counts: Mapping[str, int], wanted: str | None, *, by_default: bool) -> str:
+    """Split folders above the classes mean that only the held-out one is fit to audit."""
+    if wanted is None:
+        held_out = (name for name in HELD_OUT if name in counts and by_default and len(counts) > 1)
+        return next(held_out, ALL_SPLITS)
+    if plain(wanted) not in (ALL_SPLITS, *counts):
         raise InputError(
-            f"The images in {folder} have no labels: they are not in class folders.",
-            "Add a label table (--labels on the command line), or choose the folder that holds "
-            "one subfolder per class.",
+            f'The images have no part called "{wanted}".',
+            f"Choose {quoted([*counts, ALL_SPLITS])}.",
         )
-    return Labels(rows, None, 0)
+    return plain(wanted)
 
 
-def _header_fault(path: Path) -> str:
-    try:
-        with opened(path):
-            return ""
-    except ImageError as error:
-        return error.reason
+def _shared_depth(files: Sequence[Path]) -> int:
+    """One dark image must not be taken for a shallower one, and brightened."""
+    depths = []
+    for file in files[:: 1 + len(files) // _DEPTH_SAMPLE]:
+        try:
+            depths.append(depth_of(file))
+        except ImageError:  # It is listed with its reason when the audit comes to decode it.
+            continue
+    return max(depths, default=0)
 
 
 def _usable(dataset: Dataset) -> Dataset:
@@ -111,5 +174,5 @@ def _usable(dataset: Dataset) -> Dataset:
     detail = "".join(f" {count} skipped: {reason}." for reason, count in reasons)
     raise InputError(
         f"The folder {dataset.folder} holds no usable image.{detail}",
-        "Choose a folder of PNG or JPEG images that have labels.",
+        "Choose a folder of PNG, JPEG, TIFF or DICOM images that have labels.",
     )

@@ -1,79 +1,114 @@
 """The one image decoder. The screen, the masks and the model all see what it returns."""
 
 import io
+import struct
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import cv2
 import numpy as np
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from audit_engine.arrays import Pixels
-from audit_engine.errors import InputError, os_reason
-
-MAX_PIXELS = 150_000_000
-VOLUME = "it is a volume, and CueCheck audits classifiers of 2D images"
+from audit_engine.data.pixels import (
+    DAMAGED,
+    MAX_PIXELS,
+    TOO_LARGE,
+    VOLUME,
+    Header,
+    ImageError,
+    bits_used,
+    to_eight_bits,
+)
+from audit_engine.errors import os_reason
+from audit_engine.names import DICOM_SUFFIXES
 
 _FORMATS = ("PNG", "JPEG", "BMP", "TIFF", "WEBP")
-_BIT_DEPTHS = (8, 10, 12, 14, 16)
 
 # Pillow warns from 89 megapixels; MAX_PIXELS is the limit here, and refuses with a reason.
 warnings.simplefilter("ignore", Image.DecompressionBombWarning)
 
 
-class ImageError(InputError):
-    """An image that cannot be used. `reason` names no file, so a report may print it."""
-
-    def __init__(self, reason: str, remedy: str = "Replace it with a good copy.") -> None:
-        super().__init__(f"The image cannot be read: {reason}.", remedy)
-        self.reason = reason
-
-
 @contextmanager
 def opened(source: Path | bytes) -> Iterator[Image.Image]:
     """Open an image lazily. Any failure, while decoding too, becomes an ImageError."""
-    too_large = f"it has more than {MAX_PIXELS // 1_000_000} megapixels"
     try:
         if (len(source) if isinstance(source, bytes) else source.stat().st_size) == 0:
             raise ImageError("the file is empty")
         file = io.BytesIO(source) if isinstance(source, bytes) else source
         with Image.open(file, formats=_FORMATS) as image:
             if image.width * image.height > MAX_PIXELS:
-                raise ImageError(too_large)
+                raise ImageError(TOO_LARGE)
             # A camera's JPEG may carry a preview as a second frame.
             if image.format != "MPO" and getattr(image, "n_frames", 1) > 1:
-                raise ImageError(VOLUME)
+                raise ImageError(VOLUME if image.format == "TIFF" else "it is an animation")
             yield image
     except UnidentifiedImageError as error:
         raise ImageError("its content is not a readable image") from error
     except Image.DecompressionBombError as error:
-        raise ImageError(too_large) from error
-    except (OSError, SyntaxError, ValueError, EOFError) as error:
+        raise ImageError(TOO_LARGE) from error
+    except (OSError, SyntaxError, ValueError, EOFError, TypeError, KeyError, struct.error) as error:
         if isinstance(error, OSError) and error.errno:
             raise ImageError(os_reason(error)) from error
-        raise ImageError("the file is damaged or cut short") from error
+        raise ImageError(DAMAGED) from error
 
 
-def decode(path: Path) -> Pixels:
-    """Upright 8-bit RGB. Transparent pixels are laid over black."""
+def is_dicom(path: Path) -> bool:
+    """By its content, or by its name where the file is too old to have a preamble."""
+    try:
+        if not path.is_file():  # Opening a pipe would wait for ever.
+            return False
+        with path.open("rb") as file:
+            start = file.read(132)
+    except OSError:  # Reported by whoever goes on to read it.
+        return False
+    old = path.suffix.lower() in DICOM_SUFFIXES and start.startswith((b"\x08\0", b"\x02\0"))
+    return old or start[128:] == b"DICM"
+
+
+def read_header(path: Path) -> Header:
+    if is_dicom(path):
+        from audit_engine.data import dicom  # Slow to import, and often unused.
+
+        return dicom.read_header(path)
+    with opened(path) as image:
+        # Pillow has already turned a TIFF. Looking for EXIF in a PNG would decode all of it.
+        has_exif = image.format != "TIFF" and "exif" in image.info
+        turned = has_exif and image.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
+        shape = (image.width, image.height) if turned else (image.height, image.width)
+        return Header(shape, deep=_is_deep_grey(image) or _is_deep_colour(image))
+
+
+def decode(path: Path, bits: int = 0) -> Pixels:
+    """Upright 8-bit RGB. Transparent pixels are laid over black.
+
+    Deep values are scaled from `bits`, the depth of the whole set, or from their own if greater.
+    Those that no usual depth holds are scaled from their range.
+    """
+    if is_dicom(path):
+        from audit_engine.data import dicom
+
+        return dicom.read_pixels(path)
     with opened(path) as stored:
-        image = ImageOps.exif_transpose(stored)
-        if image.mode.startswith(("I", "F")):
-            image = Image.fromarray(_to_eight_bits(np.asarray(image, dtype=np.float64), image.mode))
-        elif image.has_transparency_data:
+        if (values := _deep_values(stored, path)) is not None:
+            own = bits_used(values)
+            span = (0, 2 ** max(own, bits) - 1) if own else (values.min(), values.max())
+            image = Image.fromarray(to_eight_bits(values, *span))
+        else:
+            image = ImageOps.exif_transpose(stored)
+        if image.has_transparency_data:
             black = Image.new("RGBA", image.size, "black")
             image = Image.alpha_composite(black, image.convert("RGBA"))
         return np.asarray(image.convert("RGB"))
 
 
-def upright_shape(path: Path) -> tuple[int, int]:
-    """The height and width that `decode` would give, from the header alone."""
-    with opened(path) as image:
-        # Pillow has already turned a TIFF. Looking for EXIF in a PNG would decode all of it.
-        has_exif = image.format != "TIFF" and "exif" in image.info
-        turned = has_exif and image.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
-        return (image.width, image.height) if turned else (image.height, image.width)
+def depth_of(path: Path) -> int:
+    """The bits that a deep image uses, or 0."""
+    with opened(path) as stored:
+        values = _deep_values(stored, path)
+        return 0 if values is None else bits_used(values) or 0
 
 
 def resized(pixels: Pixels, shape: tuple[int, ...]) -> Pixels:
@@ -90,12 +125,26 @@ def shape_within(shape: tuple[int, ...], longest: int) -> tuple[int, int]:
     return max(1, round(shape[0] * scale)), max(1, round(shape[1] * scale))
 
 
-def _to_eight_bits(values: np.ndarray, mode: str) -> Pixels:
-    """Scale from the smallest usual bit depth that holds the values, else from their range."""
-    values = np.nan_to_num(values, posinf=0, neginf=0)
-    low, high = float(values.min()), float(values.max())
-    if mode == "F" and low >= 0 and high <= 1:
-        low, high = 0.0, 1.0
-    elif low >= 0 and high < 2 ** _BIT_DEPTHS[-1]:
-        low, high = 0.0, next(2**bits - 1 for bits in _BIT_DEPTHS if high < 2**bits)
-    return np.asarray(np.rint((values - low) * 255 / (high - low or 1)), dtype=np.uint8)
+def _is_deep_grey(image: Image.Image) -> bool:
+    return image.mode.startswith(("I", "F"))
+
+
+def _is_deep_colour(image: Image.Image) -> bool:
+    """Pillow keeps only the high byte of these, which would turn 12 bits nearly black."""
+    if image.mode != "RGB" or image.has_transparency_data:
+        return False
+    deep = any("RGB;16" in str(tile.args) for tile in getattr(image, "tile", ()))
+    has_exif = deep and (image.format == "TIFF" or "exif" in image.info)
+    return deep and not (has_exif and image.getexif().get(ExifTags.Base.Orientation, 1) != 1)
+
+
+def _deep_values(image: Image.Image, path: Path) -> np.ndarray | None:
+    if _is_deep_colour(image):
+        values = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_UNCHANGED)
+        if values is None:
+            raise ImageError(DAMAGED)
+        return np.asarray(values[..., 2::-1])
+    if not _is_deep_grey(image):
+        return None
+    values = np.nan_to_num(np.asarray(ImageOps.exif_transpose(image)), posinf=0, neginf=0)
+    return np.where(values == image.info.get("transparency"), 0, values)

@@ -1,21 +1,26 @@
 """Listing the image files under a folder."""
 
 import os
+from collections import deque
 from dataclasses import dataclass
 from pathlib import Path
 
-from audit_engine.data.images import VOLUME
+from audit_engine.data.images import is_dicom
+from audit_engine.data.pixels import VOLUME
 from audit_engine.errors import InputError, os_reason
-from audit_engine.names import IMAGE_SUFFIXES
+from audit_engine.names import DICOM_SUFFIXES, RASTER_SUFFIXES
 from audit_engine.result import Skipped
+
+MAX_DEPTH = 32
+MAX_ENTRIES = 2_000_000
 
 _UNSUPPORTED = {
     (".nii", ".nii.gz", ".nrrd", ".mha", ".mhd", ".mgz"): VOLUME,
-    (".dcm", ".dicom", ".ima"): "DICOM is not read, so export it as PNG",
     (".gif", ".heic", ".heif", ".avif", ".jp2", ".svs", ".ndpi", ".npy", ".npz"): (
         "its format is not read, so export it as PNG"
     ),
 }
+_LITTER = ("__MACOSX", "DICOMDIR", "@eaDir", "$RECYCLE.BIN")
 
 
 @dataclass(frozen=True)
@@ -26,54 +31,65 @@ class Listing:
 
 
 def list_images(folder: Path, *, what: str = "image folder") -> Listing:
-    """Every image file below `folder`, less hidden files and archive litter."""
+    """Every image file below `folder`, less hidden files and archive litter.
+
+    Linked folders are followed last, and each real folder is listed once, so loops do no harm.
+    """
     if not folder.is_dir():
         fault = "is a file, not a folder" if folder.exists() else "does not exist"
         raise InputError(f"The {what} {folder} {fault}.", "If it has moved, choose it again.")
-    listing = Listing([], [])
-    _walk(folder, "", frozenset(), listing)
+    listing, root, entries = Listing([], []), folder.resolve(), 0
+    waiting, seen = deque([(folder, "")]), set[Path]()
+    while waiting:
+        path, prefix = waiting.popleft()
+        real = path.resolve()
+        if prefix and (root.is_relative_to(real) or path.parent.resolve().is_relative_to(real)):
+            continue  # A link back up the tree.
+        found = _entries(path, prefix, real in seen, listing)
+        seen.add(real)
+        if (entries := entries + len(found)) > MAX_ENTRIES:
+            raise InputError(
+                f"The {what} {folder} holds more than {MAX_ENTRIES:,} files.",
+                "Choose the folder that holds just the images to audit.",
+            )
+        for entry in found:
+            name = prefix + entry.name
+            if os.path.isdir(entry.path):  # noqa: PTH112 (false, not an error, for a link loop)
+                queue = waiting.append if entry.is_symlink() else waiting.appendleft
+                queue((Path(entry.path), f"{name}/"))
+            else:
+                _add_file(Path(entry.path), name, listing)
     listing.names.sort()
+    listing.skipped.sort(key=lambda item: item.image)
     return listing
 
 
-def _walk(folder: Path, prefix: str, above: frozenset[Path], listing: Listing) -> None:
-    real = folder.resolve()
-    if real in above:  # A link back to a folder that is already being listed.
-        return
-    try:
-        with os.scandir(folder) as scan:
-            entries = sorted(scan, key=lambda entry: entry.name)
-    except OSError as error:
-        reason = f"the folder cannot be read: {os_reason(error)}"
-        listing.skipped.append(Skipped(image=_printable(prefix or "."), reason=reason))
-        return
-    for entry in entries:
-        if entry.name.startswith(".") or entry.name == "__MACOSX":
-            continue
-        name = prefix + entry.name
-        if os.path.isdir(entry.path):  # noqa: PTH112 (false, not an error, for a link loop)
-            _walk(Path(entry.path), f"{name}/", above | {real}, listing)
-        elif reason := _refusal(Path(entry.path), name):
-            listing.skipped.append(Skipped(image=_printable(name), reason=reason))
-        elif name.lower().endswith(IMAGE_SUFFIXES):
-            listing.names.append(name)
+def _entries(path: Path, prefix: str, seen: bool, listing: Listing) -> list[os.DirEntry[str]]:
+    if seen:
+        reason = "it is a link to a folder that is already counted"
+    elif prefix.count("/") > MAX_DEPTH:
+        reason = f"the folder lies more than {MAX_DEPTH} levels deep"
+    else:
+        try:
+            with os.scandir(path) as scan:
+                kept = (e for e in scan if not e.name.startswith(".") and e.name not in _LITTER)
+                return sorted(kept, key=lambda entry: entry.name)
+        except OSError as error:
+            reason = f"the folder cannot be read: {os_reason(error)}"
+    listing.skipped.append(Skipped(image=_printable(prefix or "."), reason=reason))
+    return []
 
 
-def _refusal(path: Path, name: str) -> str:
-    """Why a file that is plainly an image cannot be used, or nothing."""
+def _add_file(path: Path, name: str, listing: Listing) -> None:
     lower = name.lower()
-    if lower.endswith(IMAGE_SUFFIXES):
-        return "" if _printable(name) == name else "its name is not valid text, so rename it"
-    if not path.suffix[1:].isalpha() and _is_dicom(path):
-        lower += ".dcm"
-    return next((why for suffixes, why in _UNSUPPORTED.items() if lower.endswith(suffixes)), "")
-
-
-def _is_dicom(path: Path) -> bool:
-    if not os.path.isfile(path) or not os.access(path, os.R_OK):  # noqa: PTH113
-        return False
-    with path.open("rb") as file:
-        return file.read(132)[128:] == b"DICM"
+    reason = next((why for suffixes, why in _UNSUPPORTED.items() if lower.endswith(suffixes)), "")
+    if lower.endswith(RASTER_SUFFIXES + DICOM_SUFFIXES) or is_dicom(path):
+        if _printable(name) == name:
+            listing.names.append(name)
+            return
+        reason = "its name is not valid text, so rename it"
+    if reason:
+        listing.skipped.append(Skipped(image=_printable(name), reason=reason))
 
 
 def _printable(name: str) -> str:

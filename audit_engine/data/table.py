@@ -3,6 +3,7 @@
 import codecs
 import csv
 import io
+import re
 import zipfile
 from collections import Counter
 from pathlib import Path
@@ -15,26 +16,35 @@ from audit_engine.files import read_bytes
 
 Rows = list[list[str]]
 
+MAX_BYTES = 200_000_000
+MAX_CELLS = 30_000_000
+
+_TOO_MANY = f"it has more than {MAX_CELLS:,} cells"
 _SEPARATORS = ",;\t|"
 _REMEDY = "Save it from your spreadsheet program as CSV (UTF-8) or .xlsx."
 _WORKBOOK_SIGNS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
-def read_rows(path: Path) -> Rows:
+def read_rows(path: Path, what: str) -> Rows:
     """The table's non-empty rows, trimmed and padded to one width."""
-    content = read_bytes(path, "label table")
+    content = read_bytes(path, what, most=MAX_BYTES)
     try:
         is_workbook = content.startswith(_WORKBOOK_SIGNS)
         raw = _workbook_rows(content) if is_workbook else _text_rows(_text(content))
-    except (CalamineError, zipfile.BadZipFile, csv.Error, UnicodeError) as error:
-        raise InputError(f"The label table {path} cannot be read: {error}.", _REMEDY) from error
+    except (CalamineError, zipfile.BadZipFile, csv.Error, ValueError, NotImplementedError) as error:
+        raise InputError(f"The {what} {path} cannot be read: {error}.", _REMEDY) from error
     rows = [cells for row in raw if any(cells := [cell.replace("\0", "").strip() for cell in row])]
     if len(rows) < 2:
         raise InputError(
-            f"The label table {path} has no rows below a header.",
+            f"The {what} {path} has no rows below a header.",
             "It needs a header, then one row per image with its file name and its label.",
         )
     width = max(map(len, rows))
+    if width * len(rows) > MAX_CELLS:
+        raise InputError(
+            f"The {what} {path} cannot be read: {_TOO_MANY}.",
+            "Keep only the rows and columns needed.",
+        )
     return [row + [""] * (width - len(row)) for row in rows]
 
 
@@ -66,14 +76,33 @@ def _text_rows(text: str) -> Rows:
         widths = Counter(len(row) for row in split(text[:50_000], separator) if len(row) > 1)
         return max(((count, width) for width, count in widths.items()), default=(0, 0))
 
-    return split(text, max(_SEPARATORS, key=regularity))
+    separator = max(_SEPARATORS, key=regularity)
+    if text.count(separator) + text.count("\n") > MAX_CELLS:
+        raise ValueError(_TOO_MANY)
+    return split(text, separator)
 
 
 def _workbook_rows(content: bytes) -> Rows:
     """The longest sheet: the others tend to be notes."""
+    if content.startswith(b"PK"):
+        _check_extent(content)
     workbook = CalamineWorkbook.from_filelike(io.BytesIO(content))
     sheets = (workbook.get_sheet_by_name(name).to_python() for name in workbook.sheet_names)
     return [[_cell_text(cell) for cell in row] for row in max(sheets, key=len, default=[])]
+
+
+def _check_extent(content: bytes) -> None:
+    """calamine lays a sheet out in full, so one stray cell far away can exhaust the memory."""
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        if sum(member.file_size for member in archive.infolist()) > 5 * MAX_BYTES:
+            raise ValueError(f"it unpacks to more than {5 * MAX_BYTES // 10**6:,} MB")
+        for name in (name for name in archive.namelist() if name.startswith("xl/worksheets/")):
+            with archive.open(name) as sheet:
+                extent = re.search(rb'<dimension ref="\w+:([A-Z]+)(\d+)"', sheet.read(4096))
+            if extent:
+                columns = sum((c - 64) * 26**at for at, c in enumerate(reversed(extent[1])))
+                if columns * int(extent[2]) > MAX_CELLS:
+                    raise ValueError(_TOO_MANY)
 
 
 def _cell_text(cell: object) -> str:

@@ -11,15 +11,12 @@ import numpy as np
 from audit_engine.arrays import Flags, Floats, Ints, Pixels, Position
 from audit_engine.cues.edits import Edit
 from audit_engine.data.dataset import Dataset
-from audit_engine.data.images import ImageError
+from audit_engine.data.pixels import ImageError
 from audit_engine.errors import InputError
-from audit_engine.models.classifier import Classifier
-from audit_engine.models.preprocess import model_view
+from audit_engine.models.scoring import Scoring
 from audit_engine.predictions import ORIGINAL
 from audit_engine.progress import SILENT, Progress
 
-_PIXELS_PER_BATCH = 8 * 224 * 224
-_LARGEST_BATCH = 32
 _PREPARING_THREADS = 2
 _READ_AHEAD = 16
 
@@ -49,8 +46,8 @@ class Scorer:
     Row `i` is image `i` untouched. Images that fail to decode are moved to `dataset.skipped`.
     """
 
-    def __init__(self, classifier: Classifier, dataset: Dataset, progress: Progress = SILENT):
-        self._classifier = classifier
+    def __init__(self, model: Scoring, dataset: Dataset, progress: Progress = SILENT):
+        self._model = model
         self._uses: Counter[tuple[Position, str]] = Counter()
         broken: dict[int, str] = {}
 
@@ -107,7 +104,7 @@ class Scorer:
         return np.arange(first, len(self.rows))
 
     def log_scores(self, rows: Ints) -> Floats:
-        classes = len(self._classifier.card.classes)
+        classes = len(self._model.task.classes)
         return np.array([self.rows[at].log_scores for at in rows]).reshape(len(rows), classes)
 
     def images(self, rows: Ints) -> Ints:
@@ -127,18 +124,17 @@ class Scorer:
 
     def _untouched(self, dataset: Dataset, image: int) -> Pixels | ImageError:
         try:
-            return model_view(dataset.pixels(image), self._classifier.card.input)
+            return self._model.view(dataset.pixels(image))
         except ImageError as error:
             return error
 
     def _edited(self, work: tuple[Position, list[tuple[Row, Edit]]]) -> list[Pixels | None]:
         """The model's view of each edit, or None where it equals the untouched view."""
         image, jobs = work
-        spec = self._classifier.card.input
         try:
             pixels = self.dataset.pixels(image)
-            untouched = model_view(pixels, spec)
-            views = [model_view(edit.apply(pixels, self.dataset), spec) for _, edit in jobs]
+            untouched = self._model.view(pixels)
+            views = [self._model.view(edit.apply(pixels, self.dataset)) for _, edit in jobs]
         except ImageError as error:
             raise InputError(
                 f"An image in {self.dataset.folder} changed during the audit: {error.reason}.",
@@ -147,17 +143,15 @@ class Scorer:
         return [None if np.array_equal(view, untouched) else view for view in views]
 
     def _in_batches(self, views: Iterable[Pixels]) -> list[Floats]:
-        height, width = self._classifier.card.input.size
-        size = max(1, min(_LARGEST_BATCH, _PIXELS_PER_BATCH // (height * width)))
         scores: list[Floats] = []
         batch: list[Pixels] = []
         for view in views:
             batch.append(view)
-            if len(batch) == size:
-                scores.extend(self._classifier.log_scores(batch))
+            if len(batch) == self._model.batch_size:
+                scores.extend(self._model.log_scores(batch))
                 batch.clear()
         if batch:
-            scores.extend(self._classifier.log_scores(batch))
+            scores.extend(self._model.log_scores(batch))
         return scores
 
 

@@ -1,73 +1,112 @@
-"""Building the network that a card names, and filling it with weights, strictly."""
+"""Building the networks that a set of weights fits, and filling them strictly."""
 
 import difflib
+import math
 import warnings
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from functools import partial
 
-import torch
 from torch import nn
 
-from audit_engine.card import ModelCard
+from audit_engine.card import Activation, ModelCard
 from audit_engine.errors import InputError
-from audit_engine.models import small_cnn
+from audit_engine.models import catalogue, heads, small_cnn
+from audit_engine.models.heads import Weights
+from audit_engine.models.network import NOT_A_CLASSIFIER, Network
 from audit_engine.names import quoted
 
-Weights = Mapping[str, torch.Tensor]
-Builder = Callable[[int], nn.Module]
-"""Takes the number of outputs."""
+_Builder = tuple[Callable[[int], nn.Module], bool]
+"""Takes the number of outputs. The flag marks torchvision's architectures, and the demo's."""
 
-NOT_A_CLASSIFIER = (
-    "CueCheck audits classifiers of 2D images. Segmentation, detection and volume models are "
-    "outside its scope."
-)
+_MOST_RIVALS = 8
 
 
-def build_network(weights: Weights, card: ModelCard) -> nn.Module:
-    """The first library's version of the architecture that the weights fit exactly."""
+def build_networks(weights: Weights, card: ModelCard | None) -> list[Network]:
+    """Each architecture that the weights fit exactly, or just the one that the card names."""
     if any(tensor.ndim == 5 for tensor in weights.values()):
         raise InputError("These weights belong to a model of 3D volumes.", NOT_A_CLASSIFIER)
-    if not card.architecture:
+    named = card.architecture.strip().lower() if card and card.architecture else None
+    outputs = heads.output_count(weights) or (len(card.classes) if card else 2)
+    if card and outputs != len(card.classes) and (outputs, len(card.classes)) != (1, 2):
         raise InputError(
-            "This file holds bare weights, and the model card names no architecture.",
-            'Give the torchvision or timm name, such as "resnet18", as the architecture.',
+            f"The weights have {outputs} outputs, but the model card names {len(card.classes)} "
+            "classes.",
+            "List every class that the model was trained on, in the model's own order.",
         )
-    counts = [len(card.classes), 1] if len(card.classes) == 2 else [len(card.classes)]
+    activations = [card.head_activation] if card and card.head_activation else heads.ACTIVATIONS
+    found: list[Network] = []
     misfits = []
-    for build in _builders(card.architecture.strip().lower(), card, weights):
-        for outputs in counts:
-            network = build(outputs)
-            _restore_dropout_head(network, weights)
-            faults = _misfits(network, weights)
-            if not faults:
-                network.load_state_dict(weights, strict=True)
-                return network
+    for name in [named] if named else catalogue.candidates(weights)[:_MOST_RIVALS]:
+        for build, usual in _builders(name, card, weights):
+            networks, faults = _fitted(partial(build, outputs), weights, list(activations))
             misfits.append(faults)
+            if networks:
+                alone = len(networks) == 1
+                found += [
+                    Network(
+                        n,
+                        name,
+                        a,
+                        usual and alone,
+                        _size_of_token_grid(weights) if card is None else None,
+                        c,
+                    )
+                    for n, a, c in networks
+                ]
+                break
+    if found:
+        return found
+    if not named:
+        raise InputError(
+            "These weights fit no torchvision or timm architecture that CueCheck recognises.",
+            "Name its architecture in the model card. If it is the author's own "
+            "design, ask for an ONNX file, or a model.py that builds it.",
+        )
     closest = min(misfits, key=len)
+    others = f" They may be {quoted(fits)}." if (fits := catalogue.candidates(weights)) else ""
     raise InputError(
-        f'The weights do not fit "{card.architecture}" with {len(card.classes)} classes: '
+        f'The weights do not fit "{named}": '
         f"{closest[0]}" + (f", and {len(closest) - 1} more differences." if closest[1:] else "."),
-        "Check the architecture and the list of classes with the model's author.",
+        f"Check the architecture with the model's author.{others}",
     )
 
 
-def _builders(name: str, card: ModelCard, weights: Weights) -> Iterator[Builder]:
+def _fitted(
+    build: Callable[[], nn.Module], weights: Weights, activations: list[Activation]
+) -> tuple[list[tuple[nn.Module, Activation | None, int | None]], list[str]]:
+    """One network, or one for each activation where the head leaves that open; and any faults."""
+    networks: list[tuple[nn.Module, Activation | None, int | None]] = []
+    for activation in activations:
+        network = build()
+        channels = heads.refit_stem(network, weights)
+        is_open = heads.refit_head(network, weights, activation)
+        if faults := _misfits(network, weights):
+            return [], faults
+        network.load_state_dict(weights, strict=True)
+        networks.append((network, activation if is_open else None, channels))
+        if not is_open:
+            break
+    return networks, []
+
+
+def _builders(name: str, card: ModelCard | None, weights: Weights) -> Iterator[_Builder]:
     if name == small_cnn.ARCHITECTURE:
-        yield small_cnn.small_cnn
+        yield small_cnn.small_cnn, True
         return
     import torchvision  # Each library takes a second to import, so wait until it is needed.
 
+    size = card.input.size if card else _size_of_token_grid(weights)
     classifiers = torchvision.models.list_models(module=torchvision.models)
     if name in classifiers:
-        yield partial(_from_torchvision, name, card, weights)
+        yield partial(_from_torchvision, name, size, weights), True
     elif name in torchvision.models.list_models():
         raise InputError(f'"{name}" is not a classifier of images.', NOT_A_CLASSIFIER)
     import timm
 
     base = name.removeprefix("timm/").partition(".")[0]
     if timm.is_model(base):
-        yield partial(_from_timm, base, card)
-    elif name not in classifiers:
+        yield partial(_from_timm, base, size), False
+    elif name not in classifiers and card and card.architecture:
         if any(word in name for word in ("unet", "u-net", "deeplab", "segformer", "yolo")):
             raise InputError(f'"{name}" is not a classifier of images.', NOT_A_CLASSIFIER)
         near = difflib.get_close_matches(name, {*classifiers, *timm.list_models()})
@@ -77,15 +116,27 @@ def _builders(name: str, card: ModelCard, weights: Weights) -> Iterator[Builder]
         )
 
 
-def _from_torchvision(name: str, card: ModelCard, weights: Weights, outputs: int) -> nn.Module:
+def _size_of_token_grid(weights: Weights) -> tuple[int, int] | None:
+    """A vision transformer has one position for each patch, and a few for its extra tokens."""
+    pairs = (("pos_embed", "patch_embed.proj"), ("encoder.pos_embedding", "conv_proj"))
+    for positions, patches in pairs:
+        if positions in weights and f"{patches}.weight" in weights and weights[positions].ndim == 3:
+            side = math.isqrt(weights[positions].shape[1]) * weights[f"{patches}.weight"].shape[-1]
+            return side, side
+    return None
+
+
+def _from_torchvision(
+    name: str, size: tuple[int, int] | None, weights: Weights, outputs: int
+) -> nn.Module:
     import torchvision
 
     options: dict[str, object] = {}
     if name in ("inception_v3", "googlenet"):
         auxiliary = any(key.lower().startswith("aux") for key in weights)
         options = {"aux_logits": auxiliary, "init_weights": False}
-    elif name.startswith("vit_"):
-        options = {"image_size": card.input.size[0]}
+    elif name.startswith("vit_") and size:
+        options = {"image_size": size[0]}
     try:
         network: nn.Module = torchvision.models.get_model(name, num_classes=outputs, **options)
     except AssertionError as error:
@@ -93,25 +144,15 @@ def _from_torchvision(name: str, card: ModelCard, weights: Weights, outputs: int
     return network
 
 
-def _from_timm(name: str, card: ModelCard, outputs: int) -> nn.Module:
+def _from_timm(name: str, size: tuple[int, int] | None, outputs: int) -> nn.Module:
     import timm
 
-    build: Callable[..., nn.Module] = partial(
-        timm.create_model, name, num_classes=outputs, in_chans=card.input.channels
-    )
+    build: Callable[..., nn.Module] = partial(timm.create_model, name, num_classes=outputs)
     with warnings.catch_warnings(action="ignore"):  # timm announces renamed architectures.
         try:
-            return build(img_size=card.input.size)
+            return build(img_size=size) if size else build()
         except TypeError:  # Only architectures with a fixed input size accept one.
             return build()
-
-
-def _restore_dropout_head(network: nn.Module, weights: Weights) -> None:
-    """Fine-tuning often turns `fc` into Sequential(Dropout, Linear), saved as `fc.1`."""
-    for name, layer in network.named_children():
-        saved = {key for key in weights if key.startswith(f"{name}.")}
-        if isinstance(layer, nn.Linear) and saved == {f"{name}.1.weight", f"{name}.1.bias"}:
-            setattr(network, name, nn.Sequential(nn.Identity(), layer))
 
 
 def _misfits(network: nn.Module, weights: Weights) -> list[str]:

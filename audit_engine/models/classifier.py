@@ -1,115 +1,142 @@
-"""The one interface to a model, whatever file it came from."""
+"""The one interface to a model that runs here, whatever file it came from."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import torch
 from torch import nn
 
-from audit_engine.arrays import Floats, Pixels
+from audit_engine.arrays import Floats, Mask, Pixels
 from audit_engine.card import ModelCard
-from audit_engine.errors import InputError
-from audit_engine.models.architectures import NOT_A_CLASSIFIER
+from audit_engine.errors import InputError, last_line
+from audit_engine.models.classes import Task
+from audit_engine.models.network import NOT_A_CLASSIFIER, main_output
+from audit_engine.models.preprocess import mask_view, model_view, normalised
 from audit_engine.provenance import Source
+from audit_engine.result import ModelInfo
+from audit_engine.settings import LabelRules
 
 _SMALLEST_PROBABILITY = 1e-12
+_PIXELS_PER_BATCH = 8 * 224 * 224
+_LARGEST_BATCH = 32
 
 
 class Classifier(nn.Module):
-    """Maps normalised images to one logit per class, in the card's order."""
+    """Maps normalised images to one logit for each class of its task."""
 
     def __init__(
-        self, network: nn.Module, card: ModelCard, *, file_format: str, source: Source | None = None
+        self,
+        network: nn.Module,
+        card: ModelCard,
+        *,
+        file_format: str,
+        source: Source | None = None,
+        rules: LabelRules | None = None,
     ) -> None:
         super().__init__()
         self.network = network
         self.card = card
+        self.task = Task.of(card.classes, rules or LabelRules(), multi_label=card.multi_label)
         self.file_format = file_format
         self.source = source or Source.at(None, {})
         self.device = torch.device("cpu")
+        height, width = card.input.size
+        self.batch_size = max(1, min(_LARGEST_BATCH, _PIXELS_PER_BATCH // (height * width)))
         self.eval().float()
 
     def move_to(self, device: torch.device) -> None:
         self.to(device)
         self.device = device
 
-    def forward(self, batch: torch.Tensor) -> torch.Tensor:
-        output = self._scores(self.network(batch))
-        if self.card.output == "probabilities":
-            output = self._checked_probabilities(output)
-            if output.shape[1] == 1:
-                output = torch.cat([1 - output, output], dim=1)
-            logs = output.clamp_min(_SMALLEST_PROBABILITY).log()
-            return logs - logs.mean(dim=1, keepdim=True)
-        return torch.cat([-output, output], dim=1) / 2 if output.shape[1] == 1 else output
+    def info(self) -> ModelInfo:
+        return ModelInfo(
+            file_format=self.file_format,
+            sha256=self.source.sha256,
+            card=self.card,
+            device=self.device.type,
+            precision="float32",
+        )
+
+    def view(self, pixels: Pixels) -> Pixels:
+        return model_view(pixels, self.card.input)
+
+    def sees(self, mask: Mask) -> bool:
+        return bool(mask_view(mask, self.card.input).any())
 
     def as_batch(self, views: Sequence[Pixels]) -> torch.Tensor:
-        """Normalise images that `model_view` has already fitted."""
-        spec = self.card.input
-        stacked = torch.from_numpy(np.stack(views)[..., : spec.channels]).to(self.device)
-        mean, std = (torch.tensor(v, device=self.device) for v in (spec.mean, spec.std))
-        return ((stacked / 255 - mean) / std).permute(0, 3, 1, 2).contiguous()
+        return normalised(views, self.card.input, self.device)
 
-    def log_scores(self, views: Sequence[Pixels]) -> Floats:
-        """Log-probabilities, which keep their detail where probabilities round to 0 or 1."""
-        try:
-            with torch.no_grad():
-                logits = self(self.as_batch(views))
-        except (RuntimeError, AssertionError, ValueError, torch.jit.Error) as error:
-            spec = self.card.input
-            raise InputError(
-                f"The model failed on images of {spec.size[0]} x {spec.size[1]} pixels with "
-                f"{spec.channels} channels: {last_line(error)}",
-                f"Check the input size and channels in the model card. {NOT_A_CLASSIFIER}",
-            ) from error
-        if len(logits) != len(views) or not logits.isfinite().all():
-            raise InputError(
-                "The model did not return a finite score for every image.",
-                "Check the mean and std in the model card, or ask for a fresh copy of the model.",
-            )
-        return np.asarray(logits.cpu().double().log_softmax(dim=1).numpy())
-
-    def _scores(self, output: object) -> torch.Tensor:
-        """The class scores out of whatever the network returned, as images x outputs."""
-        if isinstance(output, Mapping) and output:
-            output = output.get("logits", next(iter(output.values())))
-        elif isinstance(output, tuple | list) and output:
-            output = output[0]
-        if not isinstance(output, torch.Tensor) or output.ndim == 0:
-            raise InputError("The model does not return class scores.", NOT_A_CLASSIFIER)
-        if sum(side > 1 for side in output.shape[1:]) > 1:
-            raise InputError(
-                "The model returns a map for each image, as a segmentation model does.",
-                NOT_A_CLASSIFIER,
-            )
-        scores = output.reshape(len(output), -1)
-        outputs, classes = scores.shape[1], len(self.card.classes)
+    def forward(self, batch: torch.Tensor) -> torch.Tensor:
+        output = raw_scores(self.network, batch)
+        outputs, classes = output.shape[1], len(self.card.classes)
         if outputs != classes and (outputs, classes) != (1, 2):
             raise InputError(
                 f"The model gives {outputs} scores per image, but its card names {classes} "
                 "classes.",
                 "List every class that the model was trained on, in the model's own order.",
             )
-        return scores
-
-    @staticmethod
-    def _checked_probabilities(output: torch.Tensor) -> torch.Tensor:
-        if output.min() < -1e-4 or output.max() > 1 + 1e-4:
-            raise InputError(
-                "The model card says that the outputs are probabilities, but some lie outside "
-                "0 to 1.",
-                'Set the output to raw scores ("logits").',
-            )
-        if output.shape[1] > 1 and (output.sum(dim=1) - 1).abs().max() > 0.02:
-            raise InputError(
-                "The model's probabilities do not add up to 1, as happens when it scores several "
-                "findings independently.",
-                "CueCheck audits models that choose one class for each image.",
-            )
+        if self.task.output is not None:
+            output = output[:, self.task.output, None]
+        if self.card.output == "probabilities":
+            output = _checked_probabilities(output)
+            if output.shape[1] == 1:
+                output = torch.cat([1 - output, output], dim=1)
+            logs = output.clamp_min(_SMALLEST_PROBABILITY).log()
+            output = logs - logs.mean(dim=1, keepdim=True)
+        elif output.shape[1] == 1:
+            output = torch.cat([-output, output], dim=1) / 2
+        if self.task.groups:
+            output = torch.stack([output[:, g].logsumexp(dim=1) for g in self.task.groups], dim=1)
         return output
 
+    def log_scores(self, views: Sequence[Pixels]) -> Floats:
+        """Log-probabilities, which keep their detail where probabilities round to 0 or 1."""
+        with torch.no_grad():
+            logits = self(self.as_batch(views))
+        if not logits.isfinite().all():
+            raise InputError(
+                "The model did not return a finite score for every image.",
+                "Check the mean and std in the model card, or ask for a fresh copy of the model.",
+            )
+        return np.asarray(logits.cpu().double().log_softmax(dim=1).numpy())
 
-def last_line(error: BaseException) -> str:
-    """torch puts a traceback in front of the message of an error inside TorchScript."""
-    lines = str(error).strip().splitlines()
-    return lines[-1][:300] if lines else type(error).__name__
+
+def raw_scores(network: nn.Module, batch: torch.Tensor) -> torch.Tensor:
+    """Images x outputs, out of whatever the network returns."""
+    try:
+        output = main_output(network(batch))
+    except InputError:
+        raise
+    except Exception as error:  # Each library, and the user's own code, raises its own.
+        channels, height, width = batch.shape[1:]
+        raise InputError(
+            f"The model failed on images of {height} x {width} pixels with {channels} channels: "
+            f"{last_line(error)}",
+            f"Check the input size and channels in the model card. {NOT_A_CLASSIFIER}",
+        ) from error
+    if len(batch) == 1 and output.ndim == 1:  # The model squeezed the batch away.
+        output = output[None]
+    if sum(side > 1 for side in output.shape[1:]) > 1:
+        raise InputError(
+            "The model returns a map for each image, as a segmentation model does.",
+            NOT_A_CLASSIFIER,
+        )
+    if len(output) != len(batch) or not output.is_floating_point():
+        raise InputError("The model does not return a score for each image.", NOT_A_CLASSIFIER)
+    return output.reshape(len(output), -1).to(torch.promote_types(output.dtype, torch.float32))
+
+
+def _checked_probabilities(output: torch.Tensor) -> torch.Tensor:
+    if output.min() < -1e-4 or output.max() > 1 + 1e-4:
+        raise InputError(
+            "The model card says that the outputs are probabilities, but some lie outside 0 to 1.",
+            'Set the output to raw scores ("logits").',
+        )
+    if output.shape[1] > 1 and (output.sum(dim=1) - 1).abs().max() > 0.02:
+        raise InputError(
+            "The model's probabilities do not add up to 1, as happens when it scores several "
+            "findings independently.",
+            "Choose the one to audit with --finding, or in the window under “Classes”. With just "
+            'two findings, also set "multi_label" in its card.',
+        )
+    return output

@@ -1,47 +1,46 @@
-"""From a model file to a checked Classifier."""
+"""From a model and its card to a checked Classifier."""
 
-from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 import torch
-from torch import nn
 
-from audit_engine.card import ModelCard, find_card, read_card
-from audit_engine.errors import InputError, TrustError
-from audit_engine.models.classifier import Classifier
-from audit_engine.models.formats import RUNS_CODE, FileFormat, detect_format
-from audit_engine.models.torchscript import load_torchscript
-from audit_engine.models.weights import load_checkpoint, load_safetensors
+from audit_engine.card import ModelCard
+from audit_engine.errors import InputError
+from audit_engine.models.classifier import Classifier, raw_scores
+from audit_engine.models.formats import detect_format
+from audit_engine.models.loaders import open_networks
+from audit_engine.models.network import ModelFile, Network
 from audit_engine.provenance import Source, file_digest
+from audit_engine.settings import LabelRules
 
-_LOADERS: dict[FileFormat, Callable[[Path, ModelCard], nn.Module]] = {
-    "safetensors": load_safetensors,
-    "checkpoint": load_checkpoint,
-    "torchscript": load_torchscript,
-}
+_PARTS_OF_A_FOLDER = ("*config.json", "*.safetensors", "*.bin", "*.py")
 
 
-def load_classifier(path: Path, card: ModelCard | None, *, trusted: bool) -> Classifier:
-    """Load the file. With no card given, look for one beside it."""
-    file_format = detect_format(path)
-    if file_format in RUNS_CODE and not trusted:
-        raise TrustError(
-            f"{path.name} is a TorchScript file, which can run code on this computer.",
-            "If you trust its source, allow it with --trust-model (in Python, trust_model=True).",
+def load_classifier(
+    path: Path, card: ModelCard, *, trusted: bool, rules: LabelRules | None = None
+) -> Classifier:
+    """For a card that leaves nothing open. `preparation.prepare` settles one that does."""
+    return classifier_of(open_networks(ModelFile(path, card, trusted))[0], card, path, rules)
+
+
+def classifier_of(
+    network: Network, card: ModelCard, path: Path | None, rules: LabelRules | None
+) -> Classifier:
+    """`path` is None for a model in memory."""
+    spec = card.input
+    if network.size not in (None, spec.size) or network.channels not in (None, spec.channels):
+        height, width = network.size or spec.size
+        raise InputError(
+            f"The model takes images of {height} x {width} pixels with "
+            f"{network.channels or spec.channels} channels, which is not what its card says.",
+            "Correct the input size and channels in the model card.",
         )
-    if card is None:
-        found = find_card(path)
-        if found is None:
-            raise InputError(
-                f"{path.name} has no model card to give its classes and preprocessing.",
-                f"Name one with --card, put {path.stem}.json beside the model, or describe the "
-                "model in the window.",
-            )
-        card = read_card(found)
-    network = _LOADERS[file_format](path, card)
-    source = Source.at(path, {"": file_digest(path)})
-    return checked(Classifier(network, card, file_format=file_format, source=source))
+    card = card.changed(multi_label=card.multi_label or network.multi_label)
+    file_format = detect_format(path) if path else "module"
+    return checked(
+        Classifier(network.module, card, file_format=file_format, source=_source(path), rules=rules)
+    )
 
 
 def checked(classifier: Classifier) -> Classifier:
@@ -58,11 +57,18 @@ def checked(classifier: Classifier) -> Classifier:
         )
     if classifier.card.output == "logits":
         with torch.no_grad():
-            raw = classifier(classifier.as_batch(views))
-        if raw.min() >= 0 and (raw.sum(dim=1) - 1).abs().max() < 1e-5:
+            raw = raw_scores(classifier.network, classifier.as_batch(views))
+        if raw.shape[1] > 1 and raw.min() >= 0 and (raw.sum(dim=1) - 1).abs().max() < 1e-5:
             raise InputError(
                 "The model card says that the outputs are raw scores, but they are already "
                 "probabilities.",
                 'Set the output to "probabilities".',
             )
     return classifier
+
+
+def _source(path: Path | None) -> Source:
+    if path is None or not path.is_dir():
+        return Source.at(path, {"": file_digest(path)} if path else {})
+    files = (file for pattern in _PARTS_OF_A_FOLDER for file in path.glob(pattern))
+    return Source.at(path, {file.name: file_digest(file) for file in files})

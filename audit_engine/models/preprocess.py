@@ -1,6 +1,9 @@
 """Fitting images and masks to the model's input, as its card says."""
 
+from collections.abc import Sequence
+
 import numpy as np
+import torch
 from PIL import Image
 
 from audit_engine.arrays import Floats, Mask, Pixels
@@ -16,6 +19,14 @@ def model_view(pixels: Pixels, spec: InputSpec) -> Pixels:
     return np.asarray(fitted.convert("RGB"))
 
 
+def normalised(views: Sequence[Pixels], spec: InputSpec, device: torch.device) -> torch.Tensor:
+    """Views as the model's input: images x channels x height x width."""
+    stacked = torch.from_numpy(np.stack(views)[..., : spec.channels]).to(device)
+    stacked = stacked.flip(3) if spec.order == "bgr" else stacked
+    mean, std = (torch.tensor(values, device=device) for values in (spec.mean, spec.std))
+    return ((stacked / 255 - mean) / std).permute(0, 3, 1, 2).contiguous()
+
+
 def mask_view(mask: Mask, spec: InputSpec) -> Floats:
     """How much of each input pixel the mask covers, from 0 to 1."""
     fitted = _fit(Image.fromarray(mask.astype(np.float32)), spec, Image.Resampling.BILINEAR)
@@ -27,8 +38,11 @@ def _fit(image: Image.Image, spec: InputSpec, resampling: Image.Resampling) -> I
     if spec.resize == "stretch":
         return image.resize((width, height), resampling)
     scales = (width / image.width, height / image.height)
-    scale = max(scales) / spec.crop_fraction if spec.resize == "crop" else min(scales)
+    if spec.resize != "stretch_crop":
+        scales = (max(scales) if spec.resize == "crop" else min(scales),) * 2
+    across, down = (scale / (1 if spec.resize == "pad" else spec.crop_fraction) for scale in scales)
     # Rounding follows torchvision's Resize and CenterCrop. Cropping past the edge pads with black.
-    size = (max(1, int(image.width * scale + 1e-6)), max(1, int(image.height * scale + 1e-6)))
-    left, top = round((size[0] - width) / 2), round((size[1] - height) / 2)
+    size = (max(1, int(image.width * across + 1e-6)), max(1, int(image.height * down + 1e-6)))
+    margins = ((size[0] - width) / 2, (size[1] - height) / 2)
+    left, top = (round(m) if spec.centre == "round" else int(m) for m in margins)
     return image.resize(size, resampling).crop((left, top, left + width, top + height))

@@ -8,7 +8,7 @@ import numpy as np
 from audit_engine.cues.cue import CueSource, load_cue
 from audit_engine.cues.masks import encode_mask
 from audit_engine.data.dataset import Dataset
-from audit_engine.data.images import upright_shape
+from audit_engine.data.images import read_header
 from audit_engine.errors import InputError
 from audit_engine.progress import SILENT, Progress
 from audit_engine.project.mask_store import FIXED_SHAPE, MaskKey, MaskStore
@@ -38,7 +38,7 @@ def import_masks(
         name = dataset.cases[at].name
         key = MaskKey.of(entry, name)
         if not store.path(key).exists():
-            shape = FIXED_SHAPE if cue.fixed else upright_shape(dataset.folder / name)
+            shape = FIXED_SHAPE if cue.fixed else read_header(dataset.folder / name).shape
             mask = cue.regions[at].mask(shape) if at in cue.regions else np.zeros(shape, dtype=bool)
             store.write(key, encode_mask(mask))
             added += 1

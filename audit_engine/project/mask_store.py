@@ -7,7 +7,7 @@ from pathlib import Path
 from audit_engine.arrays import Mask
 from audit_engine.cues.cue import CueSource
 from audit_engine.cues.masks import decode_mask
-from audit_engine.data.images import ImageError
+from audit_engine.data.pixels import ImageError
 from audit_engine.data.scan import list_images
 from audit_engine.errors import InputError, os_reason
 from audit_engine.files import read_bytes, write_atomically

@@ -35,6 +35,9 @@ class ProjectState(Record):
     format: int = PROJECT_FORMAT
     model: str | None = None
     card: ModelCard | None = None
+    closed: bool = False
+    """The model runs at its vendor's, and `scores` is the table that came back."""
+    scores: str | None = None
     data: str | None = None
     labels: str | None = None
     cues: tuple[CueEntry, ...] = ()

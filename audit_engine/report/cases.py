@@ -1,10 +1,6 @@
 """The patients in a report: their numbers, the key to those, and whose pictures may be shown."""
 
-import csv
-import io
-from collections.abc import Iterable, Sequence
-
-from audit_engine.predictions import as_text
+from audit_engine.predictions import as_text, spreadsheet
 from audit_engine.result import AuditResult
 
 KEY_FILE = "case-key.csv"
@@ -40,10 +36,3 @@ def case_key(result: AuditResult) -> bytes:
     numbered = [(f"Case {n}", as_text(image), "") for image, n in Cases(result).numbers.items()]
     skipped = [("Left out", as_text(item.image), item.reason) for item in result.skipped]
     return spreadsheet([("case", "image", "reason"), *numbered, *skipped])
-
-
-def spreadsheet(rows: Iterable[Sequence[str]]) -> bytes:
-    """CSV with a byte-order mark, without which Excel garbles accents."""
-    text = io.StringIO(newline="")
-    csv.writer(text).writerows(rows)
-    return text.getvalue().encode("utf-8-sig")

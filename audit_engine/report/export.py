@@ -3,9 +3,8 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from audit_engine.predictions import as_text
+from audit_engine.predictions import as_text, spreadsheet
 from audit_engine.report import blocks, charts
-from audit_engine.report.cases import spreadsheet
 from audit_engine.report.numbers import NONE
 from audit_engine.report.sections import all_sections
 from audit_engine.result import AuditResult

@@ -3,20 +3,23 @@
 import traceback
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 from audit_engine.arrays import Pixels
 from audit_engine.card import ModelCard
 from audit_engine.data.dataset import Dataset
-from audit_engine.errors import InputError
+from audit_engine.errors import ClassError, InputError, TrustError
 from audit_engine.project.state import ProjectState
 from audit_engine.result import Finding, Performance, Skipped
-from audit_engine.settings import MapMethod, Settings
+from audit_engine.saved_inputs import Moved
+from audit_engine.settings import LabelRules, MapMethod, Settings
 
 
 @dataclass(frozen=True)
 class ModelRef:
     path: Path
     card: ModelCard
+    rules: LabelRules
     trusted: bool
 
 
@@ -29,9 +32,11 @@ class BuildDemo:
 
 @dataclass(frozen=True)
 class CheckSetup:
-    """Answered with a FirstLook."""
+    """Answered with a FirstLook, or with a Proposal where the card leaves something open."""
 
-    model: ModelRef
+    model: Path
+    card: ModelCard | None
+    trusted: bool
     sample: Dataset
     settings: Settings
 
@@ -52,6 +57,7 @@ class AskOpinion:
 
     model: ModelRef
     image: Path
+    bits: int
     settings: Settings
 
 
@@ -66,15 +72,30 @@ class RunAudit:
 
 @dataclass(frozen=True)
 class RepeatAudit:
-    """Answered with a Comparison. The paths are where the project now has its inputs."""
+    """Answered with a Comparison."""
 
     run: Path
-    model: ModelRef
-    data: Path
-    labels: Path | None
+    moved: Moved
+    trusted: bool
 
 
-Job = BuildDemo | CheckSetup | AskOpinion | RunAudit | RepeatAudit
+@dataclass(frozen=True)
+class DownloadModel:
+    """Answered with the model's folder."""
+
+    name: str
+
+
+@dataclass(frozen=True)
+class ExportEdits:
+    """Answered with an Export."""
+
+    folder: Path
+    state: ProjectState
+    out: Path
+
+
+Job = BuildDemo | CheckSetup | AskOpinion | RunAudit | RepeatAudit | DownloadModel | ExportEdits
 
 
 @dataclass(frozen=True)
@@ -99,9 +120,17 @@ class Failure:
     remedy: str = ""
     details: str = ""
     """A traceback, where the fault is the program's own."""
+    kind: Literal["trust", "classes"] | None = None
+    """Where the window has a control that mends it."""
 
     @classmethod
     def of(cls, error: BaseException) -> "Failure":
+        if isinstance(error, TrustError | ClassError):
+            return cls(
+                error.cause,
+                error.remedy,
+                kind="trust" if isinstance(error, TrustError) else "classes",
+            )
         if isinstance(error, InputError):
             return cls(error.cause, error.remedy)
         return cls(

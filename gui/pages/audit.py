@@ -8,6 +8,7 @@ from ..session import Session
 from ..widgets.basic import STRETCH, button, clear, column, frame, label, row, scrolling
 from ..widgets.notice import Notice
 from ..widgets.progress_panel import ProgressPanel
+from .audit_closed import ClosedSteps
 from .audit_options import Options
 from .page import MARK, SET_UP, Page
 
@@ -22,11 +23,12 @@ class AuditPage(Page):
         self._run = button("Run the audit", self._start, "primary")
         self._run.setMinimumSize(190, 42)
         self._progress = ProgressPanel(session.runs.cancel)
+        self._closed = ClosedSteps(session, self._begin)
         self._options = Options(session)
         self._toggle = button("Show options", self._toggle_options, "link")
         self._options.hide()
         session.runs.progressed.connect(self._progress.advance)
-        parts = (self._plan, self._notice, row(self._run, STRETCH), self._progress)
+        parts = (self._plan, self._notice, row(self._run, STRETCH), self._closed, self._progress)
         card = frame(
             "card", column(label("What will be tested", "heading"), *parts, spacing=12), 18
         )
@@ -46,15 +48,15 @@ class AuditPage(Page):
     def refresh(self) -> None:
         session = self.session
         obstacle, running = session.inputs.obstacle, session.runs.running
+        closed = session.state.closed
         cues = [cue for cue in session.state.cues if cue.kind != "anatomy"]
         clear(self._plan)
         for cue in cues:
             title, advice = self._describe(cue)
             self._plan.addLayout(column(label(title, "strong"), label(advice, "muted"), spacing=1))
         if not cues:
-            self._plan.addWidget(
-                label("The model's accuracy, and maps of where it looks.", "muted")
-            )
+            maps = "" if closed else ", and maps of where it looks"
+            self._plan.addWidget(label(f"The model's accuracy{maps}.", "muted"))
 
         if obstacle.endswith("…"):
             self._notice.say("neutral", obstacle, "The audit can start in a moment.")
@@ -62,24 +64,29 @@ class AuditPage(Page):
             back = ("Go to Set up", lambda: self.go_to.emit(SET_UP))
             self._notice.say("caution", "Set up is not finished.", f"{obstacle}.", back)
         elif session.runs.failure:
-            self._notice.fail(session.runs.failure, ("Retry", self._start))
+            self._notice.fail(session.runs.failure, None if closed else ("Retry", self._start))
         elif not cues:
             mark = ("Mark a cue", lambda: self.go_to.emit(MARK))
             self._notice.say("caution", "No cue is marked, so there will be no verdict.", "", mark)
         else:
             self._notice.hide()
-        self._run.setVisible(not running)
+        self._run.setVisible(not running and not closed)
+        self._closed.setVisible(not running and closed)
+        self._closed.setEnabled(not obstacle)
+        self._closed.refresh()
         self._run.setEnabled(not obstacle)
         self._progress.setVisible(running)
         self._options.setEnabled(not running)
         self._options.refresh()
 
     def _start(self) -> None:
+        self._begin()
+        self.session.runs.start()
+
+    def _begin(self) -> None:
         self._options.commit()
         self.setFocus()  # The button is about to go, and must not pass Enter on to Cancel.
         self._progress.begin()
-        self.session.runs.start()
-        self.refresh()
 
     def _toggle_options(self) -> None:
         self._options.setVisible(self._options.isHidden())

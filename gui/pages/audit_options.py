@@ -42,7 +42,8 @@ class Options(QFrame):
             column(row(*self._fills.values(), STRETCH, spacing=16), note, spacing=2),
         )
         maps = row(*self._maps.values(), STRETCH, spacing=16)
-        form.addRow("Attribution maps", column(maps, self._map_note, spacing=2))
+        self._maps_row = column(maps, self._map_note, spacing=2)
+        form.addRow("Attribution maps", self._maps_row)
         self._two_class_rows = [
             row(control, label(text, "note", wrap=False), STRETCH, spacing=12)
             for control, text in (
@@ -86,7 +87,9 @@ class Options(QFrame):
         reasons = [f"No {MAP_NAMES[method]}: {why}" for method, why in unsupported.items()]
         self._map_note.setText(" ".join(["They suggest where the model looks.", *reasons]))
 
-        classes = state.card.classes if state.card else ()
+        task = self._session.inputs.task
+        classes = task.classes if task else ()
+        self._form.setRowVisible(self._maps_row, not state.closed)
         for line in self._two_class_rows:
             self._form.setRowVisible(line, len(classes) == 2)
         self._disease.clear()

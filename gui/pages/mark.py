@@ -102,9 +102,10 @@ class MarkPage(Page):
         session, inputs = self.session, self.session.inputs
         if inputs.dataset is not self._dataset:
             self._dataset, self._image = inputs.dataset, None
-            self._strip.show_images(
-                inputs.dataset.folder if inputs.dataset else Path(), list(inputs.position)
+            folder, bits = (
+                (self._dataset.folder, self._dataset.bits) if self._dataset else (Path(), 0)
             )
+            self._strip.show_images(folder, list(inputs.position), bits)
         if session.cue(session.state.view.cue) is None:
             session.remember(cue=next((cue.id for cue in session.state.cues), None))
         if inputs.dataset is None:
@@ -162,7 +163,7 @@ class MarkPage(Page):
         if self._loading:
             self._loading.cancel()
         arrived = partial(self._arrived, name)
-        work = partial(_read, dataset.folder / name)
+        work = partial(_read, dataset.folder / name, dataset.bits)
         self._loading = in_background(self, "image", work, arrived, arrived)
 
     def _arrived(self, name: str, outcome: tuple[QImage, QImage] | Failure) -> None:
@@ -239,6 +240,6 @@ class MarkPage(Page):
         return Tile(case.label, badge, cue.colour if status == "marked" else "#e4e8ec")
 
 
-def _read(path: Path) -> tuple[QImage, QImage]:
-    image = to_qimage(decode(path))
+def _read(path: Path, bits: int) -> tuple[QImage, QImage]:
+    image = to_qimage(decode(path, bits))
     return image, Canvas.preview_of(image)

@@ -43,11 +43,15 @@ class ImagePanel(QWidget):
         )
 
         model = session.inputs.model
-        job = AskOpinion(model, dataset.folder / image, session.state.settings) if model else None
+        job = (
+            AskOpinion(model, dataset.folder / image, dataset.bits, session.state.settings)
+            if model
+            else None
+        )
         if job is None:
             session.worker.cancel(self._ticket)
             self._ticket = None
-            self._opinion.setText("Model: not set up yet")
+            self._opinion.setText("" if session.state.closed else "Model: not set up yet")
         elif self._ticket is None or job != self._ticket.job:
             session.worker.cancel(self._ticket)
             self._opinion.setText(

@@ -11,6 +11,7 @@ from PySide6.QtWidgets import QTabBar
 from audit_engine.comparison import Comparison
 from audit_engine.report.blocks import Block, Link, Section
 from audit_engine.result import AuditResult
+from audit_engine.saved_inputs import Moved
 from audit_engine.settings import ReportOptions
 from audit_engine.worker.messages import Failure, RepeatAudit
 
@@ -141,7 +142,10 @@ class ResultsPage(Page):
         data = self.session.path(self.session.state.data)
         if self._report and data:
             run, classes = self._report.folder, self._report.result.classes
-            ImagesBehind(self, link, run=run, data=data, classes=classes, open_image=self._open)
+            bits = self.session.inputs.dataset.bits if self.session.inputs.dataset else 0
+            ImagesBehind(
+                self, link, run=run, data=data, bits=bits, classes=classes, open_image=self._open
+            )
 
     def _open(self, image: str) -> None:
         self.session.remember(image=image)
@@ -159,10 +163,11 @@ class ResultsPage(Page):
             self._end_repeat()
             self._outcome.fail(failure)
 
-        session = self.session
-        model, data = session.inputs.model, session.path(session.state.data)
-        if self._report and model and data and session.flush():
-            job = RepeatAudit(self._report.folder, model, data, session.path(session.state.labels))
+        session, state = self.session, self.session.state
+        if self._report and session.flush():
+            model = state.model if self._report.result.model.card else state.scores
+            moved = Moved(session.path(model), session.path(state.data), session.path(state.labels))
+            job = RepeatAudit(self._report.folder, moved, session.inputs.trusted)
             self._outcome.hide()
             self._progress.begin()
             self._repeating = session.worker.submit(

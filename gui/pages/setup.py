@@ -4,13 +4,15 @@ from pathlib import Path
 
 from PySide6.QtGui import QDragEnterEvent, QDropEvent
 
+from audit_engine.data.layout import TABLE_SUFFIXES
+from audit_engine.models.formats import CONFIG_FILE
 from audit_engine.report.numbers import counted
 
 from ..session import Session
 from ..widgets.basic import STRETCH, button, column, label, row, scrolling
 from .page import MARK, Page
 from .setup_first_look import FirstLookPanel
-from .setup_images import TABLE_SUFFIXES, ImagesPanel
+from .setup_images import ImagesPanel
 from .setup_model import ModelPanel
 
 
@@ -21,7 +23,7 @@ class SetupPage(Page):
         super().__init__(session)
         self.setAcceptDrops(True)
         self._model, self._images = ModelPanel(session), ImagesPanel(session)
-        self._look = FirstLookPanel(session, self._model.describe)
+        self._look = FirstLookPanel(session, self._model.describe, self._images.match_classes)
         self._next = button("Next: mark what you suspect", lambda: self.go_to.emit(MARK), "primary")
         pair = row(spacing=14)
         for panel in (self._model, self._images):
@@ -50,11 +52,11 @@ class SetupPage(Page):
         paths = [Path(url.toLocalFile()) for url in event.mimeData().urls() if url.isLocalFile()]
         # Choosing a model resets its card, so a card dropped with it must come after.
         for path in sorted(paths, key=lambda path: path.suffix.lower() == ".json"):
-            if path.is_dir():
+            if path.is_dir() and not (path / CONFIG_FILE).exists():
                 self._images.take_folder(path)
             elif path.suffix.lower() in TABLE_SUFFIXES:
                 self.session.inputs.choose_labels(path)
-            elif path.suffix.lower() == ".json":
+            elif path.suffix.lower() == ".json" and path.name != CONFIG_FILE:
                 self.session.inputs.choose_card(path)
             else:
                 self.session.inputs.choose_model(path)

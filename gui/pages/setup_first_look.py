@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from PySide6.QtWidgets import QFrame, QProgressBar
 
+from audit_engine.recipes import Proposal
 from audit_engine.report.matrix import MOST_CLASSES, confusion
 from audit_engine.report.numbers import counted, percent
 from audit_engine.worker.messages import FirstLook
@@ -13,14 +14,21 @@ from ..widgets.basic import STRETCH, clear, column, label, row
 from ..widgets.block_view import BlockViewer
 from ..widgets.notice import Notice
 from ..widgets.picture import PictureView, to_qimage
+from .setup_proposal import ProposalView
 
 
 class FirstLookPanel(QFrame):
-    def __init__(self, session: Session, describe_model: Callable[[], None]) -> None:
+    def __init__(
+        self,
+        session: Session,
+        describe_model: Callable[..., None],
+        match_classes: Callable[[], None],
+    ) -> None:
         super().__init__()
         self.setProperty("role", "card")
         self._session, self._describe_model = session, describe_model
-        self._shown: FirstLook | None = None
+        self._match_classes = match_classes
+        self._shown: FirstLook | Proposal | None = None
         self._summary, self._notice = label(role="muted"), Notice()
         self._busy = QProgressBar(minimum=0, maximum=0, textVisible=False)
         self._content = row(spacing=28)
@@ -30,36 +38,53 @@ class FirstLookPanel(QFrame):
         self.setLayout(layout)
 
     def refresh(self) -> None:
-        inputs, card = self._session.inputs, self._session.state.card
-        look, failure = inputs.look, inputs.look_failure
-        busy = bool(inputs.model and inputs.dataset and not look and not failure)
-        self._busy.setVisible(busy)
+        inputs = self._session.inputs
+        look, failure = inputs.look, None if inputs.needs_trust else inputs.look_failure
+        self._busy.setVisible(inputs.trying)
         self._summary.setVisible(failure is None)
-        if failure:
+        self._summary.setText(self._describe())
+        if failure and failure.kind == "classes":
+            self._notice.say(
+                "caution", failure.cause, "", ("Match the classes…", self._match_classes)
+            )
+        elif failure:
             self._notice.fail(failure, ("Retry", inputs.reload))
         elif look and look.findings:
             action = ("Edit description…", self._describe_model)
             self._notice.say("caution", look.findings[0].text, "", action)
         else:
             self._notice.hide()
-
-        if look and look.performance.accuracy:
-            self._summary.setText(
-                f"On a sample of {counted(look.performance.images, 'image')}, the model is right "
-                f"{percent(look.performance.accuracy.value)} of the time. If that is far from what "
-                "you expect, check its description."
-            )
-        elif busy:
-            self._summary.setText("Trying the model on some of the images…")
-        else:
-            self._summary.setText(
-                "Once the model and images are ready, you will see them tried here."
-            )
-        if look is not self._shown:
-            self._shown = look
+        if (look or inputs.proposal) is not self._shown:
+            self._shown = look or inputs.proposal
             clear(self._content)
-            if look and card:
-                self._show(look, card.classes)
+            if look and inputs.task:
+                self._show(look, inputs.task.classes)
+            elif inputs.proposal:
+                view = ProposalView(inputs.proposal, inputs.describe_model, self._describe_model)
+                self._content.addWidget(view)
+
+    def _describe(self) -> str:
+        inputs, state = self._session.inputs, self._session.state
+        if inputs.look and (accuracy := inputs.look.performance.accuracy):
+            return (
+                f"On a sample of {counted(inputs.look.performance.images, 'image')}, the model is "
+                f"right {percent(accuracy.value)} of the time. If that is far from what you "
+                "expect, check its description."
+            )
+        if inputs.proposal:
+            return (
+                "The file does not say exactly how to run this model, so the usual ways were tried "
+                f"on {inputs.proposal.trials[0].images} of your images. The report will call your "
+                "choice a guess."
+            )
+        if inputs.trying:
+            return (
+                "Trying the model on some of the images…"
+                + " With no description, this can take a minute." * (state.card is None)
+            )
+        if state.closed:
+            return "A closed model cannot be tried here. Go on to mark what you suspect."
+        return "Once the model and images are ready, you will see them tried here."
 
     def _show(self, look: FirstLook, classes: tuple[str, ...]) -> None:
         views = row()

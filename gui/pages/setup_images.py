@@ -4,18 +4,23 @@ from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import QSize
-from PySide6.QtWidgets import QFrame, QPlainTextEdit
+from PySide6.QtWidgets import QComboBox, QFrame, QPlainTextEdit
 
-from audit_engine.data.dataset import Dataset
+from audit_engine.data.dataset import ALL_SPLITS, Dataset
+from audit_engine.data.layout import TABLE_SUFFIXES
+from audit_engine.models.classes import findings_in
+from audit_engine.names import quoted
 from audit_engine.report.numbers import counted
 from audit_engine.result import Skipped
 
 from ..session import Session
 from ..widgets.basic import STRETCH, button, column, label, row, tooltip
+from ..widgets.classes_dialog import ClassesDialog
+from ..widgets.columns_dialog import ColumnsDialog
 from ..widgets.dialogs import Dialog, choose_file, choose_folder, confirm
 from ..widgets.notice import Notice
 
-TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xls", ".ods")
+TABLE_KINDS = f"Tables ({' '.join(f'*{suffix}' for suffix in TABLE_SUFFIXES)})"
 _CLASSES_SHOWN = 8
 
 
@@ -26,7 +31,16 @@ class ImagesPanel(QFrame):
         self._session = session
         self._name, self._facts = label(role="strong"), label(role="muted")
         self._failure, self._skipped = Notice(), Notice()
-        self._remove_table = button("Remove table", lambda: session.inputs.choose_labels(None))
+        self._remove_table = button(
+            "Remove table", lambda: session.inputs.choose_labels(None), "link"
+        )
+        self._columns = button("Columns…", self._correct_columns, "link")
+        self._classes = button("Classes…", self.match_classes, "link")
+        self._split = QComboBox()
+        self._split.setAccessibleName("Part to audit")
+        self._split.activated.connect(
+            lambda: session.inputs.change_rules(split=self._split.currentData())
+        )
         folder = button(
             "Choose folder…", lambda: choose_folder(self, "Choose the images", self.take_folder)
         )
@@ -34,10 +48,12 @@ class ImagesPanel(QFrame):
             label("Images", "heading"),
             self._name,
             self._facts,
+            row(self._split, STRETCH),
             self._failure,
             self._skipped,
             STRETCH,
-            row(folder, button("Label table…", self._browse_table), self._remove_table, STRETCH),
+            row(folder, button("Label table…", self._browse_table), STRETCH),
+            row(self._columns, self._classes, self._remove_table, STRETCH, spacing=16),
         )
         layout.setContentsMargins(16, 14, 16, 14)
         self.setLayout(layout)
@@ -56,9 +72,13 @@ class ImagesPanel(QFrame):
             self._facts.setText("Reading the folder…")
         else:
             self._facts.setText(
-                "PNG or JPEG, in one subfolder per class or with a table of labels."
+                "PNG, JPEG, TIFF or DICOM, in one subfolder per class or with a table of labels."
             )
+        has_table = bool(state.labels and state.data)
         self._failure.fail(inputs.data_failure)
+        self._columns.setVisible(has_table)
+        self._classes.setVisible(bool(inputs.dataset and (state.card or state.closed)))
+        self._show_splits(inputs.dataset)
         self._remove_table.setVisible(state.labels is not None)
         skipped = [
             item for found in (inputs.dataset, inputs.look) if found for item in found.skipped
@@ -85,9 +105,36 @@ class ImagesPanel(QFrame):
         else:
             take()
 
+    def match_classes(self) -> None:
+        state, inputs = self._session.state, self._session.inputs
+        if inputs.dataset:
+            labels, card = inputs.dataset.class_counts(), None if state.closed else state.card
+            classes = card.classes if card else findings_in(labels)
+            multi_label = bool(card and card.multi_label)
+            ClassesDialog(
+                self, classes, labels, inputs.rules, inputs.change_rules, multi_label=multi_label
+            )
+
+    def _correct_columns(self) -> None:
+        session, state = self._session, self._session.state
+        table, folder = session.path(state.labels), session.path(state.data)
+        if table and folder:
+            classes = state.card.classes if state.card else ()
+            ColumnsDialog(
+                self, table, folder, session.inputs.rules, classes, session.inputs.change_rules
+            )
+
+    def _show_splits(self, dataset: Dataset | None) -> None:
+        splits = dataset.splits if dataset else {}
+        self._split.setVisible(len(splits) > 1)
+        self._split.clear()
+        for name, count in splits.items():
+            self._split.addItem(f"Audit the part called “{name}” ({count:,})", name)
+        self._split.addItem("Audit every part", ALL_SPLITS)
+        self._split.setCurrentIndex(self._split.findData(dataset.split if dataset else None))
+
     def _browse_table(self) -> None:
-        kinds = f"Tables ({' '.join(f'*{suffix}' for suffix in TABLE_SUFFIXES)})"
-        choose_file(self, "Choose the label table", kinds, self._session.inputs.choose_labels)
+        choose_file(self, "Choose the label table", TABLE_KINDS, self._session.inputs.choose_labels)
 
     def _list(self, skipped: list[Skipped]) -> None:
         lines = QPlainTextEdit(readOnly=True)
@@ -105,6 +152,8 @@ def _summary(dataset: Dataset) -> str:
         lines.append(f"They come from {counted(patients, dataset.grouped_by)}.")
     else:
         lines.append("No patient ids, so each image counts as a patient.")
+    if attributes := dataset.attribute_names():
+        lines.append(f"Also recorded: {quoted(attributes)}.")
     if dataset.unmatched_rows:
         lines.append(f"Ignored: {counted(dataset.unmatched_rows, 'table row')} for other images.")
     return "\n".join(lines)

@@ -2,20 +2,26 @@
 
 from pathlib import Path
 
-from PySide6.QtWidgets import QComboBox, QFrame
+from PySide6.QtWidgets import QComboBox, QFrame, QLineEdit
 
 from audit_engine.card import ModelCard
 from audit_engine.demo import MODEL_NAMES
-from audit_engine.models.formats import NEEDS_ARCHITECTURE
+from audit_engine.models.formats import BARE_WEIGHTS, SUFFIXES
+from audit_engine.models.hub import display_name, hub_name
 from audit_engine.names import quoted
 
 from ..session import Session
 from ..widgets.basic import STRETCH, button, column, label, row, tooltip
 from ..widgets.card_form import CardForm
-from ..widgets.dialogs import choose_file
+from ..widgets.dialogs import Dialog, choose_file, choose_folder
 from ..widgets.notice import Notice
 
-_KINDS = "Models (*.pt *.pth *.ckpt *.safetensors *.bin *.tar *.ts *.torchscript)"
+_KINDS = f"Models ({' '.join(f'*{suffix}' for suffix in SUFFIXES)})"
+_ANY_MODEL = "PyTorch, safetensors, ONNX or Keras, a Hugging Face or timm folder, or a model.py."
+_CLOSED = (
+    "CueCheck will export edited images for you to run through the vendor's system, and audit the "
+    "scores that come back."
+)
 
 
 class ModelPanel(QFrame):
@@ -41,22 +47,38 @@ class ModelPanel(QFrame):
             self._need,
             STRETCH,
             row(choose, self._edit, STRETCH),
+            row(
+                button("A model folder…", self._browse_folder, "link"),
+                button("Download by name…", self._ask_name, "link"),
+                button("I have no model file", session.inputs.choose_closed_model, "link"),
+                STRETCH,
+                spacing=16,
+            ),
         )
         layout.setContentsMargins(16, 14, 16, 14)
         self.setLayout(layout)
 
     def refresh(self) -> None:
         state, inputs = self._session.state, self._session.inputs
-        is_demo = state.model in MODEL_NAMES
+        model, card = (None, None) if state.closed else (state.model, state.card)
+        is_demo = model in MODEL_NAMES
         self._demo_models.setVisible(is_demo)
-        self._demo_models.setCurrentIndex(self._demo_models.findData(state.model))
+        self._demo_models.setCurrentIndex(self._demo_models.findData(model))
+        name, facts = (
+            ("A closed model", _CLOSED) if state.closed else ("Drop a model here", _ANY_MODEL)
+        )
+        if model:
+            name, facts = (
+                display_name(Path(model)),
+                _summary(card, name_it=not is_demo) if card else "",
+            )
         self._name.setVisible(not is_demo)
-        self._name.setText(Path(state.model).name if state.model else "Drop a model file here")
-        self._name.setToolTip(tooltip(state.model) if state.model else "")
-        empty = "" if state.model else "Weights of a torchvision or timm model, or TorchScript."
-        self._facts.setText(_summary(state.card, name_it=not is_demo) if state.card else empty)
-        self._facts.setVisible(bool(self._facts.text()))
-        self._edit.setVisible(bool(state.card and inputs.model_format))
+        self._name.setText(name)
+        self._name.setToolTip(tooltip(model) if model else "")
+        self._facts.setText(facts)
+        self._facts.setVisible(bool(facts))
+        self._edit.setText("Edit description…" if card else "Describe it…")
+        self._edit.setVisible(inputs.model_format is not None)
         self._failure.fail(inputs.model_failure)
         if inputs.needs_trust:
             self._need.say(
@@ -65,28 +87,44 @@ class ModelPanel(QFrame):
                 "It is a program as well as a model. Allow it only if you trust its source.",
                 ("I trust it", inputs.trust_model),
             )
-        elif inputs.model_format and state.card is None:
+        elif inputs.downloading:
             self._need.say(
-                "caution",
-                "A few facts about this model are needed.",
-                "Its classes, and the size of image that it takes.",
-                ("Describe it…", self.describe),
+                "neutral", "Downloading the model…", "", ("Cancel", inputs.stop_download)
             )
         else:
             self._need.hide()
 
-    def describe(self) -> None:
+    def describe(self, start: ModelCard | None = None) -> None:
         inputs = self._session.inputs
         CardForm(
             self,
-            self._session.state.card,
+            start or self._session.state.card,
             list(inputs.dataset.class_counts()) if inputs.dataset else [],
-            needs_architecture=inputs.model_format in NEEDS_ARCHITECTURE,
+            needs_architecture=inputs.model_format in BARE_WEIGHTS,
             then=inputs.describe_model,
         )
 
     def _browse(self) -> None:
         choose_file(self, "Choose the model", _KINDS, self._session.inputs.choose_model)
+
+    def _browse_folder(self) -> None:
+        choose_folder(
+            self, "Choose a Hugging Face or timm folder", self._session.inputs.choose_model
+        )
+
+    def _ask_name(self) -> None:
+        def download() -> None:
+            if name := field.text().strip():
+                self._session.inputs.download_model(hub_name(name) or name)
+
+        field = QLineEdit(placeholderText="Such as google/vit-base-patch16-224")
+        dialog = Dialog(self, "Download a model from Hugging Face")
+        dialog.accepted.connect(download)
+        note = (
+            "This uses the internet. Only the model's name is sent: no image leaves this computer."
+        )
+        dialog.present(label(note, "muted"), field, confirm="Download")
+        field.setFocus()
 
     def _choose_demo_model(self) -> None:
         path = self._session.project.locate(self._demo_models.currentData())
@@ -95,6 +133,10 @@ class ModelPanel(QFrame):
 
 def _summary(card: ModelCard, *, name_it: bool) -> str:
     height, width = card.input.size
-    subject = f"A {card.architecture} that takes" if name_it and card.architecture else "It takes"
+    subject = (
+        f"Its architecture is {card.architecture}. It takes"
+        if name_it and card.architecture
+        else "It takes"
+    )
     kind = "colour" if card.input.channels == 3 else "grey"
     return f"{subject} {kind} images of {height} × {width} pixels.\nClasses: {quoted(card.classes)}"

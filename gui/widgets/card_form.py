@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 
 from PySide6.QtWidgets import (
+    QCheckBox,
     QComboBox,
     QDoubleSpinBox,
     QFormLayout,
@@ -15,6 +16,7 @@ from PySide6.QtWidgets import (
 
 from audit_engine.card import InputSpec, ModelCard
 from audit_engine.errors import InputError
+from audit_engine.recipes import SCALINGS, scaled, scaling_of
 from audit_engine.worker.messages import Failure
 
 from .basic import STRETCH, button, column, label, row
@@ -25,13 +27,7 @@ _ARCHITECTURES = (
     *("resnet18", "resnet34", "resnet50", "densenet121", "efficientnet_b0", "mobilenet_v2"),
     *("inception_v3", "vgg16", "convnext_tiny", "vit_base_patch16_224", "swin_t"),
 )
-_Scaling = tuple[tuple[float, ...], tuple[float, ...]]
-_SCALINGS: dict[str, _Scaling] = {
-    "As for ImageNet (the most common)": ((0.485, 0.456, 0.406), (0.229, 0.224, 0.225)),
-    "From −1 to 1": ((0.5,), (0.5,)),
-    "From 0 to 1": ((0.0,), (1.0,)),
-    "From 0 to 255": ((0.0,), (1 / 255,)),
-}
+_SCALINGS = {name[0].upper() + name[1:]: name for name in SCALINGS}
 _OTHER = "Other"
 
 
@@ -49,8 +45,9 @@ class CardForm(Dialog):
         super().__init__(parent, "Describe the model")
         self.setMinimumWidth(620)
         self._then, self._needs_architecture = then, needs_architecture
-        mean, std = next(iter(_SCALINGS.values()))
-        spec = card.input if card else InputSpec(size=(224, 224), mean=mean, std=std)
+        usual = scaled(InputSpec(size=(224, 224), mean=(0,), std=(1,)), next(iter(SCALINGS)))
+        self._before, self._spec = card, card.input if card else usual
+        spec = self._spec
 
         self._architecture = QComboBox(editable=True)
         self._architecture.addItems(_ARCHITECTURES)
@@ -60,7 +57,12 @@ class CardForm(Dialog):
         self._classes.setFixedHeight(76)
         self._height, self._width = (QSpinBox(minimum=4, maximum=4096, value=v) for v in spec.size)
         self._channels = _choice({"Colour": 3, "Grey": 1}, spec.channels)
-        fits = {"Stretch": "stretch", "Crop the centre": "crop", "Pad with black": "pad"}
+        fits = {
+            "Stretch": "stretch",
+            "Crop the centre": "crop",
+            "Pad with black": "pad",
+            "Stretch, then crop": "stretch_crop",
+        }
         self._resize = _choice(fits, spec.resize)
         self._crop = QDoubleSpinBox(minimum=25, maximum=100, decimals=1, prefix="keep ", suffix="%")
         self._crop.setValue(100 * spec.crop_fraction)
@@ -68,19 +70,19 @@ class CardForm(Dialog):
             name.capitalize(): name for name in ("bilinear", "bicubic", "nearest", "lanczos")
         }
         self._interpolation = _choice(smoothing, spec.interpolation)
-        self._scaling = QComboBox()
-        self._scaling.addItems([*_SCALINGS, _OTHER])
-        known = (name for name, scaling in _SCALINGS.items() if scaling == (spec.mean, spec.std))
-        self._scaling.setCurrentText(next(known, _OTHER))
+        self._scaling = _choice({**_SCALINGS, _OTHER: _OTHER}, scaling_of(spec) or _OTHER)
+        self._order = _choice({"Red, green, blue": "rgb", "Blue, green, red": "bgr"}, spec.order)
         self._mean, self._std = (QLineEdit(" ".join(map(str, v))) for v in (spec.mean, spec.std))
         outputs = {"Raw scores (usual in PyTorch)": "logits", "Probabilities": "probabilities"}
         self._output = _choice(outputs, card.output if card else "logits")
+        self._multi_label = QCheckBox("It scores several findings independently")
+        self._multi_label.setChecked(bool(card and card.multi_label))
         self._notice = Notice()
 
         self._form = self._lay_out()
         for control in (self._scaling, self._resize):
             control.currentIndexChanged.connect(self._show_what_applies)
-        intro = "The file does not say how to use the model. Its author will know these answers."
+        intro = "The model's author will know these answers."
         self.present(label(intro, "muted"), self._form, self._notice, confirm="Save")
         self._show_what_applies()
         (self._architecture if needs_architecture else self._classes).setFocus()
@@ -98,7 +100,11 @@ class CardForm(Dialog):
         form = QFormLayout()
         form.setVerticalSpacing(9)
         if self._needs_architecture:
-            hint = label("Choose one, or type any torchvision or timm name.", "note", wrap=False)
+            hint = label(
+                "Any torchvision or timm name. Leave it blank to have it recognised.",
+                "note",
+                wrap=False,
+            )
             form.addRow("Architecture", column(self._architecture, hint, spacing=2))
         hint = label("One per line, in the order of the model's outputs.", "note", wrap=False)
         order = row(hint, STRETCH, button("Reverse the order", self._reverse, "link"))
@@ -113,16 +119,17 @@ class CardForm(Dialog):
         form.addRow("Pixel scaling", self._scaling)
         form.addRow("Mean", self._mean)
         form.addRow("Standard deviation", self._std)
-        form.addRow("The model returns", self._output)
+        form.addRow("Order of colours", self._order)
+        form.addRow("The model returns", column(self._output, self._multi_label, spacing=4))
         names = {"Architecture": self._architecture, "Classes": self._classes}
         for name, control in {**names, "Height": self._height, "Width": self._width}.items():
             control.setAccessibleName(name)
         return form
 
     def _show_what_applies(self) -> None:
-        for field in (self._mean, self._std):
+        for field in (self._mean, self._std, self._order):
             self._form.setRowVisible(field, self._scaling.currentText() == _OTHER)
-        self._crop.setVisible(self._resize.currentData() == "crop")
+        self._crop.setVisible("crop" in self._resize.currentData())
         self.fit_height()
 
     def _class_names(self) -> list[str]:
@@ -132,29 +139,34 @@ class CardForm(Dialog):
         self._classes.setPlainText("\n".join(reversed(self._class_names())))
 
     def _card(self) -> ModelCard:
-        architecture = self._architecture.currentText().strip()
-        if self._needs_architecture and not architecture:
-            raise InputError("The architecture is needed.", "This file holds only the weights.")
-        preset = _SCALINGS.get(self._scaling.currentText())
-        mean, std = preset or (_numbers(self._mean.text()), _numbers(self._std.text()))
-        channels, resize = self._channels.currentData(), self._resize.currentData()
-        if preset and len(mean) > channels:
-            mean, std = (round(sum(mean) / len(mean), 3),), (round(sum(std) / len(std), 3),)
+        scaling, resize = self._scaling.currentData(), self._resize.currentData()
+        spec = self._spec.changed(channels=self._channels.currentData())
+        if scaling == _OTHER:
+            mean, std = _numbers(self._mean.text()), _numbers(self._std.text())
+            spec = spec.changed(mean=mean, std=std, order=self._order.currentData())
+        elif scaling != scaling_of(spec) or spec.channels != self._spec.channels:
+            spec = scaled(spec, scaling)
+        kept = self._crop.value() / 100 if "crop" in resize else 1
         values = {
-            "architecture": architecture or None,
+            "architecture": self._architecture.currentText().strip() or None,
+            "head_activation": self._before and self._before.head_activation,
             "classes": self._class_names(),
             "output": self._output.currentData(),
-            "input": {
+            "multi_label": self._multi_label.isChecked(),
+            "input": dict(spec)
+            | {
                 "size": (self._height.value(), self._width.value()),
-                "channels": channels,
                 "resize": resize,
-                "crop_fraction": self._crop.value() / 100 if resize == "crop" else 1,
+                # The box rounds, and must not move a crop that was left alone.
+                "crop_fraction": spec.crop_fraction
+                if abs(kept - spec.crop_fraction) < 6e-4
+                else kept,
                 "interpolation": self._interpolation.currentData(),
-                "mean": mean,
-                "std": std,
             },
         }
-        return ModelCard.checked(values, what="This description")
+        card = ModelCard.checked(values, what="This description")
+        is_the_guess = self._before and self._before == card.changed(guessed=True)
+        return card.changed(guessed=bool(is_the_guess))
 
 
 def _choice(options: Mapping[str, object], chosen: object) -> QComboBox:

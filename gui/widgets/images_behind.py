@@ -25,6 +25,7 @@ class ImagesBehind(Dialog):
         *,
         run: Path,
         data: Path,
+        bits: int,
         classes: tuple[str, ...],
         open_image: Callable[[str], None],
     ) -> None:
@@ -32,6 +33,7 @@ class ImagesBehind(Dialog):
         words.append(link.predicted and f"answered {link.predicted}")
         super().__init__(parent, ", ".join(filter(None, words)), QSize(920, 600))
         self._data, self._classes, self._open_image = data, classes, open_image
+        self._bits = bits
         self.rows: list[Prediction] = []
         self._summary, notice = label("Loading…", "muted"), Notice()
         self._grid = Thumbnails(QSize(160, 120), 2, self._tile)
@@ -46,7 +48,7 @@ class ImagesBehind(Dialog):
         if any(row.condition != ORIGINAL for row in rows):
             text += " Pictures are shown untouched; “Edited” means that the answer is for the edit."
         self._summary.setText(f"{text} Double-click one to open it.")
-        self._grid.show_images(self._data, [row.image for row in rows])
+        self._grid.show_images(self._data, [row.image for row in rows], self._bits)
 
     def _tile(self, at: int) -> Tile:
         row = self.rows[at]

@@ -43,8 +43,8 @@ class Thumbnails(QListView):
         self.setResizeMode(QListView.ResizeMode.Adjust)
         self.setHorizontalScrollMode(QListView.ScrollMode.ScrollPerPixel)
 
-    def show_images(self, folder: Path, names: Sequence[str]) -> None:
-        self._model.replace(folder, names)
+    def show_images(self, folder: Path, names: Sequence[str], bits: int) -> None:
+        self._model.replace(folder, names, bits)
 
     def select(self, row: int) -> None:
         self.setCurrentIndex(self._model.index(row))
@@ -55,14 +55,14 @@ class _Images(QAbstractListModel):
     def __init__(self, view: QListView, side: int) -> None:
         super().__init__(view)
         self._view, self._side = view, side
-        self._folder = Path()
+        self._folder, self._bits = Path(), 0
         self._names: Sequence[str] = ()
         self._images: OrderedDict[Path, QImage] = OrderedDict()
         self._loading: OrderedDict[Path, Future[QImage]] = OrderedDict()
 
-    def replace(self, folder: Path, names: Sequence[str]) -> None:
+    def replace(self, folder: Path, names: Sequence[str], bits: int) -> None:
         self.beginResetModel()
-        self._folder, self._names = folder, names
+        self._folder, self._names, self._bits = folder, names, bits
         self.endResetModel()
 
     def rowCount(self, parent: Index = QModelIndex()) -> int:  # noqa: B008
@@ -80,7 +80,7 @@ class _Images(QAbstractListModel):
             self._loading[path] = in_background(
                 self,
                 "thumbnails",
-                partial(_thumbnail, path, self._side),
+                partial(_thumbnail, path, self._bits, self._side),
                 partial(self._loaded, path),
                 lambda _failure: self._loaded(path, QImage()),
             )
@@ -148,6 +148,6 @@ class _Painter(QStyledItemDelegate):
         painter.restore()
 
 
-def _thumbnail(path: Path, side: int) -> QImage:
-    pixels = decode(path)
+def _thumbnail(path: Path, bits: int, side: int) -> QImage:
+    pixels = decode(path, bits)
     return to_qimage(resized(pixels, shape_within(pixels.shape, side)))

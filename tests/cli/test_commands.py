@@ -4,19 +4,8 @@ import socket
 
 import pytest
 
-from audit_engine.cli.main import main
 from audit_engine.project.project import Project
 from tests.scenes import Reader, card, save_script
-
-
-@pytest.fixture
-def cuecheck(capsys):
-    def run(*arguments):
-        with pytest.raises(SystemExit) as stopped:
-            main([str(argument) for argument in arguments])
-        return stopped.value.code, *capsys.readouterr()
-
-    return run
 
 
 @pytest.fixture

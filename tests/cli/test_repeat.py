@@ -5,7 +5,6 @@ import shutil
 import numpy as np
 import pytest
 
-from audit_engine.cli.main import main
 from audit_engine.data.images import decode
 from tests.project.test_project import FORMAT_1
 from tests.scenes import DISC, ROWS, Reader, make_scene, save, save_script
@@ -27,13 +26,11 @@ def saved(tmp_path):
 
 
 @pytest.fixture
-def repeat(capsys):
+def repeat(cuecheck):
     def run(folder, *options, code=0):
-        with pytest.raises(SystemExit) as stop:
-            main(["repeat", str(folder), *map(str, options)])
-        assert stop.value.code == code
-        printed = capsys.readouterr()
-        return printed.err if code else printed.out
+        status, out, error = cuecheck("repeat", folder, *options)
+        assert status == code
+        return error if code else out
 
     return run
 

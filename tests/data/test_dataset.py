@@ -88,8 +88,8 @@ def test_a_row_for_another_split_does_not_label_a_namesake(tmp_path):
     ("text", "message"),
     [
         ("image,label\n1,a\n", "fits several images"),
-        ("image,label\nx/1,a\nx/1,b\n", "differ in label"),
-        ("image,grade\nx/1,a\n", "no column of labels"),
+        ("image,label,patient\nx/1,a,p\nx/1,a,q\n", "differ in patient"),
+        ("image,grade,stage\nx/1,a,b\n", "--label-column"),
         ("image,dx,class\nx/1,a,b\n", "unclear which column"),
         ("image,label\n9,a\n", "names an image"),
     ],

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from audit_engine.data.images import ImageError, decode, upright_shape
+from audit_engine.data.images import decode, read_header
+from audit_engine.data.pixels import ImageError
 
 
 def test_exif_rotation_is_applied_once(tmp_path):
@@ -12,7 +13,7 @@ def test_exif_rotation_is_applied_once(tmp_path):
     exif[0x0112] = 6
     Image.fromarray(stored).save(tmp_path / "a.jpg", exif=exif)
     upright = decode(tmp_path / "a.jpg")
-    assert upright.shape[:2] == upright_shape(tmp_path / "a.jpg") == (40, 20)
+    assert upright.shape[:2] == read_header(tmp_path / "a.jpg").shape == (40, 20)
     assert upright[2, -3].min() > 200
     assert upright[2, 2].max() < 50
 

@@ -58,10 +58,9 @@ def test_torchvision_weights_predict_as_the_original(tmp_path, resnet, form):
         torch.save({key.replace("fc.", "fc.1."): value for key, value in weights.items()}, path)
     else:
         torch.save(weights, path)
-    (tmp_path / "card.json").write_bytes(card().changed(architecture="resnet18").as_json())
-    assert scores(load_classifier(path, None, trusted=False)) == pytest.approx(
-        expected(resnet), abs=1e-5
-    )
+    assert scores(
+        load_classifier(path, card().changed(architecture="resnet18"), trusted=False)
+    ) == pytest.approx(expected(resnet), abs=1e-5)
 
 
 @pytest.mark.parametrize("name", ["efficientnet_b0", "test_vit"])
@@ -79,10 +78,9 @@ def test_timm_weights_load_even_where_torchvision_has_the_same_name(tmp_path, na
     ("architecture", "classes", "message"),
     [
         ("resnet34", "ab", "is missing"),
-        ("resnet18", "abc", r"fc.weight has shape \[2, 512\]"),
+        ("resnet18", "abc", "have 2 outputs"),
         ("resnet_18", "ab", 'Did you mean "resnet18"'),
         ("fcn_resnet50", "ab", "Segmentation"),
-        (None, "ab", "names no architecture"),
     ],
 )
 def test_weights_are_never_loaded_loosely(tmp_path, resnet, architecture, classes, message):

@@ -6,6 +6,7 @@ import numpy as np
 import torch
 
 from audit_engine.arrays import Floats, Pixels
+from audit_engine.errors import InputError
 from audit_engine.models.classifier import Classifier
 
 INTERNAL_BATCH = 8
@@ -46,7 +47,7 @@ class Mapper(ABC):
         batch = self._blank().requires_grad_()
         try:
             torch.autograd.grad(self._margins(batch)[0, 0], batch)
-        except RuntimeError as error:
+        except (RuntimeError, InputError) as error:
             raise UnsupportedError("This model does not give gradients.") from error
 
 

@@ -20,11 +20,13 @@ class GradCam(Mapper):
         if isinstance(classifier.network, torch.jit.ScriptModule):
             raise UnsupportedError("A TorchScript file does not expose its layers.")
         self._require_gradients()
+        self._channels_last = hasattr(classifier.network, "named_layers")  # Keras.
+        self._channels_last &= bool(getattr(classifier.network, "channels_last", False))
         self.layer, self._module = self._choose_layer()
 
     def _attribute(self, batch: torch.Tensor, target: int) -> torch.Tensor:
         batch.requires_grad_()
-        if isinstance(self._module, nn.LayerNorm) and self.layer and _is_block_norm(self.layer):
+        if self._channels_last:
             coarse = self._from_tokens(batch, target)
         else:
             cam = attr.LayerGradCam(self._margins, self._module)
@@ -49,19 +51,27 @@ class GradCam(Mapper):
         outputs = self._layer_outputs()
         calls = Counter(name for name, _, _ in outputs)
         once = [entry for entry in outputs if calls[entry[0]] == 1]
-        norms = [e for e in once if _is_block_norm(e[0]) and isinstance(e[1], nn.LayerNorm)]
-        maps = [e for e in once if len(e[2]) == 4 and min(e[2][2:]) > 1]
-        # Rule out channels-last maps, which show as a width unlike the height.
-        height, width = self.classifier.card.input.size
-        maps = [e for e in maps if 0.5 <= (e[2][3] / e[2][2]) / (width / height) <= 2]
+        norms = [e for e in once if _is_block_norm(*e)]
+        maps = [e for e in once if self._is_feature_map(e[2])]
         if not norms and not maps:
             raise UnsupportedError("This model has no layer that keeps the image's layout.")
         name, module, _ = (norms or maps)[-1]
+        self._channels_last |= bool(norms)
         return name, module
+
+    def _is_feature_map(self, shape: torch.Size) -> bool:
+        """A map with its channels on the other side shows as a width unlike the height."""
+        if len(shape) != 4:
+            return False
+        rows, columns = shape[1:3] if self._channels_last else shape[2:]
+        height, width = self.classifier.card.input.size
+        return min(rows, columns) > 1 and 0.5 <= (columns / rows) / (width / height) <= 2
 
     def _layer_outputs(self) -> list[tuple[str, nn.Module, torch.Size]]:
         """Each layer's output shape, in the order that they finish."""
-        names = {module: name for name, module in self.classifier.network.named_modules() if name}
+        network = self.classifier.network
+        layers = getattr(network, "named_layers", network.named_modules)()
+        names = {module: name for name, module in layers if name}
         outputs = []
 
         def record(module: nn.Module, _inputs: object, output: object) -> None:
@@ -79,8 +89,10 @@ class GradCam(Mapper):
         return outputs
 
 
-def _is_block_norm(name: str) -> bool:
-    return name.rpartition(".")[2] in _BLOCK_NORMS
+def _is_block_norm(name: str, module: nn.Module, shape: torch.Size) -> bool:
+    """DenseNet has a norm1 too. An exported program's layers have lost their types."""
+    on_tokens = isinstance(module, nn.LayerNorm) or len(shape) == 3
+    return on_tokens and name.rpartition(".")[2] in _BLOCK_NORMS
 
 
 def _as_grid(tokens: torch.Tensor, size: torch.Size) -> torch.Tensor:

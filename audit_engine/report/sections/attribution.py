@@ -12,6 +12,8 @@ from audit_engine.settings import MAP_NAMES
 def sections(result: AuditResult) -> Iterator[Section]:
     if result.attribution:
         yield Section("Where the model looks", list(_blocks(result.attribution, result)))
+    elif result.model.card is None:
+        yield Section("Where the model looks", [Text("A closed model allows no attribution maps.")])
 
 
 def _blocks(attribution: Attribution, result: AuditResult) -> Iterator[Block]:

@@ -54,7 +54,11 @@ def _blocks(result: AuditResult) -> Iterator[Block]:
             f"{figures.brier.high:.3f}); 0 is perfect.",
             "note",
         )
-    unmatched = [finding.text for finding in result.findings if finding.code == "unmatched_rows"]
+    unmatched = [
+        finding.text
+        for finding in result.findings
+        if finding.code in ("unmatched_rows", "one_split")
+    ]
     yield Heading("What was left out")
     yield from map(Text, unmatched)
     if result.skipped:
@@ -66,4 +70,4 @@ def _blocks(result: AuditResult) -> Iterator[Block]:
         rest = " The case key names them all." * (len(result.skipped) > _MOST_NAMED)
         yield Text(f"{names}.{rest}" if named else "The case key names them.", "note")
     else:
-        yield Text("No image was left out.")
+        yield Text("No file was unusable.")

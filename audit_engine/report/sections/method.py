@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from audit_engine.card import ModelCard
+from audit_engine.recipes import FITS
 from audit_engine.report.blocks import Facts, Heading, Section, Text
 from audit_engine.result import AuditResult
 
@@ -41,7 +43,15 @@ _REPEAT = (
     "The command “cuecheck repeat”, given this audit's folder, runs it again and says whether "
     "each of these inputs and every figure still match."
 )
-_FORMATS = {"torchscript": "TorchScript", "module": "a PyTorch module"}
+_FORMATS = {
+    "torchscript": "TorchScript",
+    "export": "An exported PyTorch program",
+    "onnx": "ONNX",
+    "keras": "Keras",
+    "python": "A Python file",
+    "module": "A Python object",
+    "closed": "A closed system. This audit read its scores for the exported images.",
+}
 
 
 def sections(result: AuditResult) -> Iterator[Section]:
@@ -64,10 +74,10 @@ def sections(result: AuditResult) -> Iterator[Section]:
 
 
 def _record(result: AuditResult) -> Iterator[tuple[str, str]]:
-    model, spec = result.model, result.model.card.input
-    kind = _FORMATS.get(model.file_format) or f"{model.card.architecture} weights"
-    yield "Model", kind
-    inputs = [("Model", "", model.sha256)]
+    model, rules = result.model, result.settings.labels
+    architecture = (model.card and model.card.architecture) or "PyTorch"
+    yield "Model", _FORMATS.get(model.file_format) or f"{architecture} weights"
+    inputs = [("Model" if model.card else "Scores", "", model.sha256)]
     if sums := result.checksums:
         inputs += [
             ("Images", "", sums.images),
@@ -76,19 +86,31 @@ def _record(result: AuditResult) -> Iterator[tuple[str, str]]:
             ("Outlines", "", sums.anatomy),
         ]
     yield from ((f"{term} SHA-256", name + digest) for term, name, digest in inputs if digest)
-    mean, std = (", ".join(f"{v:g}" for v in values) for values in (spec.mean, spec.std))
-    crop = f" to {spec.crop_fraction:.1%}" * (spec.resize == "crop" and spec.crop_fraction < 1)
-    yield (
-        "Preprocessing",
-        f"{spec.size[0]} × {spec.size[1]} pixels, {'colour' if spec.channels == 3 else 'grey'}, "
-        f"{spec.resize}{crop}, {spec.interpolation}; mean {mean}; standard deviation {std}",
-    )
+    if model.card:
+        yield "Preprocessing", _preprocessing(model.card)
+    if rules.merge:
+        yield "The disease", f"Any of: {'; '.join(rules.merge)}. Their scores are added up."
+    if rules.finding:
+        yield "The finding", f"{rules.finding}, against all images without it"
     rule = f"{result.disease} at a score of {result.settings.threshold:g} or more"
     yield "The model's answer", rule if result.disease else "The class with the highest score"
+    where = f"{model.precision} on {model.device.upper()}, " * bool(model.card)
     yield (
         "Run",
-        f"CueCheck {result.version}, seed {result.settings.seed}, {model.precision} on "
-        f"{model.device.upper()}, {result.created[:10]}",
+        f"CueCheck {result.version}, seed {result.settings.seed}, {where}{result.created[:10]}",
     )
     if result.libraries:
         yield "Libraries", ", ".join(f"{name} {v}" for name, v in result.libraries.items())
+
+
+def _preprocessing(card: ModelCard) -> str:
+    spec = card.input
+    mean, std = (", ".join(f"{v:g}" for v in values) for values in (spec.mean, spec.std))
+    crop = f" (keeping {spec.crop_fraction:.1%})" * (
+        "crop" in spec.resize and spec.crop_fraction < 1
+    )
+    colour = f"colour ({spec.order.upper()})" if spec.channels == 3 else "grey"
+    return (
+        f"{'Guessed. ' * card.guessed}{spec.size[0]} × {spec.size[1]} pixels, {colour}, "
+        f"{FITS[spec.resize]}{crop}, {spec.interpolation}; mean {mean}; standard deviation {std}"
+    )

@@ -30,7 +30,7 @@ from audit_engine.report.numbers import (
 from audit_engine.report.sections.cue import conditions, example_pictures
 from audit_engine.result import AuditResult, CueResult, Performance
 
-_SAID_ELSEWHERE = ("cue_gives_away_label", "unmatched_rows")
+_SAID_ELSEWHERE = ("cue_gives_away_label", "unmatched_rows", "one_split")
 _SERIOUSNESS = {"alarm": 0, "caution": 1, "neutral": 2}
 _TRAINING = {
     "unknown": "Unknown",

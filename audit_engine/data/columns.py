@@ -1,0 +1,194 @@
+"""Working out where a table's header is, and which column is which."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from audit_engine.data.image_index import ImageIndex
+from audit_engine.data.table import Rows, read_rows
+from audit_engine.errors import InputError
+from audit_engine.names import plain, quoted
+from audit_engine.settings import LabelRules
+
+Grouping = Literal["patient", "lesion"]
+NO_VALUE = ("", "na", "n/a", "#n/a", "nan", "null")
+
+# Header names with spaces removed, the likeliest first.
+_IMAGE_HEADERS = ("image", "imageid", "imagename", "imageindex", "filename", "file", "path")
+_LABEL_HEADERS = (
+    *("label", "labels", "class", "classname", "diagnosis", "dx", "benignmalignant"),
+    *("finding", "findinglabels", "target", "category", "groundtruth"),
+)
+_PATIENT_HEADERS = ("patientid", "patient", "subjectid", "subject", "patientnumber", "mrn", "pid")
+_NOT_FINDINGS = (
+    "sex",
+    "gender",
+    "male",
+    "female",
+    "split",
+    "fold",
+    "train",
+    "test",
+    "valid",
+    "age",
+)
+_FLAGS = {"1": 1, "true": 1, "yes": 1, "0": 0, "false": 0, "no": 0, "-1": -1}
+_TOP, _SAMPLE = 30, 5000
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """A table below its header. Every heading is distinct and none is blank."""
+
+    path: Path
+    header: list[str]
+    body: Rows
+
+    def position(self, heading: str) -> int:
+        keys = [_key(cell) for cell in self.header]
+        if _key(heading) not in keys:
+            raise InputError(
+                f'The table {self.path} has no column "{heading}".',
+                f"Its columns are {quoted(self.header, most=20)}.",
+            )
+        return keys.index(_key(heading))
+
+    def values(self, at: int) -> set[str]:
+        return {plain(cell) for cell in {row[at] for row in self.body}} - set(NO_VALUE)
+
+
+@dataclass(frozen=True)
+class Columns:
+    image: int
+    labels: tuple[int, ...]
+    flagged: bool
+    """Each label column is one class or finding, and holds 1, 0, -1 or nothing."""
+    patient: int | None
+    grouped_by: Grouping | None
+
+
+def read_sheet(path: Path, index: ImageIndex, what: str = "label table") -> Sheet:
+    """Rows above the header are a title. With no header, the columns are numbered."""
+    rows = read_rows(path, what)
+    filled = [sum(map(bool, row)) for row in rows[:_TOP]]
+    usual = Counter(filled).most_common(1)[0][0]
+    known = (*_LABEL_HEADERS, *_IMAGE_HEADERS)
+    named = (at for at, n in enumerate(filled) if n > 1 and any(_key(c) in known for c in rows[at]))
+    wide = (at for at, count in enumerate(filled) if count >= max(2, usual - 1))
+    start = next(named, None)
+    if start is None:
+        start = next(wide, 0)
+        if any(index.knows(cell) and not cell.isdecimal() for cell in rows[start]):
+            rows.insert(start, [""] * len(rows[0]))
+    header: list[str] = []
+    for at, cell in enumerate(rows[start]):
+        taken = not cell or _key(cell) in map(_key, header)
+        header.append(f"{cell} (column {at + 1})".strip() if taken else cell)
+    return Sheet(path, header, [row for row in rows[start + 1 :] if row != rows[start]])
+
+
+def find_columns(
+    sheet: Sheet, index: ImageIndex, rules: LabelRules, classes: Sequence[str]
+) -> Columns:
+    """`classes` are the model's, if known. They settle what the headings leave open."""
+    image = sheet.position(rules.image_column) if rules.image_column else image_column(sheet, index)
+    patient, grouped_by = patient_column(sheet, rules)
+    names = {plain(name) for name in (*classes, *rules.class_map, rules.finding or "")} - {""}
+    if rules.label_columns:
+        labels = tuple(map(sheet.position, rules.label_columns))
+        flagged = len(labels) > 1 or (
+            plain(sheet.header[labels[0]]) in names and _is_flags(sheet, labels[0])
+        )
+        if flagged and (others := [sheet.header[at] for at in labels if not _is_flags(sheet, at)]):
+            raise InputError(
+                f"The column {quoted(others)} holds more than 1, 0, -1 and blanks.",
+                "Choose one column of class names, or several that each mark one class.",
+            )
+    else:
+        free = [at for at in range(len(sheet.header)) if at not in (image, patient)]
+        labels, flagged = _label_columns(sheet, free, names)
+    return Columns(image, labels, flagged, patient, grouped_by)
+
+
+def flag(cell: str) -> int | None:
+    """1, 0, or -1 for uncertain. A blank means not mentioned, so 0."""
+    text = cell.lower().replace("−", "-").replace(",", ".")
+    text = text.rstrip("0").removesuffix(".") if "." in text else text
+    return 0 if text in NO_VALUE else _FLAGS.get(text)
+
+
+def image_column(sheet: Sheet, index: ImageIndex) -> int:
+    def matches(at: int, rows: Rows) -> int:
+        return sum(map(index.knows, {row[at] for row in rows}))
+
+    # Where files are numbered, a row counter or an age fits too, so the heading comes first.
+    headed = [at for at, cell in enumerate(sheet.header) if _key(cell) in _IMAGE_HEADERS]
+    counts = {at: count for at in headed if (count := matches(at, sheet.body))}
+    named = bool(counts)
+    for rows in (sheet.body[:: 1 + len(sheet.body) // _SAMPLE], sheet.body):
+        counts = counts or {at: n for at in range(len(sheet.header)) if (n := matches(at, rows))}
+    if not counts:
+        raise InputError(
+            f"No row of the table {sheet.path} names an image in the image folder.",
+            "Check that the two belong together, and that one column holds the file names.",
+        )
+    titled = {at: n for at, n in counts.items() if not sheet.header[at].startswith("(column")}
+    counts = titled or counts
+    first, *rivals = [at for at, count in counts.items() if count == max(counts.values())]
+    for at in rivals:
+        differ = (index.find(row[at])[0] != index.find(row[first])[0] for row in sheet.body)
+        if not named and any(differ):
+            raise InputError(
+                f"Both {quoted([sheet.header[first], sheet.header[at]])} in {sheet.path} could "
+                "name the images.",
+                "Say which with --image-column, or in the window under “Columns”.",
+            )
+    return first
+
+
+def _key(cell: str) -> str:
+    return plain(cell).replace(" ", "")
+
+
+def _is_flags(sheet: Sheet, at: int) -> bool:
+    return all(flag(cell) is not None for cell in {row[at] for row in sheet.body})
+
+
+def _label_columns(sheet: Sheet, free: list[int], names: set[str]) -> tuple[tuple[int, ...], bool]:
+    headed = [at for at in free if _key(sheet.header[at]) == "label"] or [
+        at for at in free if _key(sheet.header[at]) in _LABEL_HEADERS
+    ]
+    if len(headed) == 1:
+        return (headed[0],), False
+    fitting = [at for at in headed or free if (values := sheet.values(at)) and values <= names]
+    if fitting and all(
+        plain(r[at]) == plain(r[fitting[0]]) for at in fitting[1:] for r in sheet.body
+    ):
+        return (fitting[0],), False
+    if not headed and not fitting:
+        open_ = (at for at in free if not set(plain(sheet.header[at]).split()) & set(_NOT_FINDINGS))
+        flags = tuple(at for at in open_ if sheet.values(at) and _is_flags(sheet, at))
+        known = tuple(at for at in flags if plain(sheet.header[at]) in names)
+        if known and all(sum(flag(row[at]) == 1 for at in known) == 1 for row in sheet.body):
+            return known, True  # The other flags are attributes, such as "ruler".
+        if known or len(flags) > 1:
+            return flags, True
+        if len(sheet.header) == 2 and free:
+            return (free[0],), False
+    choices = quoted((sheet.header[at] for at in fitting or headed or free), most=12)
+    raise InputError(
+        f"It is unclear which column of {sheet.path} holds the labels: {choices}.",
+        "Say which with --label-column, or in the window under “Columns”.",
+    )
+
+
+def patient_column(sheet: Sheet, rules: LabelRules) -> tuple[int | None, Grouping | None]:
+    keys = [_key(cell) for cell in sheet.header]
+    if rules.patient_column is not None:
+        found = [sheet.position(rules.patient_column)] if rules.patient_column else []
+    else:
+        found = [keys.index(name) for name in (*_PATIENT_HEADERS, "lesionid") if name in keys]
+    at = next((at for at in found if sheet.values(at)), None)
+    return at, None if at is None else "lesion" if "lesion" in keys[at] else "patient"

@@ -1,0 +1,133 @@
+"""DICOM: the pixels as a viewer would first show them, and the tags that describe the case."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pydicom
+from pydicom import pixels as processing
+from pydicom import uid
+from pydicom.multival import MultiValue
+
+from audit_engine.arrays import Pixels
+from audit_engine.data.pixels import (
+    DAMAGED,
+    MAX_PIXELS,
+    TOO_LARGE,
+    Header,
+    ImageError,
+    to_eight_bits,
+)
+from audit_engine.errors import os_reason
+
+_TAGS = {
+    "site": ("InstitutionName",),
+    "device": ("Manufacturer", "ManufacturerModelName"),
+    "modality": ("Modality",),
+    "view": ("ViewPosition",),
+    "sex": ("PatientSex",),
+}
+_AGE_UNITS = {"Y": 1, "M": 12, "W": 52.18, "D": 365.25}
+_PIXEL_TAGS = ("PixelData", "FloatPixelData", "DoubleFloatPixelData")
+
+# pydicom warns of every small departure from the standard, and quotes the patient's values.
+warnings.filterwarnings("ignore", module=r"pydicom\..*")
+
+
+def read_header(path: Path) -> Header:
+    with _opened(path) as file:
+        found = {
+            name: " ".join(_text(file, t) for t in tags).strip() for name, tags in _TAGS.items()
+        }
+        found["age"] = _age(_text(file, "PatientAge"))
+        attributes = {name: value for name, value in found.items() if value}
+        return Header((file.Rows, file.Columns), False, _text(file, "PatientID"), attributes)
+
+
+def read_pixels(path: Path) -> Pixels:
+    """Rescaled, windowed, and inverted once if MONOCHROME1. With no window, the values' range."""
+    with _opened(path) as file:
+        values, kind = _stored_values(file), _text(file, "PhotometricInterpretation")
+        if kind == "PALETTE COLOR":
+            colours = processing.apply_color_lut(values, file)[..., :3]
+            return to_eight_bits(colours, 0, 255 if colours.max() < 256 else 65535)
+        if file.get("SamplesPerPixel", 1) == 3:  # pydicom has already converted YBR.
+            return to_eight_bits(values, 0, 2**file.BitsStored - 1)
+        grey = _windowed(processing.apply_modality_lut(values, file), file)
+        return np.stack([255 - grey if kind == "MONOCHROME1" else grey] * 3, axis=2)
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Any]:
+    try:
+        file = pydicom.dcmread(path, force=True, defer_size=4096)
+        if "TransferSyntaxUID" not in file.file_meta:  # Very old files have no preamble.
+            file.file_meta.TransferSyntaxUID = uid.ImplicitVRLittleEndian
+        if not any(tag in file for tag in _PIXEL_TAGS):
+            complete = "SOPClassUID" in file and "Image" not in file.SOPClassUID.name
+            raise ImageError("it is a DICOM record that holds no image" if complete else DAMAGED)
+        if (frames := int(file.get("NumberOfFrames") or 1)) > 1:
+            raise ImageError(
+                f"it has {frames} frames, as a volume or a film does, and CueCheck audits "
+                "classifiers of single 2D images"
+            )
+        if file.Rows * file.Columns > MAX_PIXELS:
+            raise ImageError(TOO_LARGE)
+        yield file
+    except ImageError:
+        raise
+    except Exception as error:  # A damaged file can make pydicom raise almost anything.
+        if isinstance(error, OSError) and error.errno:
+            raise ImageError(os_reason(error)) from error
+        raise ImageError(DAMAGED) from error
+
+
+def _stored_values(file: Any) -> np.ndarray:
+    syntax = file.file_meta.TransferSyntaxUID
+    try:
+        decoder = processing.get_decoder(syntax)
+    except NotImplementedError as error:
+        raise ImageError(f"its compression ({syntax.name}) cannot be decoded") from error
+    plugins = decoder.available_plugins
+    if syntax == uid.JPEGExtended12Bit and file.BitsStored > 8 and "pylibjpeg" not in plugins:
+        raise ImageError(
+            "it is 12-bit JPEG, which needs the package pylibjpeg-libjpeg (GPL) to be installed"
+        )
+    # GDCM can abort the whole process on a damaged file, so it is the last resort.
+    plugin = next((name for name in plugins if name != "gdcm"), "")
+    return np.asarray(processing.pixel_array(file, decoding_plugin=plugin))
+
+
+def _windowed(values: np.ndarray, file: Any) -> Pixels:
+    centre, width = (_first(file.get(tag)) for tag in ("WindowCenter", "WindowWidth"))
+    if centre is not None and width is not None and width > 0:
+        function = _text(file, "VOILUTFunction")
+        if function == "SIGMOID":
+            return to_eight_bits(np.tanh(2 * (values - centre) / width), -1, 1)
+        if function != "LINEAR_EXACT" and width > 1:
+            centre, width = centre - 0.5, width - 1
+        return to_eight_bits(values, centre - width / 2, centre + width / 2)
+    if file.get("VOILUTSequence"):
+        bits = file.VOILUTSequence[0].LUTDescriptor[2]
+        return to_eight_bits(processing.apply_voi(values.astype(np.int32), file), 0, 2**bits - 1)
+    if values.dtype == np.uint8 and file.BitsStored == 8:
+        return values
+    return to_eight_bits(values, float(values.min()), float(values.max()))
+
+
+def _first(value: Any) -> float | None:
+    value = next(iter(value), None) if isinstance(value, MultiValue) else value
+    return None if value in (None, "") else float(value)
+
+
+def _text(file: Any, tag: str) -> str:
+    return str(file.get(tag) or "").strip()
+
+
+def _age(text: str) -> str:
+    """In years, from DICOM's form such as 045Y or 018M."""
+    number, unit = text.rstrip("YMWD"), text[-1:]
+    return f"{round(int(number) / _AGE_UNITS.get(unit, 1), 1):g}" if number.isdecimal() else ""

@@ -1,0 +1,68 @@
+"""Which torchvision and timm architectures a set of weights may belong to.
+
+Building them all takes minutes, so their signatures are kept in catalogue.json. After an update of
+either library, `python -m audit_engine.models.catalogue` writes it afresh.
+"""
+
+import hashlib
+import json
+import warnings
+from collections import defaultdict
+from collections.abc import Mapping
+from functools import cache
+from pathlib import Path
+
+import torch
+
+from audit_engine.models import small_cnn
+
+_FILE = Path(__file__).with_name("catalogue.json")
+HEADS = ("fc", "classifier", "head", "heads", "head_dist", "last_linear", "classif")
+_AUXILIARY = ("AuxLogits", "aux1", "aux2")
+
+
+def signature(weights: Mapping[str, torch.Tensor]) -> str:
+    """The body's layers and widths. It ignores the head, the input's size and its channels."""
+    widths = sorted(
+        f"{key} {tensor.shape[0]}"
+        for key, tensor in weights.items()
+        if tensor.ndim > 1
+        and key.endswith("weight")
+        and key.partition(".")[0] not in (*HEADS, *_AUXILIARY)
+    )
+    return hashlib.sha256("\n".join(widths).encode()).hexdigest()[:10]
+
+
+def candidates(weights: Mapping[str, torch.Tensor]) -> list[str]:
+    """torchvision's come first."""
+    return _catalogue().get(signature(weights), "").split()
+
+
+@cache
+def _catalogue() -> dict[str, str]:
+    return dict(json.loads(_FILE.read_bytes()))
+
+
+def _write() -> None:
+    import timm
+    import torchvision
+
+    def add(name: str, network: torch.nn.Module) -> None:
+        names[signature(network.state_dict())][name] = None
+
+    names: dict[str, dict[str, None]] = defaultdict(dict)
+    add(small_cnn.ARCHITECTURE, small_cnn.small_cnn(2))
+    for name in torchvision.models.list_models(module=torchvision.models):
+        # RegNet computes its widths in tensors, and GoogLeNet its first weights in scipy.
+        with torch.device("cpu" if name.startswith(("regnet", "googlenet")) else "meta"):
+            add(name, torchvision.models.get_model(name))
+    for name in sorted(timm.list_models(), key=lambda name: (len(name), name)):
+        with torch.device("meta"):
+            add(name, timm.create_model(name))
+    listed = {key: " ".join(found) for key, found in names.items()}
+    _FILE.write_text(json.dumps(listed, indent=0) + "\n", encoding="utf-8")
+
+
+if __name__ == "__main__":
+    with warnings.catch_warnings(action="ignore"):
+        _write()

@@ -1,0 +1,47 @@
+"""Fetching a model by its Hugging Face name: the only use that CueCheck makes of the network."""
+
+import os
+import re
+from pathlib import Path
+
+from audit_engine.errors import InputError, last_line
+from audit_engine.models.formats import CONFIG_FILE, SUFFIXES
+
+
+def hub_name(model: str | Path) -> str | None:
+    """The name, if `model` reads as one and not as a mistyped path."""
+    text = Path(model).as_posix().strip()
+    name = re.sub(r"^(hf[-_]hub:|hf:|https:/+huggingface\.co/)", "", text)
+    if Path(model).exists() or name.lower().endswith(SUFFIXES):
+        return None
+    if re.fullmatch(r"\w+\.\w*in\d+k\w*", name):  # As timm writes them: resnet18.a1_in1k.
+        return f"timm/{name}"
+    is_local = name == text and Path(name).parent.exists()
+    return name if re.fullmatch(r"\w[\w-]*/\w[\w.-]*", name) and not is_local else None
+
+
+def download(name: str) -> Path:
+    """The model's folder in the hub's cache. Only the name is sent."""
+    os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+    from huggingface_hub import snapshot_download
+
+    try:
+        for weights in ("model*.safetensors", "pytorch_model*.bin"):
+            patterns = [CONFIG_FILE, "preprocessor_config.json", "*.index.json", weights]
+            folder = Path(snapshot_download(name, allow_patterns=patterns))
+            if any(folder.glob(weights)):
+                break
+    except Exception as error:  # The hub's errors differ with its HTTP library.
+        raise InputError(
+            f'"{name}" is not a file here, and could not be downloaded from Hugging Face: '
+            f"{last_line(error)}",
+            "Check the name and the network connection, or choose a folder that holds the model.",
+        ) from error
+    return folder
+
+
+def display_name(path: Path) -> str:
+    """A downloaded model's folder is named after a commit, so give its hub name."""
+    cached = path.parent.parent.name
+    is_cached = cached.startswith("models--") and path.parent.name == "snapshots"
+    return cached.removeprefix("models--").replace("--", "/") if is_cached else path.name

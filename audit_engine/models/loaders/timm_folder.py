@@ -1,0 +1,62 @@
+"""A timm model as the hub stores it: config.json beside the weights."""
+
+from typing import Any
+
+import timm
+import timm.data
+
+from audit_engine.card import InputSpec
+from audit_engine.errors import InputError, last_line
+from audit_engine.models.formats import read_config
+from audit_engine.models.loaders import checkpoint
+from audit_engine.models.loaders.configs import class_names, cropping
+from audit_engine.models.loaders.weights import read_safetensors
+from audit_engine.models.network import ModelFile, Network
+
+_FITS: dict[str, Any] = {"center": "crop", "squash": "stretch_crop", "border": "pad"}
+
+
+def load(file: ModelFile) -> list[Network]:
+    config: dict[str, Any] = read_config(file.path)
+    safe, pickled = file.path / "model.safetensors", file.path / "pytorch_model.bin"
+    if not safe.exists() and not pickled.exists():
+        raise InputError(f"{file.path} has no {safe.name}.", "Copy or download it again.")
+    weights = read_safetensors(safe) if safe.exists() else checkpoint.read_weights(pickled)
+    try:
+        usual = config.get("pretrained_cfg", config)
+        channels, *size = usual["input_size"]
+        outputs = config.get("num_classes", usual.get("num_classes"))
+        name = str(config["architecture"])
+        if not timm.is_model(name):  # create_model would take a hub address, and go online.
+            raise ValueError(f'timm has no architecture "{name}"')
+        given = config.get("model_args", {}).items()
+        options = {k: v for k, v in given if not k.startswith(("pretrained", "checkpoint"))}
+        options |= {"num_classes": outputs, "in_chans": channels}
+        if usual.get("fixed_input_size"):
+            options.setdefault("img_size", size)
+        module = timm.create_model(name, **options)
+        module.load_state_dict(weights, strict=True)
+        spec = InputSpec(
+            size=size,
+            channels=channels,
+            resize=_FITS[usual.get("crop_mode", "center")],
+            interpolation=usual.get("interpolation", "bilinear"),
+            crop_fraction=cropping(size[0], min(1, usual.get("crop_pct", 0.875))),
+            mean=usual["mean"],
+            std=usual["std"],
+        )
+    except (KeyError, TypeError, ValueError, RuntimeError, AttributeError) as error:
+        raise InputError(
+            f"The timm model in {file.path} does not fit its config.json: {last_line(error)}",
+            "Copy or download it again.",
+        ) from error
+    names = config.get("label_names") or usual.get("label_names") or _imagenet_names(outputs)
+    return [
+        Network(module, name, classes=class_names(names), channels=channels, preprocessing=spec)
+    ]
+
+
+def _imagenet_names(outputs: int) -> list[str]:
+    """timm leaves the names out for these."""
+    subset = timm.data.infer_imagenet_subset({"num_classes": outputs})
+    return list(timm.data.ImageNetInfo(subset).label_descriptions()) if subset else []

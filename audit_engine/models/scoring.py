@@ -1,0 +1,26 @@
+"""What an audit needs of a model, whether it runs here or at its vendor's."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+from audit_engine.arrays import Floats, Mask, Pixels
+from audit_engine.models.classes import Task
+from audit_engine.provenance import Source
+from audit_engine.result import ModelInfo
+
+
+class Scoring(Protocol):
+    task: Task
+    source: Source
+    batch_size: int
+
+    def info(self) -> ModelInfo: ...
+
+    def view(self, pixels: Pixels) -> Pixels:
+        """The image as the model receives it."""
+
+    def sees(self, mask: Mask) -> bool:
+        """Whether any of the mask is left in that view."""
+
+    def log_scores(self, views: Sequence[Pixels]) -> Floats:
+        """Images x the task's classes."""

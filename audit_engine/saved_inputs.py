@@ -1,0 +1,65 @@
+"""Finding the inputs of a saved audit or export again."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from audit_engine.cues.cue import CueSource
+from audit_engine.errors import InputError
+from audit_engine.names import quoted
+from audit_engine.provenance import Manifest, Masks, Source
+
+
+@dataclass(frozen=True)
+class Moved:
+    """Inputs that are no longer where they were."""
+
+    model: Path | None = None
+    data: Path | None = None
+    labels: Path | None = None
+    cues: Mapping[str, Path] = field(default_factory=dict)
+    anatomy: Path | None = None
+
+
+@dataclass(frozen=True)
+class SavedInputs:
+    manifest: Manifest
+    folder: Path
+    """Where the manifest is now."""
+    moved: Moved
+
+    def model(self) -> Path:
+        return self._find(self.manifest.model, self.moved.model, "--model")
+
+    def data(self) -> Path:
+        return self._find(self.manifest.images, self.moved.data, "--data")
+
+    def table(self) -> Path | None:
+        saved = self.manifest.labels
+        return self._find(saved, self.moved.labels, "--labels") if saved else self.moved.labels
+
+    def cues(self) -> list[CueSource]:
+        saved = self.manifest.cues
+        if unknown := [name for name in self.moved.cues if name not in saved]:
+            raise InputError(
+                f"There is no cue {quoted(unknown)}.", f"The cues are {quoted(saved)}."
+            )
+        return [
+            self._masks(name, masks, self.moved.cues.get(name), f"--cue {name}=PATH")
+            for name, masks in saved.items()
+        ]
+
+    def anatomy(self) -> CueSource | None:
+        saved = self.manifest.anatomy
+        return self._masks("anatomy", saved, self.moved.anatomy, "--anatomy") if saved else None
+
+    def _masks(self, name: str, saved: Masks, given: Path | None, option: str) -> CueSource:
+        path = self._find(saved, given, option) if given or saved.path else None
+        return CueSource(name, path, saved.fixed, saved.exact_names)
+
+    def _find(self, saved: Source, given: Path | None, option: str) -> Path:
+        path = given or self.manifest.locate(saved, self.folder)
+        if path is None or not path.exists():
+            cause = f"{path} does not exist." if path else "The model was not a file."
+            raise InputError(cause, f"Say where it is now with {option}.")
+        return path

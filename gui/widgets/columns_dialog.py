@@ -1,0 +1,90 @@
+"""A label table's first rows, under a choice of what each column is."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtCore import QSize
+from PySide6.QtWidgets import QAbstractItemView, QComboBox, QTableWidget, QTableWidgetItem, QWidget
+
+from audit_engine.data.preview import TablePreview, preview_table
+from audit_engine.settings import LabelRules
+
+from ..background import in_background
+from .basic import label
+from .dialogs import Dialog
+from .notice import Notice
+
+_OTHER, _IMAGE, _LABEL, _PATIENT, _BOTH = _ROLES = (
+    "Other",
+    "Image name",
+    "Label",
+    "Patient id",
+    "Image and patient",
+)
+
+
+class ColumnsDialog(Dialog):
+    def __init__(
+        self,
+        parent: QWidget,
+        table: Path,
+        folder: Path,
+        rules: LabelRules,
+        classes: tuple[str, ...],
+        then: Callable[..., None],
+    ) -> None:
+        """`then` receives the fields of LabelRules that change."""
+        super().__init__(parent, "Which column is which?", QSize(940, 520))
+        self._then, self._notice = then, Notice()
+        self._roles: dict[str, QComboBox] = {}
+        self._grid = QTableWidget()
+        self._grid.setEditTriggers(QAbstractItemView.EditTrigger.NoEditTriggers)
+        self._grid.setSelectionMode(QAbstractItemView.SelectionMode.NoSelection)
+        self._grid.verticalHeader().hide()
+        advice = (
+            "The label is one column of class names, or several columns that each mark one class "
+            "or finding with 1. A patient id makes the intervals honest."
+        )
+        self.present(label(advice, "muted"), self._grid, self._notice, confirm="Save")
+        work = partial(preview_table, table, folder, rules, classes)
+        in_background(self, "files", work, self._show, self._notice.fail)
+
+    def accept(self) -> None:
+        def having(*roles: str) -> list[str]:
+            return [name for name, box in self._roles.items() if box.currentText() in roles]
+
+        images, labels, patients = having(_IMAGE, _BOTH), having(_LABEL), having(_PATIENT, _BOTH)
+        if len(images) != 1 or not labels or patients[1:]:
+            advice = (
+                "Choose one for the image, at least one for the label, and at most one patient id."
+            )
+            self._notice.say("alarm", "These columns cannot be used.", advice)
+            return
+        super().accept()
+        self._then(
+            image_column=images[0], label_columns=tuple(labels), patient_column="".join(patients)
+        )
+
+    def _show(self, preview: TablePreview) -> None:
+        grid = self._grid
+        grid.setColumnCount(len(preview.header))
+        grid.setRowCount(1 + len(preview.rows))
+        grid.setHorizontalHeaderLabels(preview.header)
+        for at, heading in enumerate(preview.header):
+            box = self._roles[heading] = QComboBox()
+            box.addItems(_ROLES)
+            box.setAccessibleName(heading)
+            roles = (
+                (at == preview.image == preview.patient, _BOTH),
+                (at == preview.image, _IMAGE),
+                (at in preview.labels, _LABEL),
+                (at == preview.patient, _PATIENT),
+            )
+            box.setCurrentText(next((role for applies, role in roles if applies), _OTHER))
+            grid.setCellWidget(0, at, box)
+            for number, cells in enumerate(preview.rows, 1):
+                grid.setItem(number, at, QTableWidgetItem(cells[at]))
+        grid.resizeColumnsToContents()
+        for at in range(len(preview.header)):
+            grid.setColumnWidth(at, min(grid.columnWidth(at), 280))
