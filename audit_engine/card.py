@@ -31,12 +31,14 @@ class InputSpec(Record):
     size: tuple[Side, Side]
     """Height, width."""
     channels: Annotated[Literal[1, 3], Tidied] = 3
-    resize: Annotated[Literal["stretch", "crop", "pad", "stretch_crop"], Tidied] = "stretch"
+    resize: Annotated[Literal["stretch", "crop", "pad", "stretch crop"], Tidied] = "stretch"
     interpolation: Annotated[Literal["bilinear", "bicubic", "nearest", "lanczos"], Tidied] = (
         "bilinear"
     )
     crop_fraction: float = Field(default=1.0, ge=0.25, le=1)
     """With `crop`, the part that is kept: 0.875 resizes to 256 before a crop of 224."""
+    resampler: Annotated[Literal["pillow", "torch"], Tidied] = "pillow"
+    """They round differently, which can move a score by 0.01."""
     centre: Annotated[Literal["round", "floor"], Tidied] = "round"
     """Where a crop starts if the margin is odd: as in torchvision, or as in transformers."""
     order: Annotated[Literal["rgb", "bgr"], Tidied] = "rgb"

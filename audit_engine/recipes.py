@@ -35,7 +35,7 @@ FITS = {
     "stretch": "stretched",
     "crop": "cropped",
     "pad": "padded",
-    "stretch_crop": "stretched and cropped",
+    "stretch crop": "stretched and cropped",
 }
 
 

@@ -97,6 +97,7 @@ def decode(path: Path, bits: int = 0) -> Pixels:
             span = (0, 2 ** max(own, bits) - 1) if own else (values.min(), values.max())
             image = Image.fromarray(to_eight_bits(values, *span))
         else:
+            _widen_transparent_grey(stored)
             image = ImageOps.exif_transpose(stored)
         if image.has_transparency_data:
             black = Image.new("RGBA", image.size, "black")
@@ -123,6 +124,14 @@ def shape_within(shape: tuple[int, ...], longest: int) -> tuple[int, int]:
     """The height and width that keep the proportions and do not exceed `longest`."""
     scale = min(1.0, longest / max(shape[:2]))
     return max(1, round(shape[0] * scale)), max(1, round(shape[1] * scale))
+
+
+def _widen_transparent_grey(image: Image.Image) -> None:
+    """Pillow stretches 2 and 4-bit greys to 8 bits, but not the one that is transparent."""
+    if image.format == "PNG" and image.mode == "L" and "transparency" in image.info:
+        steps = {"L;2": 3, "L;4": 15}.get(getattr(image, "tile")[0].args, 255)  # noqa: B009
+        if image.info["transparency"] <= steps:
+            image.info["transparency"] *= 255 // steps
 
 
 def _is_deep_grey(image: Image.Image) -> bool:

@@ -36,13 +36,24 @@ def mask_view(mask: Mask, spec: InputSpec) -> Floats:
 def _fit(image: Image.Image, spec: InputSpec, resampling: Image.Resampling) -> Image.Image:
     height, width = spec.size
     if spec.resize == "stretch":
-        return image.resize((width, height), resampling)
+        return _resized(image, (width, height), spec, resampling)
     scales = (width / image.width, height / image.height)
-    if spec.resize != "stretch_crop":
+    if spec.resize != "stretch crop":
         scales = (max(scales) if spec.resize == "crop" else min(scales),) * 2
     across, down = (scale / (1 if spec.resize == "pad" else spec.crop_fraction) for scale in scales)
     # Rounding follows torchvision's Resize and CenterCrop. Cropping past the edge pads with black.
     size = (max(1, int(image.width * across + 1e-6)), max(1, int(image.height * down + 1e-6)))
     margins = ((size[0] - width) / 2, (size[1] - height) / 2)
     left, top = (round(m) if spec.centre == "round" else int(m) for m in margins)
-    return image.resize(size, resampling).crop((left, top, left + width, top + height))
+    return _resized(image, size, spec, resampling).crop((left, top, left + width, top + height))
+
+
+def _resized(
+    image: Image.Image, size: tuple[int, int], spec: InputSpec, resampling: Image.Resampling
+) -> Image.Image:
+    mode = resampling.name.lower()
+    if spec.resampler == "pillow" or image.mode != "RGB" or mode not in ("bilinear", "bicubic"):
+        return image.resize(size, resampling)
+    batch = torch.from_numpy(np.array(image)).permute(2, 0, 1)[None]
+    fitted = torch.nn.functional.interpolate(batch, size[::-1], mode=mode, antialias=True)
+    return Image.fromarray(fitted[0].permute(1, 2, 0).numpy())

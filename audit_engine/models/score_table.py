@@ -65,7 +65,7 @@ def _probabilities(
     if len(task.classes) == 2 and not named and generic:
         if not disease and not names_show_disease(task.classes):
             raise InputError(
-                f'It is unclear which of {quoted(task.classes)} "{generic[0]}" is for.',
+                f'"{generic[0]}" could be for either of {quoted(task.classes)}.',
                 "Head it with p_ and the name of that class.",
             )
         named = [(disease_number(task.classes, disease) or 0, generic[0])]

@@ -61,7 +61,7 @@ class CardForm(Dialog):
             "Stretch": "stretch",
             "Crop the centre": "crop",
             "Pad with black": "pad",
-            "Stretch, then crop": "stretch_crop",
+            "Stretch, then crop": "stretch crop",
         }
         self._resize = _choice(fits, spec.resize)
         self._crop = QDoubleSpinBox(minimum=25, maximum=100, decimals=1, prefix="keep ", suffix="%")

@@ -147,7 +147,7 @@ def test_a_missing_class_is_named_with_a_message_for_the_author(tmp_path, monkey
 def test_code_beside_the_weights_of_a_checkpoint_does_not_run(resnet, tmp_path):
     class Payload:
         def __reduce__(self):
-            return pathlib.Path.touch, (tmp_path / "ran",)
+            return open, (str(tmp_path / "ran"), "w")
 
     torch.save({"state_dict": resnet.state_dict(), "note": Payload()}, tmp_path / "m.pt")
     loaded = load_classifier(tmp_path / "m.pt", card(), trusted=False)

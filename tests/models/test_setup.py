@@ -99,6 +99,7 @@ def test_a_mask_for_the_training_folder_is_not_laid_on_a_test_image(tmp_path):
     (tmp_path / "masks").mkdir()
     (tmp_path / "train" / "masks").rename(tmp_path / "masks" / "train")
     options = {"model": Reader(), "card": card(), "settings": audit_engine.Settings(steps=())}
-    for data in (tmp_path / "all", tmp_path / "all" / "test"):
-        with pytest.raises(InputError, match="is named after an image"):
-            audit_engine.audit(data=data, cues={"square": tmp_path / "masks"}, **options)
+    options["cues"] = {"square": tmp_path / "masks"}
+    assert audit_engine.audit(data=tmp_path / "all", **options).cues[0].unreviewed == 8
+    with pytest.raises(InputError, match="is named after an image"):
+        audit_engine.audit(data=tmp_path / "all" / "test", **options)

@@ -75,9 +75,10 @@ def _read_inertly(path: Path) -> tuple[object, bool]:
                 return torch.load(path, map_location="cpu", weights_only=True), bool(names)
         except pickle.UnpicklingError as error:
             refused = re.search(r"Unsupported global: GLOBAL (\S+)", str(error))
-            if not refused or refused[1] in names:
+            name = refused and "builtins." * ("." not in refused[1]) + refused[1]
+            if not name or name in names:
                 break
-            names.append(refused[1])
+            names.append(name)
         except Exception as error:  # A damaged pickle can raise anything.
             if not names:
                 raise damaged(path) from error

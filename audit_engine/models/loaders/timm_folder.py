@@ -13,7 +13,7 @@ from audit_engine.models.loaders.configs import class_names, cropping
 from audit_engine.models.loaders.weights import read_safetensors
 from audit_engine.models.network import ModelFile, Network
 
-_FITS: dict[str, Any] = {"center": "crop", "squash": "stretch_crop", "border": "pad"}
+_FITS: dict[str, Any] = {"center": "crop", "squash": "stretch crop", "border": "pad"}
 
 
 def load(file: ModelFile) -> list[Network]:

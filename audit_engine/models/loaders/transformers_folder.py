@@ -68,21 +68,23 @@ def _preprocessing(folder: Path) -> InputSpec | None:
     ):
         return None
     noise = np.random.default_rng(0).integers(0, 256, (30, 44, 3), dtype=np.uint8)
-    probe = Image.fromarray(noise).resize((443, 301), Image.Resampling.BICUBIC)
+    # Several widths, since ways to centre a crop differ only for some.
+    probes = [Image.fromarray(noise).resize((width, 301)) for width in range(400, 500, 7)]
     try:
         processor = transformers.AutoImageProcessor.from_pretrained(
             folder, local_files_only=True, trust_remote_code=False
         )
-        wanted = processor(probe, return_tensors="pt")["pixel_values"]
+        wanted = processor(probes, return_tensors="pt")["pixel_values"]
         specs = _recipes(processor, tuple(wanted.shape[2:]))
     except (OSError, ValueError, TypeError, KeyError):  # Set-up then tries recipes on a sample.
         return None
 
     def error(spec: InputSpec) -> float:
-        found = normalised([model_view(np.asarray(probe), spec)], spec, torch.device("cpu"))
+        found = normalised([model_view(np.asarray(p), spec) for p in probes], spec, torch.device("cpu"))
         return float((found - wanted).abs().mean()) * 255 * min(spec.std)
 
     best = min(specs, key=error)
+    best = min(best, best.changed(resampler="torch"), key=error)
     return best if error(best) < 1 else None
 
 
@@ -109,7 +111,7 @@ def _recipes(processor: Any, size: tuple[int, ...]) -> list[InputSpec]:
     }
     fits = [
         {"resize": resize, "crop_fraction": fraction, "centre": centre}
-        for resize in ("crop", "stretch_crop")
+        for resize in ("crop", "stretch crop")
         for fraction in sorted(kept)
         for centre in ("round", "floor")
     ]

@@ -126,7 +126,7 @@ def _callout(cue: CueResult, result: AuditResult, *, among: int) -> Callout:
     tone, label, headline = sentences.tone(cue), sentences.label(cue), sentences.headline(cue)
     if brief:
         return Callout(tone, "", f"{label}: {named(cue.name)}", [" ".join(lines)])
-    return Callout(tone, label, headline, [" ".join(lines)] if among > 1 else lines)
+    return Callout(tone, label, headline, lines)
 
 
 def _headline(cues: Sequence[CueResult], result: AuditResult) -> Iterator[Block]:
