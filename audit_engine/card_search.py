@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import torch
-from scipy import optimize
+from scipy import optimize, stats
 from sklearn.metrics import roc_auc_score
 
 from audit_engine.arrays import Floats, Ints, Pixels
@@ -27,7 +27,7 @@ _SAMPLE, _LARGEST_SIDE, _BATCH = 64, 1024, 8
 _SIDES = (32, 64, 96, 128, 160, 224, 256, 299, 384, 512)
 _RARER_SIDES = (28, 48, 150, 180, 192, 200, 240, 260, 300, 320, 380, 448, 456, 480, 528, 600, 1024)
 _USUAL_TRIALS = 11
-_ALIKE = 1e-3
+_ALIKE, _NEARLY_PERFECT = 1e-3, 0.015
 _ASK_FOR_A_CARD = "Give it a model card with --card, or describe it in the window."
 
 
@@ -74,6 +74,8 @@ def _search(bench: "_Bench", network: Network) -> Trial:
         return best_of(scaled(spec, scaling) for scaling in SCALINGS)
 
     best = rescaled(bench.card.input)
+    if best.error < _NEARLY_PERFECT:
+        return best
     if network.size is None:
         tried = [best]
         for step in (-1, 1):
@@ -83,7 +85,7 @@ def _search(bench: "_Bench", network: Network) -> Trial:
                 if not _runs(network, spec):
                     break
                 tried.append(bench.run(network, spec))
-                if tried[-1].brier >= last.brier - 0.002:
+                if tried[-1].error >= last.error - 0.005:
                     break
                 last = tried[-1]
         best = best if _preferred(tried) is best else rescaled(_preferred(tried).card.input)
@@ -95,8 +97,8 @@ def _search(bench: "_Bench", network: Network) -> Trial:
 
 def _preferred(trials: Sequence[Trial]) -> Trial:
     """The first is the likeliest, and gives way only to one that is clearly better."""
-    best = min(trials, key=lambda trial: trial.brier)
-    return best if best.brier < min(0.9 * trials[0].brier, trials[0].brier - 0.005) else trials[0]
+    best = min(trials, key=lambda trial: trial.error)
+    return best if best.error < min(0.9 * trials[0].error, trials[0].error - 0.005) else trials[0]
 
 
 def _naming(card: ModelCard, network: Network) -> ModelCard:
@@ -190,7 +192,7 @@ class _Bench:
         return self.trials[key]
 
     def proposal(self, best: Trial, *, settled: bool) -> Proposal:
-        others = sorted((t for t in self.trials.values() if t is not best), key=lambda t: t.brier)
+        others = sorted((t for t in self.trials.values() if t is not best), key=lambda t: t.error)
         trials = tuple(
             t.changed(card=t.card.changed(guessed=t.card.guessed or not settled))
             for t in (best, *others)
@@ -206,7 +208,8 @@ class _Bench:
         scores = reader(raw).double().softmax(dim=1).numpy()
         present = np.unique(self.labels)
         if self.reorders and len(present) == scores.shape[1]:
-            means = np.array([scores[self.labels == label].mean(axis=0) for label in present])
+            ranks = stats.rankdata(scores, axis=0)
+            means = np.array([ranks[self.labels == label].mean(axis=0) for label in present])
             outputs = optimize.linear_sum_assignment(means, maximize=True)[1]
             scores = scores[:, outputs]
             card = card.changed(classes=tuple(card.classes[at] for at in np.argsort(outputs)))

@@ -12,7 +12,12 @@ class Trial(Record):
     balanced_accuracy: float
     auc: float
     brier: float
-    """Averaged over the classes. It ranks trials, as it tells apart those that tie on accuracy."""
+    """Averaged over the classes."""
+
+    @property
+    def error(self) -> float:
+        """AUC forgives an unknown threshold, and the Brier score parts trials that tie on it."""
+        return 1 - self.auc + self.brier / 2
 
 
 class Proposal(Record):

@@ -92,7 +92,7 @@ class Inputs(QObject):
             (self.dataset is None, "The images cannot be used"),
             (failure is not None and failure.kind == "classes", "Match the classes"),
             (failure is not None, "The model did not run"),
-            (self.proposal is not None, "Confirm how to run the model"),
+            (self.proposal is not None, "Confirm the set-up"),
             (self.trying, "Trying the model…"),
         )
         return next((text for blocked, text in steps if blocked), "")

@@ -54,4 +54,10 @@ def setup_findings(study: Study, baseline: Performance) -> list[Finding]:
             "On these images the model is not clearly better than guessing. Check its "
             "preprocessing, and that these are the kind of images it was made for.",
         )
+    if baseline.balanced_accuracy and baseline.balanced_accuracy.low <= 1 / present:
+        return finding(
+            "answers_at_chance",
+            "The model's scores do tell the classes apart, but its answers are not clearly better "
+            "than guessing. Check its threshold and its preprocessing.",
+        )
     return []

@@ -3,9 +3,11 @@
 import difflib
 import math
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 
+import torch
 from torch import nn
 
 from audit_engine.card import Activation, ModelCard
@@ -18,7 +20,7 @@ from audit_engine.names import quoted
 _Builder = tuple[Callable[[int], nn.Module], bool]
 """Takes the number of outputs. The flag marks torchvision's architectures, and the demo's."""
 
-_MOST_RIVALS = 8
+_MOST_RIVALS = 5
 
 
 def build_networks(weights: Weights, card: ModelCard | None) -> list[Network]:
@@ -33,27 +35,26 @@ def build_networks(weights: Weights, card: ModelCard | None) -> list[Network]:
             "classes.",
             "List every class that the model was trained on, in the model's own order.",
         )
-    activations = [card.head_activation] if card and card.head_activation else heads.ACTIVATIONS
+    activations = (
+        [card.head_activation] if card and card.head_activation else list(heads.ACTIVATIONS)
+    )
     found: list[Network] = []
     misfits = []
-    for name in [named] if named else catalogue.candidates(weights)[:_MOST_RIVALS]:
+    seen: set[str] = set()
+    for name in [named] if named else catalogue.candidates(weights):
         for build, usual in _builders(name, card, weights):
-            networks, faults = _fitted(partial(build, outputs), weights, list(activations))
-            misfits.append(faults)
-            if networks:
-                alone = len(networks) == 1
-                found += [
-                    Network(
-                        n,
-                        name,
-                        a,
-                        usual and alone,
-                        _size_of_token_grid(weights) if card is None else None,
-                        c,
-                    )
-                    for n, a, c in networks
-                ]
-                break
+            # Dozens of timm's can come up, so each is first built without its weights.
+            with torch.device("cpu" if usual else "meta"):
+                outline, _, _ = _refitted(build(outputs), weights, "none")
+            if faults := _misfits(outline, weights):
+                misfits.append(faults)
+                continue
+            if _structure(outline) not in seen and len(seen) < _MOST_RIVALS:
+                seen.add(_structure(outline))
+                found += _filled(partial(build, outputs), weights, name, activations, usual=usual)
+            break
+    if card is None:
+        found = [replace(network, size=_size_of_token_grid(weights)) for network in found]
     if found:
         return found
     if not named:
@@ -71,22 +72,40 @@ def build_networks(weights: Weights, card: ModelCard | None) -> list[Network]:
     )
 
 
-def _fitted(
-    build: Callable[[], nn.Module], weights: Weights, activations: list[Activation]
-) -> tuple[list[tuple[nn.Module, Activation | None, int | None]], list[str]]:
-    """One network, or one for each activation where the head leaves that open; and any faults."""
-    networks: list[tuple[nn.Module, Activation | None, int | None]] = []
+def _refitted(
+    network: nn.Module, weights: Weights, activation: Activation
+) -> tuple[nn.Module, int | None, bool]:
+    """The network, its input channels, and whether `activation` had to be assumed."""
+    return (
+        network,
+        heads.refit_stem(network, weights),
+        heads.refit_head(network, weights, activation),
+    )
+
+
+def _filled(
+    build: Callable[[], nn.Module],
+    weights: Weights,
+    name: str,
+    activations: Sequence[Activation],
+    *,
+    usual: bool,
+) -> Iterator[Network]:
+    """One network, or one for each activation where the head leaves that open."""
     for activation in activations:
-        network = build()
-        channels = heads.refit_stem(network, weights)
-        is_open = heads.refit_head(network, weights, activation)
-        if faults := _misfits(network, weights):
-            return [], faults
-        network.load_state_dict(weights, strict=True)
-        networks.append((network, activation if is_open else None, channels))
+        module, channels, is_open = _refitted(build(), weights, activation)
+        module.load_state_dict(weights, strict=True)
+        settled = not is_open or len(activations) == 1
+        yield Network(
+            module, name, activation if is_open else None, usual and settled, channels=channels
+        )
         if not is_open:
-            break
-    return networks, []
+            return
+
+
+def _structure(network: nn.Module) -> str:
+    """Equal for architectures that differ only in name."""
+    return f"{network!r} {getattr(network, 'global_pool', '')}"
 
 
 def _builders(name: str, card: ModelCard | None, weights: Weights) -> Iterator[_Builder]:

@@ -56,7 +56,7 @@ def _probabilities(
             if np.abs(scores.sum(axis=1) - 1).max() > 0.03:
                 raise InputError(
                     f"The scores for {quoted(names)} in {path} do not add up to 1.",
-                    "Give a column for every class that the system knows, or only the disease's.",
+                    "Give a column for each class that the system knows, or just the disease's.",
                 )
             scores /= scores.sum(axis=1, keepdims=True)
             return np.stack([scores[:, g].sum(axis=1) for g in groups], 1) if groups else scores
@@ -70,8 +70,9 @@ def _probabilities(
             )
         named = [(disease_number(task.classes, disease) or 0, generic[0])]
     if len(task.classes) != 2 or not named:
+        lacking = [name for name in task.classes if plain(name) not in columns]
         raise InputError(
-            f"{path} lacks scores for {quoted(n for n in task.classes if plain(n) not in columns)}.",
+            f"{path} lacks scores for {quoted(lacking)}.",
             f"Give it the columns {quoted(f'p_{name}' for name in task.classes)}.",
         )
     at, heading = named[0]

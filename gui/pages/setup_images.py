@@ -7,8 +7,7 @@ from PySide6.QtCore import QSize
 from PySide6.QtWidgets import QComboBox, QFrame, QPlainTextEdit
 
 from audit_engine.data.dataset import ALL_SPLITS, Dataset
-from audit_engine.data.layout import TABLE_SUFFIXES
-from audit_engine.models.classes import findings_in
+from audit_engine.data.layout import TABLE_SUFFIXES, TRAINING
 from audit_engine.names import quoted
 from audit_engine.report.numbers import counted
 from audit_engine.result import Skipped
@@ -109,11 +108,7 @@ class ImagesPanel(QFrame):
         state, inputs = self._session.state, self._session.inputs
         if inputs.dataset:
             labels, card = inputs.dataset.class_counts(), None if state.closed else state.card
-            classes = card.classes if card else findings_in(labels)
-            multi_label = bool(card and card.multi_label)
-            ClassesDialog(
-                self, classes, labels, inputs.rules, inputs.change_rules, multi_label=multi_label
-            )
+            ClassesDialog(self, card, labels, inputs.rules, inputs.change_rules)
 
     def _correct_columns(self) -> None:
         session, state = self._session, self._session.state
@@ -152,6 +147,9 @@ def _summary(dataset: Dataset) -> str:
         lines.append(f"They come from {counted(patients, dataset.grouped_by)}.")
     else:
         lines.append("No patient ids, so each image counts as a patient.")
+    trained_on = sum(dataset.splits.get(name, 0) for name in TRAINING)
+    if trained_on and dataset.split in (ALL_SPLITS, *TRAINING):
+        lines.append(f"{trained_on:,} are filed as training data, which flatters a model.")
     if attributes := dataset.attribute_names():
         lines.append(f"Also recorded: {quoted(attributes)}.")
     if dataset.unmatched_rows:

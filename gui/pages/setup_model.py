@@ -37,6 +37,7 @@ class ModelPanel(QFrame):
             self._demo_models.addItem(name, path)
         self._demo_models.activated.connect(self._choose_demo_model)
         self._edit = button("Edit description…", self.describe)
+        self._closed = button("I have no model file", session.inputs.choose_closed_model, "link")
         choose = button("Choose model…", self._browse)
         layout = column(
             label("Model", "heading"),
@@ -50,7 +51,7 @@ class ModelPanel(QFrame):
             row(
                 button("A model folder…", self._browse_folder, "link"),
                 button("Download by name…", self._ask_name, "link"),
-                button("I have no model file", session.inputs.choose_closed_model, "link"),
+                self._closed,
                 STRETCH,
                 spacing=16,
             ),
@@ -77,6 +78,7 @@ class ModelPanel(QFrame):
         self._name.setToolTip(tooltip(model) if model else "")
         self._facts.setText(facts)
         self._facts.setVisible(bool(facts))
+        self._closed.setVisible(not state.closed)
         self._edit.setText("Edit description…" if card else "Describe it…")
         self._edit.setVisible(inputs.model_format is not None)
         self._failure.fail(inputs.model_failure)

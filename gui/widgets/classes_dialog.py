@@ -1,6 +1,6 @@
 """Matching the images' labels to the model's classes, and choosing the question to audit."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 
 from PySide6.QtCore import QSize, QStringListModel, Qt
 from PySide6.QtWidgets import (
@@ -12,6 +12,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
+from audit_engine.card import ModelCard
 from audit_engine.models.classes import Task, findings_in
 from audit_engine.names import plain
 from audit_engine.report.numbers import counted
@@ -29,17 +30,22 @@ class ClassesDialog(Dialog):
     def __init__(
         self,
         parent: QWidget,
-        classes: Sequence[str],
+        card: ModelCard | None,
         labels: Mapping[str, int],
         rules: LabelRules,
         then: Callable[..., None],
-        *,
-        multi_label: bool,
     ) -> None:
-        """`labels` has each label's count. `then` receives the fields of LabelRules that change."""
-        super().__init__(parent, "Classes", QSize(760, 560))
+        """`labels` has each label's count. `then` receives the fields of LabelRules that change.
+
+        A closed model has no card, and its classes are the labels.
+        """
+        classes = card.classes if card else findings_in(labels)
+        multi_label = bool(card and card.multi_label)
+        super().__init__(
+            parent, "Classes", QSize(760, min(560, 290 + 38 * max(len(labels), len(classes))))
+        )
         self._classes, self._then, self._notice = tuple(classes), then, Notice()
-        self._multi_label = multi_label or len(classes) > 2
+        self._multi_label = multi_label or (card is not None and len(classes) > 2)
         self._plain = QRadioButton("Each image has one class")
         self._merged = QRadioButton("Several classes count as the disease, against the rest")
         self._single = QRadioButton("An image can have several findings: audit one")

@@ -100,10 +100,12 @@ def test_a_bare_model_file_and_a_folder_reach_a_result_without_json(user, scene,
     user.sees("This file can run code")
     user.click("I trust it")
 
-    user.click("Describe it…")
+    user.sees("the usual ways were tried")
+    user.click("Describe it myself…")
     for side in user.visible(QSpinBox):
         user.type_into(side, 48)
-    (scaling,) = (box for box in user.visible(QComboBox) if "ImageNet" in box.currentText())
+    (scaling,) = (box for box in user.visible(QComboBox) if box.findText("From 0 to 1") >= 0)
+    QTest.keyClick(scaling, Qt.Key.Key_Home)
     while scaling.currentText() != "From 0 to 1":
         QTest.keyClick(scaling, Qt.Key.Key_Down)
     user.type_into(user.visible(QPlainTextEdit)[0], "sick")
@@ -117,7 +119,7 @@ def test_a_bare_model_file_and_a_folder_reach_a_result_without_json(user, scene,
     user.click("Edit description…")
     user.visible(QPlainTextEdit)[0].setPlainText("well\nill")
     user.click("Save")
-    user.sees("On a sample of 100 images, the model is right 88.0%")
+    user.sees("On a sample of 100 images, the model is right 92.0%")
 
     user.click("Audit")
     user.click("Show options")

@@ -6,7 +6,7 @@ from PySide6.QtCore import QEvent, QPointF, Qt
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QAbstractButton, QApplication, QFileDialog, QLabel, QLineEdit
 
-PATIENCE = 180_000
+PATIENCE = 70_000
 LEFT = Qt.MouseButton.LeftButton
 
 

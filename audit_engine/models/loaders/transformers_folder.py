@@ -80,7 +80,9 @@ def _preprocessing(folder: Path) -> InputSpec | None:
         return None
 
     def error(spec: InputSpec) -> float:
-        found = normalised([model_view(np.asarray(p), spec) for p in probes], spec, torch.device("cpu"))
+        found = normalised(
+            [model_view(np.asarray(p), spec) for p in probes], spec, torch.device("cpu")
+        )
         return float((found - wanted).abs().mean()) * 255 * min(spec.std)
 
     best = min(specs, key=error)
