@@ -23,7 +23,7 @@ def test_the_python_example_runs(tmp_path, monkeypatch, capsys):
 
 
 def test_the_example_card_is_valid():
-    card = ModelCard.model_validate(json.loads(example("formats.md", "json")))
+    card = ModelCard.model_validate(json.loads(example("inputs.md", "json")))
     assert card.classes == ("other", "covid")
 
 
