@@ -5,6 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
+from audit_engine.files import read_bytes
 from audit_engine.names import plain
 from audit_engine.schema import Record, read_json
 
@@ -104,4 +105,11 @@ def find_card(model: Path) -> Path | None:
     """`<model name>.json` or `card.json` beside the model, or inside its folder."""
     folder = model if model.is_dir() else model.parent
     names = (f"{model.stem}.json", f"{model.name}.json", "card.json")
-    return next((folder / name for name in names if (folder / name).is_file()), None)
+    files = [folder / name for name in names if (folder / name).is_file()]
+    # A training log is often named after the model too.
+    cards = (
+        f
+        for f in files
+        if f.name == "card.json" or b"classes" in read_bytes(f, "model card").replace(b"\0", b"")
+    )
+    return next(cards, None)

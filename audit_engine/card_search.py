@@ -98,7 +98,8 @@ def _search(bench: "_Bench", network: Network) -> Trial:
 def _preferred(trials: Sequence[Trial]) -> Trial:
     """The first is the likeliest, and gives way only to one that is clearly better."""
     best = min(trials, key=lambda trial: trial.error)
-    return best if best.error < min(0.9 * trials[0].error, trials[0].error - 0.005) else trials[0]
+    margin = max(0.1 * trials[0].error, 1 / best.images)
+    return best if best.error < trials[0].error - margin else trials[0]
 
 
 def _naming(card: ModelCard, network: Network) -> ModelCard:
@@ -161,7 +162,7 @@ class _Bench:
     def of(
         cls, card: ModelCard, dataset: Dataset, rules: LabelRules, progress: Progress, trials: int
     ) -> "_Bench":
-        task = Task.of(card.classes, rules, multi_label=card.multi_label)
+        task = Task.of_card(card, rules)
         dataset = in_review_order(task.labelled(dataset))
         images = {}
         for at in range(min(_SAMPLE, len(dataset))):

@@ -118,7 +118,12 @@ def _manifest(
 ) -> Manifest:
     def masks(source: CueSource, cue: Cue) -> Masks:
         found = Source.at(source.path, cue.digests)
-        return Masks(**dict(found), fixed=source.fixed, exact_names=source.exact_names)
+        return Masks(
+            **dict(found),
+            fixed=source.fixed,
+            exact_names=source.exact_names,
+            suggested_by=source.suggested_by,
+        )
 
     images = {}
     for done, case in enumerate(dataset.cases):

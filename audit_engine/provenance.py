@@ -41,6 +41,7 @@ class Source(Record):
 class Masks(Source):
     fixed: bool = False
     exact_names: bool = False
+    suggested_by: tuple[str, ...] = ()
 
 
 class Manifest(Record):

@@ -169,6 +169,11 @@ class CueResult(Evidence):
     free: int
     unreviewed: int
     confirmatory: bool
+    proposed: int = 0
+    """Of the marked and free images, those whose mask no person has confirmed."""
+    from_queue: int = 0
+    suggested: bool = False
+    """CueCheck itself pointed to this cue."""
     presence: tuple[ClassPresence, ...]
     favours: str | None
     groups: tuple[CueGroup, ...] = ()

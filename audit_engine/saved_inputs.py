@@ -55,7 +55,7 @@ class SavedInputs:
 
     def _masks(self, name: str, saved: Masks, given: Path | None, option: str) -> CueSource:
         path = self._find(saved, given, option) if given or saved.path else None
-        return CueSource(name, path, saved.fixed, saved.exact_names)
+        return CueSource(name, path, saved.fixed, saved.exact_names, saved.suggested_by)
 
     def _find(self, saved: Source, given: Path | None, option: str) -> Path:
         path = given or self.manifest.locate(saved, self.folder)

@@ -211,7 +211,7 @@ class Inputs(QObject):
         if self.dataset and state.closed:
             task = task_from_labels(self.dataset, self.rules)
         elif self.dataset and state.card:
-            task = Task.of(state.card.classes, self.rules, multi_label=state.card.multi_label)
+            task = Task.of_card(state.card, self.rules)
         else:
             return
         task.outcomes(self.dataset)

@@ -7,6 +7,7 @@ import numpy as np
 from audit_engine.analyses import experiments, pairing
 from audit_engine.analyses.anatomy import Overlap, covers_the_middle
 from audit_engine.analyses.baseline import is_near_constant
+from audit_engine.analyses.confirmation import confirms
 from audit_engine.analyses.correction import less_the_sham
 from audit_engine.analyses.examples import changed_most
 from audit_engine.analyses.experiments import Experiment
@@ -83,6 +84,7 @@ def ablate(
         reversed_rows = np.where(study.labels == favoured, without, outcome.with_cue)
     return described.changed(
         **dict(evidence),
+        confirmatory=confirms(study, cue, evidence, outcome.tests, judge, favoured),
         anatomy_overlap=overlap.share if overlap else None,
         includes_anatomy=bool(
             overlap and overlap.could_explain(evidence, outcome.tests, judge, favoured)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from audit_engine.analyses.anatomy import NOTABLE_SHARE
 from audit_engine.cues.cue import Cue
 from audit_engine.data.dataset import ALL_SPLITS, Dataset
-from audit_engine.data.layout import TRAINING
+from audit_engine.data.splits import TRAINING
 from audit_engine.models.classes import Task
 from audit_engine.names import plain
 from audit_engine.result import Anatomy, CueResult, Finding, ModelInfo, Together

@@ -41,11 +41,16 @@ def displayed(pixels: Pixels, *outlines: Mask) -> Pixels:
 def heat_map(view: Pixels, evidence: Floats) -> Pixels:
     """Evidence over the dimmed image. Brighter means more, in greyscale print too."""
     below = displayed(view).mean(axis=2, keepdims=True) * 0.55
-    softened = cv2.GaussianBlur(evidence, (0, 0), max(0.5, max(evidence.shape) / 90))
-    size = (below.shape[1], below.shape[0])
-    heat = np.asarray(cv2.resize(softened, size, interpolation=cv2.INTER_LINEAR), np.float64)
+    above = cv2.resize(heat_colours(evidence), below.shape[1::-1], interpolation=cv2.INTER_LINEAR)
+    opacity = above[..., 3:] / 255
+    return np.asarray(below * (1 - opacity) + above[..., :3] * opacity, dtype=np.uint8)
+
+
+def heat_colours(evidence: Floats) -> np.ndarray:
+    """RGBA, transparent where there is no evidence."""
+    heat = np.asarray(cv2.GaussianBlur(evidence, (0, 0), max(0.5, max(evidence.shape) / 90)))
     top = np.quantile(heat, 0.995) or heat.max()  # One hot pixel must not dim all the others.
     heat = (heat / top).clip(0, 1) if top > 0 else heat
-    colours = colormaps["inferno"](0.15 + 0.85 * heat)[..., :3] * 255
-    opacity = 0.85 * np.sqrt(heat)[..., None]
-    return np.asarray(below * (1 - opacity) + colours * opacity, dtype=np.uint8)
+    colours = colormaps["inferno"](0.15 + 0.85 * heat)
+    colours[..., 3] = 0.85 * np.sqrt(heat)
+    return np.asarray(colours * 255, dtype=np.uint8)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from audit_engine.analyses.confirmation import impartial
 from audit_engine.analyses.study import Study
 from audit_engine.cues.cue import Cue
 from audit_engine.result import ClassPresence, CueGroup, CueResult
@@ -33,7 +34,10 @@ def describe(study: Study, cue: Cue, key: str) -> CueResult:
         marked=marked.sum(),
         free=free.sum(),
         unreviewed=(~cue.reviewed).sum(),
-        confirmatory=bool(cue.reviewed.all()),
+        confirmatory=bool(cue.reviewed.any() and impartial(study, cue)[cue.reviewed].all()),
+        proposed=cue.of_kind("proposed").sum(),
+        from_queue=cue.of_kind("queue").sum(),
+        suggested=bool(cue.suggested_by),
         presence=tuple(presence),
         favours=_favoured(study, presence) if varies else None,
         groups=groups,

@@ -95,6 +95,7 @@ class Study:
             self.labels[edited],
             cue_images,
             np.column_stack([self.patients[images] for images in (edited, *lenders)]),
+            edited,
             weak_sham,
         )
 

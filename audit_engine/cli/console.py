@@ -1,6 +1,6 @@
 """What the commands print."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -10,7 +10,7 @@ import rich.progress
 from audit_engine.output import REPORT_FILE
 from audit_engine.progress import ProgressCallback
 from audit_engine.report import sentences
-from audit_engine.result import RESULT_FILE, AuditResult
+from audit_engine.result import RESULT_FILE, AuditResult, Skipped
 
 _SKIPPED_SHOWN = 10
 
@@ -37,6 +37,11 @@ def progress_bar() -> Iterator[ProgressCallback]:
         yield report
 
 
+def print_skipped(skipped: Sequence[Skipped], *, most: int) -> None:
+    for item in skipped[:most]:
+        print(f"  Skipped {item.image}: {item.reason}.")
+
+
 def print_result(result: AuditResult, folder: Path) -> None:
     print(sentences.overall(result))
     for cue in result.cues:
@@ -46,8 +51,7 @@ def print_result(result: AuditResult, folder: Path) -> None:
             print(f"    {line}")
     for finding in result.findings:
         print(f"  Note: {finding.text}")
-    for item in result.skipped[:_SKIPPED_SHOWN]:
-        print(f"  Skipped {item.image}: {item.reason}.")
+    print_skipped(result.skipped, most=_SKIPPED_SHOWN)
     if len(result.skipped) > _SKIPPED_SHOWN:
         print(f"  All {len(result.skipped):,} skipped files are listed in {RESULT_FILE}.")
     if "report" in result.settings.steps:

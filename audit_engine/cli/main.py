@@ -12,6 +12,7 @@ from audit_engine.cli.closed import export_edits, import_scores
 from audit_engine.cli.demo import demo
 from audit_engine.cli.repeat import repeat
 from audit_engine.cli.report import report
+from audit_engine.cli.suggest import suggest
 from audit_engine.cli.window import window
 from audit_engine.errors import InputError, os_reason
 from audit_engine.version import VERSION
@@ -22,6 +23,7 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "audit": audit,
     "report": report,
     "repeat": repeat,
+    "suggest": suggest,
     "export-edits": export_edits,
     "import-scores": import_scores,
 }

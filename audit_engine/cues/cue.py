@@ -1,7 +1,6 @@
 """A cue: a name, and where it lies in each image that has been reviewed."""
 
 import hashlib
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
@@ -10,18 +9,19 @@ from pathlib import Path
 import numpy as np
 
 from audit_engine.arrays import Flags, Mask, Position
+from audit_engine.cues.labelme import read_labelme
 from audit_engine.cues.masks import decode_mask, fit_mask
+from audit_engine.cues.matching import match_masks
+from audit_engine.cues.origin import Kind, Origin
 from audit_engine.data.dataset import Dataset
 from audit_engine.data.images import read_header
-from audit_engine.data.layout import split_of
 from audit_engine.data.pixels import ImageError
 from audit_engine.data.scan import list_images
+from audit_engine.data.splits import split_of
 from audit_engine.errors import InputError
 from audit_engine.files import read_bytes
-from audit_engine.names import path_parts, quoted, without_suffix
+from audit_engine.names import quoted
 from audit_engine.progress import SILENT, Progress
-
-_MASK_ENDINGS = ("_segmentation", "_mask", "-mask", "_seg")
 
 
 @dataclass(frozen=True)
@@ -63,6 +63,8 @@ class CueSource:
     fixed: bool
     exact_names: bool = False
     """A project names each mask after its image's whole path, so nothing is guessed."""
+    suggested_by: tuple[str, ...] = ()
+    """The images that first pointed to this cue."""
 
     @classmethod
     def at(cls, name: str, path: Path) -> "CueSource":
@@ -85,6 +87,14 @@ class Cue:
     unmatched_masks: int = 0
     digests: Mapping[str, str] = field(default_factory=dict)
     """The SHA-256 of each mask file as it was read. A fixed region's has the empty name."""
+    kinds: Mapping[Position, Kind] = field(default_factory=dict)
+    """How each image's mask came to be."""
+    suggested_by: tuple[str, ...] = ()
+
+    def of_kind(self, *kinds: Kind) -> Flags:
+        flags = np.zeros_like(self.reviewed)
+        flags[[int(at) for at, kind in self.kinds.items() if kind in kinds]] = True
+        return flags
 
     @property
     def marked(self) -> Flags:
@@ -102,7 +112,10 @@ class Cue:
         regions: Regions = {
             new: self.regions[at] for new, at in enumerate(old) if at in self.regions
         }
-        return replace(self, reviewed=self.reviewed[old], regions=regions)
+        kinds: dict[Position, Kind] = {
+            new: self.kinds[at] for new, at in enumerate(old) if at in self.kinds
+        }
+        return replace(self, reviewed=self.reviewed[old], regions=regions, kinds=kinds)
 
 
 def union(name: str, cues: Sequence[Cue]) -> Cue:
@@ -117,6 +130,10 @@ def union(name: str, cues: Sequence[Cue]) -> Cue:
 
 
 def load_cue(source: CueSource, dataset: Dataset, progress: Progress = SILENT) -> Cue:
+    return replace(_read_cue(source, dataset, progress), suggested_by=source.suggested_by)
+
+
+def _read_cue(source: CueSource, dataset: Dataset, progress: Progress) -> Cue:
     reviewed = np.zeros(len(dataset), dtype=bool)
     if source.path is None:
         return Cue(source.name, source.fixed, reviewed)
@@ -125,11 +142,20 @@ def load_cue(source: CueSource, dataset: Dataset, progress: Progress = SILENT) -
         if mask.all():
             raise _all_over(source)
         everywhere: Regions = dict.fromkeys(range(len(dataset)), region) if mask.any() else {}
+        origins = dict.fromkeys(everywhere, Origin.of(region.layers[0]).kind)
         return Cue(
-            source.name, True, reviewed | bool(everywhere), everywhere, 0, {"": region.digest}
+            source.name,
+            True,
+            reviewed | bool(everywhere),
+            everywhere,
+            0,
+            {"": region.digest},
+            origins,
         )
 
-    files = list_images(source.path, what="mask folder").names
+    # labelme keeps its files beside the images, which must not be taken for masks.
+    drawn = {} if source.exact_names else read_labelme(source.path, source.name)
+    files = list(drawn) or list_images(source.path, what="mask folder").names
     names = [case.name for case in dataset.cases] + [item.image for item in dataset.skipped]
     names += dataset.other_splits
     splits = {split_of(f"{dataset.folder.resolve().name}/{name}") for name in names}
@@ -143,12 +169,14 @@ def load_cue(source: CueSource, dataset: Dataset, progress: Progress = SILENT) -
             "Check that the masks belong to this image folder, and name each after its image.",
         )
     regions: Regions = {}
-    digests = {}
+    digests: dict[str, str] = {}
+    kinds: dict[Position, Kind] = {}
     whole = 0
     for done, (index, file) in enumerate(sorted(matches.items())):
         progress(done / len(matches))
         if index < len(dataset):
-            region, mask = _read_region(source.path / file)
+            region, mask = _read_region(source.path / file, drawn.get(file))
+            kinds[index] = Origin.of(region.layers[0]).kind
             reviewed[index], digests[file] = True, region.digest
             if mask.any():
                 _check_proportions(mask, source.path / file, dataset.folder / names[index])
@@ -156,42 +184,7 @@ def load_cue(source: CueSource, dataset: Dataset, progress: Progress = SILENT) -
                 whole += int(mask.all())
     if whole and whole == len(regions):
         raise _all_over(source)
-    return Cue(source.name, False, reviewed, regions, len(files) - len(matches), digests)
-
-
-def match_masks(files: Sequence[str], images: Sequence[str]) -> dict[int, str]:
-    """Pair masks with image positions: by relative path first, then by a unique stem."""
-    by_path: dict[tuple[str, ...], list[int]] = defaultdict(list)
-    by_stem: dict[str, list[int]] = defaultdict(list)
-    for index, image in enumerate(images):
-        *folders, file = path_parts(image)
-        for name in {file, without_suffix(file)}:
-            by_path[(*folders, name)].append(index)
-            by_stem[name].append(index)
-
-    image_folders = {path[:-1] for path in by_path}
-    claims: dict[int, list[tuple[int, str]]] = defaultdict(list)
-    for file in files:
-        *folders, last = path_parts(file)
-        stem = without_suffix(last)
-        stems = [last, stem, *(stem.removesuffix(e) for e in _MASK_ENDINGS if stem.endswith(e))]
-        # The mask's whole path, then with leading folders dropped, then its stem anywhere.
-        tiers = [
-            next((by_path[key] for s in stems if (key := (*folders[cut:], s)) in by_path), [])
-            for cut in range(max(1, len(folders)))
-        ]
-        # A mask filed under one of the images' folders is not for a namesake in another.
-        filed = tuple(folders) in image_folders and bool(folders)
-        tiers.append([] if filed else [at for s in stems[1:] for at in by_stem.get(s, [])])
-        rank, found = next(((rank, found) for rank, found in enumerate(tiers) if found), (0, []))
-        if len(found) > 1:
-            raise InputError(
-                f'The mask "{file}" fits several images: {quoted(images[i] for i in found)}.',
-                "Put the masks in the same subfolders as their images, under the same names.",
-            )
-        if found:
-            claims[found[0]].append((rank if rank < len(tiers) - 1 else 1000, file))
-    return {index: _best_claim(images[index], rivals) for index, rivals in claims.items()}
+    return Cue(source.name, False, reviewed, regions, len(files) - len(matches), digests, kinds)
 
 
 def _all_over(source: CueSource) -> InputError:
@@ -201,23 +194,13 @@ def _all_over(source: CueSource) -> InputError:
     )
 
 
-def _best_claim(image: str, claims: list[tuple[int, str]]) -> str:
-    best = min(rank for rank, _ in claims)
-    files = [file for rank, file in claims if rank == best]
-    if len(files) > 1:
-        raise InputError(
-            f'Several masks fit the image "{image}": {quoted(files)}.', "Keep one mask per image."
-        )
-    return files[0]
-
-
 def _match_exactly(files: Sequence[str], images: Sequence[str]) -> dict[int, str]:
     present = set(files)
     return {at: f"{image}.png" for at, image in enumerate(images) if f"{image}.png" in present}
 
 
-def _read_region(path: Path) -> tuple[Region, Mask]:
-    content = read_bytes(path, "mask")
+def _read_region(path: Path, content: bytes | None = None) -> tuple[Region, Mask]:
+    content = content or read_bytes(path, "mask")
     try:
         return Region((content,)), decode_mask(content)
     except ImageError as error:

@@ -1,5 +1,6 @@
 """Working out where a table's header is, and which column is which."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -21,7 +22,10 @@ _LABEL_HEADERS = (
     *("label", "labels", "class", "classname", "diagnosis", "dx", "benignmalignant"),
     *("finding", "findinglabels", "target", "category", "groundtruth"),
 )
-_PATIENT_HEADERS = ("patientid", "patient", "subjectid", "subject", "patientnumber", "mrn", "pid")
+_PATIENT_HEADER = re.compile(
+    r"(patient|pat|subject|subj|participant)(id|no|nr|num|number|code|uid)?\W?|mrn|pid|caseid"
+)
+_PREDICTION = re.compile(r"pred|model|\bai\b|output")
 _NOT_FINDINGS = (
     "sex",
     "gender",
@@ -67,6 +71,8 @@ class Columns:
     """Each label column is one class or finding, and holds 1, 0, -1 or nothing."""
     patient: int | None
     grouped_by: Grouping | None
+    blank_is_missing: bool
+    """In a lone column of 1 and 0, a blank is a gap and not a finding that went unmentioned."""
 
 
 def read_sheet(path: Path, index: ImageIndex, what: str = "label table") -> Sheet:
@@ -109,7 +115,8 @@ def find_columns(
     else:
         free = [at for at in range(len(sheet.header)) if at not in (image, patient)]
         labels, flagged = _label_columns(sheet, free, names)
-    return Columns(image, labels, flagged, patient, grouped_by)
+    lone = flagged and len(labels) == 1 and set(map(flag, sheet.values(labels[0]))) == {0, 1}
+    return Columns(image, labels, flagged, patient, grouped_by, lone)
 
 
 def flag(cell: str) -> int | None:
@@ -157,6 +164,7 @@ def _is_flags(sheet: Sheet, at: int) -> bool:
 
 
 def _label_columns(sheet: Sheet, free: list[int], names: set[str]) -> tuple[tuple[int, ...], bool]:
+    free = [at for at in free if not _PREDICTION.search(plain(sheet.header[at]))]
     headed = [at for at in free if _key(sheet.header[at]) == "label"] or [
         at for at in free if _key(sheet.header[at]) in _LABEL_HEADERS
     ]
@@ -189,6 +197,8 @@ def patient_column(sheet: Sheet, rules: LabelRules) -> tuple[int | None, Groupin
     if rules.patient_column is not None:
         found = [sheet.position(rules.patient_column)] if rules.patient_column else []
     else:
-        found = [keys.index(name) for name in (*_PATIENT_HEADERS, "lesionid") if name in keys]
+        found = [at for at, key in enumerate(keys) if _PATIENT_HEADER.fullmatch(key)]
+        found.sort(key=lambda at: keys[at] == "caseid")
+        found += [at for at, key in enumerate(keys) if key == "lesionid"]
     at = next((at for at in found if sheet.values(at)), None)
     return at, None if at is None else "lesion" if "lesion" in keys[at] else "patient"

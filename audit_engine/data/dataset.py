@@ -2,6 +2,7 @@
 
 import itertools
 import random
+import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -13,9 +14,10 @@ from audit_engine.arrays import Ints, Pixels, Position
 from audit_engine.data.columns import Grouping
 from audit_engine.data.images import decode, depth_of, read_header
 from audit_engine.data.labels import patient_id, read_labels
-from audit_engine.data.layout import HELD_OUT, folder_labels, split_of
+from audit_engine.data.layout import folder_labels, patient_folder
 from audit_engine.data.pixels import ImageError
 from audit_engine.data.scan import Listing, list_images
+from audit_engine.data.splits import HELD_OUT, split_of
 from audit_engine.errors import InputError
 from audit_engine.names import plain, quoted, without_suffix
 from audit_engine.progress import SILENT, Progress
@@ -91,7 +93,19 @@ def in_review_order(dataset: Dataset) -> Dataset:
 def list_dataset(folder: Path) -> Listing:
     listing = list_images(folder)
     names = [n for n in listing.names if not without_suffix(n).endswith(_COMPANION_ENDINGS)]
-    return Listing(names, listing.skipped)
+    stems, folders = set(map(without_suffix, names)), {name.rpartition("/")[0] for name in names}
+
+    def is_mask(name: str) -> bool:
+        stem, folder = without_suffix(name), name.rpartition("/")[0]
+        bare, beside = re.sub(r"_mask(_\d+)?$", "", stem), re.sub(r"\bmasks$", "images", folder)
+        return (bare != stem and bare in stems) or (beside != folder and beside in folders)
+
+    masks = [
+        Skipped(image=name, reason="it is the mask of another image")
+        for name in names
+        if is_mask(name)
+    ]
+    return Listing([name for name in names if not is_mask(name)], listing.skipped + masks)
 
 
 def load_dataset(
@@ -114,32 +128,46 @@ def load_dataset(
     unlabelled = "it has no row in the label table" if table else "it is not in a class folder"
     splits = {n: (n in labels.rows and labels.rows[n].split) or split_of(n) for n in names}
     counts = dict(sorted(Counter(filter(None, splits.values())).items()))
-    split = _chosen_split(counts, rules.split, by_default=table is None and all(splits.values()))
+    split = _chosen_split(
+        counts, rules.split, by_default=table is None and all(splits[n] for n in labels.rows)
+    )
 
     cases, deep = [], []
     spellings: dict[str, str] = {}
     for done, name in enumerate(names):
         progress(done / len(names))
-        if split not in (ALL_SPLITS, splits[name]):
+        if split not in (ALL_SPLITS, splits[name]) and splits[name]:
             continue
         row = labels.rows.get(name)
         if row is None or not row.label:
             skipped.append(Skipped(image=name, reason="its label is blank" if row else unlabelled))
+            continue
+        if split not in (ALL_SPLITS, splits[name]):
+            skipped.append(Skipped(image=name, reason="it is in none of the parts"))
             continue
         try:
             header = read_header(folder / name)
         except ImageError as error:
             skipped.append(Skipped(image=name, reason=error.reason))
             continue
-        patient = (row.patient or patient_id(header.patient)) * (rules.patient_column != "")
+        # A table is the surest source of ids, and a folder's name the least sure.
+        ids = (
+            row.patient * bool(table),
+            patient_id(header.patient),
+            row.patient,
+            patient_folder(name),
+        )
+        patient = next(filter(None, ids), "") * (rules.patient_column != "")
         label = spellings.setdefault(plain(row.label), row.label)
         cases.append(Case(name, label, patient, header.attributes | row.attributes))
         deep += [folder / name] * header.deep
     grouped_by = (labels.grouped_by or "patient") if any(case.patient for case in cases) else None
     found = Dataset(folder, tuple(cases), tuple(skipped), grouped_by, labels.unmatched_rows, table)
-    others = tuple(name for name in names if split not in (ALL_SPLITS, splits[name]))
+    others = tuple(
+        name for name in names if splits[name] not in ("", split) and split != ALL_SPLITS
+    )
     return _usable(
-        replace(found, bits=_shared_depth(deep), splits=counts, split=split, other_splits=others)
+        replace(found, bits=shared_depth(deep), splits=counts, split=split, other_splits=others)
     )
 
 
@@ -156,7 +184,7 @@ def _chosen_split(counts: Mapping[str, int], wanted: str | None, *, by_default: 
     return plain(wanted)
 
 
-def _shared_depth(files: Sequence[Path]) -> int:
+def shared_depth(files: Sequence[Path]) -> int:
     """One dark image must not be taken for a shallower one, and brightened."""
     depths = []
     for file in files[:: 1 + len(files) // _DEPTH_SAMPLE]:

@@ -56,7 +56,9 @@ def read_pixels(path: Path) -> Pixels:
             return to_eight_bits(colours, 0, 255 if colours.max() < 256 else 65535)
         if file.get("SamplesPerPixel", 1) == 3:  # pydicom has already converted YBR.
             return to_eight_bits(values, 0, 2**file.BitsStored - 1)
-        grey = _windowed(processing.apply_modality_lut(values, file), file)
+        if file.get("ModalityLUTSequence") or file.get("RescaleSlope") is not None:
+            values = processing.apply_modality_lut(values, file)
+        grey = _windowed(values, file)
         return np.stack([255 - grey if kind == "MONOCHROME1" else grey] * 3, axis=2)
 
 

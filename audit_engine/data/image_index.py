@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
+from audit_engine.data.splits import split_of
 from audit_engine.names import path_parts, without_suffix
 
 _Entry = tuple[str, tuple[str, ...]]
@@ -34,8 +35,11 @@ class ImageIndex:
             return [], 0
         key, file = self._key(cell), path_parts(cell)[-1]
         longer = (entry for cut in range(1, len(key)) for entry in self._by_path.get(key[cut:], ()))
+        split = split_of("/".join(key[-3:]))
         fits: dict[int, list[str]] = defaultdict(list)
         for name, parts in (*self._by_tail.get(key, ()), *longer):
+            if split and split_of("/".join((*self._above[-1:], *parts))) not in ("", split):
+                continue
             pairs = list(zip(key[-2::-1], reversed((*self._above, *parts[:-1])), strict=False))
             agree = next((at for at, (a, b) in enumerate(pairs) if a != b), len(pairs))
             fits[2 * agree + (file == parts[-1])].append(name)

@@ -26,6 +26,7 @@ from audit_engine.errors import os_reason
 from audit_engine.names import DICOM_SUFFIXES
 
 _FORMATS = ("PNG", "JPEG", "BMP", "TIFF", "WEBP")
+_PHOTOMETRIC = 262
 
 # Pillow warns from 89 megapixels; MAX_PIXELS is the limit here, and refuses with a reason.
 warnings.simplefilter("ignore", Image.DecompressionBombWarning)
@@ -42,10 +43,15 @@ def opened(source: Path | bytes) -> Iterator[Image.Image]:
             if image.width * image.height > MAX_PIXELS:
                 raise ImageError(TOO_LARGE)
             # A camera's JPEG may carry a preview as a second frame.
-            if image.format != "MPO" and getattr(image, "n_frames", 1) > 1:
+            if image.format != "MPO" and _has_more_frames(image):
                 raise ImageError(VOLUME if image.format == "TIFF" else "it is an animation")
             yield image
     except UnidentifiedImageError as error:
+        start = source[:4] if isinstance(source, bytes) else _start(source)[:4]
+        if start in (b"II*\0", b"MM\0*"):
+            raise ImageError(
+                "it is damaged, or a kind of TIFF that is not read, such as 64-bit"
+            ) from error
         raise ImageError("its content is not a readable image") from error
     except Image.DecompressionBombError as error:
         raise ImageError(TOO_LARGE) from error
@@ -57,13 +63,7 @@ def opened(source: Path | bytes) -> Iterator[Image.Image]:
 
 def is_dicom(path: Path) -> bool:
     """By its content, or by its name where the file is too old to have a preamble."""
-    try:
-        if not path.is_file():  # Opening a pipe would wait for ever.
-            return False
-        with path.open("rb") as file:
-            start = file.read(132)
-    except OSError:  # Reported by whoever goes on to read it.
-        return False
+    start = _start(path)
     old = path.suffix.lower() in DICOM_SUFFIXES and start.startswith((b"\x08\0", b"\x02\0"))
     return old or start[128:] == b"DICM"
 
@@ -94,8 +94,10 @@ def decode(path: Path, bits: int = 0) -> Pixels:
     with opened(path) as stored:
         if (values := _deep_values(stored, path)) is not None:
             own = bits_used(values)
-            span = (0, 2 ** max(own, bits) - 1) if own else (values.min(), values.max())
-            image = Image.fromarray(to_eight_bits(values, *span))
+            depth = own if own in (None, 1) else max(own or 0, bits)
+            span = (0, 2**depth - 1) if depth else (values.min(), values.max())
+            white_is_zero = getattr(stored, "tag_v2", {}).get(_PHOTOMETRIC) == 0
+            image = Image.fromarray(to_eight_bits(values, *span[:: -1 if white_is_zero else 1]))
         else:
             _widen_transparent_grey(stored)
             image = ImageOps.exif_transpose(stored)
@@ -126,6 +128,27 @@ def shape_within(shape: tuple[int, ...], longest: int) -> tuple[int, int]:
     return max(1, round(shape[0] * scale)), max(1, round(shape[1] * scale))
 
 
+def _start(path: Path) -> bytes:
+    try:
+        if not path.is_file():  # Opening a pipe would wait for ever.
+            return b""
+        with path.open("rb") as file:
+            return file.read(132)
+    except OSError:  # Reported by whoever goes on to read it.
+        return b""
+
+
+def _has_more_frames(image: Image.Image) -> bool:
+    """A smaller second page is only a thumbnail."""
+    if getattr(image, "n_frames", 1) == 1:
+        return False
+    size = image.size
+    image.seek(1)
+    second = image.size
+    image.seek(0)
+    return second >= size
+
+
 def _widen_transparent_grey(image: Image.Image) -> None:
     """Pillow stretches 2 and 4-bit greys to 8 bits, but not the one that is transparent."""
     if image.format == "PNG" and image.mode == "L" and "transparency" in image.info:
@@ -140,9 +163,9 @@ def _is_deep_grey(image: Image.Image) -> bool:
 
 def _is_deep_colour(image: Image.Image) -> bool:
     """Pillow keeps only the high byte of these, which would turn 12 bits nearly black."""
-    if image.mode != "RGB" or image.has_transparency_data:
+    if image.mode not in ("RGB", "RGBA") or "transparency" in image.info:
         return False
-    deep = any("RGB;16" in str(tile.args) for tile in getattr(image, "tile", ()))
+    deep = any(f"{image.mode};16" in str(tile.args) for tile in getattr(image, "tile", ()))
     has_exif = deep and (image.format == "TIFF" or "exif" in image.info)
     return deep and not (has_exif and image.getexif().get(ExifTags.Base.Orientation, 1) != 1)
 
@@ -152,7 +175,8 @@ def _deep_values(image: Image.Image, path: Path) -> np.ndarray | None:
         values = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_UNCHANGED)
         if values is None:
             raise ImageError(DAMAGED)
-        return np.asarray(values[..., 2::-1])
+        opacity = values[..., 3:] / (values[..., 3:].max() or 1) if values.shape[2] == 4 else 1
+        return np.asarray(values[..., 2::-1] * opacity, dtype=np.uint16)
     if not _is_deep_grey(image):
         return None
     values = np.nan_to_num(np.asarray(ImageOps.exif_transpose(image)), posinf=0, neginf=0)

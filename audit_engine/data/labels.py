@@ -23,7 +23,18 @@ AND, UNCERTAIN = "|", "?"
 """An image with several findings is labelled like `Effusion|Edema?`."""
 NO_FLAG = "none of these"
 
-_NO_ID = (*NO_VALUE, "-", "none", "unknown", "?", "anonymous", "anonymized", "anonymised", "anon")
+_NO_ID = (
+    *NO_VALUE,
+    "-",
+    "-1",
+    "none",
+    "unknown",
+    "?",
+    "anonymous",
+    "anonymized",
+    "anonymised",
+    "anon",
+)
 _MOST_ATTRIBUTES = 100
 
 
@@ -82,7 +93,9 @@ def read_labels(
 
 
 def _row(sheet: Sheet, columns: Columns, others: dict[str, int], cells: list[str]) -> Row:
-    if columns.flagged:
+    if columns.blank_is_missing and cells[columns.labels[0]].lower() in NO_VALUE:
+        label = ""
+    elif columns.flagged:
         marks = ((sheet.header[at], flag(cells[at])) for at in columns.labels)
         label = AND.join(name + UNCERTAIN * (mark == -1) for name, mark in marks if mark) or NO_FLAG
     else:
@@ -92,6 +105,13 @@ def _row(sheet: Sheet, columns: Columns, others: dict[str, int], cells: list[str
         name: cells[at] for name, at in others.items() if cells[at].lower() not in NO_VALUE
     }
     patient = "" if columns.patient is None else patient_id(cells[columns.patient])
+    if re.fullmatch(r"\d[.,]\d+e\+\d+", patient):
+        raise InputError(
+            f'The patient id "{cells[columns.patient or 0]}" has been rounded by a spreadsheet.',
+            "Export the table again with that column formatted as text.",
+        )
+    if columns.patient is not None and not patient and "lesion id" in attributes:
+        patient = f"lesion {plain(attributes['lesion id'])}"
     return Row(label, patient, plain(attributes.get("split", "")), attributes)
 
 

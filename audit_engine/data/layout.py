@@ -1,23 +1,23 @@
 """Reading classes, splits and patients from the folders that images lie in."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
 from audit_engine.data.labels import Labels, Row
+from audit_engine.data.splits import split_of
 from audit_engine.errors import InputError
 from audit_engine.names import plain, quoted
 
-TRAINING = ("train", "training")
-HELD_OUT = ("test", "testing", "val", "valid", "validation")
-"""The best to audit come first."""
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xls", ".ods")
 
 _FEWEST_PATIENTS = 6
 
 
-def split_of(name: str) -> str:
+def patient_folder(name: str) -> str:
+    """A folder that says it is a patient, as CheXpert's do."""
     folders = map(plain, name.split("/")[:-1])
-    return next((folder for folder in folders if folder in (*TRAINING, *HELD_OUT)), "")
+    return next((f for f in folders if re.fullmatch(r"(patient|subject|sub) ?\d+", f)), "")
 
 
 def folder_labels(folder: Path, names: Sequence[str], classes: Sequence[str]) -> Labels:
@@ -25,9 +25,7 @@ def folder_labels(folder: Path, names: Sequence[str], classes: Sequence[str]) ->
 
     A level beside it holds patients if its names are many and all contain a digit.
     """
-    paths = {
-        name: [p for p in name.split("/")[:-1] if plain(p) != split_of(name)] for name in names
-    }
+    paths = {name: [p for p in name.split("/")[:-1] if not split_of(f"{p}/")] for name in names}
     depth = max(map(len, paths.values()))
     if not depth:
         tables = sorted(p.name for p in folder.iterdir() if p.suffix.lower() in TABLE_SUFFIXES)

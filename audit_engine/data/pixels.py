@@ -34,10 +34,10 @@ class Header:
 
 
 def bits_used(values: np.ndarray) -> int | None:
-    """The smallest usual depth that holds the values. 1 stands for fractions from 0 to 1."""
-    low, high = float(values.min()), float(values.max())
-    if values.dtype.kind == "f" and low >= 0 and high <= 1:
-        return 1
+    """The smallest usual depth that holds all but a few hot pixels. 1 stands for fractions."""
+    low, high = np.quantile(values.ravel()[:: 1 + values.size // 100_000], [0.001, 0.999])
+    if values.dtype.kind == "f" and high < 32:
+        return 1 if low > -0.1 and high < 1.1 else None
     return next((bits for bits in _BIT_DEPTHS if low >= 0 and high < 2**bits), None)
 
 

@@ -9,7 +9,7 @@ from collections import Counter
 from pathlib import Path
 
 import charset_normalizer
-from python_calamine import CalamineError, CalamineWorkbook
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
 
 from audit_engine.errors import InputError
 from audit_engine.files import read_bytes
@@ -83,12 +83,22 @@ def _text_rows(text: str) -> Rows:
 
 
 def _workbook_rows(content: bytes) -> Rows:
-    """The longest sheet: the others tend to be notes."""
+    """The longest sheet, and any with the same first row. The others tend to be notes."""
     if content.startswith(b"PK"):
         _check_extent(content)
     workbook = CalamineWorkbook.from_filelike(io.BytesIO(content))
-    sheets = (workbook.get_sheet_by_name(name).to_python() for name in workbook.sheet_names)
-    return [[_cell_text(cell) for cell in row] for row in max(sheets, key=len, default=[])]
+    sheets = [_sheet_rows(workbook.get_sheet_by_name(name)) for name in workbook.sheet_names]
+    longest = max(sheets, key=len, default=[])
+    return [row for sheet in sheets if sheet[:1] == longest[:1] for row in sheet]
+
+
+def _sheet_rows(sheet: CalamineSheet) -> Rows:
+    """A cell that is merged downwards, as a patient's id often is, counts for each of its rows."""
+    rows = [[_cell_text(cell) for cell in row] for row in sheet.to_python(skip_empty_area=False)]
+    for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
+        for row in rows[top + 1 : bottom + 1]:
+            row[left : left + 1] = rows[top][left : left + 1]
+    return rows
 
 
 def _check_extent(content: bytes) -> None:

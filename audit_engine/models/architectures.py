@@ -21,6 +21,7 @@ _Builder = tuple[Callable[[int], nn.Module], bool]
 """Takes the number of outputs. The flag marks torchvision's architectures, and the demo's."""
 
 _MOST_RIVALS = 5
+_INCEPTIONS, _TRANSFORMED = ("inception_v3", "googlenet"), " with transform_input"
 
 
 def build_networks(weights: Weights, card: ModelCard | None) -> list[Network]:
@@ -41,7 +42,7 @@ def build_networks(weights: Weights, card: ModelCard | None) -> list[Network]:
     found: list[Network] = []
     misfits = []
     seen: set[str] = set()
-    for name in [named] if named else catalogue.candidates(weights):
+    for name in _names(named, card, weights):
         for build, usual in _builders(name, card, weights):
             # Dozens of timm's can come up, so each is first built without its weights.
             with torch.device("cpu" if usual else "meta"):
@@ -51,7 +52,13 @@ def build_networks(weights: Weights, card: ModelCard | None) -> list[Network]:
                 continue
             if _structure(outline) not in seen and len(seen) < _MOST_RIVALS:
                 seen.add(_structure(outline))
-                found += _filled(partial(build, outputs), weights, name, activations, usual=usual)
+                found += _filled(
+                    partial(build, outputs),
+                    weights,
+                    name,
+                    activations,
+                    usual=usual and (bool(named) or not name.startswith(_INCEPTIONS)),
+                )
             break
     if card is None:
         found = [replace(network, size=_size_of_token_grid(weights)) for network in found]
@@ -70,6 +77,16 @@ def build_networks(weights: Weights, card: ModelCard | None) -> list[Network]:
         f"{closest[0]}" + (f", and {len(closest) - 1} more differences." if closest[1:] else "."),
         f"Check the architecture with the model's author.{others}",
     )
+
+
+def _names(named: str | None, card: ModelCard | None, weights: Weights) -> Iterator[str]:
+    """torchvision rescales an Inception's input if it started from pretrained weights."""
+    for name in [named] if named else catalogue.candidates(weights):
+        if name in _INCEPTIONS and not named:
+            yield name + _TRANSFORMED
+        yield name
+        if name in _INCEPTIONS and named and card and not card.guessed:
+            yield name + _TRANSFORMED
 
 
 def _refitted(
@@ -105,7 +122,7 @@ def _filled(
 
 def _structure(network: nn.Module) -> str:
     """Equal for architectures that differ only in name."""
-    return f"{network!r} {getattr(network, 'global_pool', '')}"
+    return f"{network!r} {[getattr(network, n, '') for n in ('global_pool', 'transform_input')]}"
 
 
 def _builders(name: str, card: ModelCard | None, weights: Weights) -> Iterator[_Builder]:
@@ -116,8 +133,8 @@ def _builders(name: str, card: ModelCard | None, weights: Weights) -> Iterator[_
 
     size = card.input.size if card else _size_of_token_grid(weights)
     classifiers = torchvision.models.list_models(module=torchvision.models)
-    if name in classifiers:
-        yield partial(_from_torchvision, name, size, weights), True
+    if name.removesuffix(_TRANSFORMED) in classifiers:
+        yield partial(_from_torchvision, name, size), True
     elif name in torchvision.models.list_models():
         raise InputError(f'"{name}" is not a classifier of images.', NOT_A_CLASSIFIER)
     import timm
@@ -125,7 +142,7 @@ def _builders(name: str, card: ModelCard | None, weights: Weights) -> Iterator[_
     base = name.removeprefix("timm/").partition(".")[0]
     if timm.is_model(base):
         yield partial(_from_timm, base, size), False
-    elif name not in classifiers and card and card.architecture:
+    elif name.removesuffix(_TRANSFORMED) not in classifiers and card and card.architecture:
         if any(word in name for word in ("unet", "u-net", "deeplab", "segformer", "yolo")):
             raise InputError(f'"{name}" is not a classifier of images.', NOT_A_CLASSIFIER)
         near = difflib.get_close_matches(name, {*classifiers, *timm.list_models()})
@@ -145,15 +162,17 @@ def _size_of_token_grid(weights: Weights) -> tuple[int, int] | None:
     return None
 
 
-def _from_torchvision(
-    name: str, size: tuple[int, int] | None, weights: Weights, outputs: int
-) -> nn.Module:
+def _from_torchvision(name: str, size: tuple[int, int] | None, outputs: int) -> nn.Module:
     import torchvision
 
     options: dict[str, object] = {}
-    if name in ("inception_v3", "googlenet"):
-        auxiliary = any(key.lower().startswith("aux") for key in weights)
-        options = {"aux_logits": auxiliary, "init_weights": False}
+    if name.startswith(_INCEPTIONS):
+        options = {
+            "aux_logits": False,
+            "init_weights": False,
+            "transform_input": name.endswith(_TRANSFORMED),
+        }
+        name = name.removesuffix(_TRANSFORMED)
     elif name.startswith("vit_") and size:
         options = {"image_size": size[0]}
     try:

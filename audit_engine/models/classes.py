@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from audit_engine.arrays import Ints
+from audit_engine.card import ModelCard
 from audit_engine.data.dataset import Dataset
 from audit_engine.data.labels import AND, NO_FLAG, UNCERTAIN
 from audit_engine.errors import ClassError, InputError
@@ -35,6 +36,17 @@ class Task:
     """The outputs whose probabilities add up to each class."""
 
     @classmethod
+    def of_card(cls, card: ModelCard, rules: LabelRules) -> "Task":
+        """One probability can be read by itself whatever the model; one logit cannot."""
+        many = bool(rules.finding) and len(card.classes) > 2
+        if many and not card.multi_label and card.output == "logits":
+            raise ClassError(
+                "The model's description does not say that it scores its findings independently.",
+                'If it does, set "multi_label" in its card. If it chooses one class, use --merge.',
+            )
+        return cls.of(card.classes, rules, multi_label=card.multi_label or many)
+
+    @classmethod
     def of(cls, own: Sequence[str], rules: LabelRules, *, multi_label: bool = False) -> "Task":
         own = tuple(own)
         if rules.finding and rules.merge:
@@ -44,7 +56,7 @@ class Task:
                 f"The model scores several findings independently: {quoted(own)}.",
                 f"Choose the one to audit with --finding, {_IN_THE_WINDOW}.",
             )
-        if rules.finding and (multi_label or len(own) > 2):
+        if rules.finding and multi_label:
             at = _position(rules.finding, own)
             return cls((f"no {own[at]}", own[at]), own, rules, output=at)
         if rules.merge:
@@ -113,16 +125,27 @@ class Task:
         finding = plain(self.rules.finding or "")
         names = [plain(name) for name in self.classes]
         ill = names.index(finding) if finding in names else disease_number(self.classes) or 0
-        mapped = (
-            plain(label) for label, name in self.rules.class_map.items() if plain(name) == finding
-        )
-        wanted = {finding, *mapped}
+        mapped = {plain(label): plain(name) for label, name in self.rules.class_map.items()}
 
         def outcome(label: str) -> str:
-            parts = {plain(part) for part in label.split(AND)}
-            if parts & wanted:
+            listed = {
+                plain(p) for p in (*label.split(AND), *re.split(r"[|;,/]", label)) if p.strip()
+            }
+            parts = {mapped.get(part, part) for part in listed}
+            if finding in parts:
                 return self.classes[ill]
-            return "" if parts & {name + UNCERTAIN for name in wanted} else self.classes[1 - ill]
+            unsure = {mapped.get(p[:-1], p[:-1]) for p in listed if p.endswith(UNCERTAIN)}
+            if finding in unsure or parts & {"", "unknown", "uncertain", UNCERTAIN}:
+                return ""
+            alike = (p for p in parts if re.search(rf"\b{re.escape(finding)}\b", p))
+            if any(
+                not _NEGATED.search(part) and part not in map(plain, self.own) for part in alike
+            ):
+                raise ClassError(
+                    f'It is unclear whether the label "{label}" counts as "{self.rules.finding}".',
+                    f'Say so with --map "{label}=NAME", naming the finding or something else.',
+                )
+            return self.classes[1 - ill]
 
         found = {label: outcome(label) for label in labels}
         if self.classes[ill] not in found.values():

@@ -36,7 +36,7 @@ class Classifier(nn.Module):
         super().__init__()
         self.network = network
         self.card = card
-        self.task = Task.of(card.classes, rules or LabelRules(), multi_label=card.multi_label)
+        self.task = Task.of_card(card, rules or LabelRules())
         self.file_format = file_format
         self.source = source or Source.at(None, {})
         self.device = torch.device("cpu")

@@ -22,7 +22,7 @@ ACTIVATIONS: dict[Activation, type[nn.Module]] = {
 
 def output_count(weights: Weights) -> int | None:
     layers = [key for key, w in weights.items() if w.ndim > 1 and key.partition(".")[0] in HEADS]
-    last = max(layers, key=_depth_order, default=None)
+    last = max(reversed(layers), key=_depth_order, default=None)
     return None if last is None else len(weights[last])
 
 
@@ -34,6 +34,8 @@ def refit_stem(network: nn.Module, weights: Weights) -> int | None:
             if saved is not None and saved.shape[1:2] == (1,) and layer.in_channels == 3:
                 layer.in_channels = 1
                 layer.weight = nn.Parameter(layer.weight[:, :1].clone())
+            if f"{name}.bias" in weights and layer.bias is None:
+                layer.bias = nn.Parameter(torch.zeros(layer.out_channels))
             return layer.in_channels
     return None
 
@@ -44,7 +46,12 @@ def refit_head(network: nn.Module, weights: Weights, activation: Activation) -> 
     Returns whether it has a gap between two layers, where only `activation` says what stood.
     """
     expected = network.state_dict()
-    strange = [k for k in weights if k.partition(".")[0] in HEADS and k not in expected]
+    strange = [
+        k
+        for k in weights
+        if k.partition(".")[0] in HEADS
+        and (k not in expected or expected[k].shape != weights[k].shape)
+    ]
     layers = {key.rpartition(".")[0] for key in strange}
     parents = {name.rpartition(".")[0] if name[-1:].isdigit() else name for name in layers}
     if len(parents) != 1 or not _is_plain_head(network, parent := parents.pop()):
@@ -59,6 +66,9 @@ def refit_head(network: nn.Module, weights: Weights, activation: Activation) -> 
     )
     count = max((int(place) + 1 for place in places if place.isdecimal()), default=0)
     parts = [_layer(weights, f"{parent}.{at}") for at in range(min(count, 64))]
+    for at, stock in enumerate(network.get_submodule(parent).children()):
+        if at < len(parts) and isinstance(stock, nn.LayerNorm | nn.Flatten):  # ConvNeXt's.
+            parts[at] = stock
     linears = [at for at, part in enumerate(parts) if isinstance(part, nn.Linear)]
     gaps = [
         gap

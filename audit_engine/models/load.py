@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from audit_engine.arrays import Pixels
 from audit_engine.card import ModelCard
 from audit_engine.errors import InputError
 from audit_engine.models.classifier import Classifier, raw_scores
@@ -55,16 +56,27 @@ def checked(classifier: Classifier) -> Classifier:
             "training mode.",
             "Ask the model's author to call model.eval() before saving it.",
         )
-    if classifier.card.output == "logits":
-        with torch.no_grad():
-            raw = raw_scores(classifier.network, classifier.as_batch(views))
-        if raw.shape[1] > 1 and raw.min() >= 0 and (raw.sum(dim=1) - 1).abs().max() < 1e-5:
-            raise InputError(
-                "The model card says that the outputs are raw scores, but they are already "
-                "probabilities.",
-                'Set the output to "probabilities".',
-            )
+    if classifier.card.output == "logits" and _gives_probabilities(classifier, views):
+        raise InputError(
+            "The model card takes the outputs for raw scores, but they are already probabilities.",
+            'Set its "output" to "probabilities", or if they really are raw, to "logits".',
+        )
     return classifier
+
+
+def _gives_probabilities(classifier: Classifier, views: list[Pixels]) -> bool:
+    """A softmax is certain. A sigmoid is only likely, so a card that says otherwise is believed."""
+    batch = classifier.as_batch(views)
+    with torch.no_grad():
+        raw = raw_scores(classifier.network, batch)
+        if raw.min() < 0 or raw.max() > 1:
+            return False
+        if raw.shape[1] > 1 and (raw.sum(dim=1) - 1).abs().max() < 1e-5:
+            return True
+        if "output" in classifier.card.model_fields_set:
+            return False
+        wild = torch.cat([raw_scores(classifier.network, batch * gain) for gain in (20, -20)])
+    return bool(wild.min() >= 0 and wild.max() <= 1)
 
 
 def _source(path: Path | None) -> Source:

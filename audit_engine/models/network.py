@@ -79,7 +79,11 @@ def main_output(output: object) -> torch.Tensor:
     """The class scores out of a tensor, array, list, tuple or dictionary."""
     output = getattr(output, "logits", output)
     if isinstance(output, dict) and output:
-        likely = (output[key] for key in ("logits", "logit", "scores", "probs") if key in output)
+        likely = (
+            output[key]
+            for key in ("logits", "logit", "scores", "probs", "out", "output", "pred")
+            if key in output
+        )
         output = next(likely, next(iter(output.values())))
     if isinstance(output, tuple) and output:
         output = output[0]

@@ -33,19 +33,32 @@ def mask_view(mask: Mask, spec: InputSpec) -> Floats:
     return np.asarray(fitted, dtype=np.float64)
 
 
+def view_box(shape: tuple[int, ...], spec: InputSpec) -> tuple[float, float, float, float]:
+    """Left, top, width and height of the model's view, as shares of an image of this shape."""
+    (across, down), left, top = _placement(shape[1], shape[0], spec)
+    return left / across, top / down, spec.size[1] / across, spec.size[0] / down
+
+
 def _fit(image: Image.Image, spec: InputSpec, resampling: Image.Resampling) -> Image.Image:
-    height, width = spec.size
+    """Cropping past the edge pads with black."""
+    size, left, top = _placement(image.width, image.height, spec)
+    box = (left, top, left + spec.size[1], top + spec.size[0])
+    return _resized(image, size, spec, resampling).crop(box)
+
+
+def _placement(width: int, height: int, spec: InputSpec) -> tuple[tuple[int, int], int, int]:
+    """The size to resize to, and where the crop starts. Rounding follows torchvision's."""
+    rows, columns = spec.size
     if spec.resize == "stretch":
-        return _resized(image, (width, height), spec, resampling)
-    scales = (width / image.width, height / image.height)
+        return (columns, rows), 0, 0
+    scales = (columns / width, rows / height)
     if spec.resize != "stretch crop":
         scales = (max(scales) if spec.resize == "crop" else min(scales),) * 2
     across, down = (scale / (1 if spec.resize == "pad" else spec.crop_fraction) for scale in scales)
-    # Rounding follows torchvision's Resize and CenterCrop. Cropping past the edge pads with black.
-    size = (max(1, int(image.width * across + 1e-6)), max(1, int(image.height * down + 1e-6)))
-    margins = ((size[0] - width) / 2, (size[1] - height) / 2)
+    size = (max(1, int(width * across + 1e-6)), max(1, int(height * down + 1e-6)))
+    margins = ((size[0] - columns) / 2, (size[1] - rows) / 2)
     left, top = (round(m) if spec.centre == "round" else int(m) for m in margins)
-    return _resized(image, size, spec, resampling).crop((left, top, left + width, top + height))
+    return size, left, top
 
 
 def _resized(

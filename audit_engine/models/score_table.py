@@ -63,10 +63,13 @@ def _probabilities(
     named = [(at, plain(name)) for at, name in enumerate(task.classes) if plain(name) in columns]
     generic = [name for name in _GENERIC if name in columns]
     if len(task.classes) == 2 and not named and generic:
-        if not disease and not names_show_disease(task.classes):
+        # Beside a column of answers, a "probability" is usually the confidence in that answer.
+        classes = set(map(plain, task.classes))
+        has_answers = any(set(map(plain, cells)) <= classes for cells in columns.values())
+        if has_answers or not (disease or names_show_disease(task.classes)):
             raise InputError(
                 f'"{generic[0]}" could be for either of {quoted(task.classes)}.',
-                "Head it with p_ and the name of that class.",
+                "If it is always the score of one class, head it with p_ and that name.",
             )
         named = [(disease_number(task.classes, disease) or 0, generic[0])]
     if len(task.classes) != 2 or not named:
@@ -96,4 +99,9 @@ def _numbers(path: Path, columns: Rows) -> Floats:
         return value
 
     scores = np.array([[number(cell) for cell in column] for column in columns]).T
+    if 1.001 < scores.max() <= 12 and "%" not in columns[0][0]:
+        raise InputError(
+            f"The scores in {path} reach {scores.max():g}, so their scale is unclear.",
+            "Rescale them to run from 0 to 1, and set the threshold to match.",
+        )
     return scores / 100 if scores.max() > 1.001 or "%" in columns[0][0] else scores.clip(0, 1)

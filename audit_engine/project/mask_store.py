@@ -1,12 +1,13 @@
 """A project's masks on disk: `masks/<cue>/<image name>.png`, or `region.png` for a fixed cue."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from audit_engine.arrays import Mask
 from audit_engine.cues.cue import CueSource
 from audit_engine.cues.masks import decode_mask
+from audit_engine.cues.origin import Origin
 from audit_engine.data.pixels import ImageError
 from audit_engine.data.scan import list_images
 from audit_engine.errors import InputError, os_reason
@@ -35,14 +36,17 @@ class MaskSummary:
     marked: bool | None
     """None where the file is unreadable."""
     digest: str
+    origin: Origin = field(default_factory=Origin)
 
     @classmethod
-    def of(cls, content: bytes) -> "MaskSummary":
+    def of(cls, content: bytes, marked: bool | None = None) -> "MaskSummary":
+        """Give `marked` where it is known, which saves decoding a large mask."""
+        digest = hashlib.sha256(content).hexdigest()
         try:
-            marked = bool(decode_mask(content).any())
+            marked = bool(decode_mask(content).any()) if marked is None else marked
+            return cls(marked, digest, Origin.of(content))
         except ImageError:  # Reported when that image is opened, and by any audit.
-            marked = None
-        return cls(marked, hashlib.sha256(content).hexdigest())
+            return cls(None, digest)
 
 
 @dataclass(frozen=True)
@@ -77,6 +81,11 @@ class MaskStore:
                 "Check that you may write to that folder.",
             ) from error
 
+    def is_open(self, key: MaskKey) -> bool:
+        """Whether a proposal or an import may go there: no person's work is ever replaced."""
+        content = self.read(key)
+        return content is None or MaskSummary.of(content, False).origin.kind == "proposed"
+
     def summaries(self) -> dict[MaskKey, MaskSummary]:
         """Reads every mask, so keep it off the window's thread."""
         if not self.folder.is_dir():
@@ -91,4 +100,4 @@ class MaskStore:
     def source(self, cue: CueEntry) -> CueSource:
         fixed = cue.kind == "fixed"
         path = self.path(MaskKey(cue.id, _REGION)) if fixed else self.folder / cue.id
-        return CueSource(cue.name, path if path.exists() else None, fixed, exact_names=True)
+        return CueSource(cue.name, path if path.exists() else None, fixed, True, cue.suggested_by)

@@ -19,6 +19,8 @@ class CueEntry(Record):
     name: str
     colour: str = Field(pattern=r"^#[0-9a-fA-F]{6}$")
     kind: CueKind = "per_image"
+    suggested_by: tuple[str, ...] = ()
+    """The images from which CueCheck suggested it, if it did."""
 
 
 class View(Record):

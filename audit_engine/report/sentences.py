@@ -92,6 +92,10 @@ def is_there(cue: CueResult) -> str:
             "It is one region, the same in every image." if cue.marked else _WHY["nothing_marked"]
         )
     text = f"It is marked on {counted(cue.marked, 'image')} and absent from {cue.free:,}."
+    if cue.proposed:
+        text += (
+            f" Of those, {cue.proposed:,} are CueCheck's proposals, which no person has confirmed."
+        )
     if cue.unreviewed:
         text += f" Not reviewed, and left out of its figures: {counted(cue.unreviewed, 'image')}."
     return text
@@ -232,7 +236,14 @@ def cautions(cue: CueResult) -> list[str]:
     elif cue.verdict == "relies" and cue.anatomy_overlap is None:
         notes.append("This is a shortcut unless the painted region shows the disease itself.")
     if is_exploratory(cue):
-        notes.append("Exploratory: only some images were reviewed, and they may not be typical.")
+        notes.append(f"Exploratory: {_why_exploratory(cue)}")
+    elif cue.tests and cue.suggested:
+        notes.append("It holds on patients other than those who first suggested this cue.")
+    elif cue.tests and cue.from_queue:
+        notes.append(
+            f"It holds on the {counted(cue.from_queue, 'image')} of the guided review, chosen at "
+            "random and marked without sight of the model's opinion."
+        )
     if cue.verdict == "no_reliance" and cue.kind == "per_image" and not cue.free:
         notes.append("Every image has this cue, so only removing it could be tried.")
     if any(test.weak_sham for test in cue.tests):
@@ -278,6 +289,16 @@ def overall(result: AuditResult) -> str:
     if tested:
         return "No effect of the regions tested was found. Other shortcuts have not been ruled out."
     return "No cue was tested, so this audit says nothing about shortcuts."
+
+
+def _why_exploratory(cue: CueResult) -> str:
+    if cue.proposed:
+        return f"{cue.proposed:,} of its masks are proposals that no person has confirmed."
+    if cue.suggested:
+        return "it is a hypothesis until it holds on patients other than those who suggested it."
+    if cue.unreviewed:
+        return "only some images were reviewed, and they may not be typical."
+    return "it rests on masks that were repainted while watching the model react."
 
 
 def _clearest(probe: Probe) -> float:

@@ -46,6 +46,8 @@ class Trials:
     """The image that the cue was marked on."""
     patients: Ints
     """Rows x roles: the edited image's patient, any donors, and last the sham's lender."""
+    images: Ints
+    """The image that was edited."""
     weak_sham: bool = False
 
     def __len__(self) -> int:
@@ -58,6 +60,7 @@ class Trials:
             labels=self.labels[rows],
             cue_images=self.cue_images[rows],
             patients=self.patients[rows],
+            images=self.images[rows],
         )
 
     def within(self, contrast: Contrast) -> "Trials":

@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QWidget
 from audit_engine.data.dataset import Dataset
 from audit_engine.errors import InputError
 from audit_engine.progress import Progress
-from audit_engine.project.mask_import import Imported, import_masks
+from audit_engine.project.mask_transfer import Imported, import_masks
 from audit_engine.project.state import CueEntry
 from audit_engine.report.numbers import counted
 from audit_engine.worker.messages import Failure

@@ -82,12 +82,16 @@ def test_a_vendors_own_table_is_understood_and_a_faulty_one_explained(cuecheck, 
     ]
 
     def run(rows):
-        table = write(tmp_path / "s.csv", [("Batch 7",), ("File", "Risk"), *rows], delimiter=";")
+        table = write(
+            tmp_path / "s.csv", [("Batch 7",), ("File", "Risk", "Answer"), *rows], delimiter=";"
+        )
         return cuecheck("import-scores", export, "--scores", table, "--out", tmp_path / "out")
 
     assert run(rows)[0] == 0
     assert AuditResult.load(tmp_path / "out").baseline.auc.value > 0.9
     for faulty, message in (
+        ([(*row, "ill") for row in rows], "could be for either"),
+        ([(name, 7) for name, _ in rows], "scale is unclear"),
         (rows[:9], "has no row for img-"),
         ([(rows[0][0], "failed"), *rows[1:]], '"failed" where a score should be'),
         ([*rows, (rows[0][0], "0"), (rows[0][0], "99")], "differing scores"),

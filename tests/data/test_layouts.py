@@ -136,3 +136,85 @@ def test_a_table_past_the_limits_is_refused_unread(three, tmp_path):
     for name, message in (("t.csv", "limit of 200 MB"), ("t.xlsx", "30,000,000 cells")):
         with pytest.raises(InputError, match=message):
             load_dataset(three, tmp_path / name)
+
+
+def cases_of(folder, text, tmp_path, **options):
+    (tmp_path / "t.csv").write_text(text)
+    return load_dataset(folder, tmp_path / "t.csv", **options).cases
+
+
+def test_stray_files_masks_and_other_names_do_not_let_training_images_in(tmp_path):
+    names = [
+        f"{s}/{c}/{f}.png"
+        for s in ("Train_set", "dev", "test_set")
+        for c in "ab"
+        for f in ("1", "1_mask")
+    ]
+    dataset = load_dataset(folder_of(tmp_path, "overview.png", *names))
+    assert [case.name for case in dataset.cases] == ["test_set/a/1.png", "test_set/b/1.png"]
+    assert len(dataset) + len(dataset.skipped) + len(dataset.other_splits) == 13
+
+
+def test_a_row_of_another_split_labels_nothing(tmp_path):
+    folder = folder_of(tmp_path / "test", "0.png", "1.png")
+    assert [
+        c.name for c in cases_of(folder, "image,label\ntrain/0.png,a\ntest/1.png,b", tmp_path)
+    ] == ["1.png"]
+
+
+def test_patients_are_found_under_other_headings_and_never_from_rounded_ids(three, tmp_path):
+    text = "image,label,Patient No.,lesion_id\n001,a,7,x\n002,a,-1,y\n003,a,,y"
+    assert [case.patient for case in cases_of(three, text, tmp_path)] == [
+        "7",
+        "lesion y",
+        "lesion y",
+    ]
+    with pytest.raises(InputError, match="rounded"):
+        cases_of(three, text.replace("7", "1.23457E+11"), tmp_path)
+
+
+def test_merged_cells_and_several_sheets_are_read(three, tmp_path):
+    book = openpyxl.Workbook()
+    for sheet, rows in (
+        (book.active, [("001", "a", "p"), ("002", "a")]),
+        (book.create_sheet(), [("003", "b", "q")]),
+    ):
+        for row in (("image", "label", "patient"), *rows):
+            sheet.append(row)
+    book.active.merge_cells("C2:C3")
+    book.save(tmp_path / "t.xlsx")
+    assert [case.patient for case in load_dataset(three, tmp_path / "t.xlsx").cases] == [
+        "p",
+        "p",
+        "q",
+    ]
+
+
+def test_doubtful_labels_are_never_counted_as_healthy(three, tmp_path):
+    task = Task.of(("well", "ill"), LabelRules(finding="Effusion"))
+    (tmp_path / "t.csv").write_text(
+        'image,label\n001,"Mass, Effusion"\n002,unknown\n003,no effusion'
+    )
+    assert [c.label for c in task.labelled(load_dataset(three, tmp_path / "t.csv")).cases] == [
+        "ill",
+        "well",
+    ]
+    (tmp_path / "t.csv").write_text("image,label\n001,effusion\n002,small effusion")
+    with pytest.raises(InputError, match="unclear whether"):
+        task.labelled(load_dataset(three, tmp_path / "t.csv"))
+    assert (
+        len(cases_of(three, "image,ill\n001,1\n002,0\n003,", tmp_path, classes=("well", "ill")))
+        == 2
+    )
+    with pytest.raises(InputError, match="--label-column"):
+        cases_of(three, "image,biopsy,ai_prediction\n001,MM,ill", tmp_path, classes=("well", "ill"))
+
+
+def test_a_hot_pixel_or_a_slight_overshoot_dims_nothing(tmp_path):
+    grey = np.full((64, 64), 0.5, np.float32)
+    deep = (grey * 4096).astype(np.uint16)
+    grey[:9], deep[0, 0] = 1.02, 65535
+    for name, values in (("a/float.tif", grey), ("a/deep.png", deep)):
+        save(tmp_path / name, values)
+    dataset = load_dataset(tmp_path)
+    assert [dataset.pixels(at)[-1, -1, 0] for at in (0, 1)] == [128, 128]

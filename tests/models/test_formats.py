@@ -249,3 +249,28 @@ def test_any_model_file_gives_a_message(few, start, rest):
     (few.root / "fuzzed").write_bytes(start + rest)
     with pytest.raises(InputError):
         load_classifier(few.root / "fuzzed", card(), trusted=False)
+
+
+def test_a_model_py_is_never_audited_with_untrained_weights(tmp_path):
+    builder = "from torch import nn\ndef build_model(): return nn.Linear(1, 1)\n"
+    (tmp_path / "model.py").write_text(builder)
+    with pytest.raises(InputError, match="not the trained ones"):
+        open_networks(ModelFile(tmp_path / "model.py", None, trusted=True))
+    (tmp_path / "model.py").write_text(builder + "model = build_model()\nmodel.bias.data[:] = 7")
+    assert open_networks(ModelFile(tmp_path / "model.py", None, trusted=True))[0].module.bias == 7
+
+
+def test_an_inception_is_tried_with_its_input_transform(tmp_path):
+    network = torchvision.models.googlenet(num_classes=2, transform_input=True, init_weights=False)
+    first, second = reloaded(network, tmp_path)
+    assert (first.usual, second.architecture) == (False, "googlenet")
+    assert torch.equal(expected(first.module), expected(network))
+
+
+def test_a_convnext_keeps_its_norm_when_its_head_gains_dropout(tmp_path):
+    network = torchvision.models.convnext_tiny()
+    network.classifier = nn.Sequential(*network.classifier[:2], nn.Dropout(), nn.Linear(768, 2))
+    weights = twins.renamed(network, "model.") | {"class_weights": torch.ones(2)}
+    assert torch.equal(
+        expected(reloaded(network, tmp_path, weights=weights)[0].module), expected(network)
+    )

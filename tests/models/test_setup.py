@@ -72,7 +72,10 @@ def test_one_finding_of_a_multi_label_model_is_read_by_itself(three, tmp_path, o
     flags = {"a": "1,,0", "b": "1,1.0,-1", "c": ",1,1"}
     lines = ["path,a,b,c", *(f"{name},{flags[name[0]]}" for name in three.names)]
     (tmp_path / "t.csv").write_text("\n".join(lines))
-    options = {"card": card(CLASSES, output), "labels": tmp_path / "t.csv"}
+    options = {
+        "card": card(CLASSES, output).changed(multi_label=output == "logits"),
+        "labels": tmp_path / "t.csv",
+    }
     with pytest.raises(InputError, match="--finding"):
         three.audit(model, **options)
     result, rows = rows_of(three, model, tmp_path / "out", {"finding": "C"}, **options)
@@ -103,3 +106,11 @@ def test_a_mask_for_the_training_folder_is_not_laid_on_a_test_image(tmp_path):
     assert audit_engine.audit(data=tmp_path / "all", **options).cues[0].unreviewed == 8
     with pytest.raises(InputError, match="is named after an image"):
         audit_engine.audit(data=tmp_path / "all" / "test", **options)
+
+
+def test_a_sigmoid_is_not_applied_twice_nor_one_logit_of_a_softmax_read_alone(scene, three):
+    unstated = audit_engine.ModelCard(classes=scene.classes, input=card().input)
+    with pytest.raises(InputError, match="already probabilities"):
+        scene.audit(lambda batch: logits(batch)[:, :1].sigmoid(), card=unstated)
+    with pytest.raises(InputError, match="--merge"):
+        three.audit(logits, settings={"labels": {"finding": "c"}})

@@ -19,7 +19,9 @@ def trials(
     second = second.clip(0.001, 0.999)
     own = np.arange(count) if patients is None else patients
     log_scores = np.log(np.stack([1 - second, second], axis=2))
-    return Trials(kind, log_scores, np.broadcast_to(labels, count), own, np.c_[own, own + count])
+    return Trials(
+        kind, log_scores, np.broadcast_to(labels, count), own, np.c_[own, own + count], own
+    )
 
 
 def verdict(*tests, hypotheses=1):

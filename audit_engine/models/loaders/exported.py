@@ -27,7 +27,10 @@ def load(file: ModelFile) -> list[Network]:
         )
     shape = tuple(inputs[0].meta["val"].shape)
     last, channels, size = image_layout(shape)
-    batch = shape[0] if isinstance(shape[0], int) else None
+    batch = shape[0]
+    if not isinstance(batch, int):  # It is free, perhaps within bounds.
+        bounds = program.range_constraints.get(batch.node.expr)
+        batch = int(bounds.upper) if bounds is not None and bounds.upper < 64 else None
     return [Network(Frozen(module, batch=batch, channels_last=last), size=size, channels=channels)]
 
 

@@ -16,7 +16,10 @@ from audit_engine.models.network import ModelFile, Network
 
 _WRAPPER_KEYS = ("state_dict", "model_state_dict", "model", "net", "network", "model_state")
 _PREFIXES = ("module", "model", "net")
-_TRAINING_ONLY = re.compile(r"[^.]*(loss|criterion|metric)[^.]*\.|n_averaged$")
+_TRAINING_ONLY = re.compile(
+    r"[^.]*(loss|criterion|metric)[^.]*\.|(n_averaged|(class|pos)_weights?)$"
+    r"|(.*\.)?(AuxLogits|aux[12])\."
+)
 _OLD_DENSENET = re.compile(r"(denselayer\d+\.(?:norm|conv))\.([12]\.)")
 
 

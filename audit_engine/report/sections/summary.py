@@ -184,5 +184,7 @@ def _next_steps(result: AuditResult) -> Iterator[str]:
         yield "Test the model on images in which the cue does not go with the label."
     if not result.cues or any(cue.verdict in ("inconclusive", "not_tested") for cue in result.cues):
         yield "Mark the suspected cues on more images, and run the audit again."
+    if any(sentences.is_exploratory(cue) and cue.verdict != "inconclusive" for cue in result.cues):
+        yield "Confirm each exploratory verdict with a guided review."
     if result.settings.report.used_in_training != "no":
         yield "Confirm the figures on patients whom the model is known not to have seen."

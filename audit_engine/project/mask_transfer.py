@@ -1,15 +1,17 @@
-"""Bringing masks that were made elsewhere into a project."""
+"""Moving many masks into or out of a project at once."""
 
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from audit_engine.cues.cue import CueSource, load_cue
-from audit_engine.cues.masks import encode_mask
+from audit_engine.cues.origin import Origin
 from audit_engine.data.dataset import Dataset
 from audit_engine.data.images import read_header
 from audit_engine.errors import InputError
+from audit_engine.files import write_atomically
 from audit_engine.progress import SILENT, Progress
 from audit_engine.project.mask_store import FIXED_SHAPE, MaskKey, MaskStore
 from audit_engine.project.state import CueEntry
@@ -37,9 +39,36 @@ def import_masks(
         saving(done / len(images))
         name = dataset.cases[at].name
         key = MaskKey.of(entry, name)
-        if not store.path(key).exists():
+        if store.is_open(key):
             shape = FIXED_SHAPE if cue.fixed else read_header(dataset.folder / name).shape
             mask = cue.regions[at].mask(shape) if at in cue.regions else np.zeros(shape, dtype=bool)
-            store.write(key, encode_mask(mask))
+            kind = cue.kinds.get(at, "plain")  # Another project's queue had another order.
+            store.write(
+                key, Origin("plain" if kind == "queue" else kind, 0.5 * mask.any()).stamped(mask)
+            )
             added += 1
     return Imported(added, len(images) - added, cue.unmatched_masks)
+
+
+def export_masks(
+    store: MaskStore, keys: Iterable[MaskKey], folder: Path, progress: Progress = SILENT
+) -> int:
+    """Copy masks into a new folder, each named after its image. Returns how many."""
+    listed = list(keys)
+    for done, key in enumerate(listed):
+        progress(done / len(listed))
+        write_atomically(folder / f"{key.image}.png", store.read(key) or b"")
+    return len(listed)
+
+
+def put_proposals(
+    store: MaskStore, proposals: Mapping[MaskKey, bytes | None], progress: Progress = SILENT
+) -> int:
+    """None withdraws a proposal. Returns how many were changed."""
+    changed = 0
+    for done, (key, content) in enumerate(proposals.items()):
+        progress(done / len(proposals))
+        if store.is_open(key):
+            store.write(key, content)
+            changed += 1
+    return changed

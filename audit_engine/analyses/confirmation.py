@@ -1,0 +1,38 @@
+"""Whether a verdict rests on images that were not chosen or painted for the model's reaction."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from audit_engine.analyses.study import Study
+from audit_engine.arrays import Flags
+from audit_engine.cues.cue import Cue
+from audit_engine.result import Evidence
+from audit_engine.stats.trials import Trials
+from audit_engine.stats.verdict import Judge
+
+
+def impartial(study: Study, cue: Cue) -> Flags:
+    """The guided queue's images, or if a person has reviewed them all, all but the repainted."""
+    complete = cue.reviewed.all() and not cue.of_kind("proposed").any()
+    flags = cue.of_kind("plain", "queue") if complete else cue.of_kind("queue")
+    suggested = np.isin([case.name for case in study.dataset.cases], cue.suggested_by)
+    return flags & ~np.isin(study.patients, study.patients[suggested])
+
+
+def confirms(
+    study: Study,
+    cue: Cue,
+    evidence: Evidence,
+    tests: Sequence[Trials],
+    judge: Judge,
+    favoured: int | None,
+) -> bool:
+    """Whether the impartial images alone give the same verdict."""
+    kept = impartial(study, cue)
+    if kept.all() or evidence.verdict == "inconclusive":
+        return bool(kept[cue.reviewed].all())
+    parts = [test.only(kept[test.images] & kept[test.cue_images]) for test in tests]
+    if not len(parts[0]):
+        return False
+    return judge.weigh([part for part in parts if len(part)], favoured).verdict == evidence.verdict
