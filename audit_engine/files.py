@@ -1,5 +1,6 @@
 """Writing files so that a crash leaves either the old content or the new."""
 
+import itertools
 import os
 import uuid
 from pathlib import Path
@@ -42,6 +43,12 @@ def read_bytes(path: Path, what: str, *, most: int = 10**9) -> bytes:
             f"The {what} {path} could not be read: {os_reason(error)}.",
             "Check the name, and that the drive is connected.",
         ) from error
+
+
+def unused_folder(inside: Path, name: str) -> Path:
+    """So that an export never lands on an earlier one."""
+    names = (name + f" ({number})" * (number > 1) for number in itertools.count(1))
+    return next(folder for each in names if not (folder := inside / each).exists())
 
 
 def _sync_folder(folder: Path) -> None:

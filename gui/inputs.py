@@ -12,6 +12,7 @@ from PySide6.QtCore import QObject
 from audit_engine.card import ModelCard, find_card, read_card
 from audit_engine.data.dataset import Dataset, in_review_order, load_dataset
 from audit_engine.errors import InputError
+from audit_engine.marking.outcomes import Answer
 from audit_engine.models.classes import Task, task_from_labels
 from audit_engine.models.formats import RUNS_CODE, FileFormat, detect_format, whole_model
 from audit_engine.progress import Progress
@@ -42,6 +43,8 @@ class Inputs(QObject):
         self.position: dict[str, int] = {}
         self.data_failure: Failure | None = None
         self.scanning = False
+        self.answers: dict[str, Answer] = {}
+        """The model's, by image, once Browse has asked for them."""
         self.task: Task | None = None
         self.look: FirstLook | None = None
         self.proposal: Proposal | None = None
@@ -187,7 +190,7 @@ class Inputs(QObject):
         session = self._session
         session.worker.cancel(self._ticket)
         self._ticket = self.look = self.proposal = self.look_failure = self.task = None
-        path = session.path(session.state.model)
+        self.answers, path = {}, session.path(session.state.model)
         try:
             self._settle_task()
         except InputError as error:

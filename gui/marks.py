@@ -7,13 +7,16 @@ from PySide6.QtCore import QObject, Signal
 from PySide6.QtGui import QUndoCommand, QUndoStack
 
 from audit_engine.arrays import Mask
-from audit_engine.cues.masks import encode_mask
+from audit_engine.cues.origin import Kind, Origin
 from audit_engine.errors import InputError
 from audit_engine.project.mask_store import MaskKey, MaskStore, MaskSummary
 from audit_engine.project.state import CueEntry
 from audit_engine.worker.messages import Failure
 
 from .background import in_background
+from .widgets.thumbnails import Tile
+
+_BADGES = {"marked": "Marked", "free": "None", "proposed": "Proposed", "unreadable": "Damaged"}
 
 
 class Marks(QObject):
@@ -28,19 +31,18 @@ class Marks(QObject):
         super().__init__(parent)
         self.history = QUndoStack(self)
         self.summaries: dict[MaskKey, MaskSummary] = {}
-        self.loaded = False
         self.unsaved: dict[MaskKey, bytes | None] = {}
         """What the disk refused. It is kept here, and tried again at every stroke."""
         self._store = store
         self._touched: set[MaskKey] = set()
-        self.imports = 0
+        self._counts: dict[str, tuple[Container[str], Counter[str]]] = {}
+        self.loads = 0
         """Goes up when masks have arrived other than by a stroke."""
         self._read_summaries()
 
     def reload(self) -> None:
         """Take in masks that an import wrote. Earlier undo steps could now delete those."""
         self.history.clear()
-        self.imports += 1
         self._touched = set(self.unsaved)
         self._read_summaries()
 
@@ -54,33 +56,72 @@ class Marks(QObject):
         summary = self.summaries.get(MaskKey.of(cue, image))
         if summary is None:
             return "unreviewed"
-        return {True: "marked", False: "free", None: "unreadable"}[summary.marked]
+        return _status(summary)
+
+    def is_reviewed(self, cue: CueEntry, image: str) -> bool:
+        """By a person."""
+        return self.status(cue, image) not in ("unreviewed", "proposed")
+
+    def of(self, cue: CueEntry) -> dict[str, MaskSummary]:
+        """By image, with the latest changed last."""
+        return {key.image: summary for key, summary in self.summaries.items() if key.cue == cue.id}
+
+    def painted(self, key: MaskKey) -> bytes | None:
+        """The mask's file, if it has any paint."""
+        summary = self.summaries.get(key)
+        return self._content(key) if summary and summary.marked else None
+
+    def tile(self, cue: CueEntry | None, image: str, caption: str) -> Tile:
+        if cue is None or cue.kind == "fixed":
+            return Tile(caption)
+        status, summary = self.status(cue, image), self.summaries.get(MaskKey(cue.id, image))
+        badge = (
+            "None?"
+            if status == "proposed" and summary and not summary.marked
+            else _BADGES.get(status, "")
+        )
+        return Tile(caption, badge, cue.colour if status == "marked" else "#e4e8ec")
 
     def counts(self, cue: CueEntry, images: Container[str]) -> Counter[str]:
         """How many of these images have each status."""
         if cue.kind == "fixed":
             return Counter([self.status(cue, "")])
-        keys = (key for key in self.summaries if key.cue == cue.id and key.image in images)
-        return Counter(self.status(cue, key.image) for key in keys)
+        if cue.id not in self._counts or self._counts[cue.id][0] is not images:
+            masks = self.of(cue).items()
+            self._counts[cue.id] = (
+                images,
+                Counter(_status(m) for name, m in masks if name in images),
+            )
+        return self._counts[cue.id][1]
 
-    def record(self, cue: CueEntry, image: str, mask: Mask | None) -> None:
+    def record(self, cue: CueEntry, image: str, mask: Mask | None, kind: Kind) -> None:
         """Save a finished stroke as one undo step."""
         key = MaskKey.of(cue, image)
-        before, after = self._content(key), None if mask is None else encode_mask(mask)
+        before, after = self._content(key), None if mask is None else Origin(kind).stamped(mask)
         if after != before:
-            self.history.push(_Stroke(self, key, image, before, after))
+            self.history.push(
+                _Stroke(self, key, image, before, after, mask is not None and bool(mask.any()))
+            )
 
-    def put(self, key: MaskKey, content: bytes | None) -> None:
+    def repropose(self, key: MaskKey, content: bytes) -> None:
+        """Replace a proposal, and nothing else."""
+        if key in self.summaries and _status(self.summaries[key]) == "proposed":
+            self._keep(key, content, None)
+
+    def put(self, key: MaskKey, content: bytes | None, marked: bool | None = None) -> None:
+        self._keep(key, content, marked)
+        self.changed.emit()
+
+    def _keep(self, key: MaskKey, content: bytes | None, marked: bool | None) -> None:
         self._touched.add(key)
-        if content is None:
-            self.summaries.pop(key, None)
-        else:
-            self.summaries[key] = MaskSummary.of(content)
+        self._counts.pop(key.cue, None)
+        self.summaries.pop(key, None)
+        if content is not None:
+            self.summaries[key] = MaskSummary.of(content, marked)
         was_behind = bool(self.unsaved)
         self.unsaved[key] = content
         if self.flush() and was_behind:
             self.saved.emit()
-        self.changed.emit()
 
     def flush(self) -> bool:
         """Write whatever is unsaved. Returns whether all is now on disk."""
@@ -103,30 +144,44 @@ class Marks(QObject):
         return self.unsaved[key] if key in self.unsaved else self._store.read(key)
 
     def _adopt(self, found: dict[MaskKey, MaskSummary]) -> None:
-        self.summaries |= {key: value for key, value in found.items() if key not in self._touched}
-        self.loaded = True
+        newer = {key: value for key, value in self.summaries.items() if key in self._touched}
+        self.summaries = {k: value for k, value in found.items() if k not in self._touched} | newer
+        self._counts.clear()
+        self.loads += 1
         self.changed.emit()
+
+
+def _status(summary: MaskSummary) -> str:
+    if summary.origin.kind == "proposed":
+        return "proposed"
+    return {True: "marked", False: "free", None: "unreadable"}[summary.marked]
 
 
 class _Stroke(QUndoCommand):
     """Holds both masks as PNG, which is a few kilobytes whatever the image's size."""
 
     def __init__(
-        self, marks: Marks, key: MaskKey, image: str, before: bytes | None, after: bytes | None
+        self,
+        marks: Marks,
+        key: MaskKey,
+        image: str,
+        before: bytes | None,
+        after: bytes | None,
+        marked: bool,
     ) -> None:
         super().__init__("stroke")
         self._marks, self._key, self._image = marks, key, image
         self._before, self._after = before, after
-        self._undone_once = False
+        self._marked, self._undone_once = marked, False
 
     def redo(self) -> None:
-        self._set(self._after)
+        self._set(self._after, self._marked)
 
     def undo(self) -> None:
         self._undone_once = True
-        self._set(self._before)
+        self._set(self._before, None)
 
-    def _set(self, content: bytes | None) -> None:
-        self._marks.put(self._key, content)
+    def _set(self, content: bytes | None, marked: bool | None) -> None:
+        self._marks.put(self._key, content, marked)
         if self._undone_once:
             self._marks.revisited.emit(self._key.cue, self._image)

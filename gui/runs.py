@@ -41,7 +41,7 @@ class Runs(QObject):
     @property
     def out_of_date(self) -> bool:
         marks = self._session.marks
-        if self.latest is None or not marks.loaded:
+        if self.latest is None or not marks.loads:
             return False
         return self._files_changed or not self._session.project.is_current(
             self.latest, marks.summaries

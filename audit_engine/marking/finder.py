@@ -21,11 +21,12 @@ from audit_engine.progress import SILENT, Progress
 
 SIDE = 384
 MOST_EXAMPLES = 200
-FIRST_STEPS, LATER_STEPS = 450, 25
 
 _SHARE_OF_USUAL = 0.45
 """An image needs this much of the painted images' evidence to count as showing the cue."""
 _UNREVIEWED = 0.6
+_FEWEST_STEPS, _PIXELS_PER_STEP, _LATER_STEPS = 150, 150, 25
+"""Larger images hold more that could be mistaken for the cue, and take longer to learn."""
 _CROP, _BATCH, _STRIDE = 64, 24, 4
 
 
@@ -89,7 +90,9 @@ class Finder:
 
     def learn(self, progress: Progress = SILENT) -> None:
         """At length the first time, and briefly after that."""
-        steps, peak = (LATER_STEPS, 1e-3) if self._trained else (FIRST_STEPS, 8e-3)
+        size = int(np.median([example.mask.size for example in self._examples.values()]))
+        first = _FEWEST_STEPS + size // _PIXELS_PER_STEP
+        steps, peak = (_LATER_STEPS, 1e-3) if self._trained else (first, 8e-3)
         for step in range(steps):
             progress(step / steps)
             if step % 100 == 50 or (self._trained and step == 0):

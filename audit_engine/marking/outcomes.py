@@ -15,6 +15,20 @@ class Opinion:
 
 
 @dataclass(frozen=True)
+class Answer:
+    answer: str
+    score: float
+    right: bool
+
+
+@dataclass(frozen=True)
+class Proposals:
+    masks: dict[str, bytes]
+    found: int
+    unreadable: int
+
+
+@dataclass(frozen=True, eq=False)
 class Overlay:
     method: str
     colours: np.ndarray

@@ -24,15 +24,19 @@ from audit_engine.progress import SILENT, Progress
 from audit_engine.result import Skipped
 
 FEWEST_PAINTED = 3
+_BACKGROUNDS = 100
 
 
 class Proposer:
     """Keeps its network between calls, so that each new answer costs only a little learning."""
 
-    def __init__(self, folder: Path, bits: int, seed: int = 0) -> None:
+    def __init__(self, folder: Path, bits: int, unreviewed: Sequence[str], seed: int = 0) -> None:
         self._folder, self._bits, self._finder = folder, bits, Finder(seed)
         self._shown: dict[str, Region | None] = {}
-        self.skipped: list[Skipped] = []
+        self._backgrounds = (
+            np.random.default_rng(seed).permutation(unreviewed)[:_BACKGROUNDS].tolist()
+        )
+        self.skipped: dict[str, Skipped] = {}
 
     def learn(self, reviewed: Mapping[str, Region | None], progress: Progress = SILENT) -> None:
         """`reviewed` has None for a cue-free image, and the latest answers last."""
@@ -55,6 +59,9 @@ class Proposer:
                 f"Masks can be proposed once the cue is painted on {FEWEST_PAINTED} images.",
                 "Ten is better, with ten more recorded as free of it.",
             )
+        for _, pixels in self._read(self._backgrounds, reading):
+            self._finder.add_background(pixels)
+        self._backgrounds = []
         self._finder.learn(learning)
 
     def propose(
@@ -75,7 +82,7 @@ class Proposer:
         for done, (name, pixels) in enumerate(zip(names, prefetched(read, names), strict=True)):
             progress(done / len(names))
             if isinstance(pixels, ImageError):
-                self.skipped.append(Skipped(image=name, reason=pixels.reason))
+                self.skipped[name] = Skipped(image=name, reason=pixels.reason)
             else:
                 yield name, pixels
 
@@ -105,7 +112,7 @@ def suggest(
     order = np.random.default_rng(seed).permutation(np.flatnonzero(confirmed))
     rest = [names[at] for at in np.flatnonzero(~confirmed)]
     learning, looking = progress.split(("", 1000), ("Looking for the cue", len(rest)))
-    proposer = Proposer(data, dataset.bits, seed)
+    proposer = Proposer(data, dataset.bits, rest, seed)
     proposer.learn({names[at]: cue.regions.get(at) for at in order}, learning)
     stems, scores = Counter(without_suffix(name).casefold() for name in names), {}
     for name, score, mask in proposer.propose(rest, looking):
@@ -117,7 +124,7 @@ def suggest(
     rows = [(as_text(n), f"{scores[n]:.8f}") for n in sorted(scores, key=lambda n: -scores[n])]
     write_atomically(out / "scores.csv", spreadsheet([("image", "score"), *rows], for_excel=False))
     found = sum(score > 0.5 for score in scores.values())
-    return Suggested(len(scores), found, [*dataset.skipped, *proposer.skipped])
+    return Suggested(len(scores), found, [*dataset.skipped, *proposer.skipped.values()])
 
 
 def _unlabelled(data: Path) -> Dataset:

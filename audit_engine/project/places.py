@@ -1,12 +1,12 @@
 """Where projects are kept unless the user chooses otherwise."""
 
-import itertools
 import os
 from datetime import date
 from pathlib import Path
 
 import platformdirs
 
+from audit_engine.files import unused_folder
 from audit_engine.project.project import PROJECT_FILE
 
 
@@ -24,8 +24,7 @@ def demo_folder() -> Path:
 
 
 def new_project_folder() -> Path:
-    names = (f"Audit {date.today()}" + f" ({n})" * (n > 1) for n in itertools.count(1))
-    return next(f for name in names if not (f := projects_folder() / name).exists())
+    return unused_folder(projects_folder(), f"Audit {date.today()}")
 
 
 def saved_projects() -> list[Path]:

@@ -1,6 +1,7 @@
 """Doing the window's jobs. This runs in the worker process only."""
 
 from dataclasses import replace
+from pathlib import Path
 from typing import assert_never
 
 import numpy as np
@@ -10,10 +11,14 @@ from audit_engine.analyses.maps import MAPPERS
 from audit_engine.analyses.maps.base import UnsupportedError
 from audit_engine.analyses.study import Study
 from audit_engine.card_search import propose
+from audit_engine.cues.cue import Region
 from audit_engine.data.dataset import in_review_order
-from audit_engine.data.images import decode
 from audit_engine.demo.build import ensure_demo
 from audit_engine.inference.device import use_best_device
+from audit_engine.marking.outcomes import Answer, Proposals, WhatIf
+from audit_engine.marking.proposals import FEWEST_PAINTED, Proposer
+from audit_engine.marking.suspects import find_suspects
+from audit_engine.marking.what_if import what_if
 from audit_engine.models import hub
 from audit_engine.models.classes import disease_number
 from audit_engine.models.classifier import Classifier
@@ -21,6 +26,7 @@ from audit_engine.models.load import classifier_of, load_classifier
 from audit_engine.models.loaders import open_networks
 from audit_engine.models.network import ModelFile
 from audit_engine.progress import Progress
+from audit_engine.project.mask_store import MaskKey
 from audit_engine.project.project import Project
 from audit_engine.project_audit import add_run, export_project
 from audit_engine.recipes import Proposal
@@ -32,10 +38,12 @@ _VIEWS, _SAMPLE = 4, 100
 
 _held: list[tuple[messages.ModelRef, Classifier]] = []
 """The one model in memory, if any. An audit reads its file afresh."""
+_proposers: dict[Path, Proposer] = {}
+"""The latest, by its cue's folder."""
 
 
 def handle(job: messages.Job, progress: Progress) -> object:
-    if not isinstance(job, messages.AskOpinion):
+    if isinstance(job, messages.CheckSetup | messages.RunAudit | messages.RepeatAudit):
         _held.clear()
     match job:
         case messages.BuildDemo():
@@ -46,6 +54,12 @@ def handle(job: messages.Job, progress: Progress) -> object:
             return _check_setup(job, progress)
         case messages.AskOpinion():
             return _opinion(job)
+        case messages.FindSuspects():
+            return find_suspects(_loaded(job.model), job.dataset, job.settings, progress)
+        case messages.ScoreImages():
+            return _answers(job, progress)
+        case messages.Propose():
+            return _proposals(job, progress)
         case messages.RunAudit():
             return add_run(Project(job.folder, job.state), trusted=job.trusted, progress=progress)
         case messages.RepeatAudit():
@@ -85,18 +99,51 @@ def _check_setup(job: messages.CheckSetup, progress: Progress) -> messages.First
     return messages.FirstLook(performance, findings, views, study.dataset.skipped, unsupported)
 
 
-def _opinion(job: messages.AskOpinion) -> tuple[str, float]:
-    model = job.model
+def _opinion(job: messages.AskOpinion) -> WhatIf:
+    classifier, settings = _loaded(job.model), job.settings
+    reader = ScoreReader(
+        disease_number(classifier.task.classes, settings.disease), settings.threshold
+    )
+    return what_if(
+        classifier, reader, job.image, job.bits, job.mask, whole=job.whole, overlay=job.overlay
+    )
+
+
+def _answers(job: messages.ScoreImages, progress: Progress) -> dict[str, Answer]:
+    classifier, (scoring,) = _loaded(job.model), progress.split(("Scoring the images", 1))
+    study = Study(classifier, classifier.task.labelled(job.dataset), job.settings, scoring)
+    scores = np.exp(study.untouched[study.everyone, study.answers])
+    return {
+        case.name: Answer(study.classes[answer], float(score), study.classes[answer] == case.label)
+        for case, answer, score in zip(study.dataset.cases, study.answers, scores, strict=True)
+    }
+
+
+def _proposals(job: messages.Propose, progress: Progress) -> Proposals:
+    if not job.afresh and sum(job.reviewed.values()) < FEWEST_PAINTED:
+        return Proposals({}, 0, 0)
+    folder = job.store.folder / job.cue
+    proposer = None if job.afresh else _proposers.pop(folder, None)
+    proposer = proposer or Proposer(job.data, job.bits, job.names)
+    _proposers.clear()  # One that is cancelled in mid-lesson is not kept.
+    reviewed = {}
+    for name, marked in job.reviewed.items():
+        content = job.store.read(MaskKey(job.cue, name)) if marked else None
+        reviewed[name] = Region((content,)) if content else None
+    learning, looking = progress.split(("", 1000), ("Looking for the cue", len(job.names)))
+    proposer.learn(reviewed, learning)
+    _proposers[folder] = proposer
+    found = list(proposer.propose(job.names, looking))
+    masks = {name: mask for name, _, mask in found}
+    return Proposals(masks, sum(score > 0.5 for _, score, _ in found), len(job.names) - len(found))
+
+
+def _loaded(model: messages.ModelRef) -> Classifier:
     if not _held or _held[0][0] != model:
         _hold(
             model, load_classifier(model.path, model.card, trusted=model.trusted, rules=model.rules)
         )
-    classifier = _held[0][1]
-    classes = classifier.task.classes
-    log_scores = classifier.log_scores([classifier.view(decode(job.image, job.bits))])
-    reader = ScoreReader(disease_number(classes, job.settings.disease), job.settings.threshold)
-    answer = reader.decisions(log_scores)[0]
-    return classes[answer], float(np.exp(log_scores[0, answer]))
+    return _held[0][1]
 
 
 def _hold(model: messages.ModelRef, classifier: Classifier) -> None:

@@ -9,6 +9,7 @@ from audit_engine.arrays import Pixels
 from audit_engine.card import ModelCard
 from audit_engine.data.dataset import Dataset
 from audit_engine.errors import ClassError, InputError, TrustError
+from audit_engine.project.mask_store import MaskStore
 from audit_engine.project.state import ProjectState
 from audit_engine.result import Finding, Performance, Skipped
 from audit_engine.saved_inputs import Moved
@@ -53,12 +54,44 @@ class FirstLook:
 
 @dataclass(frozen=True)
 class AskOpinion:
-    """Answered with the model's class for the image, and its score for that class."""
+    """Answered with a WhatIf."""
 
     model: ModelRef
     image: Path
     bits: int
     settings: Settings
+    mask: bytes | None
+    whole: bool
+    overlay: bool
+
+
+@dataclass(frozen=True)
+class ScoreImages:
+    """Answered with an Answer for each image."""
+
+    model: ModelRef
+    dataset: Dataset
+    settings: Settings
+
+
+@dataclass(frozen=True)
+class FindSuspects(ScoreImages):
+    """Answered with Suspects."""
+
+
+@dataclass(frozen=True)
+class Propose:
+    """Answered with Proposals. The worker reads the project's masks, and writes none."""
+
+    data: Path
+    bits: int
+    store: MaskStore
+    cue: str
+    reviewed: dict[str, bool]
+    """Whether each image has the cue."""
+    names: tuple[str, ...]
+    afresh: bool
+    """Otherwise, what was learned earlier is only brought up to date."""
 
 
 @dataclass(frozen=True)
@@ -95,7 +128,17 @@ class ExportEdits:
     out: Path
 
 
-Job = BuildDemo | CheckSetup | AskOpinion | RunAudit | RepeatAudit | DownloadModel | ExportEdits
+Job = (
+    BuildDemo
+    | CheckSetup
+    | AskOpinion
+    | RunAudit
+    | RepeatAudit
+    | DownloadModel
+    | ExportEdits
+    | ScoreImages
+    | Propose
+)
 
 
 @dataclass(frozen=True)

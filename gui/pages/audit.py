@@ -96,21 +96,23 @@ class AuditPage(Page):
         images = self.session.inputs.position
         counts = self.session.marks.counts(cue, images)
         marked, free = counts["marked"], counts["free"]
-        if not marked:
+        if not marked and not counts["proposed"]:
             return f"{named(cue.name)} is not painted yet", "It will not be tested."
         if cue.kind == "fixed":
             title = f"{named(cue.name)}, the same region in every image"
             return title, "It will be swapped between classes, and within a class as a control."
         title = f"{named(cue.name)}, marked on {counted(marked, 'image')} and absent from {free:,}"
         advice = "It will be removed, and added to images that lack it, each against a sham edit."
-        if marked < FEWEST_TO_CONVICT:
+        if marked + counts["proposed"] < FEWEST_TO_CONVICT:
             advice = (
                 f"A verdict needs at least {FEWEST_TO_CONVICT} marked patients, and 10 is better."
             )
-        elif marked < FEWEST_TO_CLEAR:
+        elif marked + counts["proposed"] < FEWEST_TO_CLEAR:
             advice += " This many can reveal a strong shortcut. Ruling one out can take hundreds."
+        if proposed := counts["proposed"]:
+            advice += f" It will also use {counted(proposed, 'unconfirmed proposal')}."
         if unreviewed := len(images) - marked - free:
             advice += (
-                f" With {counted(unreviewed, 'image')} not reviewed, the verdict is exploratory."
+                f" Not reviewed: {unreviewed:,}. Only a guided review can then confirm a verdict."
             )
         return title, advice

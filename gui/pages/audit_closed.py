@@ -6,6 +6,7 @@ from pathlib import Path
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QWidget
 
+from audit_engine.files import unused_folder
 from audit_engine.report.numbers import counted
 
 from ..session import Session
@@ -44,11 +45,8 @@ class ClosedSteps(QWidget):
 
     def _choose_folder(self) -> None:
         def export(parent: Path) -> None:
-            names = (f"CueCheck export {number}" for number in range(1, 10**6))
             self._begin()
-            self._session.runs.start_export(
-                next(f for n in names if not (f := parent / n).exists())
-            )
+            self._session.runs.start_export(unused_folder(parent, "CueCheck export"))
 
         choose_folder(self, "Choose where to save the images", export, Path.home())
 

@@ -1,33 +1,34 @@
-"""Step 2: painting the cues."""
+"""Step 2: marking the cues."""
 
-from concurrent.futures import Future
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
-import numpy as np
-from PySide6.QtCore import QSize, Qt
-from PySide6.QtGui import QHideEvent, QImage, QKeySequence, QShortcut
+from PySide6.QtCore import QSignalBlocker, QSize, Qt
+from PySide6.QtGui import QHideEvent, QKeySequence, QShortcut
 
-from audit_engine.cues.masks import fit_mask
 from audit_engine.data.dataset import Dataset
-from audit_engine.data.images import decode
-from audit_engine.errors import InputError
-from audit_engine.project.mask_store import FIXED_SHAPE
 from audit_engine.project.state import CueEntry
 from audit_engine.report.numbers import counted, named
-from audit_engine.worker.messages import Failure
+from audit_engine.worker.messages import Failure, FindSuspects
 
-from ..background import in_background
+from ..marking.assistant import Assistant
+from ..marking.browse import BrowseDialog
+from ..marking.canvas import Canvas
+from ..marking.cue_list import CueList, progress_text
+from ..marking.easel import Easel
+from ..marking.image_cache import ImageCache
+from ..marking.image_panel import ImagePanel
+from ..marking.menus import mask_menu
+from ..marking.mode_bar import ModeBar
+from ..marking.paint_bar import IconButton, PaintBar
+from ..marking.route import Mode, Route
+from ..marking.suspects_dialog import SuspectsDialog
 from ..session import Session
-from ..widgets.basic import button, column, frame, label, row
-from ..widgets.canvas import Canvas
-from ..widgets.cue_list import CueList, progress_text
-from ..widgets.mask_layer import MaskLayer
+from ..widgets.basic import STRETCH, button, column, frame, row, scrolling
+from ..widgets.job_dialog import JobDialog
 from ..widgets.notice import Notice
-from ..widgets.paint_bar import IconButton, PaintBar
-from ..widgets.picture import to_qimage
 from ..widgets.thumbnails import Thumbnails, Tile
-from .mark_image_panel import ImagePanel
 from .page import AUDIT, Page
 
 
@@ -36,29 +37,31 @@ class MarkPage(Page):
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
+        self._planned_for: object = None
         self._dataset: Dataset | None = None
         self._image: str | None = None
-        self._loading: Future[tuple[QImage, QImage]] | None = None
-        self._layers_for: object = None
-        self._painting: CueEntry | None = None
-
-        self.canvas = Canvas()
+        self.route, self.canvas, self._notice = Route(session), Canvas(), Notice(dismissable=True)
         self.setFocusProxy(self.canvas)
-        self._cues, self._panel = CueList(session), ImagePanel(session)
-        self._notice = Notice(dismissable=True)
-        self._absent = button("Not in this image (N)", self._say_absent)
+        self._accept = button("Accept (Y)", partial(self._answer, absent=False), "primary")
+        self._absent = button("Not in this image (N)", partial(self._answer, absent=True))
         self._unreviewed = button("Next unreviewed image (U)", self._skip_to_unreviewed, "link")
         # A button's own shortcut fires late, by when the next key may have changed the image.
-        for key, control in (("N", self._absent), ("U", self._unreviewed)):
+        for key, control in (("Y", self._accept), ("N", self._absent), ("U", self._unreviewed)):
             QShortcut(QKeySequence(key), control, control.click).setAutoRepeat(False)
-        self._strip = Thumbnails(QSize(84, 62), 1, self._tile)
-        self._strip.setFixedHeight(self._strip.tile_size.height() + 14)
-        self._strip.setAccessibleName("Images")
-        self._strip.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self._panel = ImagePanel(session, self.route, self._accept, self._absent, self._unreviewed)
+        self._easel = Easel(session, self.canvas, self.route, self._panel.previewed)
+        self._images, self._assistant = ImageCache(self), Assistant(session, self)
+        self._cues = CueList(session, self._assistant.discard)
+        self._modes = ModeBar(self._switch, self._browse, self._find_suspects, self._find_more)
+        self._strip = Thumbnails(QSize(72, 52), 1, self._tile)
         self._arrange()
 
-        self.canvas.stroked.connect(self._save_stroke)
         self.canvas.refused.connect(self._offer_cue)
+        self._panel.overlaid.connect(self.canvas.show_overlay)
+        self._images.arrived.connect(self._arrived)
+        self._easel.failed.connect(self._notice.fail)
+        self._assistant.failed.connect(self._notice.fail)
+        self._assistant.refined.connect(self._rerank)
         self._cues.chosen.connect(lambda cue: self._move(cue=cue))
         self._cues.deleted.connect(lambda name: self._offer_undo(f"{named(name)} was deleted."))
         self._strip.selectionModel().currentChanged.connect(lambda at: self._step_to(at.row()))
@@ -68,25 +71,36 @@ class MarkPage(Page):
     def _arrange(self) -> None:
         back = IconButton("previous", "Previous image", partial(self._step, -1), "A", "PgUp")
         forward = IconButton("next", "Next image", partial(self._step, 1), "D", "PgDown")
-        hint = label(
-            "Wheel zooms · Space and drag pans · A and D change image · [ and ] size the brush",
-            "note",
-        )
+        self._strip.setFixedHeight(self._strip.tile_size.height() + 14)
+        self._strip.setAccessibleName("Images")
+        self._strip.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        menu = mask_menu(self.canvas, self._easel.anatomy, self._copy_onward)
+        tools = PaintBar(self.canvas, self.session.marks.history, menu)
         work = column(
-            PaintBar(self.canvas, self.session.marks.history), self.canvas, hint, spacing=6
+            self._modes,
+            tools,
+            self.canvas,
+            self._notice,
+            row(back, self._strip, forward, spacing=4),
+            spacing=6,
         )
-        work.setStretch(1, 1)
-        self._panel.add_action(self._absent)
-        self._panel.add_action(self._unreviewed)
+        work.setStretch(2, 1)
+        side = column(
+            frame("card", column(self._cues), 12),
+            frame("card", column(scrolling(column(self._panel, STRETCH))), 12),
+        )
+        side.setStretch(1, 1)
         onward = button("Next: run the audit", lambda: self.go_to.emit(AUDIT), "primary")
-        side = column(frame("card", column(self._cues), 12), frame("card", column(self._panel), 12))
-        side.setStretch(0, 1)
         side.addWidget(onward, 0, Qt.AlignmentFlag.AlignRight)
         panel = frame("", side, 0)
-        panel.setFixedWidth(272)
-        top = row(work, panel, spacing=14)
-        top.setStretch(0, 1)
-        self.lay_out(top, self._notice, row(back, self._strip, forward, spacing=4))
+        panel.setFixedWidth(280)
+        whole = row(work, panel, spacing=14)
+        whole.setStretch(0, 1)
+        self.lay_out(whole)
+
+    @property
+    def _cue(self) -> CueEntry | None:
+        return self.session.cue(self.session.state.view.cue)
 
     def status(self) -> tuple[str, bool]:
         session = self.session
@@ -99,34 +113,61 @@ class MarkPage(Page):
         return f"{len(painted)} of {counted(len(cues), 'cue')} painted", len(painted) == len(cues)
 
     def refresh(self) -> None:
-        session, inputs = self.session, self.session.inputs
-        if inputs.dataset is not self._dataset:
-            self._dataset, self._image = inputs.dataset, None
-            folder, bits = (
-                (self._dataset.folder, self._dataset.bits) if self._dataset else (Path(), 0)
-            )
-            self._strip.show_images(folder, list(inputs.position), bits)
-        if session.cue(session.state.view.cue) is None:
+        session, inputs, route = self.session, self.session.inputs, self.route
+        if self._cue is None:
             session.remember(cue=next((cue.id for cue in session.state.cues), None))
-        if inputs.dataset is None:
+        cue = self._cue
+        if inputs.dataset is not self._dataset:
+            self._dataset, self._image, self._planned_for = inputs.dataset, None, None
+        if cue is None or cue.kind != "per_image":
+            route.mode = "explore" if route.mode == "review" else route.mode
+        if (wanted := (cue and cue.id, route.mode, session.marks.loads)) != self._planned_for:
+            route.plan(cue)
+            if route.mode == "proposals" and not self.canvas.in_stroke:
+                session.remember(image=None)  # Start from the best.
+            self._planned_for = (wanted[0], route.mode, wanted[2])
+            self._fill_strip()
+        if self._dataset is None:
             waiting = (
                 "Reading the images…" if inputs.scanning else "Choose the images in Set up first."
             )
             self.canvas.show_image(None, None, waiting)
         else:
-            at = inputs.position.get(session.state.view.image or "", 0)
-            if inputs.dataset.cases[at].name != self._image:
-                self._load(inputs.dataset, at)
-        self._show_layers()
+            name = session.state.view.image or ""
+            if name not in route.place or not route.may_visit(cue, name):
+                name = (
+                    route.names[0]
+                    if route.mode == "explore"
+                    else route.next_open(cue, None) or route.names[0]
+                )
+            session.remember(image=name)
+            if name != self._image:
+                self._load(self._dataset, name)
+            self._easel.show(name)
         self._cues.refresh()
         self._panel.refresh(self._image)
-        cue = session.cue(session.state.view.cue)
+        self._modes.refresh(session, route, cue)
+        self._accept.setVisible(
+            bool(cue and session.marks.status(cue, self._image or "") == "proposed")
+        )
         self._absent.setVisible(cue is not None and cue.kind == "per_image")
-        self._unreviewed.setVisible(self._next_unreviewed() is not None)
+        self._unreviewed.setVisible(
+            route.mode == "explore" and route.next_open(cue, self._image) is not None
+        )
         self._strip.viewport().update()
 
     def hideEvent(self, _event: QHideEvent) -> None:
         self.canvas.finish_stroke()
+
+    def _fill_strip(self) -> None:
+        folder, bits = (self._dataset.folder, self._dataset.bits) if self._dataset else (Path(), 0)
+        self._strip.show_images(folder, self.route.names, bits)
+        self._select()
+
+    def _select(self) -> None:
+        if self._image in self.route.place:
+            with QSignalBlocker(self._strip.selectionModel()):
+                self._strip.select(self.route.place[self._image])
 
     def _move(self, **view: object) -> None:
         self.canvas.finish_stroke()
@@ -134,89 +175,107 @@ class MarkPage(Page):
         self.refresh()
 
     def _step(self, by: int) -> None:
-        self._step_to(self.session.inputs.position.get(self._image or "", 0) + by)
+        self._step_to(self.route.place.get(self._image or "", 0) + by)
 
     def _step_to(self, at: int) -> None:
-        if self._dataset and 0 <= at < len(self._dataset):
-            name = self._dataset.cases[at].name
-            if name != self._image:
-                self._move(image=name)
-
-    def _next_unreviewed(self) -> int | None:
-        cue, names = self.session.cue(self.session.state.view.cue), self.session.inputs.position
-        if cue is None or cue.kind == "fixed" or self._dataset is None:
-            return None
-        here, cases = names.get(self._image or "", 0), self._dataset.cases
-        onward = ((here + step) % len(cases) for step in range(1, len(cases)))
-        status = partial(self.session.marks.status, cue)
-        return next((at for at in onward if status(cases[at].name) == "unreviewed"), None)
+        self.canvas.finish_stroke()
+        if not 0 <= at < len(self.route.names) or self.route.names[at] == self._image:
+            return
+        if self.route.may_visit(self._cue, self.route.names[at]):
+            self._teach(at + 1)
+            self._move(image=self.route.names[at])
+        else:
+            self._select()
+            self._notice.say(
+                "caution", "A guided review takes each image in turn.", "Paint the cue, or press N."
+            )
 
     def _skip_to_unreviewed(self) -> None:
-        if (at := self._next_unreviewed()) is not None:
-            self._step_to(at)
+        if name := self.route.next_open(self._cue, self._image):
+            self._move(image=name)
 
-    def _load(self, dataset: Dataset, at: int) -> None:
+    def _load(self, dataset: Dataset, name: str) -> None:
         self.canvas.show_image(None, None)
-        name = self._image = dataset.cases[at].name
-        self._layers_for = None
-        self._strip.select(at)
-        if self._loading:
-            self._loading.cancel()
-        arrived = partial(self._arrived, name)
-        work = partial(_read, dataset.folder / name, dataset.bits)
-        self._loading = in_background(self, "image", work, arrived, arrived)
+        self._image, names, at = name, self.route.names, self.route.place[name]
+        self._select()
+        self._images.want(dataset, [*names[at : at + 3], *names[max(0, at - 1) : at]])
+        self._arrived(name)
 
-    def _arrived(self, name: str, outcome: tuple[QImage, QImage] | Failure) -> None:
-        if name != self._image:
-            return
+    def _arrived(self, name: str) -> None:
+        outcome = self._images.ready.get(name) if name == self._image else None
         if isinstance(outcome, Failure):
             self.canvas.show_image(None, None, f"{outcome.cause}\nThe audit will leave it out.")
-        else:
+            self.route.unreadable.add(name)
+        elif outcome:
             self.canvas.show_image(*outcome)
-            self._layers_for = None
-            self._show_layers()
+            self._easel.forget()
+            self._easel.show(name)
 
-    def _show_layers(self) -> None:
-        """Only when something has changed, since it replaces a stroke in progress."""
-        state, image = self.session.state, self.canvas.image
-        wanted = (self._image, state.cues, state.view.cue, self.session.marks.imports)
-        if image is None or self._image is None or wanted == self._layers_for:
-            return
-        self._layers_for = wanted
-        active, others = None, []
-        self._painting = self.session.cue(state.view.cue)
-        for cue in state.cues:
-            try:
-                mask = self.session.marks.mask(cue, self._image)
-            except InputError as error:  # With no layer, nothing can overwrite the file.
-                self._notice.fail(Failure.of(error))
-                continue
-            shape = FIXED_SHAPE if cue.kind == "fixed" else (image.height(), image.width())
-            if cue == self._painting:
-                mask = np.zeros(shape, dtype=bool) if mask is None else fit_mask(mask, shape)
-                active = MaskLayer(mask, image.size(), cue.colour)
-            elif mask is not None and mask.any():
-                others.append(MaskLayer(mask, image.size(), cue.colour))
-        self.canvas.show_layers(active, others)
-
-    def _save_stroke(self) -> None:
-        cue, layer, marks = self._painting, self.canvas.active, self.session.marks
-        if cue and layer and self._image:
-            mask = layer.mask()
-            # Only N says "not there". Erasing all of the paint makes the image unreviewed again.
-            if mask.any() or marks.status(cue, self._image) == "marked":
-                marks.record(cue, self._image, mask if mask.any() else None)
-
-    def _say_absent(self) -> None:
-        self.canvas.finish_stroke()
-        cue, layer = self._painting, self.canvas.active
-        if cue and layer and self._image:
-            was = layer.mask()
-            self._layers_for = None
-            self.session.marks.record(cue, self._image, np.zeros_like(was))
+    def _answer(self, *, absent: bool) -> None:
+        had_paint = (
+            self._cue and self.session.marks.status(self._cue, self._image or "") == "marked"
+        )
+        if self._easel.confirm(absent=absent):
             self._step(1)
-            if was.any():
+            if absent and had_paint:
                 self._offer_undo("That image had paint on it, which was removed.")
+
+    def _copy_onward(self) -> None:
+        self.canvas.finish_stroke()
+        cue, layer, here = self._cue, self.canvas.active, self._image
+        if cue and cue.kind != "fixed" and layer and (mask := layer.mask()).any():
+            self._step(1)
+            if self._image != here:
+                self.canvas.lay_over(mask)
+
+    def _switch(self, mode: Mode) -> None:
+        self.canvas.finish_stroke()
+        self.route.mode, self._planned_for = mode, None
+        self._notice.hide()
+        self._move(**{"image": None} if mode != "explore" else {})
+
+    def _teach(self, onward: int) -> None:
+        cue = self._cue
+        if (
+            cue
+            and self.route.mode == "proposals"
+            and self.session.marks.is_reviewed(cue, self._image or "")
+        ):
+            coming = self.route.names[onward : onward + 50]
+            self._assistant.learn(
+                cue, [n for n in coming if not self.session.marks.is_reviewed(cue, n)]
+            )
+
+    def _rerank(self) -> None:
+        if self._cue and self._image and self.route.mode == "proposals":
+            self.route.rerank(self._cue, self._image)
+            self._fill_strip()
+            self.refresh()
+
+    def _browse(self) -> None:
+        def go_through(names: Sequence[str] | None, first: str) -> None:
+            self.route.selection = names
+            self.session.remember(image=first)
+            self._switch("explore")
+
+        if self._dataset:
+            BrowseDialog(self, self.session, self._dataset, self._cue, go_through)
+
+    def _find_suspects(self) -> None:
+        def adopted(cue: str) -> None:
+            self.session.remember(cue=cue)
+            self._switch("proposals")
+
+        session = self.session
+        if self._dataset and (model := session.inputs.model):
+            job = FindSuspects(model, self._dataset, session.state.settings)
+            show = partial(SuspectsDialog, self, session, then=adopted)
+            JobDialog(self, session, "Where should I look?", job, show)
+
+    def _find_more(self) -> None:
+        self.canvas.finish_stroke()
+        if self._cue:
+            self._assistant.find_more(self._cue, partial(self._switch, "proposals"))
 
     def _offer_undo(self, what: str) -> None:
         self._notice.say("neutral", what, "", ("Undo", self.session.marks.history.undo))
@@ -226,20 +285,14 @@ class MarkPage(Page):
             self._cues.add()
 
     def _revisit(self, cue: str, image: str) -> None:
-        self._layers_for = None
+        self._easel.forget()
+        if image not in self.route.place:
+            self.route.mode, self.route.selection, self._planned_for = "explore", None, None
         self._move(cue=cue, image=image)
 
     def _tile(self, at: int) -> Tile:
-        if self._dataset is None:
-            return Tile("")
-        case, cue = self._dataset.cases[at], self.session.cue(self.session.state.view.cue)
-        if cue is None or cue.kind == "fixed":
-            return Tile(case.label)
-        status = self.session.marks.status(cue, case.name)
-        badge = {"marked": "Marked", "free": "None", "unreadable": "Damaged"}.get(status, "")
-        return Tile(case.label, badge, cue.colour if status == "marked" else "#e4e8ec")
-
-
-def _read(path: Path, bits: int) -> tuple[QImage, QImage]:
-    image = to_qimage(decode(path, bits))
-    return image, Canvas.preview_of(image)
+        name, position = self.route.names[at], self.session.inputs.position
+        caption = (
+            self._dataset.cases[position[name]].label if self._dataset and name in position else ""
+        )
+        return self.session.marks.tile(self._cue, name, caption)

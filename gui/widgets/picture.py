@@ -46,7 +46,8 @@ class _Proportional(QWidget):
 
 
 class PictureView(_Proportional):
-    def __init__(self, image: QImage, widest: int) -> None:
+    def __init__(self, image: QImage, widest: int, tallest: int = 10**6) -> None:
+        widest = min(widest, round(tallest * image.width() / image.height()))
         super().__init__(QSizeF(image.size()), widest)
         self._image = image
 

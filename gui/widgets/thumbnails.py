@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import QAbstractListModel, QModelIndex, QPersistentModelIndex, QRect, QSize, Qt
+from PySide6.QtCore import QModelIndex, QPersistentModelIndex, QRect, QSize, QStringListModel, Qt
 from PySide6.QtGui import QColor, QImage, QPainter, QPen
 from PySide6.QtWidgets import QListView, QStyle, QStyledItemDelegate, QStyleOptionViewItem
 
@@ -19,7 +19,7 @@ from .basic import tooltip
 from .picture import to_qimage
 
 Index = QModelIndex | QPersistentModelIndex
-_KEPT, _QUEUED = 600, 60
+_KEPT, _QUEUED = 600, 120
 
 
 @dataclass(frozen=True)
@@ -38,8 +38,10 @@ class Thumbnails(QListView):
         self.tile_size = picture + QSize(10, 12 + text)
         self.setItemDelegate(_Painter(self, self._model, picture, describe))
         self.setProperty("role", "plain")
+        self.setEditTriggers(QListView.EditTrigger.NoEditTriggers)
         self.setFlow(QListView.Flow.LeftToRight)
         self.setUniformItemSizes(True)
+        self.setVerticalScrollMode(QListView.ScrollMode.ScrollPerPixel)
         self.setResizeMode(QListView.ResizeMode.Adjust)
         self.setHorizontalScrollMode(QListView.ScrollMode.ScrollPerPixel)
 
@@ -51,7 +53,9 @@ class Thumbnails(QListView):
         self.scrollTo(self._model.index(row), QListView.ScrollHint.PositionAtCenter)
 
 
-class _Images(QAbstractListModel):
+class _Images(QStringListModel):
+    """Qt asks for the row count once per row, which is too slow to answer from Python."""
+
     def __init__(self, view: QListView, side: int) -> None:
         super().__init__(view)
         self._view, self._side = view, side
@@ -61,12 +65,8 @@ class _Images(QAbstractListModel):
         self._loading: OrderedDict[Path, Future[QImage]] = OrderedDict()
 
     def replace(self, folder: Path, names: Sequence[str], bits: int) -> None:
-        self.beginResetModel()
         self._folder, self._names, self._bits = folder, names, bits
-        self.endResetModel()
-
-    def rowCount(self, parent: Index = QModelIndex()) -> int:  # noqa: B008
-        return 0 if parent.isValid() else len(self._names)
+        self.setStringList([""] * len(names))
 
     def data(self, index: Index, role: int = Qt.ItemDataRole.DisplayRole) -> object:
         if role == Qt.ItemDataRole.ToolTipRole:

@@ -30,3 +30,10 @@ def project(tmp_path, scene):
     made.state = made.state.changed(data=str(scene.images), card=card(), cues=cues, view=view)
     made.save()
     return made
+
+
+@pytest.fixture
+def painter(user, project):
+    user.window.open_project(project.folder)
+    assert user.canvas.active
+    return user

@@ -33,6 +33,7 @@ def test_the_demo_from_the_start_screen_to_a_pdf(user, tmp_path):
     user.sees("Cover all of the cue")
     user.drag((20, 40), (22, 260))
     user.sees("77 marked")
+    user.sees("Without it:")
     user.click("Next: run the audit")
     user.click("Run the audit")
     user.sees("The model relies on “ruler”")

@@ -13,13 +13,6 @@ from tests.gui.user import LEFT
 CONTROL = Qt.KeyboardModifier.ControlModifier
 
 
-@pytest.fixture
-def painter(user, project):
-    user.window.open_project(project.folder)
-    assert user.canvas.active
-    return user
-
-
 def saved(project):
     """The masks on disk, by image."""
     files = sorted((project.folder / "masks").rglob("*.png"))
@@ -175,7 +168,7 @@ def test_a_fixed_region_is_painted_once_and_deleting_it_can_be_undone(painter, p
 def test_importing_masks_never_replaces_painted_work(painter, project, scene):
     painter.drag((24, 24))
     painted = only(project)
-    painter.choose("Import masks…", scene.masks)
+    painter.choose(("Masks", "Import"), scene.masks)
     painter.sees("119 masks imported.")
     painter.sees("left as they were: 1.")
     painter.click("Close")

@@ -76,8 +76,8 @@ def test_a_closed_model_is_audited_through_its_scores(user, project, scene, tmp_
     user.click("I have no model file")
     user.click("Audit")
     user.choose("Export the images…", tmp_path)
-    user.sees("CueCheck export 1")
-    rows = [(f.name, p) for f, p in vendor_scores(tmp_path / "CueCheck export 1", Reader(cue=8))]
+    user.sees("CueCheck export")
+    rows = [(f.name, p) for f, p in vendor_scores(tmp_path / "CueCheck export", Reader(cue=8))]
     user.choose("Import the scores and audit…", write(tmp_path / "s.csv", [("file", "ill"), *rows]))
     user.sees("The model relies on “square”")
     assert AuditResult.load(user.session.runs.latest).model.file_format == "closed"

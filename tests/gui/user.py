@@ -1,12 +1,19 @@
 """Drives the real window by what is on the screen, with mouse and key events."""
 
 from audit_engine.gui.main_window import MainWindow
-from audit_engine.gui.widgets.canvas import Canvas
+from audit_engine.gui.marking.canvas import Canvas
 from PySide6.QtCore import QEvent, QPointF, Qt
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QAbstractButton, QApplication, QFileDialog, QLabel, QLineEdit
+from PySide6.QtWidgets import (
+    QAbstractButton,
+    QApplication,
+    QFileDialog,
+    QLabel,
+    QLineEdit,
+    QToolButton,
+)
 
-PATIENCE = 70_000
+PATIENCE = 40_000
 LEFT = Qt.MouseButton.LeftButton
 
 
@@ -76,8 +83,16 @@ class User:
         QTest.keyClick(field, "a", Qt.KeyboardModifier.ControlModifier)
         QTest.keyClicks(field, str(text))
 
+    def from_menu(self, menu, entry):
+        """Qt blocks while a button shows its menu, so the entry is triggered directly."""
+        (control,) = (b for b in self.visible(QToolButton) if b.accessibleName() == menu)
+        control.menu().aboutToShow.emit()
+        (action,) = (a for a in control.menu().actions() if a.text().startswith(entry))
+        assert action.isEnabled()
+        action.trigger()
+
     def choose(self, button, path):
-        self.click(button)
+        self.from_menu(*button) if isinstance(button, tuple) else self.click(button)
         self.wait(lambda: isinstance(self.front, QFileDialog))
         field = self.front.findChild(QLineEdit, "fileNameEdit")
         field.setCompleter(None)  # Its pop-up would take the keys.

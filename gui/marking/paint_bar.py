@@ -8,10 +8,17 @@ from PySide6.QtGui import QKeySequence, QShortcut, QUndoStack
 from PySide6.QtWidgets import QButtonGroup, QSlider, QToolButton, QWidget
 
 from .. import theme
-from .basic import STRETCH, label, row
+from ..widgets.basic import STRETCH, label, row
 from .canvas import Canvas, Tool
+from .menus import view_menu
 
-_TOOLS: dict[Tool, str] = {"brush": "B", "eraser": "E", "rectangle": "R"}
+_TOOLS: dict[Tool, str] = {
+    "brush": "B",
+    "eraser": "E",
+    "rectangle": "R",
+    "polygon": "P",
+    "wand": "W",
+}
 _SMALLEST_BRUSH, _BRUSH_STEP = 0.004, 1.2
 
 
@@ -37,13 +44,12 @@ class IconButton(QToolButton):
 
 
 class PaintBar(QWidget):
-    def __init__(self, canvas: Canvas, history: QUndoStack) -> None:
+    def __init__(self, canvas: Canvas, history: QUndoStack, mask_menu: QWidget) -> None:
         super().__init__()
         self._canvas = canvas
         group = QButtonGroup(self)
         for tool, key in _TOOLS.items():
             choice = IconButton(tool, tool.capitalize(), partial(self._choose, tool), key)
-            choice.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
             choice.setCheckable(True)
             choice.setChecked(tool == canvas.tool)
             group.addButton(choice)
@@ -53,7 +59,7 @@ class PaintBar(QWidget):
         size.setPageStep(3)
         size.setFixedWidth(110)
         size.setAccessibleName("Brush size")
-        size.setToolTip("Brush size ([ and ])")
+        size.setToolTip("The size of the brush, and the reach of the wand ([ and ])")
         size.valueChanged.connect(self._resize_brush)
         size.setValue(15)
         for key, step in (("[", -1), ("]", 1)):
@@ -76,7 +82,18 @@ class PaintBar(QWidget):
         )
         sizing = (label("  Size", "muted", wrap=False), size)
         self.setLayout(
-            row(*group.buttons(), *sizing, STRETCH, undo, redo, *view, self._hide, spacing=4)
+            row(
+                *group.buttons(),
+                *sizing,
+                mask_menu,
+                STRETCH,
+                undo,
+                redo,
+                *view,
+                self._hide,
+                view_menu(canvas),
+                spacing=4,
+            )
         )
 
     def _then(self, action: Callable[[], None]) -> None:

@@ -1,5 +1,6 @@
 """The painting surface: an image, its masks, and the mouse."""
 
+from collections.abc import Callable
 from typing import Literal
 
 from PySide6.QtCore import QEvent, QPointF, QRectF, QSizeF, Qt, Signal
@@ -13,17 +14,24 @@ from PySide6.QtGui import (
     QPainter,
     QPaintEvent,
     QPen,
+    QPolygonF,
     QResizeEvent,
     QWheelEvent,
 )
 from PySide6.QtWidgets import QWidget
 
+from audit_engine.arrays import Mask
+from audit_engine.cues.masks import fit_mask
+from audit_engine.cues.shapes import similar_pixels, stepped
+from audit_engine.marking.outcomes import Overlay
+
+from .backdrop import Backdrop
 from .mask_layer import MaskLayer
 
-Tool = Literal["brush", "eraser", "rectangle"]
+Tool = Literal["brush", "eraser", "rectangle", "polygon", "wand"]
 
 _BACKDROP, _FRAME = QColor("#101418"), QColor("#4a5560")
-_PREVIEW_SIDE = 1600
+_CLOSING_REACH = 8
 _ZOOM_RANGE = (0.5, 64.0)
 """As multiples of the zoom that fits the image."""
 
@@ -46,7 +54,9 @@ class Canvas(QWidget):
         self.masks_hidden = False
         self.active: MaskLayer | None = None
         self.image: QImage | None = None
-        self._preview = QImage()
+        self._backdrop, self._opacity = Backdrop(), 0.37
+        self._corners: list[QPointF] = []
+        self._waiting: Mask | None = None
         self._others: list[MaskLayer] = []
         self._message = ""
         self._zoom, self._origin = 1.0, QPointF()
@@ -60,23 +70,38 @@ class Canvas(QWidget):
 
     def show_image(self, image: QImage | None, preview: QImage | None, message: str = "") -> None:
         self.finish_stroke()
-        self.image, self._preview, self._message = image, preview or QImage(), message
+        self.image, self._message = image, message
+        self._backdrop.images = (image, preview) if image and preview else None
+        self._waiting = self._waiting if image else None
         self.active, self._others = None, []
         self.fit()
 
-    @staticmethod
-    def preview_of(image: QImage) -> QImage:
-        """A smoothly shrunk copy, without which thin marks would vanish when zoomed out."""
-        if max(image.width(), image.height()) <= _PREVIEW_SIDE:
-            return image
-        keep, smooth = (
-            Qt.AspectRatioMode.KeepAspectRatio,
-            Qt.TransformationMode.SmoothTransformation,
-        )
-        return image.scaled(_PREVIEW_SIDE, _PREVIEW_SIDE, keep, smooth)
+    def show_overlay(self, overlay: Overlay | None) -> None:
+        self._backdrop.overlay = overlay
+        self.update()
+
+    def adjust(self, opacity: float, brightness: float, contrast: float) -> None:
+        """For viewing only."""
+        self._opacity, self._backdrop.levels = opacity, (brightness, contrast)
+        self.update()
+
+    def change(self, how: Callable[[Mask], Mask]) -> None:
+        """Change the whole mask, as one stroke."""
+        self.finish_stroke()
+        if self.active:
+            self.active.replace(how(self.active.mask()))
+            self.update()
+            self.stroked.emit()
+
+    def lay_over(self, mask: Mask) -> None:
+        """Add a mask from another image, as soon as this one has loaded."""
+        self._waiting = None if self.active else mask
+        self.change(lambda own: own | fit_mask(mask, own.shape))
 
     def show_layers(self, active: MaskLayer | None, others: list[MaskLayer]) -> None:
         self.active, self._others = active, others
+        if active and self._waiting is not None:
+            self.lay_over(self._waiting)
         self.update()
 
     def fit(self) -> None:
@@ -104,14 +129,21 @@ class Canvas(QWidget):
     def to_screen(self, point: QPointF) -> QPointF:
         return point * self._zoom + self._origin
 
+    @property
+    def in_stroke(self) -> bool:
+        return self._anchor is not None or bool(self._corners)
+
     def finish_stroke(self) -> None:
         """Keep what has been drawn so far. Call this before anything changes under the stroke."""
         anchor, self._anchor = self._anchor, None
-        if anchor is None or self.active is None:
-            return
-        if self.tool == "rectangle":
-            self.active.rectangle(QRectF(anchor, self._reach).normalized())
+        corners, self._corners = self._corners, []
         self.update()
+        if self.active is None or (anchor is None and len(corners) < 3):
+            return
+        if anchor is None:
+            self.active.fill(QPolygonF(corners))
+        elif self.tool == "rectangle":
+            self.active.fill(QPolygonF(QRectF(anchor, self._reach).normalized()))
         self.stroked.emit()
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
@@ -121,10 +153,20 @@ class Canvas(QWidget):
             self._panning = True
         elif left and self.active is None:
             self.refused.emit()
+        elif left and self.tool == "polygon":
+            self._add_corner(event.position())
+        elif left and self.tool == "wand":
+            self._grab(self.to_image(event.position()))
         elif left:
             self._anchor = self.to_image(event.position())
             self._extend(self._anchor)
         self._update_cursor()
+
+    def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
+        if self.tool == "polygon":
+            self.finish_stroke()
+        else:
+            self.mousePressEvent(event)
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
         if self._panning and self._pointer is not None:
@@ -146,7 +188,15 @@ class Canvas(QWidget):
         self.zoom_by(1.25 ** (event.angleDelta().y() / 120), event.position())
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
-        self._note_space(event, down=True)
+        if self._corners and event.key() in (
+            Qt.Key.Key_Return,
+            Qt.Key.Key_Enter,
+            Qt.Key.Key_Escape,
+        ):
+            self._corners *= event.key() != Qt.Key.Key_Escape
+            self.finish_stroke()
+        else:
+            self._note_space(event, down=True)
 
     def keyReleaseEvent(self, event: QKeyEvent) -> None:
         self._note_space(event, down=False)
@@ -176,27 +226,62 @@ class Canvas(QWidget):
                 return
             ratio = self.devicePixelRatioF()
             target = QRectF(self._origin, QSizeF(self.image.size()) * self._zoom)
-            detailed = target.width() * ratio > self._preview.width()
-            painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform, self._zoom < 6)
-            painter.drawImage(target, self.image if detailed else self._preview)
+            painter.drawImage(0, 0, self._backdrop.drawn(self.size(), ratio, target))
             painter.setPen(_FRAME)  # A black corner would otherwise merge with the backdrop.
             painter.drawRect(target.adjusted(-1, -1, 0, 0))
             for layer in [] if self.masks_hidden else filter(None, [*self._others, self.active]):
                 view = (self.size() * ratio, self._origin * ratio, self._zoom * ratio)
-                painter.drawImage(self.rect(), layer.tinted(*view, active=layer is self.active))
+                painter.drawImage(
+                    self.rect(), layer.tinted(*view, self._opacity, active=layer is self.active)
+                )
             self._paint_guide(painter)
 
     def _paint_guide(self, painter: QPainter) -> None:
-        """The rectangle being dragged, or a ring at the brush's true size."""
+        """The shape being drawn, or a ring at the brush's true size."""
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
         for pen in (QPen(QColor(0, 0, 0, 170), 3), QPen(QColor("white"), 1.2)):
             painter.setPen(pen)
             if self.tool == "rectangle":
                 if self._anchor is not None:
                     painter.drawRect(QRectF(*map(self.to_screen, (self._anchor, self._reach))))
-            elif self._pointer is not None and self.active and not self._space_down:
+            elif self.tool == "polygon":
+                ahead = [self._pointer] if self._pointer is not None and self._corners else []
+                painter.drawPolyline(QPolygonF([*map(self.to_screen, self._corners), *ahead]))
+                for corner in self._corners[:1]:
+                    painter.drawEllipse(self.to_screen(corner), 4, 4)
+            elif (
+                self.tool != "wand"
+                and self._pointer is not None
+                and self.active
+                and not self._space_down
+            ):
                 radius = self._brush_pixels() * self._zoom / 2
                 painter.drawEllipse(self._pointer, radius, radius)
+
+    def _add_corner(self, point: QPointF) -> None:
+        """A click on the first corner closes the polygon."""
+        if (
+            self._corners[2:]
+            and (self.to_screen(self._corners[0]) - point).manhattanLength() < _CLOSING_REACH
+        ):
+            self.finish_stroke()
+        else:
+            self._corners.append(self.to_image(point))
+
+    def _grab(self, point: QPointF) -> None:
+        """The brush's size sets how unlike the clicked pixel others may be."""
+        if self.image is not None and QRectF(self.image.rect()).contains(point):
+            pixels = self._backdrop.pixels()
+            row, column = (
+                min(int(at * side / whole), side - 1)
+                for at, side, whole in zip(
+                    (point.y(), point.x()),
+                    pixels.shape,
+                    (self.image.height(), self.image.width()),
+                    strict=False,
+                )
+            )
+            self.lay_over(stepped(similar_pixels(pixels, row, column, 120 * self.brush**0.5), 1))
 
     def _extend(self, point: QPointF) -> None:
         self._reach = point

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import QSignalBlocker, Qt, Signal
@@ -12,10 +13,11 @@ from audit_engine.names import plain
 from audit_engine.project.state import CueEntry, CueKind
 
 from ..session import Session
-from .basic import STRETCH, Item, button, column, label, row, tooltip
-from .dialogs import Dialog, choose_file, choose_folder
-from .import_dialog import ImportDialog
-from .notice import Notice
+from ..widgets.basic import STRETCH, Item, button, column, label, row, tooltip
+from ..widgets.dialogs import Dialog, choose_file, choose_folder
+from ..widgets.notice import Notice
+from . import transfer
+from .menus import drop_down
 
 
 @dataclass(frozen=True)
@@ -45,35 +47,45 @@ def progress_text(session: Session, cue: CueEntry) -> str:
         return "Same region in all images" if counts["marked"] else "Region not painted yet"
     if cue.kind == "anatomy":
         return f"Anatomy, {counts['marked']:,} outlined"
-    return f"{counts['marked']:,} marked, {counts['free']:,} without"
+    proposed = f", {counts['proposed']:,} proposed" * bool(counts["proposed"])
+    return f"{counts['marked']:,} marked, {counts['free']:,} without{proposed}"
 
 
 class CueList(QWidget):
     chosen = Signal(str)
     deleted = Signal(str)
 
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: Session, discard_proposals: Callable[[CueEntry], None]) -> None:
         super().__init__()
         self._session = session
         self._list = QListWidget()
         self._list.setProperty("role", "plain")
         self._list.setAccessibleName("Cues")
         self._list.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        self._list.setMinimumHeight(60)
         self._list.currentRowChanged.connect(self._row_chosen)
         self._list.itemDoubleClicked.connect(self._rename)
         self._empty = label(
             "A cue is something you suspect the model of using. Add one to start.", "muted"
         )
+        masks, menu = drop_down("Masks")
+        menu.addAction("Import masks or labelme files…", self._import)
+        menu.addAction("Export masks…", self._export)
+        self._discard = menu.addAction(
+            "Discard the proposals", lambda: discard_proposals(self._cue) if self._cue else None
+        )
         self._edits = (
             button("Rename", self._rename, "link"),
             button("Delete", self._delete, "link"),
-            button("Import masks…", self._import, "link"),
+            masks,
         )
         header = row(label("Cues", "heading", wrap=False), STRETCH, button("Add cue", self.add))
         self.setLayout(
             column(header, self._empty, self._list, row(*self._edits, STRETCH, spacing=14))
         )
+
+    @property
+    def _cue(self) -> CueEntry | None:
+        return self._session.cue(self._session.state.view.cue)
 
     def refresh(self) -> None:
         cues = self._session.state.cues
@@ -94,6 +106,13 @@ class CueList(QWidget):
                 if cue.id == self._session.state.view.cue:
                     self._list.setCurrentRow(at)
         self._empty.setVisible(not cues)
+        self._list.setFixedHeight(max(0, min(len(cues), 3) * (self._list.sizeHintForRow(0) + 1)))
+        counts = (
+            self._session.marks.counts(self._cue, self._session.inputs.position)
+            if self._cue
+            else {}
+        )
+        self._discard.setEnabled(bool(counts.get("proposed")))
         for control in self._edits:
             control.setVisible(bool(cues and self._session.inputs.dataset))
 
@@ -123,7 +142,7 @@ class CueList(QWidget):
 
     def _rename(self) -> None:
         cues = self._session.state.cues
-        if cue := self._session.cue(self._session.state.view.cue):
+        if cue := self._cue:
 
             def rename(name: str) -> None:
                 renamed = (each.changed(name=name) if each == cue else each for each in cues)
@@ -136,17 +155,19 @@ class CueList(QWidget):
         session = self._session
         cue, dataset = session.cue(session.state.view.cue), session.inputs.dataset
         if cue and dataset:
-
-            def start(path: Path) -> None:
-                ImportDialog(self, session, cue, path, dataset)
-
+            start = partial(transfer.import_masks, self, session, cue, dataset)
             if cue.kind == "fixed":
                 choose_file(self, "Choose the region's mask", "Masks (*.png)", start)
             else:
                 choose_folder(self, "Choose the folder of masks", start)
 
+    def _export(self) -> None:
+        if cue := self._cue:
+            export = partial(transfer.export_masks, self, self._session, cue)
+            choose_folder(self, "Choose where to save the masks", export, Path.home())
+
     def _delete(self) -> None:
-        if cue := self._session.cue(self._session.state.view.cue):
+        if cue := self._cue:
             self._session.change_cues(tuple(c for c in self._session.state.cues if c != cue))
             self.deleted.emit(cue.name)
 

@@ -2,8 +2,8 @@
 
 import cv2
 import numpy as np
-from PySide6.QtCore import QPointF, QRectF, QSize, Qt
-from PySide6.QtGui import QColor, QImage, QPainter, QPen
+from PySide6.QtCore import QPointF, QSize, Qt
+from PySide6.QtGui import QColor, QImage, QPainter, QPen, QPolygonF
 
 from audit_engine.arrays import Mask
 
@@ -15,9 +15,14 @@ class MaskLayer:
         self._values = np.ascontiguousarray(mask, dtype=np.uint8) * np.uint8(255)
         self._scale = (mask.shape[1] / image_size.width(), mask.shape[0] / image_size.height())
         self._colour = QColor(colour)
+        self.proposed = False
+        """Then it has a white outline."""
 
     def mask(self) -> Mask:
         return self._values > 0
+
+    def replace(self, mask: Mask) -> None:
+        self._values[:] = mask.view(np.uint8) * np.uint8(255)
 
     def line(self, start: QPointF, end: QPointF, width: float, *, erase: bool) -> None:
         ink = Qt.GlobalColor.black if erase else Qt.GlobalColor.white
@@ -28,13 +33,17 @@ class MaskLayer:
             painter.drawPoint(end)
             painter.drawLine(start, end)
 
-    def rectangle(self, area: QRectF) -> None:
+    def fill(self, corners: QPolygonF) -> None:
         surface = _as_qimage(self._values, QImage.Format.Format_Grayscale8)
         with QPainter(surface) as painter:
             painter.scale(*self._scale)
-            painter.fillRect(area, Qt.GlobalColor.white)
+            painter.setPen(Qt.PenStyle.NoPen)
+            painter.setBrush(Qt.GlobalColor.white)
+            painter.drawPolygon(corners, Qt.FillRule.WindingFill)
 
-    def tinted(self, size: QSize, origin: QPointF, zoom: float, *, active: bool) -> QImage:
+    def tinted(
+        self, size: QSize, origin: QPointF, zoom: float, opacity: float, *, active: bool
+    ) -> QImage:
         """Only the part in view, so that the cost does not grow with the image."""
         across, down = zoom / self._scale[0], zoom / self._scale[1]
         shift = (origin.x() + (across - 1) / 2, origin.y() + (down - 1) / 2)
@@ -45,8 +54,9 @@ class MaskLayer:
         levels = np.add(inside > 0, core > 0, dtype=np.uint8)
         image = _as_qimage(levels, QImage.Format.Format_Indexed8)
         fill = QColor(self._colour)
-        fill.setAlpha(95 if active else 45)
-        image.setColorTable([0, self._colour.rgba(), fill.rgba()])
+        fill.setAlphaF(opacity if active and not self.proposed else opacity / 2)
+        edge = QColor("white") if self.proposed else self._colour
+        image.setColorTable([0, edge.rgba(), fill.rgba()])
         return image.convertToFormat(QImage.Format.Format_ARGB32_Premultiplied)
 
 

@@ -1,0 +1,114 @@
+"""The order in which images come up, and the way of working that goes with it."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+from audit_engine.project.state import CueEntry
+from audit_engine.report.numbers import counted
+from audit_engine.stats.limits import FEWEST_TO_CLEAR, FEWEST_TO_CONVICT
+
+from ..session import Session
+
+Mode = Literal["explore", "review", "proposals"]
+
+_FOR_A_STRONG_SHORTCUT, _TO_CLEAR = 10, 150
+
+
+class Route:
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self.mode: Mode = "explore"
+        self.names: Sequence[str] = ()
+        self.place: dict[str, int] = {}
+        self.selection: Sequence[str] | None = None
+        """What Browse picked out, for exploring."""
+        self.unreadable: set[str] = set()
+
+    def plan(self, cue: CueEntry | None) -> None:
+        """Guided review takes the seeded order, less whatever was marked outside it."""
+        everyone, masks = self._session.inputs.position, self._session.marks.of(cue) if cue else {}
+        if self.mode == "review":
+            names = [
+                n
+                for n in everyone
+                if n not in masks or masks[n].origin.kind in ("queue", "proposed")
+            ]
+        elif self.mode == "proposals":
+            names = self._pending(cue)
+        else:
+            names = [n for n in self.selection or everyone if n in everyone]
+        if not names:
+            self.mode, names = "explore", list(everyone)
+        self._follow(names)
+
+    def rerank(self, cue: CueEntry, after: str) -> None:
+        """Keep what has been passed, and sort the proposals still to come afresh."""
+        passed = dict.fromkeys(self.names[: self.place.get(after, -1) + 1])
+        self._follow([*passed, *(name for name in self._pending(cue) if name not in passed)])
+
+    def next_open(self, cue: CueEntry | None, after: str | None) -> str | None:
+        """The next image that no person has reviewed. None means from the start."""
+        if cue is None or cue.kind == "fixed":
+            return None
+        start = self.place.get(after or "", -1)
+        onward = (
+            self.names[(start + step) % len(self.names)] for step in range(1, len(self.names) + 1)
+        )
+        return next(
+            (
+                n
+                for n in onward
+                if n != after
+                and n not in self.unreadable
+                and not self._session.marks.is_reviewed(cue, n)
+            ),
+            None,
+        )
+
+    def may_visit(self, cue: CueEntry | None, name: str) -> bool:
+        """Skipping ahead in a guided review would let the user pick the images."""
+        first_open = self.next_open(cue, None) if self.mode == "review" else None
+        return first_open is None or self.place[name] <= self.place[first_open]
+
+    def progress(self, cue: CueEntry) -> str:
+        dataset, position = self._session.inputs.dataset, self._session.inputs.position
+        masks = {
+            name: mask for name, mask in self._session.marks.of(cue).items() if name in position
+        }
+        if self.mode == "proposals":
+            found = sum(bool(m.marked) for m in masks.values() if m.origin.kind == "proposed")
+            return f"Best first. Still to check: {counted(found, 'find')}. Each answer teaches it."
+        if self.mode != "review" or dataset is None:
+            return f"{len(self.names):,} images chosen in Browse." * (self.selection is not None)
+        queued = [
+            (dataset.cases[position[n]], m) for n, m in masks.items() if m.origin.kind == "queue"
+        ]
+        marked, free = (
+            len({c.patient or c.name for c, m in queued if m.marked is kind})
+            for kind in (True, False)
+        )
+        return f"{marked:,} with it, {free:,} without. {_enough(marked, free)}"
+
+    def _pending(self, cue: CueEntry | None) -> list[str]:
+        masks = self._session.marks.of(cue) if cue and cue.kind != "fixed" else {}
+        names = (
+            n
+            for n, m in masks.items()
+            if m.origin.kind == "proposed" and n in self._session.inputs.position
+        )
+        return sorted(names, key=lambda name: -masks[name].origin.score)
+
+    def _follow(self, names: Sequence[str]) -> None:
+        self.names, self.place = names, {name: at for at, name in enumerate(names)}
+
+
+def _enough(marked: int, free: int) -> str:
+    if marked < _FOR_A_STRONG_SHORTCUT:
+        return f"Mark {_FOR_A_STRONG_SHORTCUT - marked} more to expose a strong shortcut."
+    if free < FEWEST_TO_CONVICT and marked < FEWEST_TO_CLEAR:
+        return f"Go on until {FEWEST_TO_CONVICT} are without it."
+    if marked < FEWEST_TO_CLEAR:
+        return f"Enough for a strong shortcut. {FEWEST_TO_CLEAR} would expose a milder one."
+    if marked < _TO_CLEAR:
+        return f"Enough to find a shortcut. Ruling one out can take {_TO_CLEAR}."
+    return "Enough. Run the audit."

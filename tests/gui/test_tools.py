@@ -1,0 +1,91 @@
+import json
+
+import numpy as np
+import pytest
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QSlider
+
+from audit_engine.cues.masks import decode_mask
+from tests.gui.test_painting import CONTROL, only, saved
+from tests.scenes import DISC
+
+
+def test_a_polygon_is_one_stroke_and_escape_drops_it(painter, project):
+    painter.press("p")
+    for key in (Qt.Key.Key_Escape, Qt.Key.Key_Return):
+        assert saved(project) == {}
+        for corner in ((4, 4), (44, 4), (4, 44)):
+            painter.drag(corner)
+        painter.press(key)
+    assert only(project).sum() == pytest.approx(800, abs=40)
+    painter.press("z", CONTROL)
+    assert saved(project) == {}
+
+
+def test_the_wand_takes_the_like_pixels_and_g_and_s_grow_and_shrink(painter, project):
+    painter.press("w")
+    painter.drag((24, 24))
+    taken = only(project)
+    assert taken[DISC].all()
+    assert taken.sum() < 1.4 * DISC.sum()
+    painter.press("g")
+    assert only(project).sum() > taken.sum()
+    painter.press("s")
+    painter.press("s")
+    assert 0.8 * DISC.sum() < only(project).sum() < taken.sum()
+
+
+def test_c_copies_the_mask_onward_and_presets_add_to_it(painter, project):
+    painter.drag((20, 24), (28, 24))
+    painter.press("c")
+    painter.wait(lambda: len(saved(project)) == 2)
+    first, second = saved(project).values()
+    assert np.array_equal(first, second)
+    painter.from_menu("Mask", "Add the corners")
+    mask = painter.canvas.active.mask()
+    assert (mask[0, 0], mask[0, 24], mask[24, 24]) == (True, False, True)
+
+
+def test_all_outside_the_anatomy(user, project):
+    cues = (*project.state.cues, project.new_cue("disc", "anatomy"))
+    project.state = project.state.changed(cues=cues)
+    project.save()
+    user.window.open_project(project.folder)
+    assert user.canvas.active
+    user.session.marks.record(cues[1], user.session.state.view.image, DISC, "plain")
+    user.from_menu("Mask", "Add all outside")
+    mask = user.canvas.active.mask()
+    assert (mask[DISC].any(), mask[:8].all()) == (False, True)
+
+
+def test_brightness_changes_the_view_and_nothing_else(painter, project):
+    def level():
+        shot = painter.canvas.grab().toImage()
+        return shot.pixelColor(shot.rect().center()).green()
+
+    before = level()
+    (slider,) = (
+        s for s in painter.window.findChildren(QSlider) if s.accessibleName() == "Brightness"
+    )
+    slider.setValue(30)
+    assert level() == pytest.approx(before - 51, abs=2)
+    assert saved(project) == {}
+
+
+def test_labelme_files_come_in_and_masks_go_out(painter, project, scene, tmp_path):
+    (tmp_path / "drawn").mkdir()
+    shapes = [
+        {"label": "Square", "shape_type": "rectangle", "points": [[9, 5], [2, 1]]},
+        {"label": "lesion", "points": [[20, 20], [30, 20], [30, 30]]},
+    ]
+    for name, drawn in (("secret0000", shapes), ("secret0001", shapes[1:])):
+        values = {"shapes": drawn, "imageWidth": 48, "imageHeight": 48}
+        (tmp_path / "drawn" / f"{name}.json").write_text(json.dumps(values))
+    painter.choose(("Masks", "Import"), tmp_path / "drawn")
+    painter.sees("2 masks imported.")
+    painter.click("Close")
+    painter.sees("1 marked, 1 without")
+    painter.choose(("Masks", "Export"), tmp_path)
+    painter.sees("2 masks saved")
+    mask = decode_mask((tmp_path / "Masks of square-1/well/secret0000.png.png").read_bytes())
+    assert (mask.sum(), mask[1:6, 2:10].all()) == (40, True)
