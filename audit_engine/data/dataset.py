@@ -84,7 +84,7 @@ class Dataset:
 def in_review_order(dataset: Dataset) -> Dataset:
     """Shuffled, with the classes in turn, so that whoever stops early has seen a fair sample."""
     by_class: dict[str, list[Case]] = defaultdict(list)
-    for case in random.Random(0).sample(dataset.cases, len(dataset)):
+    for case in random.Random(0).sample(sorted(dataset.cases, key=lambda c: c.name), len(dataset)):
         by_class[case.label].append(case)
     rounds = itertools.zip_longest(*(by_class[label] for label in sorted(by_class)))
     return replace(dataset, cases=tuple(case for turn in rounds for case in turn if case))

@@ -19,15 +19,15 @@ from audit_engine.cues.stencil import Stencil
 from audit_engine.data.images import resized, shape_within
 from audit_engine.progress import SILENT, Progress
 
-SIDE = 384
+SIDE = 320
 MOST_EXAMPLES = 200
 
 _SHARE_OF_USUAL = 0.45
 """An image needs this much of the painted images' evidence to count as showing the cue."""
 _UNREVIEWED = 0.6
-_FEWEST_STEPS, _PIXELS_PER_STEP, _LATER_STEPS = 150, 150, 25
+_FEWEST_STEPS, _PIXELS_PER_STEP, _LATER_STEPS = 150, 100, 25
 """Larger images hold more that could be mistaken for the cue, and take longer to learn."""
-_CROP, _BATCH, _STRIDE = 64, 24, 4
+_CROP, _BATCH, _STRIDE = 48, 40, 4
 
 
 @dataclass(frozen=True)

@@ -123,15 +123,15 @@ def _proposals(job: messages.Propose, progress: Progress) -> Proposals:
     if not job.afresh and sum(job.reviewed.values()) < FEWEST_PAINTED:
         return Proposals({}, 0, 0)
     folder = job.store.folder / job.cue
-    proposer = None if job.afresh else _proposers.pop(folder, None)
+    proposer = None if job.afresh else _proposers.get(folder)
     proposer = proposer or Proposer(job.data, job.bits, job.names)
-    _proposers.clear()  # One that is cancelled in mid-lesson is not kept.
     reviewed = {}
     for name, marked in job.reviewed.items():
         content = job.store.read(MaskKey(job.cue, name)) if marked else None
         reviewed[name] = Region((content,)) if content else None
     learning, looking = progress.split(("", 1000), ("Looking for the cue", len(job.names)))
     proposer.learn(reviewed, learning)
+    _proposers.clear()
     _proposers[folder] = proposer
     found = list(proposer.propose(job.names, looking))
     masks = {name: mask for name, _, mask in found}

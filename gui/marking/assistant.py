@@ -66,8 +66,14 @@ class Assistant(QObject):
                     self._session.marks.repropose(MaskKey(cue.id, name), mask)
             self.refined.emit()
 
-        if self._ticket is None and (job := self._job(cue, coming[:_REFRESHED], afresh=False)):
+        worthwhile = len(coming) > 2 * _REFRESHED and self._ticket is None
+        if worthwhile and (job := self._job(cue, coming[:_REFRESHED], afresh=False)):
             self._ticket = self._session.worker.submit(Ticket(job, arrived, arrived))
+
+    def stop(self) -> None:
+        """So that the worker is free for the what-if or an audit."""
+        self._session.worker.cancel(self._ticket)
+        self._ticket = None
 
     def _job(self, cue: CueEntry, names: Sequence[str], *, afresh: bool) -> Propose | None:
         session, dataset = self._session, self._session.inputs.dataset

@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QComboBox, QWidget
 from audit_engine.data.dataset import Case, Dataset
 from audit_engine.marking.outcomes import Answer
 from audit_engine.project.state import CueEntry
-from audit_engine.report.numbers import counted, per_hundred
+from audit_engine.report.numbers import clipped, counted, per_hundred
 from audit_engine.worker.messages import ScoreImages
 
 from ..session import Session
@@ -74,7 +74,7 @@ class BrowseDialog(Dialog):
         self.present(
             row(*self._filters, label("  Order", wrap=False), self._order, self._score, STRETCH),
             self._grid,
-            row(self._count, label(self._progress(), "muted"), spacing=18),
+            row(self._count, label(self._progress(), "muted", wrap=False), STRETCH, spacing=18),
             confirm="Go through these",
             cancel="Close",
         )
@@ -161,7 +161,7 @@ class BrowseDialog(Dialog):
         done = Counter(cases[position[name]].label for name in reviewed)
         totals = list(self._dataset.class_counts().items())
         parts = [f"{done[name]:,} of {total:,} {name}" for name, total in totals[:_MOST_CLASSES]]
-        return f"Reviewed: {', '.join(parts)}{'…' if totals[_MOST_CLASSES:] else '.'}"
+        return f"Reviewed: {clipped(', '.join(parts), 130)}{'…' if totals[_MOST_CLASSES:] else '.'}"
 
     def _tile(self, at: int) -> Tile:
         case = self._shown[at]

@@ -25,14 +25,16 @@ class Route:
         self.unreadable: set[str] = set()
 
     def plan(self, cue: CueEntry | None) -> None:
-        """Guided review takes the seeded order, less whatever was marked outside it."""
+        """Guided review takes the seeded order, less what suggested the cue or is marked."""
         everyone, masks = self._session.inputs.position, self._session.marks.of(cue) if cue else {}
         if self.mode == "review":
+            used = set(cue.suggested_by if cue else ())
             names = [
                 n
                 for n in everyone
                 if n not in masks or masks[n].origin.kind in ("queue", "proposed")
             ]
+            names = [name for name in names if name not in used]
         elif self.mode == "proposals":
             names = self._pending(cue)
         else:

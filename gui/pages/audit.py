@@ -110,7 +110,7 @@ class AuditPage(Page):
         elif marked + counts["proposed"] < FEWEST_TO_CLEAR:
             advice += " This many can reveal a strong shortcut. Ruling one out can take hundreds."
         if proposed := counts["proposed"]:
-            advice += f" It will also use {counted(proposed, 'unconfirmed proposal')}."
+            title += f", with {counted(proposed, 'unconfirmed proposal')}"
         if unreviewed := len(images) - marked - free:
             advice += (
                 f" Not reviewed: {unreviewed:,}. Only a guided review can then confirm a verdict."

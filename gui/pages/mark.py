@@ -157,6 +157,7 @@ class MarkPage(Page):
         self._strip.viewport().update()
 
     def hideEvent(self, _event: QHideEvent) -> None:
+        self._assistant.stop()
         self.canvas.finish_stroke()
 
     def _fill_strip(self) -> None:
@@ -230,6 +231,7 @@ class MarkPage(Page):
 
     def _switch(self, mode: Mode) -> None:
         self.canvas.finish_stroke()
+        self._assistant.stop()
         self.route.mode, self._planned_for = mode, None
         self._notice.hide()
         self._move(**{"image": None} if mode != "explore" else {})
@@ -274,6 +276,7 @@ class MarkPage(Page):
 
     def _find_more(self) -> None:
         self.canvas.finish_stroke()
+        self._assistant.stop()
         if self._cue:
             self._assistant.find_more(self._cue, partial(self._switch, "proposals"))
 

@@ -120,7 +120,7 @@ def test_a_bare_model_file_and_a_folder_reach_a_result_without_json(user, scene,
     user.click("Edit description…")
     user.visible(QPlainTextEdit)[0].setPlainText("well\nill")
     user.click("Save")
-    user.sees("On a sample of 100 images, the model is right 92.0%")
+    user.sees("On a sample of 100 images, the model is right 88.0%")
 
     user.click("Audit")
     user.click("Show options")
