@@ -3,6 +3,7 @@
 Arguments go to pytest.
 """
 
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -19,8 +20,9 @@ if __name__ == "__main__":
         ["ruff", "format", "--check", "."],
         ["mypy"],
         ["lint-imports"],
-        ["pytest", *sys.argv[1:]],
+        ["pytest", "-n", "auto", "--maxprocesses", "4", "--dist", "loadfile", *sys.argv[1:]],
     )
+    os.environ.setdefault("OMP_NUM_THREADS", "1")  # The test processes fill the cores.
     failed = []
     for tool, *arguments in checks:
         main.say(f"\n== {' '.join([tool, *arguments])}")

@@ -2,10 +2,13 @@
 
 import json
 
+import numpy as np
 import pytest
 from pypdf import PdfReader
 
-from audit_engine import Settings, audit
+from audit_engine import InputError, Settings, audit
+from audit_engine.data.images import decode
+from audit_engine.data.scan import list_images
 
 
 @pytest.mark.parametrize("name", ["strong", "mild", "honest"])
@@ -40,3 +43,34 @@ def test_the_border_gives_away_covid(shared, tmp_path):
     assert result.cues[0].cue_only.auc.value > 0.9
     first_page = PdfReader(tmp_path / "report.pdf").pages[0].extract_text()
     assert "“border” gives the label away" in " ".join(first_page.split())
+
+
+def test_somebody_elses_keras_model_scores_as_published(shared):
+    result = audit(
+        model=shared / "cases" / "pneumonia-keras" / "pneumonia_model.h5",
+        data=shared / "data" / "chest-children",
+        settings=Settings(steps=()),
+    )
+    assert (result.baseline.images, round(result.baseline.accuracy.value, 3)) == (681, 0.927)
+
+
+def test_every_sample_of_a_format_is_read_or_refused_with_its_cause(shared):
+    folder, read, refused = shared / "data" / "formats", {}, {}
+    for name in list_images(folder).names:
+        try:
+            read[name] = decode(folder / name).astype(int)
+        except InputError as error:
+            refused[name.removeprefix("dicom/")] = error.cause
+    causes = {
+        "JPEG-lossy": "pylibjpeg-libjpeg",
+        "emri_small": "10 frames",
+        "examples_ybr_color": "30 frames",
+    }
+    causes |= {"rtplan": "no image", "test-SR": "no image"}
+    assert {name: causes[name[:-4]] in cause for name, cause in refused.items()} == {
+        f"{n}.dcm": True for n in causes
+    }
+    for start in ("dicom/MR_small", "dicom/SC_", "dicom/color-", "exif/"):
+        first, *others = (pixels for name, pixels in read.items() if name.startswith(start))
+        assert max(np.abs(other - first).mean() for other in others) < 5
+    assert read["png/tbbn0g04.png"][0, 0].tolist() == [0, 0, 0]
