@@ -1,7 +1,7 @@
 """The open project's masks: saved at every stroke, and undoable one stroke at a time."""
 
 from collections import Counter
-from collections.abc import Container
+from collections.abc import Callable, Container
 
 from PySide6.QtCore import QObject, Signal
 from PySide6.QtGui import QUndoCommand, QUndoStack
@@ -36,15 +36,17 @@ class Marks(QObject):
         self._store = store
         self._touched: set[MaskKey] = set()
         self._counts: dict[str, tuple[Container[str], Counter[str]]] = {}
+        self.busy = False
+        """Many masks are being written from another thread."""
         self.loads = 0
         """Goes up when masks have arrived other than by a stroke."""
-        self._read_summaries()
+        self._read_summaries(lambda: None)
 
-    def reload(self) -> None:
+    def reload(self, then: Callable[[], None]) -> None:
         """Take in masks that an import wrote. Earlier undo steps could now delete those."""
         self.history.clear()
         self._touched = set(self.unsaved)
-        self._read_summaries()
+        self._read_summaries(then)
 
     def mask(self, cue: CueEntry, image: str) -> Mask | None:
         """None means not reviewed. Raises InputError for an unreadable file."""
@@ -105,7 +107,8 @@ class Marks(QObject):
 
     def repropose(self, key: MaskKey, content: bytes) -> None:
         """Replace a proposal, and nothing else."""
-        if key in self.summaries and _status(self.summaries[key]) == "proposed":
+        saved = self._content(key)
+        if not self.busy and saved and _status(MaskSummary.of(saved, False)) == "proposed":
             self._keep(key, content, None)
 
     def put(self, key: MaskKey, content: bytes | None, marked: bool | None = None) -> None:
@@ -137,8 +140,15 @@ class Marks(QObject):
             self.failed.emit(Failure(cause, f"Keep this window open. {errors[0].remedy}"))
         return not errors
 
-    def _read_summaries(self) -> None:
-        in_background(self, "files", self._store.summaries, self._adopt, self.failed.emit)
+    def _read_summaries(self, then: Callable[[], None]) -> None:
+        def ended(outcome: dict[MaskKey, MaskSummary] | Failure) -> None:
+            if isinstance(outcome, Failure):
+                self.failed.emit(outcome)
+            else:
+                self._adopt(outcome)
+            then()
+
+        in_background(self, "files", self._store.summaries, ended, ended)
 
     def _content(self, key: MaskKey) -> bytes | None:
         return self.unsaved[key] if key in self.unsaved else self._store.read(key)

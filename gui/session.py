@@ -6,6 +6,7 @@ from PySide6.QtCore import QObject, Signal
 from PySide6.QtGui import QUndoCommand
 
 from audit_engine.errors import InputError
+from audit_engine.files import unused_folder
 from audit_engine.project.project import Project
 from audit_engine.project.state import CueEntry, ProjectState
 from audit_engine.worker.messages import Failure
@@ -22,6 +23,8 @@ class Session(QObject):
     failed = Signal(object)
     """Something could not be saved."""
     saved = Signal()
+    singled_out = Signal(str)
+    """The user has picked this image for what the model said of it."""
 
     def __init__(self, project: Project, worker: Supervisor, parent: QObject) -> None:
         """`project` must be locked."""
@@ -53,6 +56,17 @@ class Session(QObject):
 
     def cue(self, cue_id: str | None) -> CueEntry | None:
         return next((cue for cue in self.state.cues if cue.id == cue_id), None)
+
+    @property
+    def active_cue(self) -> CueEntry | None:
+        return self.cue(self.state.view.cue)
+
+    def export_folder(self, inside: Path, name: str) -> Path:
+        """A new folder, and never one among the images. Raises InputError."""
+        data = self.path(self.state.data)
+        if data and inside.resolve().is_relative_to(data.resolve()):
+            raise InputError("Nothing is ever saved among the images.", "Choose another folder.")
+        return unused_folder(inside, name)
 
     def change_cues(self, cues: tuple[CueEntry, ...]) -> None:
         """Add, rename or delete, as an undo step. A deleted cue's masks stay on disk."""

@@ -33,6 +33,7 @@ def confirms(
     if kept.all() or evidence.verdict == "inconclusive":
         return bool(kept[cue.reviewed].all())
     parts = [test.only(kept[test.images] & kept[test.cue_images]) for test in tests]
-    if not len(parts[0]):
+    must_add = evidence.verdict == "no_reliance" and len(tests) > 1
+    if not len(parts[0]) or (must_add and not len(parts[1])):
         return False
     return judge.weigh([part for part in parts if len(part)], favoured).verdict == evidence.verdict

@@ -63,12 +63,9 @@ def export_masks(
 
 def put_proposals(
     store: MaskStore, proposals: Mapping[MaskKey, bytes | None], progress: Progress = SILENT
-) -> int:
-    """None withdraws a proposal. Returns how many were changed."""
-    changed = 0
+) -> None:
+    """None withdraws a proposal."""
     for done, (key, content) in enumerate(proposals.items()):
         progress(done / len(proposals))
         if store.is_open(key):
             store.write(key, content)
-            changed += 1
-    return changed

@@ -29,6 +29,8 @@ class View(Record):
     step: int = Field(default=0, ge=0, le=3)
     image: str | None = None
     cue: str | None = None
+    reviewing: bool = False
+    """In a guided review, where the model's opinion must stay hidden."""
 
 
 class ProjectState(Record):

@@ -28,7 +28,11 @@ class Cases:
         return f"Case {self.numbers[image]}" + f" ({image})" * self._options.file_names
 
     def may_show(self, *images: str | None) -> bool:
-        return self._options.pictures and not set(images) & set(self._options.hidden_pictures)
+        """An average may include a hidden case, so it goes whenever one does."""
+        hidden = set(self._options.hidden_pictures)
+        return self._options.pictures and not (
+            hidden if AVERAGE_MAPS in images else hidden & set(images)
+        )
 
 
 def case_key(result: AuditResult) -> bytes:

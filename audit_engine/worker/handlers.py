@@ -38,8 +38,8 @@ _VIEWS, _SAMPLE = 4, 100
 
 _held: list[tuple[messages.ModelRef, Classifier]] = []
 """The one model in memory, if any. An audit reads its file afresh."""
-_proposers: dict[Path, Proposer] = {}
-"""The latest, by its cue's folder."""
+_proposers: dict[tuple[Path, Path, int], Proposer] = {}
+"""The latest, by its cue's folder and its images."""
 
 
 def handle(job: messages.Job, progress: Progress) -> object:
@@ -122,8 +122,8 @@ def _answers(job: messages.ScoreImages, progress: Progress) -> dict[str, Answer]
 def _proposals(job: messages.Propose, progress: Progress) -> Proposals:
     if not job.afresh and sum(job.reviewed.values()) < FEWEST_PAINTED:
         return Proposals({}, 0, 0)
-    folder = job.store.folder / job.cue
-    proposer = None if job.afresh else _proposers.get(folder)
+    key = (job.store.folder / job.cue, job.data, job.bits)
+    proposer = None if job.afresh else _proposers.get(key)
     proposer = proposer or Proposer(job.data, job.bits, job.names)
     reviewed = {}
     for name, marked in job.reviewed.items():
@@ -132,7 +132,7 @@ def _proposals(job: messages.Propose, progress: Progress) -> Proposals:
     learning, looking = progress.split(("", 1000), ("Looking for the cue", len(job.names)))
     proposer.learn(reviewed, learning)
     _proposers.clear()
-    _proposers[folder] = proposer
+    _proposers[key] = proposer
     found = list(proposer.propose(job.names, looking))
     masks = {name: mask for name, _, mask in found}
     return Proposals(masks, sum(score > 0.5 for _, score, _ in found), len(job.names) - len(found))

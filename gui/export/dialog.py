@@ -7,9 +7,11 @@ from pathlib import Path
 from PySide6.QtCore import QSize, Qt, QTimer, Signal
 from PySide6.QtWidgets import QComboBox, QDialog, QStackedWidget, QTabBar, QWidget
 
+from audit_engine.errors import InputError
 from audit_engine.files import write_atomically
 from audit_engine.report.cases import KEY_FILE, case_key
 from audit_engine.result import AuditResult
+from audit_engine.worker.messages import Failure
 
 from ..background import in_background
 from ..session import Session
@@ -34,6 +36,7 @@ class ExportDialog(QDialog):
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self.resize(QSize(1180, 900).boundedTo(parent.window().size() - QSize(40, 30)))
         self._session, self._run, self._result = session, run, result
+        self._saving = False
         self._settle = QTimer(self, singleShot=True, interval=700)
         self._settle.timeout.connect(self._refresh)
         self._notice = Notice(dismissable=True)
@@ -109,8 +112,19 @@ class ExportDialog(QDialog):
 
     def _choose_folder(self) -> None:
         done = partial(self._report, "They are in its folders “tables” and “figures”.")
-        title = "Choose a folder for the tables and figures"
-        choose_folder(self, title, partial(self._save, _write_parts, done), Path.home())
+        title = "Choose where to save the tables and figures"
+
+        def save(inside: Path) -> None:
+            try:
+                self._save(
+                    _write_parts,
+                    done,
+                    self._session.export_folder(inside, "CueCheck tables and figures"),
+                )
+            except InputError as error:
+                self._notice.fail(Failure.of(error))
+
+        choose_folder(self, title, save, Path.home())
 
     def _save(
         self, save: Callable[[AuditResult, Path], None], done: Callable[[Path], None], target: Path
@@ -118,7 +132,21 @@ class ExportDialog(QDialog):
         self._keep()
         self._notice.say("neutral", "Saving…")
         work = partial(save, self._printed(), target)
-        in_background(self, "report", work, lambda _: done(target), self._notice.fail)
+
+        def ended(failure: Failure | None) -> None:
+            self._saving = False
+            if failure:
+                self._notice.fail(failure)
+            else:
+                done(target)
+
+        self._saving = True
+        in_background(self, "report", work, ended, ended)
+
+    def done(self, result: int) -> None:
+        """Closing in mid-save would hide a failure."""
+        if not self._saving:
+            super().done(result)
 
     def _report(self, advice: str, target: Path) -> None:
         self._notice.say("neutral", f"Saved to {target}", advice)

@@ -26,7 +26,11 @@ class PictureReview(QWidget):
         entries = column(spacing=6)
         for image, paths in cases.pictures.items():
             is_case = image != AVERAGE_MAPS
-            box = QCheckBox(f"Case {cases.numbers[image]}" if is_case else "Average maps")
+            box = QCheckBox(
+                f"Case {cases.numbers[image]}"
+                if is_case
+                else "Average maps, unless a case is withheld"
+            )
             box.setChecked(image not in options.hidden_pictures)
             box.setToolTip(tooltip(image) if is_case else "")
             self._boxes[image] = box

@@ -93,6 +93,13 @@ class Canvas(QWidget):
             self.update()
             self.stroked.emit()
 
+    def drop_unfinished(self) -> bool:
+        """Forget a copied mask that is waiting, and too few corners. Returns whether there were."""
+        dropped = 0 < len(self._corners) < 3
+        self._waiting, self._corners = None, self._corners * (not dropped)
+        self.update()
+        return dropped
+
     def lay_over(self, mask: Mask) -> None:
         """Add a mask from another image, as soon as this one has loaded."""
         self._waiting = None if self.active else mask
@@ -100,8 +107,9 @@ class Canvas(QWidget):
 
     def show_layers(self, active: MaskLayer | None, others: list[MaskLayer]) -> None:
         self.active, self._others = active, others
-        if active and self._waiting is not None:
-            self.lay_over(self._waiting)
+        waiting, self._waiting = self._waiting, None
+        if active and waiting is not None:
+            self.lay_over(waiting)
         self.update()
 
     def fit(self) -> None:

@@ -71,7 +71,10 @@ class CueList(QWidget):
         menu.addAction("Import masks or labelme files…", self._import)
         menu.addAction("Export masks…", self._export)
         self._discard = menu.addAction(
-            "Discard the proposals", lambda: discard_proposals(self._cue) if self._cue else None
+            "Discard the proposals",
+            lambda: (
+                discard_proposals(self._session.active_cue) if self._session.active_cue else None
+            ),
         )
         self._edits = (
             button("Rename", self._rename, "link"),
@@ -82,10 +85,6 @@ class CueList(QWidget):
         self.setLayout(
             column(header, self._empty, self._list, row(*self._edits, STRETCH, spacing=14))
         )
-
-    @property
-    def _cue(self) -> CueEntry | None:
-        return self._session.cue(self._session.state.view.cue)
 
     def refresh(self) -> None:
         cues = self._session.state.cues
@@ -108,8 +107,8 @@ class CueList(QWidget):
         self._empty.setVisible(not cues)
         self._list.setFixedHeight(max(0, min(len(cues), 3) * (self._list.sizeHintForRow(0) + 1)))
         counts = (
-            self._session.marks.counts(self._cue, self._session.inputs.position)
-            if self._cue
+            self._session.marks.counts(self._session.active_cue, self._session.inputs.position)
+            if self._session.active_cue
             else {}
         )
         self._discard.setEnabled(bool(counts.get("proposed")))
@@ -142,7 +141,7 @@ class CueList(QWidget):
 
     def _rename(self) -> None:
         cues = self._session.state.cues
-        if cue := self._cue:
+        if cue := self._session.active_cue:
 
             def rename(name: str) -> None:
                 renamed = (each.changed(name=name) if each == cue else each for each in cues)
@@ -153,7 +152,7 @@ class CueList(QWidget):
 
     def _import(self) -> None:
         session = self._session
-        cue, dataset = session.cue(session.state.view.cue), session.inputs.dataset
+        cue, dataset = session.active_cue, session.inputs.dataset
         if cue and dataset:
             start = partial(transfer.import_masks, self, session, cue, dataset)
             if cue.kind == "fixed":
@@ -162,12 +161,12 @@ class CueList(QWidget):
                 choose_folder(self, "Choose the folder of masks", start)
 
     def _export(self) -> None:
-        if cue := self._cue:
+        if cue := self._session.active_cue:
             export = partial(transfer.export_masks, self, self._session, cue)
             choose_folder(self, "Choose where to save the masks", export, Path.home())
 
     def _delete(self) -> None:
-        if cue := self._cue:
+        if cue := self._session.active_cue:
             self._session.change_cues(tuple(c for c in self._session.state.cues if c != cue))
             self.deleted.emit(cue.name)
 

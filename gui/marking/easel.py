@@ -44,7 +44,7 @@ class Easel(QObject):
         wanted = (name, session.state.cues, session.state.view.cue, session.marks.loads)
         if image is None or wanted == self._shown or self._canvas.in_stroke:
             return
-        self._shown, self._image, self.cue = wanted, name, session.cue(session.state.view.cue)
+        self._shown, self._image, self.cue = wanted, name, session.active_cue
         active, others = None, []
         for cue in session.state.cues:
             try:
@@ -102,4 +102,5 @@ class Easel(QObject):
         saved = self._session.marks.summaries.get(key)
         if key in self._previewed or (saved and saved.origin.kind == "previewed"):
             return "previewed"
-        return "queue" if self._route.mode == "review" else "plain"
+        in_queue = self._route.mode == "review" and cue.kind == "per_image"
+        return "queue" if in_queue and not (saved and saved.origin.kind == "plain") else "plain"

@@ -54,7 +54,7 @@ class ImagePanel(QWidget):
     def refresh(self, image: str | None) -> None:
         session, dataset, route = self._session, self._session.inputs.dataset, self._route
         is_new, self._image = image != self._image, image
-        cue, model = session.cue(session.state.view.cue), session.inputs.model
+        cue, model = session.active_cue, session.inputs.model
         self._overlay.setVisible(model is not None and route.mode == "explore")
         if dataset is None or image is None:
             self._place.setText("No image")

@@ -97,8 +97,9 @@ class PaintBar(QWidget):
         )
 
     def _then(self, action: Callable[[], None]) -> None:
-        self._canvas.finish_stroke()
-        action()
+        if not self._canvas.drop_unfinished():
+            self._canvas.finish_stroke()
+            action()
 
     def _choose(self, tool: Tool) -> None:
         self._canvas.finish_stroke()

@@ -17,7 +17,7 @@ _FOR_A_STRONG_SHORTCUT, _TO_CLEAR = 10, 150
 class Route:
     def __init__(self, session: Session) -> None:
         self._session = session
-        self.mode: Mode = "explore"
+        self.mode: Mode = "review" if session.state.view.reviewing else "explore"
         self.names: Sequence[str] = ()
         self.place: dict[str, int] = {}
         self.selection: Sequence[str] | None = None
@@ -28,7 +28,7 @@ class Route:
         """Guided review takes the seeded order, less what suggested the cue or is marked."""
         everyone, masks = self._session.inputs.position, self._session.marks.of(cue) if cue else {}
         if self.mode == "review":
-            used = set(cue.suggested_by if cue else ())
+            used = self._of_suggesting_patients(cue)
             names = [
                 n
                 for n in everyone
@@ -40,7 +40,7 @@ class Route:
         else:
             names = [n for n in self.selection or everyone if n in everyone]
         if not names:
-            self.mode, names = "explore", list(everyone)
+            self.mode, names = "review" if self.mode == "review" else "explore", list(everyone)
         self._follow(names)
 
     def rerank(self, cue: CueEntry, after: str) -> None:
@@ -69,7 +69,8 @@ class Route:
 
     def may_visit(self, cue: CueEntry | None, name: str) -> bool:
         """Skipping ahead in a guided review would let the user pick the images."""
-        first_open = self.next_open(cue, None) if self.mode == "review" else None
+        guided = self.mode == "review" and cue is not None and cue.kind == "per_image"
+        first_open = self.next_open(cue, None) if guided else None
         return first_open is None or self.place[name] <= self.place[first_open]
 
     def progress(self, cue: CueEntry) -> str:
@@ -80,7 +81,7 @@ class Route:
         if self.mode == "proposals":
             found = sum(bool(m.marked) for m in masks.values() if m.origin.kind == "proposed")
             return f"Best first. Still to check: {counted(found, 'find')}. Each answer teaches it."
-        if self.mode != "review" or dataset is None:
+        if self.mode != "review" or dataset is None or cue.kind != "per_image":
             return f"{len(self.names):,} images chosen in Browse." * (self.selection is not None)
         queued = [
             (dataset.cases[position[n]], m) for n, m in masks.items() if m.origin.kind == "queue"
@@ -90,6 +91,13 @@ class Route:
             for kind in (True, False)
         )
         return f"{marked:,} with it, {free:,} without. {_enough(marked, free)}"
+
+    def _of_suggesting_patients(self, cue: CueEntry | None) -> set[str]:
+        dataset = self._session.inputs.dataset
+        names = set(cue.suggested_by if cue else ())
+        cases = dataset.cases if dataset and names else ()
+        patients = {case.patient for case in cases if case.name in names} - {""}
+        return names | {case.name for case in cases if case.patient in patients}
 
     def _pending(self, cue: CueEntry | None) -> list[str]:
         masks = self._session.marks.of(cue) if cue and cue.kind != "fixed" else {}

@@ -8,7 +8,6 @@ from PySide6.QtWidgets import QWidget
 
 from audit_engine.data.dataset import Dataset
 from audit_engine.errors import InputError
-from audit_engine.files import unused_folder
 from audit_engine.progress import Progress
 from audit_engine.project import mask_transfer
 from audit_engine.project.mask_store import MaskKey
@@ -17,6 +16,7 @@ from audit_engine.report.numbers import counted
 from audit_engine.worker.messages import Failure
 
 from ..background import in_background
+from ..marks import Marks
 from ..session import Session
 from ..widgets.dialogs import Dialog
 from ..widgets.notice import Notice
@@ -31,10 +31,12 @@ class _Transfer(Dialog):
         parent: QWidget,
         title: str,
         work: Callable[[Progress], Outcome],
-        then: Callable[[], None] | None,
+        marks: Marks | None,
     ) -> None:
         super().__init__(parent, title)
-        self._then, self._working, self._stopping = then, True, False
+        self._marks, self._working, self._stopping = marks, True, False
+        if marks:
+            marks.busy = True
         self._notice = Notice()
         self._notice.say("neutral", "Working…", "Closing this stops it, and keeps what is done.")
         self.present(self._notice, confirm="Close", cancel=None)
@@ -44,7 +46,7 @@ class _Transfer(Dialog):
                 raise InputError("It was stopped.")
 
         in_background(
-            self, "files", partial(work, Progress(stop_if_asked)), self._finish, self._finish
+            self, "files", partial(work, Progress(stop_if_asked)), self._written, self._written
         )
 
     def done(self, result: int) -> None:
@@ -53,10 +55,17 @@ class _Transfer(Dialog):
         else:
             super().done(result)
 
+    def _written(self, outcome: Outcome | Failure) -> None:
+        """A stroke made before the masks are read back would be painted over the old ones."""
+        if self._marks:
+            self._marks.reload(partial(self._finish, outcome))
+        else:
+            self._finish(outcome)
+
     def _finish(self, outcome: Outcome | Failure) -> None:
         self._working = False
-        if self._then:
-            self._then()
+        if self._marks:
+            self._marks.busy = False
         if self._stopping:
             self.reject()
         elif isinstance(outcome, Failure):
@@ -76,7 +85,7 @@ def import_masks(
         return f"{counted(done.added, 'mask')} imported.", " ".join(notes)
 
     if session.flush():
-        _Transfer(parent, "Import masks", work, session.marks.reload)
+        _Transfer(parent, "Import masks", work, session.marks)
 
 
 def export_masks(parent: QWidget, session: Session, cue: CueEntry, inside: Path) -> None:
@@ -86,12 +95,7 @@ def export_masks(parent: QWidget, session: Session, cue: CueEntry, inside: Path)
     ]
 
     def work(progress: Progress) -> Outcome:
-        data = session.path(session.state.data)
-        if data and inside.resolve().is_relative_to(data.resolve()):
-            raise InputError(
-                "That lies among the images, where nothing is written.", "Choose another folder."
-            )
-        folder = unused_folder(inside, f"Masks of {cue.id}")
+        folder = session.export_folder(inside, f"Masks of {cue.id}")
         count = mask_transfer.export_masks(session.project.masks, keys, folder, progress)
         note = f"Unconfirmed proposals were left out: {len(masks) - count:,}." * (
             len(masks) > count
@@ -114,4 +118,4 @@ def put_proposals(
         return outcome
 
     if session.flush():
-        _Transfer(parent, "Proposals", work, session.marks.reload).finished.connect(lambda: then())
+        _Transfer(parent, "Proposals", work, session.marks).finished.connect(lambda: then())

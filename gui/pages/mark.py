@@ -8,7 +8,7 @@ from PySide6.QtCore import QSignalBlocker, QSize, Qt
 from PySide6.QtGui import QHideEvent, QKeySequence, QShortcut
 
 from audit_engine.data.dataset import Dataset
-from audit_engine.project.state import CueEntry
+from audit_engine.project.mask_store import MaskKey
 from audit_engine.report.numbers import counted, named
 from audit_engine.worker.messages import Failure, FindSuspects
 
@@ -65,6 +65,7 @@ class MarkPage(Page):
         self._cues.chosen.connect(lambda cue: self._move(cue=cue))
         self._cues.deleted.connect(lambda name: self._offer_undo(f"{named(name)} was deleted."))
         self._strip.selectionModel().currentChanged.connect(lambda at: self._step_to(at.row()))
+        session.singled_out.connect(self._single_out)
         session.marks.revisited.connect(self._revisit)
         session.marks.history.indexChanged.connect(self._notice.hide)
 
@@ -98,10 +99,6 @@ class MarkPage(Page):
         whole.setStretch(0, 1)
         self.lay_out(whole)
 
-    @property
-    def _cue(self) -> CueEntry | None:
-        return self.session.cue(self.session.state.view.cue)
-
     def status(self) -> tuple[str, bool]:
         session = self.session
         cues = [cue for cue in session.state.cues if cue.kind != "anatomy"]
@@ -114,13 +111,12 @@ class MarkPage(Page):
 
     def refresh(self) -> None:
         session, inputs, route = self.session, self.session.inputs, self.route
-        if self._cue is None:
+        if self.session.active_cue is None:
             session.remember(cue=next((cue.id for cue in session.state.cues), None))
-        cue = self._cue
+        cue = self.session.active_cue
         if inputs.dataset is not self._dataset:
             self._dataset, self._image, self._planned_for = inputs.dataset, None, None
-        if cue is None or cue.kind != "per_image":
-            route.mode = "explore" if route.mode == "review" else route.mode
+            route.selection, route.unreadable = None, set()
         if (wanted := (cue and cue.id, route.mode, session.marks.loads)) != self._planned_for:
             route.plan(cue)
             if route.mode == "proposals" and not self.canvas.in_stroke:
@@ -140,7 +136,7 @@ class MarkPage(Page):
                     if route.mode == "explore"
                     else route.next_open(cue, None) or route.names[0]
                 )
-            session.remember(image=name)
+            session.remember(image=name, reviewing=route.mode == "review")
             if name != self._image:
                 self._load(self._dataset, name)
             self._easel.show(name)
@@ -172,6 +168,7 @@ class MarkPage(Page):
 
     def _move(self, **view: object) -> None:
         self.canvas.finish_stroke()
+        self.canvas.drop_unfinished()
         self.session.remember(**view)
         self.refresh()
 
@@ -182,7 +179,7 @@ class MarkPage(Page):
         self.canvas.finish_stroke()
         if not 0 <= at < len(self.route.names) or self.route.names[at] == self._image:
             return
-        if self.route.may_visit(self._cue, self.route.names[at]):
+        if self.route.may_visit(self.session.active_cue, self.route.names[at]):
             self._teach(at + 1)
             self._move(image=self.route.names[at])
         else:
@@ -192,7 +189,7 @@ class MarkPage(Page):
             )
 
     def _skip_to_unreviewed(self) -> None:
-        if name := self.route.next_open(self._cue, self._image):
+        if name := self.route.next_open(self.session.active_cue, self._image):
             self._move(image=name)
 
     def _load(self, dataset: Dataset, name: str) -> None:
@@ -214,7 +211,8 @@ class MarkPage(Page):
 
     def _answer(self, *, absent: bool) -> None:
         had_paint = (
-            self._cue and self.session.marks.status(self._cue, self._image or "") == "marked"
+            self.session.active_cue
+            and self.session.marks.status(self.session.active_cue, self._image or "") == "marked"
         )
         if self._easel.confirm(absent=absent):
             self._step(1)
@@ -223,7 +221,7 @@ class MarkPage(Page):
 
     def _copy_onward(self) -> None:
         self.canvas.finish_stroke()
-        cue, layer, here = self._cue, self.canvas.active, self._image
+        cue, layer, here = self.session.active_cue, self.canvas.active, self._image
         if cue and cue.kind != "fixed" and layer and (mask := layer.mask()).any():
             self._step(1)
             if self._image != here:
@@ -237,7 +235,7 @@ class MarkPage(Page):
         self._move(**{"image": None} if mode != "explore" else {})
 
     def _teach(self, onward: int) -> None:
-        cue = self._cue
+        cue = self.session.active_cue
         if (
             cue
             and self.route.mode == "proposals"
@@ -249,8 +247,8 @@ class MarkPage(Page):
             )
 
     def _rerank(self) -> None:
-        if self._cue and self._image and self.route.mode == "proposals":
-            self.route.rerank(self._cue, self._image)
+        if self.session.active_cue and self._image and self.route.mode == "proposals":
+            self.route.rerank(self.session.active_cue, self._image)
             self._fill_strip()
             self.refresh()
 
@@ -261,7 +259,7 @@ class MarkPage(Page):
             self._switch("explore")
 
         if self._dataset:
-            BrowseDialog(self, self.session, self._dataset, self._cue, go_through)
+            BrowseDialog(self, self.session, self._dataset, self.session.active_cue, go_through)
 
     def _find_suspects(self) -> None:
         def adopted(cue: str) -> None:
@@ -277,8 +275,8 @@ class MarkPage(Page):
     def _find_more(self) -> None:
         self.canvas.finish_stroke()
         self._assistant.stop()
-        if self._cue:
-            self._assistant.find_more(self._cue, partial(self._switch, "proposals"))
+        if self.session.active_cue:
+            self._assistant.find_more(self.session.active_cue, partial(self._switch, "proposals"))
 
     def _offer_undo(self, what: str) -> None:
         self._notice.say("neutral", what, "", ("Undo", self.session.marks.history.undo))
@@ -286,6 +284,11 @@ class MarkPage(Page):
     def _offer_cue(self) -> None:
         if self.canvas.image is not None and not self.session.state.cues:
             self._cues.add()
+
+    def _single_out(self, image: str) -> None:
+        self.route.mode, self.route.selection, self._planned_for = "explore", None, None
+        self._panel.previewed |= {MaskKey.of(cue, image) for cue in self.session.state.cues}
+        self.session.remember(image=image)
 
     def _revisit(self, cue: str, image: str) -> None:
         self._easel.forget()
@@ -298,4 +301,4 @@ class MarkPage(Page):
         caption = (
             self._dataset.cases[position[name]].label if self._dataset and name in position else ""
         )
-        return self.session.marks.tile(self._cue, name, caption)
+        return self.session.marks.tile(self.session.active_cue, name, caption)

@@ -148,7 +148,7 @@ class ResultsPage(Page):
             )
 
     def _open(self, image: str) -> None:
-        self.session.remember(image=image)
+        self.session.singled_out.emit(image)
         self.go_to.emit(MARK)
 
     def _start_repeat(self) -> None:

@@ -5,6 +5,7 @@ import pytest
 import torch
 
 import audit_engine
+from audit_engine.cues.origin import Origin
 from audit_engine.data.images import decode
 from audit_engine.predictions import read_predictions
 from tests.scenes import COLUMNS, DISC, ROWS, SIDE, Reader, card, make_scene, save
@@ -278,3 +279,16 @@ def test_adding_the_middle_of_an_image_to_others_does_not_convict_it(tmp_path):
     (cue,) = scene.audit(Reader(disc=0, cue=8)).cues
     assert [test.convicts for test in cue.tests] == [False, True]
     assert (cue.verdict, cue.reason) == ("inconclusive", "may_be_anatomy")
+
+
+@pytest.mark.parametrize(("free_kind", "confirmed"), [("queue", True), ("plain", False)])
+def test_a_clearance_is_confirmed_only_if_the_queue_supports_both_tests(
+    scene, tmp_path, free_kind, confirmed
+):
+    for name, cued in list(zip(scene.names, scene.has_cue, strict=True))[:100]:
+        mask = decode(scene.masks / name)[..., 0] > 0
+        (tmp_path / name.partition("/")[2]).write_bytes(
+            Origin("queue" if cued else free_kind).stamped(mask)
+        )
+    (cue,) = scene.audit(Reader(), cues={"square": tmp_path}).cues
+    assert (cue.verdict, cue.confirmatory) == ("no_reliance", confirmed)

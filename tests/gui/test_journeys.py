@@ -50,7 +50,7 @@ def test_the_demo_from_the_start_screen_to_a_pdf(user, tmp_path):
     )
     user.choose("Save tables and figures…", tmp_path)
     user.sees("in its folders")
-    assert list(tmp_path.glob("figures/*.svg"))
+    assert list(tmp_path.glob("CueCheck tables and figures/figures/*.svg"))
     user.choose("Save PDF…", tmp_path / "for the committee")
     user.sees("Saved as")
     text = " ".join(PdfReader(tmp_path / "for the committee.pdf").pages[0].extract_text().split())

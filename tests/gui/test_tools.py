@@ -6,6 +6,8 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QSlider
 
 from audit_engine.cues.masks import decode_mask
+from audit_engine.cues.origin import Origin
+from audit_engine.project.mask_store import MaskKey
 from tests.gui.test_painting import CONTROL, only, saved
 from tests.scenes import DISC
 
@@ -89,3 +91,35 @@ def test_labelme_files_come_in_and_masks_go_out(painter, project, scene, tmp_pat
     painter.sees("2 masks saved")
     mask = decode_mask((tmp_path / "Masks of square-1/well/secret0000.png.png").read_bytes())
     assert (mask.sum(), mask[1:6, 2:10].all()) == (40, True)
+
+
+def test_a_late_proposal_never_replaces_a_mask_that_was_imported(painter, project):
+    key, marks = MaskKey("square-1", "well/secret0000.png"), painter.session.marks
+    marks.put(key, Origin("proposed").stamped(~DISC))
+    project.masks.write(key, Origin().stamped(DISC))
+    marks.repropose(key, Origin("proposed").stamped(~DISC))
+    assert np.array_equal(only(project), DISC)
+
+
+def test_undo_with_two_corners_drops_only_those(painter, project):
+    painter.drag((24, 24))
+    painter.press("p")
+    painter.drag((4, 4))
+    painter.press("z", CONTROL)
+    assert only(project)[24, 24]
+
+
+def test_a_guided_review_outlasts_closing_but_not_picking_an_image(painter, project):
+    painter.click("Guided review")
+    painter.press("n")
+    painter.window.close()
+    painter.launch(project.folder)
+    painter.sees("0 with it, 1 without.")
+    painter.session.singled_out.emit("well/secret0100.png")
+    painter.click("Mark")
+    painter.sees("secret0100.png")
+    painter.drag((24, 24))
+    assert (
+        Origin.of(project.masks.read(MaskKey("square-1", "well/secret0100.png"))).kind
+        == "previewed"
+    )
