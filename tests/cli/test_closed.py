@@ -82,9 +82,8 @@ def test_a_vendors_own_table_is_understood_and_a_faulty_one_explained(cuecheck, 
     ]
 
     def run(rows):
-        table = write(
-            tmp_path / "s.csv", [("Batch 7",), ("File", "Risk", "Answer"), *rows], delimiter=";"
-        )
+        header = ("File", "Risk", "Answer")[: len(rows[0])]
+        table = write(tmp_path / "s.csv", [("Batch 7",), header, *rows], delimiter=";")
         return cuecheck("import-scores", export, "--scores", table, "--out", tmp_path / "out")
 
     assert run(rows)[0] == 0
