@@ -72,9 +72,10 @@ def ablate(
     may_clear = evidence.verdict == "no_reliance" or isinstance(study.model, ImageWriter)
     if may_clear and not cue.fixed:
         evidence, outcome = _second_look(study, cue, judge, favoured, evidence, outcome, confirming)
-    by_insertion_alone = evidence.verdict == "relies" and not evidence.tests[0].convicts
-    if by_insertion_alone and overlap is None and covers_the_middle(cue):
+    presumed_anatomy = evidence.verdict == "relies" and overlap is None and covers_the_middle(cue)
+    if presumed_anatomy and not evidence.tests[0].convicts:
         evidence = evidence.changed(verdict="inconclusive", reason="may_be_anatomy")
+        presumed_anatomy = False
 
     reviewed, without, first = np.flatnonzero(cue.reviewed), outcome.without, outcome.experiments[0]
     reversed_rows = outcome.with_cue
@@ -86,9 +87,8 @@ def ablate(
         **dict(evidence),
         confirmatory=confirms(study, cue, evidence, outcome.tests, judge, favoured),
         anatomy_overlap=overlap.share if overlap else None,
-        includes_anatomy=bool(
-            overlap and overlap.could_explain(evidence, outcome.tests, judge, favoured)
-        ),
+        includes_anatomy=presumed_anatomy
+        or bool(overlap and overlap.could_explain(evidence, outcome.tests, judge, favoured)),
         as_given=study.performance(f"{key}.as_given", reviewed),
         without_cue=study.performance(f"{key}.without", without[reviewed]),
         sham_corrected=not np.array_equal(without, outcome.without),

@@ -24,7 +24,7 @@ MOST_EXAMPLES = 200
 
 _SHARE_OF_USUAL = 0.45
 """An image needs this much of the painted images' evidence to count as showing the cue."""
-_UNREVIEWED = 0.6
+_UNREVIEWED, _SMALLER = 0.6, 0.65
 _FEWEST_STEPS, _PIXELS_PER_STEP, _LATER_STEPS = 150, 100, 25
 """Larger images hold more that could be mistaken for the cue, and take longer to learn."""
 _CROP, _BATCH, _STRIDE = 48, 40, 4
@@ -116,14 +116,18 @@ class Finder:
         )
 
     def find(self, pixels: Pixels) -> Found:
-        logits = self._logits(pixels)
-        evidence = self._evidence(logits)
+        """It also looks at a smaller copy, in which a larger make of the cue looks familiar."""
+        shape = shape_within(pixels.shape, round(_SMALLER * max(pixels.shape[:2])))
+        scales = [self._logits(version) for version in (pixels, resized(pixels, shape))]
+        evidences = [self._evidence(each) for each in scales]
+        chosen = int(evidences[0] <= self._cut)
+        logits, own, evidence = scales[chosen], evidences[chosen], max(evidences)
         score = float(1 / (1 + np.exp((self._cut - evidence) / 2)))
         if evidence <= self._cut:
             return Found(score, np.zeros(pixels.shape[:2], bool))
         full = cv2.resize(logits, pixels.shape[1::-1], interpolation=cv2.INTER_LINEAR)
         _, parts = cv2.connectedComponents((full > -1).astype(np.uint8))
-        sure = np.unique(parts[full >= min(evidence / 2, full.max())])
+        sure = np.unique(parts[full >= min(own / 2, full.max())])
         return Found(score, with_rim(np.isin(parts, sure[sure > 0])))
 
     def _evidence(self, logits: np.ndarray) -> float:

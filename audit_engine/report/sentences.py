@@ -77,7 +77,8 @@ def label(cue: CueResult) -> str:
 def headline(cue: CueResult) -> str:
     name = named(cue.name)
     if cue.includes_anatomy:
-        return f"The model uses {name}, a region which includes anatomy."
+        probably = "probably " * (cue.anatomy_overlap is None)
+        return f"The model uses {name}, a region which {probably}includes anatomy."
     return {
         "relies": f"The model relies on {name}.",
         "no_reliance": f"No effect of {name} on the model was found.",
@@ -228,7 +229,12 @@ def false_alarms(cue: CueResult, result: AuditResult) -> str:
 def cautions(cue: CueResult) -> list[str]:
     """What limits this verdict."""
     notes = []
-    if cue.includes_anatomy:
+    if cue.includes_anatomy and cue.anatomy_overlap is None:
+        notes.append(
+            "It covers the middle of the image, where the model may be right to look. If it shows "
+            "no anatomy, it is a shortcut. Outline the anatomy to settle it."
+        )
+    elif cue.includes_anatomy:
         notes.append(
             "The model may be right to look there, so this is not called a shortcut. Paint clear "
             "of the anatomy to settle it."

@@ -195,6 +195,8 @@ def test_paint_on_the_anatomy_is_not_called_a_shortcut(scene, tmp_path):
     assert (disc.verdict, disc.includes_anatomy, disc.anatomy_overlap) == ("relies", True, 1)
     assert (square.verdict, square.includes_anatomy, square.anatomy_overlap) == ("relies", False, 0)
     assert "cue_overlaps_anatomy" in [finding.code for finding in result.findings]
+    (unaided,) = scene.audit(Reader(cue=4), cues={"disc": tmp_path}).cues
+    assert (unaided.verdict, unaided.includes_anatomy) == ("relies", True)
     assert result.anatomy.only.auc.value > 0.9
     assert result.anatomy.hidden.auc.value > 0.75
 
