@@ -21,6 +21,11 @@ class ClassError(InputError):
     """The labels and the model's classes do not go together, until the user says how."""
 
 
+def first_line(error: BaseException) -> str:
+    """Keras and transformers follow their message with a long dump."""
+    return str(error).partition("\n")[0][:300] or last_line(error)
+
+
 def last_line(error: BaseException) -> str:
     """torch puts a traceback in front of the message of an error inside TorchScript."""
     lines = str(error).strip().splitlines()

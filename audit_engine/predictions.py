@@ -2,6 +2,7 @@
 
 import csv
 import io
+import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -26,14 +27,16 @@ class Prediction:
 
 
 def predictions_csv(predictions: Iterable[Prediction], classes: Sequence[str]) -> bytes:
-    text = io.StringIO(newline="")
-    writer = csv.writer(text)
-    score_columns = [f"p_{name}" for name in classes]
-    writer.writerow(["image", "condition", "label", "predicted", *score_columns, "counts_in"])
-    for row in predictions:
-        names = [as_text(name) for name in (row.image, row.condition, row.label, row.predicted)]
-        writer.writerow([*names, *(f"{s:.8g}" for s in row.scores), " ".join(row.counts_in)])
-    return text.getvalue().encode()
+    header = ["image", "condition", "label", "predicted", *(f"p_{c}" for c in classes), "counts_in"]
+    rows = (
+        [
+            *map(as_text, (row.image, row.condition, row.label, row.predicted)),
+            *(f"{score:.8g}" for score in row.scores),
+            " ".join(row.counts_in),
+        ]
+        for row in predictions
+    )
+    return spreadsheet(itertools.chain([header], rows), for_excel=False)
 
 
 def read_predictions(folder: Path) -> Iterator[Prediction]:

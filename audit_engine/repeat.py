@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-from audit_engine.comparison import Comparison, compare
 from audit_engine.data.dataset import load_dataset
 from audit_engine.errors import InputError
 from audit_engine.models.score_table import read_score_table
@@ -11,13 +10,14 @@ from audit_engine.pipeline import AuditInputs, run_audit
 from audit_engine.preparation import prepare
 from audit_engine.progress import SILENT, Progress
 from audit_engine.provenance import MANIFEST_FILE, Manifest
+from audit_engine.repeat_outcome import RepeatOutcome, compare
 from audit_engine.result import AuditResult
 from audit_engine.saved_inputs import Moved, SavedInputs
 
 
 def repeat_audit(
     folder: Path, moved: Moved, *, trusted: bool, progress: Progress = SILENT
-) -> Comparison:
+) -> RepeatOutcome:
     """Nothing is written, and the saved audit never grants trust."""
     saved = AuditResult.load(folder)
     folder = folder if folder.is_dir() else folder.parent

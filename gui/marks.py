@@ -162,7 +162,7 @@ class Marks(QObject):
 
 
 def _status(summary: MaskSummary) -> str:
-    if summary.origin.kind == "proposed":
+    if summary.proposed:
         return "proposed"
     return {True: "marked", False: "free", None: "unreadable"}[summary.marked]
 

@@ -18,7 +18,6 @@ from audit_engine.cues.edits import Cover
 from audit_engine.cues.fills import CROSS_CHECKS
 from audit_engine.cues.stencil import Stencil
 from audit_engine.inference.scorer import Request
-from audit_engine.models.closed import ImageWriter
 from audit_engine.progress import Progress
 from audit_engine.result import CueResult, Estimate, Evidence, Performance, Reason
 from audit_engine.settings import FillName
@@ -68,8 +67,7 @@ def ablate(
 
     lacks_free_images = not cue.free.any() and not cue.reviewed.all()
     evidence = weigh(study, judge, outcome.tests, favoured, lacks_free_images=lacks_free_images)
-    # An export cannot know the verdict, so it must hold every image that one might need.
-    may_clear = evidence.verdict == "no_reliance" or isinstance(study.model, ImageWriter)
+    may_clear = evidence.verdict == "no_reliance" or study.model.scores_later
     if may_clear and not cue.fixed:
         evidence, outcome = _second_look(study, cue, judge, favoured, evidence, outcome, confirming)
     presumed_anatomy = evidence.verdict == "relies" and overlap is None and covers_the_middle(cue)
@@ -162,8 +160,7 @@ def _fixed(study: Study, cue: Cue, progress: Progress) -> _Outcome:
 
 def _in_view(study: Study, cue: Cue) -> bool:
     return any(
-        study.model.sees(region.mask(study.dataset.pixels(at).shape))
-        for at, region in cue.regions.items()
+        study.model.sees(region.mask(study.dataset.shape(at))) for at, region in cue.regions.items()
     )
 
 

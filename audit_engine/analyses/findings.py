@@ -4,8 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from audit_engine.analyses.anatomy import NOTABLE_SHARE
 from audit_engine.cues.cue import Cue
-from audit_engine.data.dataset import ALL_SPLITS, Dataset
-from audit_engine.data.splits import TRAINING
+from audit_engine.data.dataset import Dataset
 from audit_engine.models.classes import Task
 from audit_engine.names import plain
 from audit_engine.result import Anatomy, CueResult, Finding, ModelInfo, Together
@@ -68,8 +67,7 @@ def about_labels(dataset: Dataset, task: Task) -> Iterator[Finding]:
             rest = f", and {len(renamed) - 8} more" * (len(renamed) > 8)
             text = f"Labels were read as the model's classes: {', '.join(renamed[:8])}{rest}."
             yield Finding(code="labels_mapped", subject="labels", text=text)
-    trained_on = sum(dataset.splits.get(name, 0) for name in TRAINING)
-    if trained_on and dataset.split in (ALL_SPLITS, *TRAINING):
+    if trained_on := dataset.training_images:
         yield Finding(
             code="training_images",
             subject="images",

@@ -17,7 +17,7 @@ from audit_engine.data.labels import patient_id, read_labels
 from audit_engine.data.layout import folder_labels, patient_folder
 from audit_engine.data.pixels import ImageError
 from audit_engine.data.scan import Listing, list_images
-from audit_engine.data.splits import HELD_OUT, split_of
+from audit_engine.data.splits import HELD_OUT, TRAINING, split_of
 from audit_engine.errors import InputError
 from audit_engine.names import plain, quoted, without_suffix
 from audit_engine.progress import SILENT, Progress
@@ -62,8 +62,17 @@ class Dataset:
     def pixels(self, index: Position) -> Pixels:
         return decode(self.folder / self.cases[index].name, self.bits)
 
+    def shape(self, index: Position) -> tuple[int, int]:
+        return read_header(self.folder / self.cases[index].name).shape
+
     def class_counts(self) -> dict[str, int]:
         return dict(sorted(Counter(case.label for case in self.cases).items()))
+
+    @property
+    def training_images(self) -> int:
+        """How many of its images are filed as training data."""
+        taken = self.split in (ALL_SPLITS, *TRAINING)
+        return sum(self.splits.get(name, 0) for name in TRAINING) * taken
 
     def attribute_names(self) -> list[str]:
         return sorted({name for case in self.cases for name in case.attributes})

@@ -24,6 +24,8 @@ _LARGEST_BATCH = 32
 class Classifier(nn.Module):
     """Maps normalised images to one logit for each class of its task."""
 
+    scores_later = False
+
     def __init__(
         self,
         network: nn.Module,

@@ -27,6 +27,7 @@ def neutral_name(pixels: Pixels) -> str:
 
 class _Closed:
     batch_size = 1
+    scores_later = False
 
     def __init__(self, task: Task, source: Source) -> None:
         self.task, self.source = task, source
@@ -49,6 +50,8 @@ class _Closed:
 
 class ImageWriter(_Closed):
     """Saves each image that an audit asks about. Its even scores mean nothing."""
+
+    scores_later = True
 
     def __init__(self, task: Task, folder: Path) -> None:
         super().__init__(task, Source.at(None, {}))

@@ -13,6 +13,8 @@ class Scoring(Protocol):
     task: Task
     source: Source
     batch_size: int
+    scores_later: bool
+    """The images are only being exported, so no score can decide what else is asked."""
 
     def info(self) -> ModelInfo: ...
 

@@ -38,6 +38,10 @@ class MaskSummary:
     digest: str
     origin: Origin = field(default_factory=Origin)
 
+    @property
+    def proposed(self) -> bool:
+        return self.origin.kind == "proposed"
+
     @classmethod
     def of(cls, content: bytes, marked: bool | None = None) -> "MaskSummary":
         """Give `marked` where it is known, which saves decoding a large mask."""
@@ -84,7 +88,7 @@ class MaskStore:
     def is_open(self, key: MaskKey) -> bool:
         """Whether a proposal or an import may go there: no person's work is ever replaced."""
         content = self.read(key)
-        return content is None or MaskSummary.of(content, False).origin.kind == "proposed"
+        return content is None or MaskSummary.of(content, False).proposed
 
     def summaries(self) -> dict[MaskKey, MaskSummary]:
         """Reads every mask, so keep it off the window's thread."""

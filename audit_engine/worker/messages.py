@@ -105,7 +105,7 @@ class RunAudit:
 
 @dataclass(frozen=True)
 class RepeatAudit:
-    """Answered with a Comparison."""
+    """Answered with a RepeatOutcome."""
 
     run: Path
     moved: Moved

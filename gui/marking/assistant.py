@@ -46,7 +46,7 @@ class Assistant(QObject):
 
     def discard(self, cue: CueEntry) -> None:
         masks = self._session.marks.of(cue)
-        keys = [MaskKey(cue.id, name) for name, m in masks.items() if m.origin.kind == "proposed"]
+        keys = [MaskKey(cue.id, name) for name, m in masks.items() if m.proposed]
         outcome = (f"{counted(len(keys), 'proposal')} discarded.", "What you confirmed is kept.")
         transfer.put_proposals(
             self._parent, self._session, dict.fromkeys(keys), outcome, lambda: None
@@ -83,9 +83,7 @@ class Assistant(QObject):
         reviewed = {
             name: bool(mask.marked)
             for name, mask in masks.items()
-            if name in session.inputs.position
-            and mask.marked is not None
-            and mask.origin.kind != "proposed"
+            if name in session.inputs.position and mask.marked is not None and not mask.proposed
         }
         return Propose(
             dataset.folder,

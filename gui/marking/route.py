@@ -79,7 +79,7 @@ class Route:
             name: mask for name, mask in self._session.marks.of(cue).items() if name in position
         }
         if self.mode == "proposals":
-            found = sum(bool(m.marked) for m in masks.values() if m.origin.kind == "proposed")
+            found = sum(bool(m.marked) for m in masks.values() if m.proposed)
             return f"Best first. Still to check: {counted(found, 'find')}. Each answer teaches it."
         if self.mode != "review" or dataset is None or cue.kind != "per_image":
             return f"{len(self.names):,} images chosen in Browse." * (self.selection is not None)
@@ -101,11 +101,7 @@ class Route:
 
     def _pending(self, cue: CueEntry | None) -> list[str]:
         masks = self._session.marks.of(cue) if cue and cue.kind != "fixed" else {}
-        names = (
-            n
-            for n, m in masks.items()
-            if m.origin.kind == "proposed" and n in self._session.inputs.position
-        )
+        names = (n for n, m in masks.items() if m.proposed and n in self._session.inputs.position)
         return sorted(names, key=lambda name: -masks[name].origin.score)
 
     def _follow(self, names: Sequence[str]) -> None:

@@ -90,9 +90,7 @@ def import_masks(
 
 def export_masks(parent: QWidget, session: Session, cue: CueEntry, inside: Path) -> None:
     masks = session.marks.of(cue)
-    keys = [
-        MaskKey(cue.id, image) for image, mask in masks.items() if mask.origin.kind != "proposed"
-    ]
+    keys = [MaskKey(cue.id, image) for image, mask in masks.items() if not mask.proposed]
 
     def work(progress: Progress) -> Outcome:
         folder = session.export_folder(inside, f"Masks of {cue.id}")

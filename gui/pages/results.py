@@ -8,7 +8,7 @@ from PySide6.QtCore import QSignalBlocker, Qt, QTimer, QUrl
 from PySide6.QtGui import QDesktopServices, QShowEvent
 from PySide6.QtWidgets import QTabBar
 
-from audit_engine.comparison import Comparison
+from audit_engine.repeat_outcome import RepeatOutcome
 from audit_engine.report.blocks import Block, Link, Section
 from audit_engine.result import AuditResult
 from audit_engine.saved_inputs import Moved
@@ -152,7 +152,7 @@ class ResultsPage(Page):
         self.go_to.emit(MARK)
 
     def _start_repeat(self) -> None:
-        def done(comparison: Comparison) -> None:
+        def done(comparison: RepeatOutcome) -> None:
             self._end_repeat()
             details = "\n".join(comparison.details(with_figures=False))
             self._outcome.say(

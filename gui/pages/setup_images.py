@@ -8,7 +8,6 @@ from PySide6.QtWidgets import QComboBox, QFrame, QPlainTextEdit
 
 from audit_engine.data.dataset import ALL_SPLITS, Dataset
 from audit_engine.data.layout import TABLE_SUFFIXES
-from audit_engine.data.splits import TRAINING
 from audit_engine.names import quoted
 from audit_engine.report.numbers import counted
 from audit_engine.result import Skipped
@@ -148,8 +147,7 @@ def _summary(dataset: Dataset) -> str:
         lines.append(f"They come from {counted(patients, dataset.grouped_by)}.")
     else:
         lines.append("No patient ids, so each image counts as a patient.")
-    trained_on = sum(dataset.splits.get(name, 0) for name in TRAINING)
-    if trained_on and dataset.split in (ALL_SPLITS, *TRAINING):
+    if trained_on := dataset.training_images:
         lines.append(f"{trained_on:,} are filed as training data, which flatters a model.")
     if attributes := dataset.attribute_names():
         lines.append(f"Also recorded: {quoted(attributes)}.")

@@ -14,7 +14,7 @@ import h5py
 import torch
 from torch import nn
 
-from audit_engine.errors import InputError, last_line
+from audit_engine.errors import InputError, first_line
 from audit_engine.models.formats import damaged
 from audit_engine.models.network import Frozen, ModelFile, Network, image_layout
 
@@ -76,9 +76,8 @@ def load(file: ModelFile) -> list[Network]:
                 model = keras.saving.load_model(copy, compile=False, safe_mode=not file.trusted)
             (shape,) = (tuple(each.shape) for each in model.inputs)
         except Exception as error:  # Each layer raises errors of its own.
-            cause = str(error).partition("\n")[0][:300] or last_line(error)
             raise InputError(
-                f"The Keras model {file.path.name} could not be loaded: {cause}",
+                f"The Keras model {file.path.name} could not be loaded: {first_line(error)}",
                 "Ask its author to export it as ONNX.",
             ) from error
     last, channels, size = image_layout(shape)

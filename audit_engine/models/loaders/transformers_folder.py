@@ -9,7 +9,7 @@ import torch
 from PIL import Image
 
 from audit_engine.card import InputSpec
-from audit_engine.errors import InputError
+from audit_engine.errors import InputError, first_line
 from audit_engine.models.formats import read_config
 from audit_engine.models.loaders.configs import class_names, cropping
 from audit_engine.models.network import NOT_A_CLASSIFIER, ModelFile, Network
@@ -38,9 +38,9 @@ def load(file: ModelFile) -> list[Network]:
             output_loading_info=True,
         )
     except Exception as error:  # Each architecture raises errors of its own.
-        cause = str(error).partition("\n")[0][:300]
         raise InputError(
-            f"The model in {file.path} could not be loaded as an image classifier: {cause}",
+            f"The model in {file.path} could not be loaded as an image classifier: "
+            f"{first_line(error)}",
             f"Check that the folder is complete. {NOT_A_CLASSIFIER}",
         ) from error
     if missing := sorted(loaded["missing_keys"]):  # transformers would fill them at random.

@@ -13,7 +13,7 @@ _MOST_LISTED = 10
 
 
 @dataclass(frozen=True)
-class Comparison:
+class RepeatOutcome:
     inputs: Sequence[str]
     """A sentence for each file that differs. These name files."""
     verdicts: Sequence[str]
@@ -41,7 +41,7 @@ class Comparison:
                 yield f"And {len(lines) - _MOST_LISTED:,} more."
 
 
-def compare(saved: AuditResult, new: AuditResult, inputs: Sequence[str]) -> Comparison:
+def compare(saved: AuditResult, new: AuditResult, inputs: Sequence[str]) -> RepeatOutcome:
     """Only what the saved audit holds is compared, since a later release may add fields."""
     old, now = (
         dict(_values(result.model_dump(exclude=_NOT_FIGURES, exclude_unset=result is saved)))
@@ -66,7 +66,7 @@ def compare(saved: AuditResult, new: AuditResult, inputs: Sequence[str]) -> Comp
         for name, version in before.items()
         if version != after.get(name)
     ]
-    return Comparison(inputs, verdicts, figures, len(old), software)
+    return RepeatOutcome(inputs, verdicts, figures, len(old), software)
 
 
 def _values(node: object, name: str = "") -> Iterator[tuple[str, object]]:
