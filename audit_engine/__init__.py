@@ -10,17 +10,30 @@ from typing import TYPE_CHECKING
 from audit_engine.version import VERSION as __version__
 
 if TYPE_CHECKING:
-    from audit_engine.api import audit
+    from audit_engine.api import audit, compare, compare_predictions
     from audit_engine.card import ModelCard
     from audit_engine.errors import InputError
-    from audit_engine.result import AuditResult
+    from audit_engine.result import AuditResult, Comparison
     from audit_engine.settings import Settings
 
-__all__ = ["AuditResult", "InputError", "ModelCard", "Settings", "__version__", "audit"]
+__all__ = [
+    "AuditResult",
+    "Comparison",
+    "InputError",
+    "ModelCard",
+    "Settings",
+    "__version__",
+    "audit",
+    "compare",
+    "compare_predictions",
+]
 
 _HOMES = {
     "audit": "api",
+    "compare": "api",
+    "compare_predictions": "api",
     "AuditResult": "result",
+    "Comparison": "result",
     "InputError": "errors",
     "ModelCard": "card",
     "Settings": "settings",

@@ -1,9 +1,8 @@
 """Auditing a model that only its vendor can run: export the images, then import their scores."""
 
-from collections.abc import Sequence
 from pathlib import Path
 
-from audit_engine.cues.cue import CueSource
+from audit_engine.audit_inputs import AuditInputs, Extras
 from audit_engine.data.dataset import Dataset, load_dataset
 from audit_engine.errors import InputError
 from audit_engine.files import write_atomically
@@ -11,7 +10,7 @@ from audit_engine.models.classes import task_from_labels
 from audit_engine.models.closed import ImageWriter
 from audit_engine.models.score_table import read_score_table
 from audit_engine.output import Export, prepare_folder
-from audit_engine.pipeline import AuditInputs, run_audit
+from audit_engine.pipeline import run_audit
 from audit_engine.predictions import as_text, spreadsheet
 from audit_engine.progress import SILENT, Progress
 from audit_engine.provenance import MANIFEST_FILE, Manifest
@@ -25,8 +24,7 @@ IMAGE_FOLDER, SCORES_FILE, SETTINGS_FILE = "images", "scores.csv", "settings.jso
 
 def export_edits(
     dataset: Dataset,
-    cues: Sequence[CueSource],
-    anatomy: CueSource | None,
+    extras: Extras,
     settings: Settings,
     out: Path,
     progress: Progress = SILENT,
@@ -38,7 +36,7 @@ def export_edits(
             "Choose a new folder.",
         )
     writer = ImageWriter(task_from_labels(dataset, settings.labels), out / IMAGE_FOLDER)
-    inputs = AuditInputs(writer, dataset, cues, anatomy)
+    inputs = AuditInputs(writer, dataset, extras)
     prepare_folder(out, inputs=inputs.folders())
     steps = tuple(step for step in settings.steps if step in ("ablation", "probe"))
     output = run_audit(inputs, settings.changed(steps=steps), progress)
@@ -71,9 +69,7 @@ def import_scores(
         ("Reading the images", 3), ("", 92), ("Saving the results", 5)
     )
     dataset = load_dataset(found.data(), found.table(), loading, rules=settings.labels)
-    inputs = AuditInputs(
-        read_score_table(scores, dataset, settings), dataset, found.cues(), found.anatomy()
-    )
+    inputs = AuditInputs(read_score_table(scores, dataset, settings), dataset, found.extras())
     if out.resolve() == export.resolve():
         raise InputError("The audit cannot be saved over its export.", "Choose another folder.")
     prepare_folder(out, inputs=inputs.folders())

@@ -30,6 +30,7 @@ class AuditOutput:
     pictures: Mapping[str, bytes]
     manifest: Manifest
     dataset: Dataset
+    external: Mapping[str, Dataset]
 
     def write(self, folder: Path) -> None:
         """`audit.json` comes last of the data, so a folder that has it is complete."""
@@ -86,7 +87,13 @@ def _clear_earlier_audit(folder: Path) -> None:
     """An old report or picture must not sit beside new figures. Nothing else is touched."""
     if not (folder / RESULT_FILE).is_file():
         return
-    patterns = ("cue*-example*.jpg", "map*-*.jpg", "mean-*-class*.jpg")
+    patterns = (
+        "cue*-example*.jpg",
+        "whole_image.*.jpg",
+        "pair*-?.jpg",
+        "map*-*.jpg",
+        "mean-*-class*.jpg",
+    )
     pictures = [path for pattern in patterns for path in (folder / "pictures").glob(pattern)]
     for path in (
         *(folder / n for n in (REPORT_FILE, KEY_FILE, ATTRIBUTES_FILE, RESULT_FILE)),

@@ -25,6 +25,15 @@ class Prediction:
     counts_in: tuple[str, ...] = ()
     """The keys of the figures in audit.json that this row is part of."""
 
+    @property
+    def edited(self) -> bool:
+        return self.condition != ORIGINAL and not self.condition.startswith(external_condition(""))
+
+
+def external_condition(name: str) -> str:
+    """Its rows name images relative to that set's own folder."""
+    return f"(external)/{name}"
+
 
 def predictions_csv(predictions: Iterable[Prediction], classes: Sequence[str]) -> bytes:
     header = ["image", "condition", "label", "predicted", *(f"p_{c}" for c in classes), "counts_in"]

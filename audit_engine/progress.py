@@ -1,7 +1,7 @@
 """Progress of long work. To cancel the work, raise from the callback."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 ProgressCallback = Callable[[str, float], None]
 """Receives what is being done, and the share of the whole job that is finished."""
@@ -19,6 +19,12 @@ class Progress:
     def __call__(self, done: float) -> None:
         if self.callback:
             self.callback(self.text, self.start + done * (self.end - self.start))
+
+    def about(self, subject: str) -> "Progress":
+        """The same stretch, with `subject` before each text."""
+        if (callback := self.callback) is None:
+            return self
+        return replace(self, callback=lambda text, done: callback(f"{subject}: {text}", done))
 
     def split(self, *parts: tuple[str, float]) -> list["Progress"]:
         """Divide this stretch between parts, each a text and its relative cost."""

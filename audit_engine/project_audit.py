@@ -1,21 +1,24 @@
 """Auditing a saved project, with or without a window."""
 
-import shutil
+from collections.abc import Collection, Mapping
+from functools import partial
 from pathlib import Path
 
+from audit_engine.audit_inputs import AuditInputs, Extras
 from audit_engine.closed_audit import export_edits
-from audit_engine.cues.cue import CueSource
 from audit_engine.data.dataset import Dataset, load_dataset
 from audit_engine.errors import InputError
-from audit_engine.files import write_atomically
+from audit_engine.model_comparison import compare_models
 from audit_engine.models.score_table import read_score_table
 from audit_engine.models.scoring import Scoring
 from audit_engine.output import Export, prepare_folder
-from audit_engine.pipeline import AuditInputs, run_audit
+from audit_engine.pipeline import run_audit
 from audit_engine.preparation import prepare
 from audit_engine.progress import SILENT, Progress
-from audit_engine.project.project import FINGERPRINT_FILE, Project
+from audit_engine.project.project import Project
+from audit_engine.project.state import RivalEntry
 from audit_engine.result import AuditResult
+from audit_engine.settings import Settings
 
 _REMEDY = "Open it in the window and finish the Set up step."
 
@@ -51,8 +54,8 @@ def audit_project(
         raise InputError(
             f"The project has no {'scores' if state.closed else 'model'} yet.", _REMEDY
         )
-    prepare_folder(out, inputs=[dataset.folder, project.masks.folder])
-    inputs = AuditInputs(model, dataset, *_masks(project), state.synthetic)
+    inputs = AuditInputs(model, dataset, extras_of(project))
+    prepare_folder(out, inputs=[*inputs.folders(), project.masks.folder])
     output = run_audit(inputs, state.settings, auditing)
     writing(0)
     output.write(out)
@@ -62,21 +65,40 @@ def audit_project(
 def export_project(project: Project, out: Path, progress: Progress = SILENT) -> Export:
     loading, editing = progress.split(("Reading the images", 3), ("", 97))
     dataset = _dataset(project, loading)
-    return export_edits(dataset, *_masks(project), project.state.settings, out, editing)
+    return export_edits(dataset, extras_of(project), project.state.settings, out, editing)
 
 
 def add_run(project: Project, *, trusted: bool, progress: Progress = SILENT) -> Path:
     """Audit into a new folder under `runs/`, which appears only once it is complete."""
-    run = project.new_run_folder()
-    draft = run.with_name(".unfinished")
-    shutil.rmtree(draft, ignore_errors=True)  # What a killed run left.
-    fingerprint = project.fingerprint(project.masks.summaries())
-    try:
+    with project.new_run() as (draft, run):
         audit_project(project, draft, trusted=trusted, progress=progress)
-        write_atomically(draft / FINGERPRINT_FILE, fingerprint.encode())
-        draft.rename(run)
-    finally:
-        shutil.rmtree(draft, ignore_errors=True)
+    return run
+
+
+def add_comparison(
+    project: Project,
+    models: Mapping[str, RivalEntry],
+    trusted: Collection[Path],
+    progress: Progress,
+) -> Path:
+    """The same under `comparisons/`."""
+    settings = project.state.settings.changed(title=Settings().title)
+
+    def opened(entry: RivalEntry, loading: Progress) -> AuditInputs:
+        path = project.locate(entry.model)
+        found = prepare(
+            path,
+            entry.card,
+            *_data_and_table(project),
+            settings.labels,
+            trusted=path in trusted,
+            progress=loading,
+        )
+        return AuditInputs(*found, extras_of(project))
+
+    openers = {name: partial(opened, entry) for name, entry in models.items()}
+    with project.new_run("comparisons") as (draft, run):
+        compare_models(openers, settings, draft, progress)
     return run
 
 
@@ -91,7 +113,12 @@ def _dataset(project: Project, progress: Progress) -> Dataset:
     return load_dataset(*_data_and_table(project), progress, rules=project.state.settings.labels)
 
 
-def _masks(project: Project) -> tuple[list[CueSource], CueSource | None]:
-    cues = project.state.cues
-    anatomy = next((project.masks.source(cue) for cue in cues if cue.kind == "anatomy"), None)
-    return [project.masks.source(cue) for cue in cues if cue.kind != "anatomy"], anatomy
+def extras_of(project: Project) -> Extras:
+    state, masks = project.state, project.masks
+    return Extras(
+        [masks.source(cue) for cue in state.cues if cue.kind != "anatomy"],
+        next((masks.source(cue) for cue in state.cues if cue.kind == "anatomy"), None),
+        [project.set_source(entry) for entry in state.external],
+        project.set_source(state.training) if state.training else None,
+        state.synthetic,
+    )

@@ -9,7 +9,7 @@ from platform import python_version
 
 from audit_engine.errors import InputError, os_reason
 from audit_engine.result import Checksums
-from audit_engine.schema import Record, read_json, refuse_newer_format
+from audit_engine.schema import Record, read_versioned
 
 MANIFEST_FILE = "inputs.json"
 MANIFEST_FORMAT = 1
@@ -44,6 +44,13 @@ class Masks(Source):
     suggested_by: tuple[str, ...] = ()
 
 
+class OtherSet(Record):
+    images: Source
+    labels: Source | None = None
+    given: bool = True
+    """Otherwise it is the training part of the audited folder."""
+
+
 class Manifest(Record):
     format: int = MANIFEST_FORMAT
     folder: str | None = None
@@ -53,13 +60,12 @@ class Manifest(Record):
     labels: Source | None
     cues: dict[str, Masks]
     anatomy: Masks | None
+    sets: dict[str, OtherSet] = {}  # noqa: RUF012 (pydantic copies defaults)
 
     @classmethod
     def load(cls, folder: Path) -> "Manifest":
-        file, remedy = folder / MANIFEST_FILE, "Run the audit again."
-        values = read_json(file, what="list of inputs", remedy=remedy)
-        refuse_newer_format(values, MANIFEST_FORMAT, file)
-        return cls.checked(values, what=f"The list of inputs {file}", remedy=remedy)
+        file = folder / MANIFEST_FILE
+        return read_versioned(cls, file, MANIFEST_FORMAT, "list of inputs", "Run the audit again.")
 
     def sources(self) -> dict[str, Source]:
         """Each input, under the words that a message uses for one of its files."""
@@ -69,6 +75,8 @@ class Manifest(Record):
             "the label table": self.labels,
             **{f"the “{name}” mask": masks for name, masks in self.cues.items()},
             "the anatomy outline": self.anatomy,
+            **{f"the “{name}” image": each.images for name, each in self.sets.items()},
+            **{f"the “{name}” label table": each.labels for name, each in self.sets.items()},
         }
         return {words: source for words, source in named.items() if source}
 
@@ -78,6 +86,7 @@ class Manifest(Record):
             labels=self.labels.sha256 if self.labels else None,
             masks={name: masks.sha256 for name, masks in self.cues.items()},
             anatomy=self.anatomy.sha256 if self.anatomy else None,
+            sets={name: each.images.sha256 for name, each in self.sets.items()},
         )
 
     def locate(self, source: Source, folder: Path) -> Path | None:
@@ -109,7 +118,8 @@ def files_changed_since(folder: Path) -> bool:
     if not (folder / MANIFEST_FILE).is_file():
         return False
     manifest, saved = Manifest.load(folder), (folder / MANIFEST_FILE).stat().st_mtime_ns
-    for source in filter(None, (manifest.model, manifest.labels, manifest.images)):
+    others = (source for each in manifest.sets.values() for source in (each.images, each.labels))
+    for source in filter(None, (manifest.model, manifest.labels, manifest.images, *others)):
         root = manifest.locate(source, folder)
         if root is None or not root.exists():  # Set up reports what has moved.
             continue

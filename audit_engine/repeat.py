@@ -2,11 +2,12 @@
 
 from pathlib import Path
 
+from audit_engine.audit_inputs import AuditInputs
 from audit_engine.data.dataset import load_dataset
 from audit_engine.errors import InputError
 from audit_engine.models.score_table import read_score_table
 from audit_engine.models.scoring import Scoring
-from audit_engine.pipeline import AuditInputs, run_audit
+from audit_engine.pipeline import run_audit
 from audit_engine.preparation import prepare
 from audit_engine.progress import SILENT, Progress
 from audit_engine.provenance import MANIFEST_FILE, Manifest
@@ -37,6 +38,6 @@ def repeat_audit(
     else:
         dataset = load_dataset(data, table, loading, rules=rules)
         model = read_score_table(found.model(), dataset, saved.settings)
-    inputs = AuditInputs(model, dataset, found.cues(), found.anatomy(), saved.synthetic)
+    inputs = AuditInputs(model, dataset, found.extras(synthetic=saved.synthetic))
     output = run_audit(inputs, saved.settings, auditing)
     return compare(saved, output.result, list(found.manifest.differences(output.manifest)))

@@ -43,8 +43,10 @@ class RepeatOutcome:
 
 def compare(saved: AuditResult, new: AuditResult, inputs: Sequence[str]) -> RepeatOutcome:
     """Only what the saved audit holds is compared, since a later release may add fields."""
+    predates_groups = "attributes" not in saved.model_fields_set and not saved.attributes
+    ignored = _NOT_FIGURES | ({"groups", "findings"} if predates_groups else set())
     old, now = (
-        dict(_values(result.model_dump(exclude=_NOT_FIGURES, exclude_unset=result is saved)))
+        dict(_values(result.model_dump(exclude=ignored, exclude_unset=result is saved)))
         for result in (saved, new)
     )
     figures = [

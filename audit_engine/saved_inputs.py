@@ -4,10 +4,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from audit_engine.audit_inputs import Extras
 from audit_engine.cues.cue import CueSource
+from audit_engine.data.sets import SetSource
 from audit_engine.errors import InputError
 from audit_engine.names import quoted
 from audit_engine.provenance import Manifest, Masks, Source
+from audit_engine.result import TRAINING_SET
 
 
 @dataclass(frozen=True)
@@ -19,6 +22,8 @@ class Moved:
     labels: Path | None = None
     cues: Mapping[str, Path] = field(default_factory=dict)
     anatomy: Path | None = None
+    sets: Mapping[str, Path] = field(default_factory=dict)
+    training: Path | None = None
 
 
 @dataclass(frozen=True)
@@ -52,6 +57,33 @@ class SavedInputs:
     def anatomy(self) -> CueSource | None:
         saved = self.manifest.anatomy
         return self._masks("anatomy", saved, self.moved.anatomy, "--anatomy") if saved else None
+
+    def external(self) -> list[SetSource]:
+        names = [name for name in self.manifest.sets if name != TRAINING_SET]
+        if unknown := [name for name in self.moved.sets if name not in self.manifest.sets]:
+            raise InputError(
+                f"There is no set {quoted(unknown)}.", f"The sets are {quoted(names)}."
+            )
+        return [
+            self._set(name, self.moved.sets.get(name), f"--external {name}=DIR") for name in names
+        ]
+
+    def training(self) -> SetSource | None:
+        saved = self.manifest.sets.get(TRAINING_SET)
+        return (
+            self._set(TRAINING_SET, self.moved.training, "--train")
+            if saved and saved.given
+            else None
+        )
+
+    def _set(self, name: str, given: Path | None, option: str) -> SetSource:
+        saved = self.manifest.sets[name]
+        folder = self._find(saved.images, given, option)
+        table = self.manifest.locate(saved.labels, self.folder) if saved.labels else None
+        return SetSource(name, folder, table)
+
+    def extras(self, *, synthetic: bool = False) -> Extras:
+        return Extras(self.cues(), self.anatomy(), self.external(), self.training(), synthetic)
 
     def _masks(self, name: str, saved: Masks, given: Path | None, option: str) -> CueSource:
         path = self._find(saved, given, option) if given or saved.path else None

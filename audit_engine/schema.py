@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
@@ -31,6 +31,9 @@ class Record(BaseModel):
         return (self.model_dump_json(indent=2) + "\n").encode()
 
 
+Saved = TypeVar("Saved", bound=Record)
+
+
 def read_json(path: Path, *, what: str, remedy: str) -> Any:
     content = read_bytes(path, what)
     try:
@@ -40,6 +43,12 @@ def read_json(path: Path, *, what: str, remedy: str) -> Any:
     except (ValueError, RecursionError):
         fault = "is not a JSON text file in UTF-8"
     raise InputError(f"The {what} {path} {fault}.", remedy)
+
+
+def read_versioned(kind: type[Saved], file: Path, known: int, what: str, remedy: str) -> Saved:
+    values = read_json(file, what=what, remedy=remedy)
+    refuse_newer_format(values, known, file)
+    return kind.checked(values, what=f"The {what} {file}", remedy=remedy)
 
 
 def refuse_newer_format(values: object, known: int, path: Path) -> None:

@@ -21,6 +21,7 @@ from audit_engine.settings import LabelRules
 from audit_engine.worker.messages import CheckSetup, DownloadModel, Failure, FirstLook, ModelRef
 
 from .background import in_background
+from .other_sets import OtherSets
 from .supervisor import Ticket
 
 if TYPE_CHECKING:
@@ -50,9 +51,10 @@ class Inputs(QObject):
         self.proposal: Proposal | None = None
         """Ways to run the model, for the user to choose from."""
         self.look_failure: Failure | None = None
+        self.other_sets = OtherSets(session)
         self._ticket: Ticket | None = None
         self._scan_number = 0
-        self._trusted: set[Path] = set()
+        self.trusted_paths: set[Path] = set()
         """Lasts as long as this session: opening a project never grants trust."""
 
     @property
@@ -61,7 +63,7 @@ class Inputs(QObject):
 
     @property
     def trusted(self) -> bool:
-        return self._session.path(self._session.state.model) in self._trusted
+        return self._session.path(self._session.state.model) in self.trusted_paths
 
     @property
     def needs_trust(self) -> bool:
@@ -98,7 +100,7 @@ class Inputs(QObject):
             (self.proposal is not None, "Confirm the set-up"),
             (self.trying, "Trying the model…"),
         )
-        return next((text for blocked, text in steps if blocked), "")
+        return next((text for blocked, text in steps if blocked), self.other_sets.obstacle)
 
     def reload(self) -> None:
         self._inspect_model()
@@ -116,7 +118,7 @@ class Inputs(QObject):
         moved = self.model_format is None and state.model and Path(state.model).name == path.name
         stored = self._session.project.stored(path)
         kept = state.card if moved or stored == state.model else None
-        self._trusted.discard(self._session.project.locate(stored))
+        self.trusted_paths.discard(self._session.project.locate(stored))
         self._session.update(model=stored, card=kept, closed=False, scores=None)
         self._inspect_model()
         if kept is None and (beside := find_card(path)):
@@ -167,7 +169,7 @@ class Inputs(QObject):
 
     def trust_model(self) -> None:
         if path := self._session.path(self._session.state.model):
-            self._trusted.add(path)
+            self.trusted_paths.add(path)
         self.check()
 
     def choose_data(self, folder: Path) -> None:
@@ -203,9 +205,11 @@ class Inputs(QObject):
                     path, session.state.card, self.trusted, sample, session.state.settings
                 )
                 self._ticket = session.worker.submit(Ticket(job, self._looked, self._looked))
+        self.other_sets.read(self.dataset, self.task)
         session.changed.emit()
 
     def abandon_scan(self) -> None:
+        self.other_sets.read(None, None)
         self._scan_number += 1
 
     def _settle_task(self) -> None:

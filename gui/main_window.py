@@ -81,7 +81,7 @@ class MainWindow(QWidget):
                 "you have done since the last successful save is lost.",
                 "Close and lose it",
             )
-        if session and session.runs.running:
+        if self.workspace and self.workspace.busy:
             return (
                 "An audit is running",
                 "Closing stops it. Your painting is saved.",

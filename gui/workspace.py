@@ -1,10 +1,11 @@
-"""An open project: the side rail and its four pages."""
+"""An open project: the side rail, its four steps, and the pages beyond them."""
 
 from collections.abc import Callable
 
 from PySide6.QtWidgets import QStackedWidget, QWidget
 
 from .pages.audit import AuditPage
+from .pages.compare import ComparePage
 from .pages.mark import MarkPage
 from .pages.page import AUDIT, RESULTS
 from .pages.results import ResultsPage
@@ -18,8 +19,10 @@ class Workspace(QWidget):
     def __init__(self, session: Session, leave: Callable[[], object]) -> None:
         super().__init__()
         self.session = session
-        self._pages = [kind(session) for kind in (SetupPage, MarkPage, AuditPage, ResultsPage)]
-        self._rail = Rail([page.title for page in self._pages], leave)
+        steps = [kind(session) for kind in (SetupPage, MarkPage, AuditPage, ResultsPage)]
+        extras = [ComparePage(session)]
+        self._pages = [*steps, *extras]
+        self._rail = Rail([page.title for page in steps], [page.title for page in extras], leave)
         self._stack = QStackedWidget()
         for page in self._pages:
             self._stack.addWidget(page)
@@ -31,12 +34,16 @@ class Workspace(QWidget):
         session.runs.finished.connect(self._show_results)
         self.go_to(session.state.view.step)
 
+    @property
+    def busy(self) -> bool:
+        return self.session.runs.running or any(page.busy for page in self._pages)
+
     def go_to(self, step: int) -> None:
         self._rail.steps[step].setChecked(True)
         self._stack.setCurrentIndex(step)
         self.setFocusProxy(self._pages[step])
         self.setFocus()
-        self.session.remember(step=step)
+        self.session.remember(step=min(step, RESULTS))
         self._refresh()
 
     def _refresh(self) -> None:

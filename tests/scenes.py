@@ -75,20 +75,34 @@ class Scene:
         return path
 
     def audit(self, model, *, steps=("ablation",), settings=None, **options):
-        options = {"card": card(self.classes), "cues": {"square": self.masks}, **options}
+        options = {
+            "data": self.images,
+            "card": card(self.classes),
+            "cues": {"square": self.masks},
+            **options,
+        }
         chosen = Settings(steps=steps, **(settings or {}))
-        return audit_engine.audit(model=model, data=self.images, settings=chosen, **options)
+        return audit_engine.audit(model=model, settings=chosen, **options)
 
 
-def make_scene(root, *, count=120, rates=(0.15, 0.85), classes=("well", "ill"), colours=None):
+def make_scene(
+    root,
+    *,
+    count=120,
+    rates=(0.15, 0.85),
+    classes=("well", "ill"),
+    colours=None,
+    seed=0,
+    overlap=14,
+):
     """Writes `images`, the same without cues in `clean`, `masks`, and the disc in `anatomy`."""
-    random = np.random.default_rng(0)
+    random = np.random.default_rng(seed)
     labels = np.arange(count) % len(classes)
     has_cue = (np.arange(count) // len(classes) * 0.618 + 0.3) % 1 < np.take(rates, labels)
     names = [f"{classes[label]}/secret{at:04}.png" for at, label in enumerate(labels)]
     for name, label, cued in zip(names, labels, has_cue, strict=True):
         grey = random.normal(90, 2, (SIDE, SIDE))
-        grey[DISC] += 63 + 40 * (label - 0.5) + random.normal(0, 14)
+        grey[DISC] += 63 + 40 * (label - 0.5) + random.normal(0, overlap)
         pixels = np.stack([grey.clip(0, 255).astype(np.uint8)] * 3, axis=2)
         save(root / "clean" / name, pixels)
         mask = np.zeros((SIDE, SIDE), dtype=bool)

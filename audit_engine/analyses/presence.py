@@ -7,6 +7,7 @@ from audit_engine.analyses.study import Study
 from audit_engine.cues.cue import Cue
 from audit_engine.result import ClassPresence, CueGroup, CueResult
 from audit_engine.stats.intervals import proportion
+from audit_engine.stats.splits import reliance_by_split
 
 
 def describe(study: Study, cue: Cue, key: str) -> CueResult:
@@ -42,6 +43,7 @@ def describe(study: Study, cue: Cue, key: str) -> CueResult:
         favours=_favoured(study, presence) if varies else None,
         groups=groups,
         worst_group=min(groups, key=lambda group: group.accuracy.value, default=None),
+        split=reliance_by_split(study.outcomes, [("present", marked, free)]) if varies else None,
         verdict="not_tested",
         reason="step_not_run" if marked.any() else "nothing_marked",
     )

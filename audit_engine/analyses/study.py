@@ -1,13 +1,13 @@
 """What every analysis works from: the scored dataset, and the ways to ask for more."""
 
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
-from audit_engine.arrays import Ints
+from audit_engine.arrays import Floats, Ints, Pixels
 from audit_engine.data.dataset import Dataset
-from audit_engine.inference.scorer import Scorer
+from audit_engine.inference.scorer import Scorer, prefetched
 from audit_engine.models.classes import class_numbers, disease_number
 from audit_engine.models.scoring import Scoring
 from audit_engine.predictions import Prediction
@@ -16,6 +16,7 @@ from audit_engine.result import EditKind, Performance
 from audit_engine.settings import Settings
 from audit_engine.stats import metrics
 from audit_engine.stats.scores import ScoreReader
+from audit_engine.stats.splits import Outcomes
 from audit_engine.stats.trials import Trials
 
 
@@ -44,6 +45,9 @@ class Study:
         reader = ScoreReader(disease_number(self.classes, settings.disease), settings.threshold)
         self.reader = reader.standardised_on(self.untouched, self.labels)
         self.answers = self.reader.decisions(self.untouched)
+        self.outcomes = Outcomes(
+            self.answers == self.labels, self.labels, self.patients, self.classes
+        )
         self.pictures: dict[str, bytes] = {}
         """Encoded pictures by their path in the audit's folder."""
 
@@ -54,6 +58,15 @@ class Study:
     def labels_of(self, images: Ints) -> list[int]:
         """Their classes in the order met, so that no draw depends on the model's order of them."""
         return list(dict.fromkeys(self.labels[images].tolist()))
+
+    def read_each(
+        self, images: Ints, read: Callable[[Pixels, int], Floats], progress: Progress = SILENT
+    ) -> list[Floats]:
+        found = []
+        for value in prefetched(lambda at: read(self.dataset.pixels(at), at), images.tolist()):
+            found.append(value)
+            progress(len(found) / len(images))
+        return found
 
     def edited(self, images: Ints, rows: Ints) -> Ints:
         """A row for every image: `rows` for these, and the untouched one for the rest."""

@@ -19,13 +19,15 @@ def audit(
     model: Annotated[Path | None, option("A model's file, folder or hub name.", "FILE")] = None,
     card: Annotated[Path | None, option("The model card, if not beside the model.", "FILE")] = None,
     trust_model: options.TrustModel = False,
-    accept_guess: Annotated[
-        bool, typer.Option("--accept-guess", help="Use the set-up that scores best on a sample.")
-    ] = False,
-    data: Annotated[Path | None, option("The folder of images.", "DIR")] = None,
+    accept_guess: options.AcceptGuess = False,
+    data: options.Data = None,
     labels: options.Labels = None,
     cue: options.Cues = None,
     anatomy: options.Anatomy = None,
+    external: options.External = None,
+    external_labels: options.ExternalLabels = None,
+    train: options.Train = None,
+    train_labels: options.TrainLabels = None,
     only: options.Only = None,
     cross_check: options.CrossCheck = None,
     attribution: Annotated[
@@ -65,7 +67,7 @@ def audit(
     )
     settings = Settings.checked({**changes, "labels": rules}, what="The options")
     cues = named_paths("--cue", cue or [])
-    if project and any((model, card, data, labels, cues, anatomy)):
+    if project and any((model, card, data, labels, cues, anatomy, external, train)):
         raise InputError(
             "A project already names its model, images and cues.",
             "Give either a project or --model and --data, not both.",
@@ -87,6 +89,10 @@ def audit(
                 labels=labels,
                 cues=cues,
                 anatomy=anatomy,
+                external=named_paths("--external", external or []),
+                external_labels=named_paths("--external-labels", external_labels or []),
+                train=train,
+                train_labels=train_labels,
                 out=out,
                 settings=settings,
                 trust_model=trust_model,

@@ -16,6 +16,8 @@ def export_edits(
     labels: options.Labels = None,
     cue: options.Cues = None,
     anatomy: options.Anatomy = None,
+    external: options.External = None,
+    external_labels: options.ExternalLabels = None,
     only: options.Only = None,
     cross_check: options.CrossCheck = None,
     seed: options.Seed = None,
@@ -38,18 +40,19 @@ def export_edits(
     )
     settings = Settings.checked(values, what="The options")
     paths = named_paths("--cue", cue or [])
+    sets = named_paths("--external", external or [])
+    tables = named_paths("--external-labels", external_labels or [])
 
     from audit_engine import closed_audit  # Keeps --help quick.
+    from audit_engine.audit_inputs import Extras
     from audit_engine.cli.console import progress_bar
-    from audit_engine.cues.cue import CueSource
     from audit_engine.data.dataset import load_dataset
     from audit_engine.progress import Progress
 
-    cues = [CueSource.at(name, path) for name, path in paths.items()]
-    outline = CueSource.at("anatomy", anatomy) if anatomy else None
+    extras = Extras.named(paths, anatomy, sets, tables)
     with progress_bar() as report:
         dataset = load_dataset(data, labels, rules=settings.labels)
-        export = closed_audit.export_edits(dataset, cues, outline, settings, out, Progress(report))
+        export = closed_audit.export_edits(dataset, extras, settings, out, Progress(report))
     scores = out / closed_audit.SCORES_FILE
     print(f"Saved {export.images:,} images in {out / closed_audit.IMAGE_FOLDER}.")
     if export.skipped:
@@ -70,6 +73,7 @@ def import_scores(
     labels: options.MovedLabels = None,
     cue: options.MovedCues = None,
     anatomy: options.MovedAnatomy = None,
+    external: options.MovedSets = None,
 ) -> None:
     """Audit a closed model from its scores for the exported images."""
     changes = given(disease=disease, threshold=threshold, prevalence=prevalence, title=title)
@@ -80,7 +84,8 @@ def import_scores(
     from audit_engine.progress import Progress
     from audit_engine.saved_inputs import Moved
 
-    moved = Moved(None, data, labels, named_paths("--cue", cue or []), anatomy)
+    sets = named_paths("--external", external or [])
+    moved = Moved(None, data, labels, named_paths("--cue", cue or []), anatomy, sets)
     with progress_bar() as report:
         result = closed_audit.import_scores(export, scores, out, moved, changes, Progress(report))
     print_result(result, out)

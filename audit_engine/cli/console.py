@@ -9,8 +9,9 @@ import rich.progress
 
 from audit_engine.output import REPORT_FILE
 from audit_engine.progress import ProgressCallback
-from audit_engine.report import sentences
-from audit_engine.result import RESULT_FILE, AuditResult, Skipped
+from audit_engine.report import data_sentences, sentences
+from audit_engine.report.overall import overall
+from audit_engine.result import COMPARISON_FILE, RESULT_FILE, AuditResult, Comparison, Skipped
 
 _SKIPPED_SHOWN = 10
 
@@ -43,12 +44,17 @@ def print_skipped(skipped: Sequence[Skipped], *, most: int) -> None:
 
 
 def print_result(result: AuditResult, folder: Path) -> None:
-    print(sentences.overall(result))
+    print(overall(result))
     for cue in result.cues:
         print(f"  {cue.name}: {cue.verdict}" + " (exploratory)" * sentences.is_exploratory(cue))
         lines = [sentences.uses(cue).removeprefix("Yes. "), *sentences.cautions(cue)]
         for line in [sentences.costs(cue, result)] * bool(cue.without_cue) + lines:
             print(f"    {line}")
+    for external in result.external:
+        print(f"  {data_sentences.gap(external)}")
+        if external.links and not data_sentences.links_that(external, "shares"):
+            print(f"    {data_sentences.worth(external)}")
+        print_skipped(external.skipped, most=_SKIPPED_SHOWN)
     for finding in result.findings:
         print(f"  Note: {finding.text}")
     print_skipped(result.skipped, most=_SKIPPED_SHOWN)
@@ -58,3 +64,15 @@ def print_result(result: AuditResult, folder: Path) -> None:
         print(f"Report: {(folder / REPORT_FILE).resolve()}")
     else:
         print(f"Result: {(folder / RESULT_FILE).resolve()}")
+
+
+def print_comparison(comparison: Comparison, folder: Path, *, with_report: bool) -> None:
+    print(f"Recommended: {comparison.recommended or 'none'}. {comparison.reason}")
+    for ranking in comparison.rankings if comparison.models[1:] else ():
+        print(f"  Best first, by {ranking.by}: {', '.join(ranking.order)}")
+    if comparison.best_external:
+        print(f"  The external set that best tracks reliance: {comparison.best_external}")
+    for finding in comparison.findings:
+        print(f"  Note: {finding.text}")
+    name, file = ("Report", REPORT_FILE) if with_report else ("Result", COMPARISON_FILE)
+    print(f"{name}: {(folder / file).resolve()}")

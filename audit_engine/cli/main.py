@@ -9,6 +9,7 @@ import typer
 
 from audit_engine.cli.audit import audit
 from audit_engine.cli.closed import export_edits, import_scores
+from audit_engine.cli.compare import compare
 from audit_engine.cli.demo import demo
 from audit_engine.cli.repeat import repeat
 from audit_engine.cli.report import report
@@ -21,6 +22,7 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "window": window,
     "demo": demo,
     "audit": audit,
+    "compare": compare,
     "report": report,
     "repeat": repeat,
     "suggest": suggest,

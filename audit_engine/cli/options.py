@@ -24,6 +24,16 @@ Cues = Annotated[
     option("A folder of masks, or one mask for a fixed region. Repeatable.", "NAME=PATH"),
 ]
 Anatomy = Annotated[Path | None, option("Outlines of the lesion or organ.", "PATH")]
+AcceptGuess = Annotated[
+    bool, typer.Option("--accept-guess", help="Use the set-up that scores best on a sample.")
+]
+Data = Annotated[Path | None, option("The folder of images.", "DIR")]
+External = Annotated[list[str] | None, option("Images from elsewhere. Repeatable.", "NAME=DIR")]
+ExternalLabels = Annotated[
+    list[str] | None, option("An external set's own label table. Repeatable.", "NAME=TABLE")
+]
+Train = Annotated[Path | None, option("The model's training images, to check for leaks.", "DIR")]
+TrainLabels = Annotated[Path | None, option("Their own label table.", "TABLE")]
 Only = Annotated[str | None, option(f"Any of: {', '.join(STEPS)}.", "STEP,...")]
 CrossCheck = Annotated[
     str | None, option(f"Also fill cues with: {', '.join(FILL_NAMES)}.", "FILL,...")
@@ -60,6 +70,9 @@ MovedCues = Annotated[
     list[str] | None, option("A cue's masks, if they have moved. Repeatable.", "NAME=PATH")
 ]
 MovedAnatomy = Annotated[Path | None, option("The outlines, if they have moved.", "PATH")]
+MovedSets = Annotated[
+    list[str] | None, option("An external set, if it has moved. Repeatable.", "NAME=DIR")
+]
 SavedAudit = Annotated[Path, typer.Argument(help="The folder of a finished audit.")]
 
 

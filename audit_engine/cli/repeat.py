@@ -15,9 +15,12 @@ def repeat(
     labels: options.MovedLabels = None,
     cue: options.MovedCues = None,
     anatomy: options.MovedAnatomy = None,
+    external: options.MovedSets = None,
+    train: Annotated[Path | None, option("The training images, if they have moved.", "DIR")] = None,
 ) -> None:
     """Run a saved audit again, and say whether its inputs and figures still match."""
     cues = named_paths("--cue", cue or [])
+    sets = named_paths("--external", external or [])
 
     from audit_engine.cli.console import progress_bar  # Keeps --help quick.
     from audit_engine.progress import Progress
@@ -25,7 +28,7 @@ def repeat(
     from audit_engine.saved_inputs import Moved
 
     with progress_bar() as report:
-        moved = Moved(model, data, labels, cues, anatomy)
+        moved = Moved(model, data, labels, cues, anatomy, sets, train)
         comparison = repeat_audit(audit, moved, trusted=trust_model, progress=Progress(report))
     print(comparison.headline)
     for line in comparison.details(with_figures=True):

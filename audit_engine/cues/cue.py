@@ -11,7 +11,7 @@ import numpy as np
 from audit_engine.arrays import Flags, Mask, Position
 from audit_engine.cues.labelme import read_labelme
 from audit_engine.cues.masks import decode_mask, fit_mask
-from audit_engine.cues.matching import match_masks
+from audit_engine.cues.matching import EVERY_FILE, Share, match_masks
 from audit_engine.cues.origin import Kind, Origin
 from audit_engine.data.dataset import Dataset
 from audit_engine.data.images import read_header
@@ -129,11 +129,13 @@ def union(name: str, cues: Sequence[Cue]) -> Cue:
     return Cue(name, cues[0].fixed, reviewed, regions)
 
 
-def load_cue(source: CueSource, dataset: Dataset, progress: Progress = SILENT) -> Cue:
-    return replace(_read_cue(source, dataset, progress), suggested_by=source.suggested_by)
+def load_cue(
+    source: CueSource, dataset: Dataset, progress: Progress = SILENT, share: Share = EVERY_FILE
+) -> Cue:
+    return replace(_read_cue(source, dataset, progress, share), suggested_by=source.suggested_by)
 
 
-def _read_cue(source: CueSource, dataset: Dataset, progress: Progress) -> Cue:
+def _read_cue(source: CueSource, dataset: Dataset, progress: Progress, share: Share) -> Cue:
     reviewed = np.zeros(len(dataset), dtype=bool)
     if source.path is None:
         return Cue(source.name, source.fixed, reviewed)
@@ -155,14 +157,13 @@ def _read_cue(source: CueSource, dataset: Dataset, progress: Progress) -> Cue:
 
     # labelme keeps its files beside the images, which must not be taken for masks.
     drawn = {} if source.exact_names else read_labelme(source.path, source.name)
-    files = list(drawn) or list_images(source.path, what="mask folder").names
-    names = [case.name for case in dataset.cases] + [item.image for item in dataset.skipped]
-    names += dataset.other_splits
+    files = share.of(list(drawn) or list_images(source.path, what="mask folder").names)
+    names = dataset.every_name()
     splits = {split_of(f"{dataset.folder.resolve().name}/{name}") for name in names}
     # A mask for train/a/1.png is not for test/a/1.png.
     own = [file for file in files if "" in splits or split_of(file) in ("", *splits)]
     matches = _match_exactly(files, names) if source.exact_names else match_masks(own, names)
-    if files and not matches:
+    if files and not matches and not share.optional:
         raise InputError(
             f'None of the {len(files)} masks for "{source.name}" is named after an image: '
             f"there is {quoted(files[:1])}, and the images have names like {quoted(names[:1])}.",

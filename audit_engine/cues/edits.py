@@ -1,7 +1,7 @@
 """Edits, as small frozen recipes. Each works on the decoded image, before the model's resize."""
 
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 
@@ -19,6 +19,13 @@ from audit_engine.data.images import resized
 class Edit(Protocol):
     def apply(self, pixels: Pixels, dataset: Dataset, /) -> Pixels:
         """A new image. `dataset` supplies any donor image."""
+
+
+@runtime_checkable
+class Retouch(Protocol):
+    """An edit of the whole image, which is made on the model's view of it instead."""
+
+    def retouch(self, view: Pixels, /) -> Pixels: ...
 
 
 @dataclass(frozen=True)

@@ -2,11 +2,33 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from audit_engine.errors import InputError
 from audit_engine.names import path_parts, quoted, without_suffix
 
 _MASK_ENDINGS = ("_segmentation", "_mask", "-mask", "_seg")
+
+
+@dataclass(frozen=True)
+class Share:
+    """Which files of a mask folder are for one set of images, where the folder serves several."""
+
+    own_folders: frozenset[str] = frozenset()
+    """Subfolders named after the set. If one exists, it holds all of the set's masks."""
+    other_folders: frozenset[str] = frozenset()
+    other_stems: frozenset[str] = frozenset()
+    """The names of other sets' images, whose masks must not be taken."""
+    optional: bool = False
+
+    def of(self, files: Sequence[str]) -> list[str]:
+        if filed := [file for file in files if path_parts(file)[0] in self.own_folders]:
+            return filed
+        loose = (file for file in files if path_parts(file)[0] not in self.other_folders)
+        return [f for f in loose if self.other_stems.isdisjoint(_stems(path_parts(f)[-1]))]
+
+
+EVERY_FILE = Share()
 
 
 def match_masks(files: Sequence[str], images: Sequence[str]) -> dict[int, str]:
@@ -23,8 +45,7 @@ def match_masks(files: Sequence[str], images: Sequence[str]) -> dict[int, str]:
     claims: dict[int, list[tuple[int, str]]] = defaultdict(list)
     for file in files:
         *folders, last = path_parts(file)
-        stem = without_suffix(last)
-        stems = [last, stem, *(stem.removesuffix(e) for e in _MASK_ENDINGS if stem.endswith(e))]
+        stems = _stems(last)
         # The mask's whole path, then with leading folders dropped, then its stem anywhere.
         tiers = [
             next((by_path[key] for s in stems if (key := (*folders[cut:], s)) in by_path), [])
@@ -42,6 +63,12 @@ def match_masks(files: Sequence[str], images: Sequence[str]) -> dict[int, str]:
         if found:
             claims[found[0]].append((rank if rank < len(tiers) - 1 else 1000, file))
     return {index: _best_claim(images[index], rivals) for index, rivals in claims.items()}
+
+
+def _stems(file: str) -> list[str]:
+    """The names that the image of this mask could have."""
+    stem = without_suffix(file)
+    return [file, stem, *(stem.removesuffix(e) for e in _MASK_ENDINGS if stem.endswith(e))]
 
 
 def _best_claim(image: str, claims: list[tuple[int, str]]) -> str:

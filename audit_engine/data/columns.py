@@ -25,7 +25,7 @@ _LABEL_HEADERS = (
 _PATIENT_HEADER = re.compile(
     r"(patient|pat|subject|subj|participant)(id|no|nr|num|number|code|uid)?\W?|mrn|pid|caseid"
 )
-_PREDICTION = re.compile(r"pred|model|\bai\b|output")
+_PREDICTION = re.compile(r"pred(?!nis)|model|\bai\b|output")
 _NOT_FINDINGS = (
     "sex",
     "gender",
@@ -119,6 +119,14 @@ def find_columns(
     return Columns(image, labels, flagged, patient, grouped_by, lone)
 
 
+def names_a_label(heading: str) -> bool:
+    return _key(heading) in _LABEL_HEADERS
+
+
+def names_a_prediction(heading: str) -> bool:
+    return bool(_PREDICTION.search(plain(heading)))
+
+
 def flag(cell: str) -> int | None:
     """1, 0, or -1 for uncertain. A blank means not mentioned, so 0."""
     text = cell.lower().replace("−", "-").replace(",", ".")
@@ -164,7 +172,7 @@ def _is_flags(sheet: Sheet, at: int) -> bool:
 
 
 def _label_columns(sheet: Sheet, free: list[int], names: set[str]) -> tuple[tuple[int, ...], bool]:
-    free = [at for at in free if not _PREDICTION.search(plain(sheet.header[at]))]
+    free = [at for at in free if not names_a_prediction(sheet.header[at])]
     headed = [at for at in free if _key(sheet.header[at]) == "label"] or [
         at for at in free if _key(sheet.header[at]) in _LABEL_HEADERS
     ]

@@ -6,12 +6,14 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
 
 from audit_engine.arrays import Ints, Pixels, Position
 from audit_engine.data.columns import Grouping
+from audit_engine.data.image_index import ImageIndex
 from audit_engine.data.images import decode, depth_of, read_header
 from audit_engine.data.labels import patient_id, read_labels
 from audit_engine.data.layout import folder_labels, patient_folder
@@ -38,6 +40,8 @@ class Case:
     patient: str
     attributes: Mapping[str, str] = field(default_factory=dict)
     """The table's other columns, and a DICOM's tags."""
+    file_facts: Mapping[str, str] = field(default_factory=dict)
+    split: str = ""
 
 
 @dataclass(frozen=True)
@@ -55,6 +59,8 @@ class Dataset:
     split: str = ALL_SPLITS
     other_splits: tuple[str, ...] = ()
     """The images of the parts that are not taken."""
+    headings: Mapping[str, str] = field(default_factory=dict)
+    """Attributes' names as the table spells them."""
 
     def __len__(self) -> int:
         return len(self.cases)
@@ -64,6 +70,11 @@ class Dataset:
 
     def shape(self, index: Position) -> tuple[int, int]:
         return read_header(self.folder / self.cases[index].name).shape
+
+    def every_name(self) -> list[str]:
+        """Its own images first, then those of its folder that it leaves out."""
+        taken, skipped = (c.name for c in self.cases), (item.image for item in self.skipped)
+        return [*taken, *skipped, *self.other_splits]
 
     def class_counts(self) -> dict[str, int]:
         return dict(sorted(Counter(case.label for case in self.cases).items()))
@@ -124,6 +135,7 @@ def load_dataset(
     *,
     rules: LabelRules = LabelRules(),  # noqa: B008 (it is frozen)
     classes: Sequence[str] = (),
+    rival: ImageIndex | None = None,
 ) -> Dataset:
     """Read class folders, or any folder with a label table. `classes` are the model's, if known."""
     listing = list_dataset(folder)
@@ -131,10 +143,10 @@ def load_dataset(
     if not names:
         return _usable(Dataset(folder, (), tuple(skipped)))
     if table:
-        labels = read_labels(table, folder, names, rules, classes)
+        labels = read_labels(table, folder, names, rules, classes, rival)
     else:
         labels = folder_labels(folder, names, (*classes, *rules.class_map))
-    unlabelled = "it has no row in the label table" if table else "it is not in a class folder"
+    no_label = "it has no row in the label table" if table else "it is not in a class folder"
     splits = {n: (n in labels.rows and labels.rows[n].split) or split_of(n) for n in names}
     counts = dict(sorted(Counter(filter(None, splits.values())).items()))
     split = _chosen_split(
@@ -149,7 +161,7 @@ def load_dataset(
             continue
         row = labels.rows.get(name)
         if row is None or not row.label:
-            skipped.append(Skipped(image=name, reason="its label is blank" if row else unlabelled))
+            skipped.append(Skipped(image=name, reason="its label is blank" if row else no_label))
             continue
         if split not in (ALL_SPLITS, splits[name]):
             skipped.append(Skipped(image=name, reason="it is in none of the parts"))
@@ -168,7 +180,10 @@ def load_dataset(
         )
         patient = next(filter(None, ids), "") * (rules.patient_column != "")
         label = spellings.setdefault(plain(row.label), row.label)
-        cases.append(Case(name, label, patient, header.attributes | row.attributes))
+        attributes = header.attributes | row.attributes
+        cases.append(
+            Case(name, label, patient, attributes, _shared(header.file_facts), splits[name])
+        )
         deep += [folder / name] * header.deep
     grouped_by = (labels.grouped_by or "patient") if any(case.patient for case in cases) else None
     found = Dataset(folder, tuple(cases), tuple(skipped), grouped_by, labels.unmatched_rows, table)
@@ -176,8 +191,41 @@ def load_dataset(
         name for name in names if splits[name] not in ("", split) and split != ALL_SPLITS
     )
     return _usable(
-        replace(found, bits=shared_depth(deep), splits=counts, split=split, other_splits=others)
+        replace(
+            found,
+            bits=shared_depth(deep),
+            splits=counts,
+            split=split,
+            other_splits=others,
+            headings=labels.headings,
+        )
     )
+
+
+def unlabelled(folder: Path, progress: Progress = SILENT) -> Dataset:
+    """Every image of a folder, with an empty label."""
+    listing = list_dataset(folder)
+    cases, deep = [], []
+    for done, name in enumerate(listing.names):
+        progress(done / len(listing.names))
+        try:
+            header = read_header(folder / name)
+        except ImageError as error:
+            listing.skipped.append(Skipped(image=name, reason=error.reason))
+            continue
+        cases.append(Case(name, "", patient_id(header.patient) or patient_folder(name)))
+        deep += [folder / name] * header.deep
+    return _usable(Dataset(folder, tuple(cases), tuple(listing.skipped), bits=shared_depth(deep)))
+
+
+def _shared(facts: Mapping[str, str]) -> Mapping[str, str]:
+    """Most files of an archive are alike, and need only one copy of their facts."""
+    return _one_copy(tuple(facts.items()))
+
+
+@lru_cache(maxsize=1000)
+def _one_copy(facts: tuple[tuple[str, str], ...]) -> Mapping[str, str]:
+    return dict(facts)
 
 
 def _chosen_split(counts: Mapping[str, int], wanted: str | None, *, by_default: bool) -> str:

@@ -13,6 +13,7 @@ from pydicom import uid
 from pydicom.multival import MultiValue
 
 from audit_engine.arrays import Pixels
+from audit_engine.data import file_facts
 from audit_engine.data.pixels import (
     DAMAGED,
     MAX_PIXELS,
@@ -44,7 +45,12 @@ def read_header(path: Path) -> Header:
         }
         found["age"] = _age(_text(file, "PatientAge"))
         attributes = {name: value for name, value in found.items() if value}
-        return Header((file.Rows, file.Columns), False, _text(file, "PatientID"), attributes)
+        shape = (file.Rows, file.Columns)
+        facts = file_facts.of_shape(shape) | {
+            file_facts.FORMAT: f"DICOM, {_text(file, 'BitsStored')}-bit",
+            file_facts.COMPRESSION: file.file_meta.TransferSyntaxUID.name,
+        }
+        return Header(shape, False, _text(file, "PatientID"), attributes, facts)
 
 
 def read_pixels(path: Path) -> Pixels:

@@ -12,6 +12,7 @@ import numpy as np
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from audit_engine.arrays import Pixels
+from audit_engine.data import file_facts
 from audit_engine.data.pixels import (
     DAMAGED,
     MAX_PIXELS,
@@ -78,7 +79,8 @@ def read_header(path: Path) -> Header:
         has_exif = image.format != "TIFF" and "exif" in image.info
         turned = has_exif and image.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
         shape = (image.width, image.height) if turned else (image.height, image.width)
-        return Header(shape, deep=_is_deep_grey(image) or _is_deep_colour(image))
+        facts = file_facts.of_shape(shape) | file_facts.of_raster(image)
+        return Header(shape, _is_deep_grey(image) or _is_deep_colour(image), file_facts=facts)
 
 
 def decode(path: Path, bits: int = 0) -> Pixels:

@@ -53,6 +53,8 @@ class Labels:
     """By image name. An image with no row is left out."""
     grouped_by: Grouping | None = None
     unmatched_rows: int = 0
+    headings: dict[str, str] = field(default_factory=dict)
+    """Each attribute's name as the table spells it."""
 
 
 def patient_id(text: str) -> str:
@@ -60,8 +62,14 @@ def patient_id(text: str) -> str:
 
 
 def read_labels(
-    table: Path, folder: Path, names: Sequence[str], rules: LabelRules, classes: Sequence[str]
+    table: Path,
+    folder: Path,
+    names: Sequence[str],
+    rules: LabelRules,
+    classes: Sequence[str],
+    rival: ImageIndex | None = None,
 ) -> Labels:
+    """`rival` holds another set that the table serves. It keeps the rows that fit it as well."""
     index = ImageIndex(folder, names)
     sheet = read_sheet(table, index)
     columns = find_columns(sheet, index, rules, classes)
@@ -69,6 +77,8 @@ def read_labels(
     unmatched = 0
     for cells in sheet.body:
         images, fit = index.find(cells[columns.image])
+        if rival and (claim := rival.find(cells[columns.image]))[0] and claim[1] >= fit:
+            continue
         if len(images) > 1:
             raise InputError(
                 f'"{cells[columns.image]}" in the table fits several images: {quoted(images)}.',
@@ -89,7 +99,8 @@ def read_labels(
         name: _merged(name, [_row(sheet, columns, others, cells) for cells in rows])
         for name, (_, rows) in best.items()
     }
-    return Labels(chosen, columns.grouped_by, unmatched)
+    headings = {name: sheet.header[at] for name, at in others.items()}
+    return Labels(chosen, columns.grouped_by, unmatched, headings)
 
 
 def _row(sheet: Sheet, columns: Columns, others: dict[str, int], cells: list[str]) -> Row:

@@ -31,6 +31,7 @@ class Header:
     """More than 8 bits, with nothing in the file to say how many are used."""
     patient: str = ""
     attributes: dict[str, str] = field(default_factory=dict)
+    file_facts: dict[str, str] = field(default_factory=dict)
 
 
 def bits_used(values: np.ndarray) -> int | None:

@@ -22,7 +22,7 @@ from audit_engine.models.small_cnn import ARCHITECTURE
 from audit_engine.progress import SILENT, Progress
 from audit_engine.project.mask_store import MaskKey
 from audit_engine.project.project import PROJECT_FILE, Project, is_vacant
-from audit_engine.project.state import View
+from audit_engine.project.state import RivalEntry, View
 from audit_engine.settings import Settings
 
 CARD = ModelCard(
@@ -100,6 +100,7 @@ def _build(project: Project, progress: Progress) -> None:
         card=CARD,
         data="images",
         cues=(cue,),
+        rivals=tuple(RivalEntry(model=path, card=CARD) for path in (SHORTCUT_MODEL, HONEST_MODEL)),
         settings=Settings(title="Demo: synthetic skin lesions"),
         synthetic=True,
         view=View(cue=cue.id),

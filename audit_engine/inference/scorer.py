@@ -9,7 +9,7 @@ from typing import TypeVar
 import numpy as np
 
 from audit_engine.arrays import Flags, Floats, Ints, Pixels, Position
-from audit_engine.cues.edits import Edit
+from audit_engine.cues.edits import Edit, Retouch
 from audit_engine.data.dataset import Dataset
 from audit_engine.data.pixels import ImageError
 from audit_engine.errors import InputError
@@ -27,7 +27,7 @@ Outcome = TypeVar("Outcome")
 @dataclass(frozen=True)
 class Request:
     image: Position
-    edit: Edit
+    edit: Edit | Retouch
 
 
 @dataclass
@@ -69,7 +69,7 @@ class Scorer:
     ) -> dict[str, Ints]:
         """Score named conditions, decoding each image once for all of them."""
         numbers = {}
-        by_image: dict[Position, list[tuple[Row, Edit]]] = defaultdict(list)
+        by_image: dict[Position, list[tuple[Row, Edit | Retouch]]] = defaultdict(list)
         for condition, requests in conditions.items():
             numbers[condition] = np.arange(len(requests)) + len(self.rows)
             for request in requests:
@@ -128,13 +128,20 @@ class Scorer:
         except ImageError as error:
             return error
 
-    def _edited(self, work: tuple[Position, list[tuple[Row, Edit]]]) -> list[Pixels | None]:
+    def _edited(
+        self, work: tuple[Position, list[tuple[Row, Edit | Retouch]]]
+    ) -> list[Pixels | None]:
         """The model's view of each edit, or None where it equals the untouched view."""
         image, jobs = work
         try:
             pixels = self.dataset.pixels(image)
             untouched = self._model.view(pixels)
-            views = [self._model.view(edit.apply(pixels, self.dataset)) for _, edit in jobs]
+            views = [
+                edit.retouch(untouched)
+                if isinstance(edit, Retouch)
+                else self._model.view(edit.apply(pixels, self.dataset))
+                for _, edit in jobs
+            ]
         except ImageError as error:
             raise InputError(
                 f"An image in {self.dataset.folder} changed during the audit: {error.reason}.",

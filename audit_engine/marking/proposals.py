@@ -9,14 +9,14 @@ import numpy as np
 
 from audit_engine.arrays import Pixels
 from audit_engine.cues.cue import CueSource, Region, load_cue
+from audit_engine.cues.finder import MOST_EXAMPLES, Finder, working_copy
 from audit_engine.cues.origin import Origin
-from audit_engine.data.dataset import Case, Dataset, list_dataset, shared_depth
-from audit_engine.data.images import decode, read_header
+from audit_engine.data.dataset import unlabelled
+from audit_engine.data.images import decode
 from audit_engine.data.pixels import ImageError
 from audit_engine.errors import InputError
 from audit_engine.files import write_atomically
 from audit_engine.inference.scorer import prefetched
-from audit_engine.marking.finder import MOST_EXAMPLES, Finder, working_copy
 from audit_engine.names import without_suffix
 from audit_engine.output import prepare_folder
 from audit_engine.predictions import as_text, spreadsheet
@@ -102,7 +102,7 @@ def suggest(
         raise InputError(
             "One mask is a fixed region, which needs no proposals.", "Name a folder of masks."
         )
-    dataset = _unlabelled(data)
+    dataset = unlabelled(data)
     cue = load_cue(source, dataset)
     prepare_folder(out, inputs=[data, source.path])
     if any((out / "masks").glob("*")):
@@ -125,15 +125,3 @@ def suggest(
     write_atomically(out / "scores.csv", spreadsheet([("image", "score"), *rows], for_excel=False))
     found = sum(score > 0.5 for score in scores.values())
     return Suggested(len(scores), found, [*dataset.skipped, *proposer.skipped.values()])
-
-
-def _unlabelled(data: Path) -> Dataset:
-    listing = list_dataset(data)
-    cases, deep = [], []
-    for name in listing.names:
-        try:
-            deep += [data / name] * read_header(data / name).deep
-            cases.append(Case(name, "", ""))
-        except ImageError as error:
-            listing.skipped.append(Skipped(image=name, reason=error.reason))
-    return Dataset(data, tuple(cases), tuple(listing.skipped), bits=shared_depth(deep)).without({})

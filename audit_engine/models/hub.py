@@ -2,10 +2,12 @@
 
 import os
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 from audit_engine.errors import InputError, last_line
 from audit_engine.models.formats import CONFIG_FILE, SUFFIXES
+from audit_engine.names import plain
 
 
 def hub_name(model: str | Path) -> str | None:
@@ -45,3 +47,14 @@ def display_name(path: Path) -> str:
     cached = path.parent.parent.name
     is_cached = cached.startswith("models--") and path.parent.name == "snapshots"
     return cached.removeprefix("models--").replace("--", "/") if is_cached else path.name
+
+
+def model_names(paths: Sequence[Path]) -> list[str]:
+    """Each file's stem, with as much more of its path as tells it from the others."""
+    forms = (
+        [display_name(path) if path.is_dir() else path.stem for path in paths],
+        [path.name for path in paths],
+        [f"{path.resolve().parent.name}/{path.stem}" for path in paths],
+    )
+    numbered = [f"{name} ({number})" for number, name in enumerate(forms[0], 1)]
+    return next((f for f in forms if len(set(map(plain, f))) == len(paths)), numbered)

@@ -3,23 +3,30 @@
 import hashlib
 import itertools
 import re
+import shutil
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Literal
 
 import filelock
 
+from audit_engine.data.sets import SetSource
 from audit_engine.errors import InputError, os_reason
 from audit_engine.files import write_atomically
 from audit_engine.project.mask_store import MaskKey, MaskStore, MaskSummary
-from audit_engine.project.state import PROJECT_FORMAT, CueEntry, CueKind, ProjectState
-from audit_engine.result import RESULT_FILE
+from audit_engine.project.state import PROJECT_FORMAT, CueEntry, CueKind, ProjectState, SetEntry
+from audit_engine.result import COMPARISON_FILE, RESULT_FILE
 from audit_engine.schema import read_json, refuse_newer_format
 
 PROJECT_FILE = "project.json"
 FINGERPRINT_FILE = "inputs.sha256"
 
+RunKind = Literal["runs", "comparisons"]
+
+_RESULT_FILES: dict[RunKind, str] = {"runs": RESULT_FILE, "comparisons": COMPARISON_FILE}
 _COLOURS = ("#00c2e0", "#ffc400", "#ff5fc8", "#7c9bff", "#ff7a33", "#b6e336", "#c58bff", "#2fe0b0")
 
 
@@ -107,23 +114,41 @@ class Project:
         """Changes whenever a new audit's figures could differ by the user's doing."""
         printing = {"report"} if titled else {"report", "title"}
         state = self.state.model_dump_json(
-            exclude={"view": True, "format": True, "settings": printing}, exclude_defaults=True
+            exclude={"view": True, "format": True, "rivals": True, "settings": printing},
+            exclude_defaults=True,
         )
         state = state.replace(',"settings":{}', "")
         cues = {cue.id for cue in self.state.cues}
         lines = sorted(f"{k.cue}/{k.image} {m.digest}" for k, m in masks.items() if k.cue in cues)
         return hashlib.sha256("\n".join([state, *lines]).encode()).hexdigest()
 
-    def runs(self) -> list[Path]:
-        """Finished runs, oldest first. A run is written under a hidden name and then renamed."""
-        results = (self.folder / "runs").glob(f"[!.]*/{RESULT_FILE}")
+    def runs(self, kind: RunKind = "runs") -> list[Path]:
+        """Finished ones, oldest first. Each is written under a hidden name and then renamed."""
+        results = (self.folder / kind).glob(f"[!.]*/{_RESULT_FILES[kind]}")
         return sorted(result.parent for result in results)
 
-    def new_run_folder(self) -> Path:
-        """Numbered, so that the order survives a wrong clock."""
-        numbers = (run.name.partition("_")[0] for run in (self.folder / "runs").glob("*"))
+    @contextmanager
+    def new_run(self, kind: RunKind = "runs") -> Iterator[tuple[Path, Path]]:
+        """A folder to write in, and the name that it gets once all went well.
+
+        Runs are numbered, so that their order survives a wrong clock.
+        """
+        numbers = (run.name.partition("_")[0] for run in (self.folder / kind).glob("*"))
         last = max((int(number) for number in numbers if number.isdecimal()), default=0)
-        return self.folder / "runs" / f"{last + 1:04}_{datetime.now(UTC):%Y-%m-%d}"
+        run = self.folder / kind / f"{last + 1:04}_{datetime.now(UTC):%Y-%m-%d}"
+        draft = run.with_name(".unfinished")
+        shutil.rmtree(draft, ignore_errors=True)  # What a killed run left.
+        fingerprint = self.fingerprint(self.masks.summaries())
+        try:
+            yield draft, run
+            write_atomically(draft / FINGERPRINT_FILE, fingerprint.encode())
+            draft.rename(run)
+        finally:
+            shutil.rmtree(draft, ignore_errors=True)
+
+    def set_source(self, entry: SetEntry) -> SetSource:
+        table = self.locate(entry.labels) if entry.labels else None
+        return SetSource(entry.name, self.locate(entry.data), table)
 
 
 def is_vacant(folder: Path) -> bool:

@@ -23,6 +23,21 @@ class CueEntry(Record):
     """The images from which CueCheck suggested it, if it did."""
 
 
+class SetEntry(Record):
+    """A folder of images beside the audited one."""
+
+    name: str
+    data: str
+    labels: str | None = None
+
+
+class RivalEntry(Record):
+    """A model to compare with the project's own."""
+
+    model: str
+    card: ModelCard
+
+
 class View(Record):
     """Where the user left off."""
 
@@ -45,6 +60,9 @@ class ProjectState(Record):
     data: str | None = None
     labels: str | None = None
     cues: tuple[CueEntry, ...] = ()
+    external: tuple[SetEntry, ...] = ()
+    training: SetEntry | None = None
+    rivals: tuple[RivalEntry, ...] = ()
     settings: Settings = Settings()
     synthetic: bool = False
     view: View = View()

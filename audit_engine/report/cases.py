@@ -1,7 +1,7 @@
 """The patients in a report: their numbers, the key to those, and whose pictures may be shown."""
 
 from audit_engine.predictions import as_text, spreadsheet
-from audit_engine.result import AuditResult
+from audit_engine.result import TRAINING_SET, AuditResult
 
 KEY_FILE = "case-key.csv"
 AVERAGE_MAPS = "(average maps)"
@@ -15,10 +15,14 @@ class Cases:
         self._options = result.settings.report
         self.pictures: dict[str, list[str]] = {}
         """The paths of each image's pictures."""
-        for example in (example for cue in result.cues for example in cue.examples):
+        shown = [cue.examples for cue in result.cues] + [c.examples for c in result.whole_image]
+        for example in (example for examples in shown for example in examples):
             self.pictures.setdefault(example.image, []).extend((example.before, example.after))
         for case in result.attribution.examples if result.attribution else ():
             self.pictures.setdefault(case.image, []).extend((case.picture, *case.maps.values()))
+        for pair in result.leakage.pairs if result.leakage else ():
+            for copy in (copy for copy in (pair.first, pair.second) if copy.picture):
+                self.pictures.setdefault(copy.case, []).append(copy.picture or "")
         self.numbers = {image: number for number, image in enumerate(self.pictures, 1)}
         methods = result.attribution.methods if result.attribution else ()
         if means := [path for method in methods for path in method.mean_maps.values()]:
@@ -36,7 +40,15 @@ class Cases:
 
 
 def case_key(result: AuditResult) -> bytes:
-    """Which file each numbered case is, and which files were left out."""
-    numbered = [(f"Case {n}", as_text(image), "") for image, n in Cases(result).numbers.items()]
-    skipped = [("Left out", as_text(item.image), item.reason) for item in result.skipped]
-    return spreadsheet([("case", "image", "reason"), *numbered, *skipped])
+    """Which file each numbered case is, which files were left out, and which are copies."""
+    rows = [(f"Case {n}", image, "") for image, n in Cases(result).numbers.items()]
+    left_out = {"": result.skipped, **{f"{e.name}: ": e.skipped for e in result.external}}
+    if leakage := result.leakage:
+        left_out[f"{TRAINING_SET}: "] = leakage.training_skipped
+    rows += [("Left out", at + s.image, s.reason) for at, items in left_out.items() for s in items]
+    for pair in leakage.pairs if leakage else ():
+        reason = f"{'exact' if pair.exact else 'near'} copy of {pair.first.case}"
+        rows.append(
+            ("Duplicate", pair.second.case, reason + ", with another label" * pair.labels_differ)
+        )
+    return spreadsheet([("case", "image", "reason"), *(list(map(as_text, row)) for row in rows)])

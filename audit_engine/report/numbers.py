@@ -31,6 +31,10 @@ def named(name: str) -> str:
     return f"“{name}”"
 
 
+def capitalised(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
 def clipped(text: str, most: int) -> str:
     """On one line, for a place with little room. The whole text stands elsewhere."""
     line = " ".join(text.split())

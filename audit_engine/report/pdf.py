@@ -1,7 +1,8 @@
 """Laying the sections out on pages."""
 
 import io
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from reportlab import platypus
@@ -11,13 +12,15 @@ from reportlab.platypus import Flowable
 
 from audit_engine.report import blocks
 from audit_engine.report.abbreviation import abbreviated
+from audit_engine.report.comparison import comparison_sections
 from audit_engine.report.flowables import Typesetter
 from audit_engine.report.fonts import REGULAR, register_fonts
 from audit_engine.report.numbers import clipped
 from audit_engine.report.pagination import Group, OnePage, even_depth
 from audit_engine.report.sections import all_sections
 from audit_engine.report.typeset import MUTED, paragraph
-from audit_engine.result import AuditResult
+from audit_engine.result import AuditResult, Comparison
+from audit_engine.settings import ReportOptions
 
 _MARGIN = 48
 _PAPERS = {"a4": A4, "letter": LETTER}
@@ -48,22 +51,43 @@ class _CountingCanvas(Canvas):  # type: ignore[misc]
         super().save()
 
 
+@dataclass(frozen=True)
+class _Document:
+    title: str
+    created: str
+    version: str
+    synthetic: bool
+    options: ReportOptions
+    sections: Sequence[blocks.Section]
+    """The first is the summary, which has page 1 to itself."""
+
+
 def render_pdf(result: AuditResult, folder: Path) -> bytes:
     """`folder` holds the audit's pictures."""
-    register_fonts()
-    paper = _PAPERS[result.settings.report.paper]
-    width, height = (side - 2 * _MARGIN for side in paper)
     result, names = abbreviated(result)
-    summary, *rest = all_sections(result, names)
+    about = (result.settings.title, result.created, result.version, result.synthetic)
+    return _typeset(_Document(*about, result.settings.report, all_sections(result, names)), folder)
+
+
+def render_comparison(comparison: Comparison, options: ReportOptions) -> bytes:
+    about = (comparison.title, comparison.created, comparison.version, comparison.synthetic)
+    return _typeset(_Document(*about, options, comparison_sections(comparison)), Path())
+
+
+def _typeset(report: _Document, folder: Path) -> bytes:
+    register_fonts()
+    paper = _PAPERS[report.options.paper]
+    width, height = (side - 2 * _MARGIN for side in paper)
+    summary, *rest = report.sections
     setter = Typesetter(width, folder)
     groups = [group for section in rest for group in _groups(section, setter)]
 
     def first_page(width: float) -> Group:
-        title, auditor = result.settings.title, clipped(result.settings.report.auditor, 80)
+        title, auditor = report.title, clipped(report.options.auditor, 80)
         return [
             paragraph(title, "title" if len(title) < 90 else "section"),
             paragraph(
-                f"CueCheck report, {result.created[:10]}" + f", by {auditor}" * bool(auditor),
+                f"CueCheck report, {report.created[:10]}" + f", by {auditor}" * bool(auditor),
                 "note",
             ),
             *(f for block in summary.blocks for f in Typesetter(width, folder).flowables(block)),
@@ -86,8 +110,8 @@ def render_pdf(result: AuditResult, folder: Path) -> bytes:
         canvas.saveState()
         canvas.setFont(REGULAR, 7)
         canvas.setFillColor(MUTED)
-        note = "Synthetic demonstration" if result.synthetic else "Not a clinical validation"
-        canvas.drawString(_MARGIN, 28, f"CueCheck {result.version}  ·  {note}")
+        note = "Synthetic demonstration" if report.synthetic else "Not a clinical validation"
+        canvas.drawString(_MARGIN, 28, f"CueCheck {report.version}  ·  {note}")
         canvas.translate(_MARGIN + width - 20, 28)
         canvas.drawRightString(0, 0, f"Page {canvas.getPageNumber()}")
         canvas.doForm(_PAGE_COUNT)
@@ -99,10 +123,10 @@ def render_pdf(result: AuditResult, folder: Path) -> bytes:
         buffer,
         pagesize=paper,
         pageTemplates=[template("first", height), template("rest", depth)],
-        title=result.settings.title,
+        title=report.title,
         author="",
         subject="",
-        creator=f"CueCheck {result.version}",
+        creator=f"CueCheck {report.version}",
         lang="en-GB",
         initialFontName=REGULAR,
     )

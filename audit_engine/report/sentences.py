@@ -1,7 +1,7 @@
 """The plain words for a cue: its verdict, and the answer to each of the four questions."""
 
 from audit_engine.report.blocks import Tone
-from audit_engine.report.numbers import counted, joined, named, per_hundred, percent
+from audit_engine.report.numbers import counted, named, per_hundred, percent
 from audit_engine.result import (
     AuditResult,
     CueResult,
@@ -36,11 +36,6 @@ _WHY: dict[Reason, str] = {
     "one_class_only": "A fixed region is tested by swapping it between classes, and these images "
     "are all of one class.",
     "step_not_run": "The step that edits the images was not run.",
-}
-_SETUP = {
-    "constant_model": "The model gives every image the same answer, so it could not be audited.",
-    "classes_swapped": "The model is wrong more often than chance, so it may be set up wrongly.",
-    "at_chance": "The model is not clearly better than guessing on these images.",
 }
 
 
@@ -255,46 +250,6 @@ def cautions(cue: CueResult) -> list[str]:
     if any(test.weak_sham for test in cue.tests):
         notes.append("Too few images suited the usual sham edit, so a weaker control was used.")
     return notes
-
-
-def setup_fault(result: AuditResult) -> str | None:
-    """A sign that the model or labels were read wrongly, unless a shortcut shows regardless."""
-    if any(is_shortcut(cue) for cue in result.cues):
-        return None
-    return next((_SETUP[f.code] for f in result.findings if f.code in _SETUP), None)
-
-
-def overall(result: AuditResult) -> str:
-    """The most serious thing that the audit can say. It never calls the model safe."""
-
-    def names(cues: list[CueResult]) -> str:
-        shown = [named(cue.name) for cue in cues[:2]]
-        return joined(shown + [f"{len(cues) - 2} more"] * (len(cues) > 2))
-
-    if fault := setup_fault(result):
-        return fault
-    if shortcuts := [cue for cue in result.cues if is_shortcut(cue)]:
-        return (
-            f"The model relies on {names(shortcuts)}, so its accuracy cannot be taken at "
-            "face value."
-        )
-    if any(finding.code == "cues_hide_each_other" for finding in result.findings):
-        return (
-            "The model moves when all the cues are removed at once, though no single one was "
-            "shown to matter."
-        )
-    if telling := [cue for cue in result.cues if is_telltale(cue)]:
-        verb = "gives" if len(telling) == 1 else "give"
-        return (
-            f"No shortcut was proven, but {names(telling)} {verb} the label away, so a high score "
-            "on these images does not show that the model reads the disease."
-        )
-    tested = [cue for cue in result.cues if cue.tests]
-    if unsettled := [cue for cue in tested if cue.verdict != "no_reliance"]:
-        return f"This audit cannot tell whether {names(unsettled)} acts as a shortcut."
-    if tested:
-        return "No effect of the regions tested was found. Other shortcuts have not been ruled out."
-    return "No cue was tested, so this audit says nothing about shortcuts."
 
 
 def _why_exploratory(cue: CueResult) -> str:

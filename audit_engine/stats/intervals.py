@@ -16,18 +16,20 @@ from audit_engine.result import Estimate
 
 ALPHA = 0.05
 Z = float(special.ndtri(1 - ALPHA / 2))
+UNKNOWN = Estimate(value=0, low=0, high=1)
+"""The rate among no cases."""
 
 
-def wilson(rate: float, count: float) -> Estimate:
+def wilson(rate: float, count: float, alpha: float = ALPHA) -> Estimate:
     """Wilson's interval, which stays honest at 0% and 100%. `count` need not be whole."""
-    spread = Z * Z / count
+    spread = float(special.ndtri(1 - alpha / 2)) ** 2 / count
     centre = (rate + spread / 2) / (1 + spread)
     half = math.sqrt(spread * (rate * (1 - rate) + spread / 4)) / (1 + spread)
     low, high = max(0.0, centre - half), min(1.0, centre + half)
     return Estimate(value=rate, low=min(low, rate), high=max(high, rate))
 
 
-def proportion(hits: Flags, patients: Ints) -> Estimate | None:
+def proportion(hits: Flags, patients: Ints, alpha: float = ALPHA) -> Estimate | None:
     """A rate per image, with the count reduced by how alike each patient's images are."""
     if not len(hits):
         return None
@@ -38,7 +40,7 @@ def proportion(hits: Flags, patients: Ints) -> Estimate | None:
         count = len(values) / max(1.0, jackknife_variance(values, patients) / by_image)
     else:  # Likeness cannot be measured, so assume that a patient's images always agree.
         count = sizes.sum() ** 2 / (sizes**2).sum()
-    return wilson(float(values.mean()), float(count))
+    return wilson(float(values.mean()), float(count), alpha)
 
 
 def average(parts: Sequence[Estimate]) -> Estimate:
@@ -46,6 +48,14 @@ def average(parts: Sequence[Estimate]) -> Estimate:
     value = sum(part.value for part in parts) / len(parts)
     below = math.hypot(*(part.value - part.low for part in parts)) / len(parts)
     above = math.hypot(*(part.high - part.value for part in parts)) / len(parts)
+    return Estimate(value=value, low=value - below, high=value + above)
+
+
+def difference(first: Estimate, second: Estimate) -> Estimate:
+    """`first` less `second`, which are independent (MOVER)."""
+    value = first.value - second.value
+    below = math.hypot(first.value - first.low, second.high - second.value)
+    above = math.hypot(first.high - first.value, second.value - second.low)
     return Estimate(value=value, low=value - below, high=value + above)
 
 

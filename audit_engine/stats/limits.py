@@ -6,3 +6,5 @@ GROSS_MARGIN = 0.10
 FEWEST_TO_CONVICT = 5
 FEWEST_TO_CLEAR = 30
 """With fewer, a cue that sways one patient in ten could easily go unseen."""
+WHOLE_IMAGE_MARGIN = 0.25
+"""Changing a whole image also changes the disease in it, so only a large effect convicts."""

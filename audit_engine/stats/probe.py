@@ -6,7 +6,6 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import stats
 from sklearn.kernel_ridge import KernelRidge
-from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.model_selection import StratifiedGroupKFold
 from sklearn.preprocessing import StandardScaler
 
@@ -56,6 +55,15 @@ def probe(
     )
 
 
+def transferred_scores(features: Floats, targets: Floats, others: Floats) -> Floats:
+    """What a probe that is fitted to `features` makes of `others`."""
+    scaler = StandardScaler().fit(features)
+    known, new = (scaler.transform(each).clip(-5, 5) for each in (features, others))
+    model = KernelRidge(alpha=0.5, kernel="rbf", gamma=0.5 / features.shape[1])
+    # Centring stops a fold's own class balance from counting against it.
+    return np.asarray(model.fit(known, targets - targets.mean(axis=0)).predict(new))
+
+
 def _held_out_scores(
     features: Floats, targets: Floats, labels: Ints, patients: Ints, seed: int
 ) -> Floats:
@@ -67,12 +75,7 @@ def _held_out_scores(
     for train, test in folds:
         if not len(test):
             continue
-        scaled = StandardScaler().fit(features[train]).transform(features).clip(-5, 5)
-        kernel = rbf_kernel(scaled, scaled[train], gamma=0.5 / features.shape[1])
-        # Centring per fold stops a fold's own class balance from counting against it.
-        centred = flat[train] - flat[train].mean(axis=0)
-        model = KernelRidge(alpha=0.5, kernel="precomputed").fit(kernel[train], centred)
-        scores[test] = model.predict(kernel[test])
+        scores[test] = transferred_scores(features[train], flat[train], features[test])
     return scores.round(9).reshape(targets.shape)
 
 

@@ -28,7 +28,7 @@ from audit_engine.models.network import ModelFile
 from audit_engine.progress import Progress
 from audit_engine.project.mask_store import MaskKey
 from audit_engine.project.project import Project
-from audit_engine.project_audit import add_run, export_project
+from audit_engine.project_audit import add_comparison, add_run, export_project
 from audit_engine.recipes import Proposal
 from audit_engine.repeat import repeat_audit
 from audit_engine.stats.scores import ScoreReader
@@ -43,7 +43,9 @@ _proposers: dict[tuple[Path, Path, int], Proposer] = {}
 
 
 def handle(job: messages.Job, progress: Progress) -> object:
-    if isinstance(job, messages.CheckSetup | messages.RunAudit | messages.RepeatAudit):
+    if isinstance(
+        job, messages.CheckSetup | messages.RunAudit | messages.CompareModels | messages.RepeatAudit
+    ):
         _held.clear()
     match job:
         case messages.BuildDemo():
@@ -62,6 +64,8 @@ def handle(job: messages.Job, progress: Progress) -> object:
             return _proposals(job, progress)
         case messages.RunAudit():
             return add_run(Project(job.folder, job.state), trusted=job.trusted, progress=progress)
+        case messages.CompareModels():
+            return add_comparison(Project(job.folder, job.state), job.models, job.trusted, progress)
         case messages.RepeatAudit():
             return repeat_audit(job.run, job.moved, trusted=job.trusted, progress=progress)
         case messages.ExportEdits():

@@ -10,7 +10,7 @@ from audit_engine.card import ModelCard
 from audit_engine.data.dataset import Dataset
 from audit_engine.errors import ClassError, InputError, TrustError
 from audit_engine.project.mask_store import MaskStore
-from audit_engine.project.state import ProjectState
+from audit_engine.project.state import ProjectState, RivalEntry
 from audit_engine.result import Finding, Performance, Skipped
 from audit_engine.saved_inputs import Moved
 from audit_engine.settings import LabelRules, MapMethod, Settings
@@ -104,6 +104,16 @@ class RunAudit:
 
 
 @dataclass(frozen=True)
+class CompareModels:
+    """Answered with the new comparison's folder."""
+
+    folder: Path
+    state: ProjectState
+    models: dict[str, RivalEntry]
+    trusted: frozenset[Path]
+
+
+@dataclass(frozen=True)
 class RepeatAudit:
     """Answered with a RepeatOutcome."""
 
@@ -133,6 +143,7 @@ Job = (
     | CheckSetup
     | AskOpinion
     | RunAudit
+    | CompareModels
     | RepeatAudit
     | DownloadModel
     | ExportEdits

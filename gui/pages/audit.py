@@ -1,7 +1,9 @@
 """Step 3: one button, with good defaults."""
 
+from collections.abc import Iterator
+
 from audit_engine.project.state import CueEntry
-from audit_engine.report.numbers import counted, named
+from audit_engine.report.numbers import counted, joined, named
 from audit_engine.stats.limits import FEWEST_TO_CLEAR, FEWEST_TO_CONVICT
 
 from ..session import Session
@@ -57,6 +59,8 @@ class AuditPage(Page):
         if not cues:
             maps = "" if closed else ", and maps of where it looks"
             self._plan.addWidget(label(f"The model's accuracy{maps}.", "muted"))
+        for title, advice in self._beyond_cues():
+            self._plan.addLayout(column(label(title, "strong"), label(advice, "muted"), spacing=1))
 
         if obstacle.endswith("…"):
             self._notice.say("neutral", obstacle, "The audit can start in a moment.")
@@ -67,7 +71,7 @@ class AuditPage(Page):
             self._notice.fail(session.runs.failure, None if closed else ("Retry", self._start))
         elif not cues:
             mark = ("Mark a cue", lambda: self.go_to.emit(MARK))
-            self._notice.say("caution", "No cue is marked, so there will be no verdict.", "", mark)
+            self._notice.say("caution", "No cue is marked, so no region will be tested.", "", mark)
         else:
             self._notice.hide()
         self._run.setVisible(not running and not closed)
@@ -91,6 +95,17 @@ class AuditPage(Page):
     def _toggle_options(self) -> None:
         self._options.setVisible(self._options.isHidden())
         self._toggle.setText("Show options" if self._options.isHidden() else "Hide options")
+
+    def _beyond_cues(self) -> Iterator[tuple[str, str]]:
+        state = self.session.state
+        if names := [named(entry.name) for entry in state.external]:
+            yield f"Images from elsewhere: {joined(names)}", "They will be compared with your own."
+        if "data" in state.settings.steps:
+            yield (
+                "What cannot be painted",
+                "Colour, light and sharpness; subgroups; duplicates; and whether the hospital or "
+                "the files give the label away.",
+            )
 
     def _describe(self, cue: CueEntry) -> tuple[str, str]:
         images = self.session.inputs.position

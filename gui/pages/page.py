@@ -1,4 +1,4 @@
-"""What the four steps have in common."""
+"""What the pages of an open project have in common."""
 
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QWidget
@@ -6,7 +6,7 @@ from PySide6.QtWidgets import QWidget
 from ..session import Session
 from ..widgets.basic import Item, column
 
-SET_UP, MARK, AUDIT, RESULTS = range(4)
+SET_UP, MARK, AUDIT, RESULTS, COMPARE = range(5)
 
 
 class Page(QWidget):
@@ -21,6 +21,11 @@ class Page(QWidget):
         layout = column(*items, spacing=10)
         layout.setContentsMargins(22, 16, 22, 14)
         self.setLayout(layout)
+
+    @property
+    def busy(self) -> bool:
+        """Whether it has long work of its own under way."""
+        return False
 
     def status(self) -> tuple[str, bool]:
         """For the side rail: what is done or still needed, and whether the step is complete."""

@@ -4,12 +4,11 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import QSignalBlocker, Qt, QTimer, QUrl
-from PySide6.QtGui import QDesktopServices, QShowEvent
-from PySide6.QtWidgets import QTabBar
+from PySide6.QtGui import QShowEvent
 
+from audit_engine.data.dataset import Dataset
 from audit_engine.repeat_outcome import RepeatOutcome
-from audit_engine.report.blocks import Block, Link, Section
+from audit_engine.report.blocks import Link, Section
 from audit_engine.result import AuditResult
 from audit_engine.saved_inputs import Moved
 from audit_engine.settings import ReportOptions
@@ -22,19 +21,15 @@ from ..supervisor import Ticket
 from ..widgets.basic import (
     STRETCH,
     button,
-    clear,
-    column,
-    frame,
+    filling,
     label,
-    literal,
     row,
-    scrolling,
-    tooltip,
 )
 from ..widgets.block_view import BlockViewer
 from ..widgets.images_behind import ImagesBehind
 from ..widgets.notice import Notice
 from ..widgets.progress_panel import ProgressPanel
+from ..widgets.report_view import ReportView
 from .page import AUDIT, MARK, Page
 
 
@@ -53,27 +48,14 @@ class ResultsPage(Page):
         self._wanted: tuple[Path, ReportOptions] | None = None
         self._repeating: Ticket | None = None
         self._report: _Report | None = None
-        self._queue: list[Block] = []
         self._state, self._outcome = Notice(), Notice(dismissable=True)
         self._export = button("Export PDF…", self._open_export, "primary")
         self._repeat = button("Check that it repeats", self._start_repeat)
         self._repeat.setToolTip("Run this audit again, and compare its inputs and figures")
         self._progress = ProgressPanel(self._end_repeat)
-        self._tabs = QTabBar(expanding=False, drawBase=False, elideMode=Qt.TextElideMode.ElideRight)
-        self._tabs.currentChanged.connect(self._show_section)
-        self._blocks = column(spacing=10)
-        sheet = column(self._blocks, STRETCH)
-        sheet.setContentsMargins(20, 14, 20, 18)
-        self._scroll = scrolling(sheet)
-        self._card = frame("card", column(self._tabs, frame("rule"), self._scroll, spacing=0), 2)
-        # One block at a time, so that a long section never stalls the window.
-        self._builder = QTimer(self, interval=0)
-        self._builder.timeout.connect(self._add_block)
+        self._view = ReportView()
         header = row(label("Results", "title", wrap=False), STRETCH, self._repeat, self._export)
-        body = column(spacing=0)
-        body.addWidget(self._card, 1000)
-        body.addStretch(1)
-        self.lay_out(header, self._state, self._outcome, self._progress, body)
+        self.lay_out(header, self._state, self._outcome, self._progress, filling(self._view))
 
     def status(self) -> tuple[str, bool]:
         runs = self.session.runs
@@ -104,7 +86,7 @@ class ResultsPage(Page):
             self._state.say("caution", "These results are out of date.", why, audit)
         else:
             self._state.hide()
-        self._card.setVisible(self._report is not None)
+        self._view.setVisible(self._report is not None)
         self._export.setEnabled(self._report is not None)
         ready = self._report is not None and not self.session.inputs.obstacle
         self._repeat.setEnabled(ready and not runs.running and not self._repeating)
@@ -116,36 +98,21 @@ class ResultsPage(Page):
         if (report.folder, report.result.settings.report) != self._wanted:
             return
         self._report = report
-        with QSignalBlocker(self._tabs):
-            while self._tabs.count():
-                self._tabs.removeTab(0)
-            for section in report.sections:
-                at = self._tabs.addTab(literal(section.title))
-                self._tabs.setTabToolTip(at, tooltip(section.title))
-        self._show_section(0)
+        self._view.present(report.sections, BlockViewer(report.folder, self._follow))
         self.refresh()
 
-    def _show_section(self, at: int) -> None:
-        clear(self._blocks)
-        self._scroll.verticalScrollBar().setValue(0)
-        self._queue = list(self._report.sections[at].blocks) if self._report else []
-        self._builder.start()
-
-    def _add_block(self) -> None:
-        if self._queue and self._report:
-            viewer = BlockViewer(self._report.folder, self._follow)
-            self._blocks.addWidget(viewer.widget(self._queue.pop(0)))
-        else:
-            self._builder.stop()
-
     def _follow(self, link: Link) -> None:
-        data = self.session.path(self.session.state.data)
-        if self._report and data:
-            run, classes = self._report.folder, self._report.result.classes
-            bits = self.session.inputs.dataset.bits if self.session.inputs.dataset else 0
-            ImagesBehind(
-                self, link, run=run, data=data, bits=bits, classes=classes, open_image=self._open
-            )
+        if self._report is None:
+            return
+        session, result = self.session, self._report.result
+        name = next((each.name for each in result.external if each.key == link.key), None)
+        found = (d for entry, d in session.inputs.other_sets.found.items() if entry.name == name)
+        dataset = next(found, None) if name else session.inputs.dataset
+        if isinstance(dataset, Dataset):
+            opener = None if name else self._open
+            ImagesBehind(self, link, self._report.folder, dataset, result.classes, opener)
+        else:
+            self._outcome.say("caution", "Those images cannot be shown.", "Choose them in Set up.")
 
     def _open(self, image: str) -> None:
         self.session.singled_out.emit(image)
@@ -184,16 +151,7 @@ class ResultsPage(Page):
     def _open_export(self) -> None:
         if self._report:
             dialog = ExportDialog(self, self.session, self._report.folder, self._report.result)
-            dialog.saved.connect(self._exported)
-
-    def _exported(self, target: Path) -> None:
-        self._outcome.say(
-            "neutral", f"Saved as {target}", "", ("Open it", partial(self._open_pdf, target))
-        )
-
-    def _open_pdf(self, path: Path) -> None:
-        if not QDesktopServices.openUrl(QUrl.fromLocalFile(path)):
-            self._outcome.say("caution", "No PDF viewer was found.", f"The report is at {path}")
+            dialog.saved.connect(self._outcome.saved)
 
 
 def _load(folder: Path, options: ReportOptions) -> _Report:

@@ -14,6 +14,7 @@ from .page import MARK, Page
 from .setup_first_look import FirstLookPanel
 from .setup_images import ImagesPanel
 from .setup_model import ModelPanel
+from .setup_other_sets import OtherSetsPanel
 
 
 class SetupPage(Page):
@@ -24,6 +25,7 @@ class SetupPage(Page):
         self.setAcceptDrops(True)
         self._model, self._images = ModelPanel(session), ImagesPanel(session)
         self._look = FirstLookPanel(session, self._model.describe, self._images.match_classes)
+        self._others = OtherSetsPanel(session)
         self._next = button("Next: mark what you suspect", lambda: self.go_to.emit(MARK), "primary")
         pair = row(spacing=14)
         for panel in (self._model, self._images):
@@ -31,7 +33,7 @@ class SetupPage(Page):
         where = label(f"This project is kept in {session.project.folder}", "note")
         footer = row(where, self._next)
         footer.setStretch(0, 1)
-        body = scrolling(column(pair, self._look, STRETCH, spacing=14))
+        body = scrolling(column(pair, self._look, self._others, STRETCH, spacing=14))
         self.lay_out(label("Set up", "title"), body, footer)
 
     def status(self) -> tuple[str, bool]:
@@ -40,7 +42,7 @@ class SetupPage(Page):
         return inputs.obstacle or ready, not inputs.obstacle
 
     def refresh(self) -> None:
-        for panel in (self._model, self._images, self._look):
+        for panel in (self._model, self._images, self._look, self._others):
             panel.refresh()
         self._next.setEnabled(self.session.inputs.dataset is not None)
 

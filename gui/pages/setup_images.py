@@ -1,10 +1,11 @@
 """The images' half of Set up."""
 
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import QSize
-from PySide6.QtWidgets import QComboBox, QFrame, QPlainTextEdit
+from PySide6.QtWidgets import QComboBox, QFrame, QPlainTextEdit, QWidget
 
 from audit_engine.data.dataset import ALL_SPLITS, Dataset
 from audit_engine.data.layout import TABLE_SUFFIXES
@@ -83,7 +84,7 @@ class ImagesPanel(QFrame):
             item for found in (inputs.dataset, inputs.look) if found for item in found.skipped
         ]
         if skipped:
-            action = ("Show…", partial(self._list, skipped))
+            action = ("Show…", partial(list_skipped, self, skipped))
             self._skipped.say("caution", f"{counted(len(skipped), 'file')} left out.", "", action)
         else:
             self._skipped.hide()
@@ -107,7 +108,8 @@ class ImagesPanel(QFrame):
     def match_classes(self) -> None:
         state, inputs = self._session.state, self._session.inputs
         if inputs.dataset:
-            labels, card = inputs.dataset.class_counts(), None if state.closed else state.card
+            labels = inputs.other_sets.label_counts() | inputs.dataset.class_counts()
+            card = None if state.closed else state.card
             ClassesDialog(self, card, labels, inputs.rules, inputs.change_rules)
 
     def _correct_columns(self) -> None:
@@ -131,17 +133,21 @@ class ImagesPanel(QFrame):
     def _browse_table(self) -> None:
         choose_file(self, "Choose the label table", TABLE_KINDS, self._session.inputs.choose_labels)
 
-    def _list(self, skipped: list[Skipped]) -> None:
-        lines = QPlainTextEdit(readOnly=True)
-        lines.setPlainText("\n".join(f"{item.image}: {item.reason}." for item in skipped))
-        dialog = Dialog(self, "Files left out", QSize(720, 400))
-        dialog.present(lines, confirm="Close", cancel=None)
+
+def list_skipped(parent: QWidget, skipped: Sequence[Skipped]) -> None:
+    lines = QPlainTextEdit(readOnly=True)
+    lines.setPlainText("\n".join(f"{item.image}: {item.reason}." for item in skipped))
+    Dialog(parent, "Files left out", QSize(720, 400)).present(lines, confirm="Close", cancel=None)
+
+
+def class_summary(dataset: Dataset) -> str:
+    counts = [f"{count:,} {name or 'unlabelled'}" for name, count in dataset.class_counts().items()]
+    rest = f" and {len(counts) - _CLASSES_SHOWN} more classes" * (len(counts) > _CLASSES_SHOWN)
+    return f"{counted(len(dataset), 'image')}: {', '.join(counts[:_CLASSES_SHOWN])}{rest}."
 
 
 def _summary(dataset: Dataset) -> str:
-    counts = [f"{count:,} {name}" for name, count in dataset.class_counts().items()]
-    rest = f" and {len(counts) - _CLASSES_SHOWN} more classes" * (len(counts) > _CLASSES_SHOWN)
-    lines = [f"{counted(len(dataset), 'image')}: {', '.join(counts[:_CLASSES_SHOWN])}{rest}."]
+    lines = [class_summary(dataset)]
     if dataset.grouped_by:
         patients = int(dataset.patient_numbers().max()) + 1
         lines.append(f"They come from {counted(patients, dataset.grouped_by)}.")

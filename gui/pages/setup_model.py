@@ -16,7 +16,7 @@ from ..widgets.card_form import CardForm
 from ..widgets.dialogs import Dialog, choose_file, choose_folder
 from ..widgets.notice import Notice
 
-_KINDS = f"Models ({' '.join(f'*{suffix}' for suffix in SUFFIXES)})"
+MODEL_KINDS = f"Models ({' '.join(f'*{suffix}' for suffix in SUFFIXES)})"
 _ANY_MODEL = "PyTorch, safetensors, ONNX or Keras, a Hugging Face or timm folder, or a model.py."
 _CLOSED = (
     "CueCheck will export edited images for you to run through the vendor's system, and audit the "
@@ -107,7 +107,7 @@ class ModelPanel(QFrame):
         )
 
     def _browse(self) -> None:
-        choose_file(self, "Choose the model", _KINDS, self._session.inputs.choose_model)
+        choose_file(self, "Choose the model", MODEL_KINDS, self._session.inputs.choose_model)
 
     def _browse_folder(self) -> None:
         choose_folder(

@@ -63,6 +63,14 @@ def column(*items: Item, spacing: int = 8) -> QVBoxLayout:
     return layout
 
 
+def filling(widget: QWidget) -> QVBoxLayout:
+    """The widget takes the rest of the page, and leaves it blank while hidden."""
+    layout = column(spacing=0)
+    layout.addWidget(widget, 1000)
+    layout.addStretch(1)
+    return layout
+
+
 def holder(layout: QLayout) -> QWidget:
     widget = QWidget()
     widget.setLayout(layout)

@@ -6,7 +6,8 @@ from pathlib import Path
 from PySide6.QtCore import QSize
 from PySide6.QtWidgets import QWidget
 
-from audit_engine.predictions import ORIGINAL, Prediction, read_predictions
+from audit_engine.data.dataset import Dataset
+from audit_engine.predictions import Prediction, read_predictions
 from audit_engine.report.blocks import Link
 from audit_engine.report.numbers import counted, per_hundred
 
@@ -22,18 +23,15 @@ class ImagesBehind(Dialog):
         self,
         parent: QWidget,
         link: Link,
-        *,
         run: Path,
-        data: Path,
-        bits: int,
+        dataset: Dataset,
         classes: tuple[str, ...],
-        open_image: Callable[[str], None],
+        open_image: Callable[[str], None] | None,
     ) -> None:
         words = [link.title, link.label and f"truly {link.label}"]
         words.append(link.predicted and f"answered {link.predicted}")
         super().__init__(parent, ", ".join(filter(None, words)), QSize(920, 600))
-        self._data, self._classes, self._open_image = data, classes, open_image
-        self._bits = bits
+        self._dataset, self._classes, self._open_image = dataset, classes, open_image
         self.rows: list[Prediction] = []
         self._summary, notice = label("Loading…", "muted"), Notice()
         self._grid = Thumbnails(QSize(160, 120), 2, self._tile)
@@ -45,21 +43,24 @@ class ImagesBehind(Dialog):
     def _show(self, rows: list[Prediction]) -> None:
         self.rows = rows
         text = f"{counted(len(rows), 'image')}, wrong answers first."
-        if any(row.condition != ORIGINAL for row in rows):
+        if any(row.edited for row in rows):
             text += " Pictures are shown untouched; “Edited” means that the answer is for the edit."
-        self._summary.setText(f"{text} Double-click one to open it.")
-        self._grid.show_images(self._data, [row.image for row in rows], self._bits)
+        self._summary.setText(text + " Double-click one to open it." * bool(self._open_image))
+        self._grid.show_images(
+            self._dataset.folder, [row.image for row in rows], self._dataset.bits
+        )
 
     def _tile(self, at: int) -> Tile:
         row = self.rows[at]
         score = per_hundred(row.scores[self._classes.index(row.predicted)])
         outcome = "Right" if row.predicted == row.label else "Wrong"
         caption = f"Truly {row.label}\n{outcome}: {score}% {row.predicted}"
-        return Tile(caption, "Edited" * (row.condition != ORIGINAL))
+        return Tile(caption, "Edited" * (row.edited))
 
     def _open(self, at: int) -> None:
-        self.accept()
-        self._open_image(self.rows[at].image)
+        if self._open_image:
+            self.accept()
+            self._open_image(self.rows[at].image)
 
 
 def _matching(run: Path, link: Link) -> list[Prediction]:

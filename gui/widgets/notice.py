@@ -1,9 +1,10 @@
 """A message in place, with its remedy and at most one action."""
 
 from collections.abc import Callable
+from pathlib import Path
 
-from PySide6.QtCore import Qt
-from PySide6.QtGui import QGuiApplication
+from PySide6.QtCore import Qt, QUrl
+from PySide6.QtGui import QDesktopServices, QGuiApplication
 from PySide6.QtWidgets import QFrame
 
 from audit_engine.report.blocks import Tone
@@ -54,6 +55,13 @@ class Notice(QFrame):
         self.say("alarm", failure.cause, failure.remedy, action)
         self._details = failure.details
         self._copy.setVisible(bool(failure.details))
+
+    def saved(self, pdf: Path) -> None:
+        def view() -> None:
+            if not QDesktopServices.openUrl(QUrl.fromLocalFile(pdf)):
+                self.say("caution", "No PDF viewer was found.", f"The report is at {pdf}")
+
+        self.say("neutral", f"Saved as {pdf}", "", ("Open it", view))
 
     def _copy_details(self) -> None:
         QGuiApplication.clipboard().setText(self._details)

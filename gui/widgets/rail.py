@@ -6,7 +6,7 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QKeySequence
 from PySide6.QtWidgets import QButtonGroup, QFrame, QPushButton
 
-from .basic import STRETCH, button, column, label, restyle, row
+from .basic import STRETCH, button, column, frame, label, restyle, row
 
 
 class _Step(QPushButton):
@@ -35,14 +35,31 @@ class _Step(QPushButton):
         restyle(self._badge, "done", done)
 
 
+class _Extra(QPushButton):
+    """A page beyond the four steps."""
+
+    def __init__(self, title: str) -> None:
+        super().__init__(title)
+        self.setProperty("role", "extra")
+        self.setCheckable(True)
+        self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self.setAccessibleName(title)
+
+    def report(self, status: str, _done: bool) -> None:
+        self.setText("\n".join(filter(None, [self.accessibleName(), status])))
+
+
 class Rail(QFrame):
     chosen = Signal(int)
 
-    def __init__(self, titles: Sequence[str], leave: Callable[[], object]) -> None:
+    def __init__(
+        self, titles: Sequence[str], extras: Sequence[str], leave: Callable[[], object]
+    ) -> None:
         super().__init__()
         self.setProperty("role", "rail")
         self.setFixedWidth(206)
-        self.steps = [_Step(number, title) for number, title in enumerate(titles, 1)]
+        numbered, more = [_Step(n, title) for n, title in enumerate(titles, 1)], map(_Extra, extras)
+        self.steps: list[_Step | _Extra] = [*numbered, *more]
         group = QButtonGroup(self)
         for at, step in enumerate(self.steps):
             group.addButton(step, at)
@@ -52,6 +69,8 @@ class Rail(QFrame):
         footer = column(promise, button("Close project", leave), spacing=10)
         for part in (name, footer):
             part.setContentsMargins(10, 6, 6, 8)
-        layout = column(name, *self.steps, STRETCH, footer, spacing=4)
+        layout = column(
+            name, *numbered, frame("rule"), *self.steps[len(titles) :], STRETCH, footer, spacing=4
+        )
         layout.setContentsMargins(8, 12, 8, 10)
         self.setLayout(layout)

@@ -7,7 +7,15 @@ from pypdf import PdfReader
 from PySide6.QtCore import QMimeData, QPointF, Qt, QUrl
 from PySide6.QtGui import QDragEnterEvent, QDropEvent
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QApplication, QComboBox, QLineEdit, QPlainTextEdit, QSpinBox, QTabBar
+from PySide6.QtWidgets import (
+    QApplication,
+    QComboBox,
+    QLineEdit,
+    QListWidget,
+    QPlainTextEdit,
+    QSpinBox,
+    QTabBar,
+)
 
 from audit_engine import AuditResult, Settings
 from audit_engine.project.project import Project
@@ -15,6 +23,12 @@ from audit_engine.project_audit import add_run
 from tests.gui.user import LEFT
 from tests.project.test_project import FORMAT_1
 from tests.scenes import Reader, save_script
+
+
+def open_section(user, title):
+    (contents,) = user.wait(lambda: user.visible(QListWidget))
+    (item,) = contents.findItems(title, Qt.MatchFlag.MatchExactly)
+    QTest.mouseClick(contents.viewport(), LEFT, pos=contents.visualItemRect(item).center())
 
 
 def open_tab(user, title):
@@ -62,11 +76,11 @@ def test_the_demo_from_the_start_screen_to_a_pdf(user, tmp_path):
     assert "Ready to export" in user.screen()
     user.sees("biopsy")
 
-    open_tab(user, "Cue: ruler")
+    open_section(user, "Cue: ruler")
     user.click("153")
     user.sees("153 images, wrong answers first")
     user.click("Close")
-    open_tab(user, "Where the model looks")
+    open_section(user, "Where the model looks")
     user.sees("Grad-CAM, on 48 images")
 
     user.click("Mark")

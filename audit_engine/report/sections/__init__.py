@@ -12,8 +12,12 @@ from audit_engine.report.sections import (
     closing,
     combined,
     cue,
+    data,
+    external,
     method,
+    subgroups,
     summary,
+    whole_image,
 )
 from audit_engine.result import AuditResult
 
@@ -27,6 +31,10 @@ class Chapter:
 CHAPTERS = [
     Chapter(cue.sections, cue.checks),
     Chapter(combined.sections),
+    Chapter(whole_image.sections),
+    Chapter(external.sections, external.checks),
+    Chapter(data.sections, data.checks),
+    Chapter(subgroups.sections, subgroups.checks),
     Chapter(attribution.sections),
     Chapter(baseline.sections),
 ]
@@ -43,10 +51,10 @@ def all_sections(result: AuditResult, appendices: Iterable[Section] = ()) -> lis
         closing.checklist_section(checks),
         closing.sign_off(result),
     ]
-    return [summary.section(result, checks), *_numbered(body)]
+    return [summary.section(result, checks), *numbered(body)]
 
 
-def _numbered(sections: Iterable[Section]) -> Iterator[Section]:
+def numbered(sections: Iterable[Section]) -> Iterator[Section]:
     tables, figures = itertools.count(1), itertools.count(1)
 
     def number(block: Block) -> Block:

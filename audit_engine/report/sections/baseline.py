@@ -6,7 +6,7 @@ from functools import partial
 
 from audit_engine.report import charts, tables
 from audit_engine.report.blocks import Block, Cell, Chart, Heading, Link, Section, Table, Text
-from audit_engine.report.numbers import decimal_cell, rate_cell
+from audit_engine.report.numbers import capitalised, decimal_cell, rate_cell
 from audit_engine.result import AuditResult
 
 _MOST_NAMED = 50
@@ -63,7 +63,7 @@ def _blocks(result: AuditResult) -> Iterator[Block]:
     yield from map(Text, unmatched)
     if result.skipped:
         reasons = Counter(item.reason for item in result.skipped).most_common()
-        rows = [[Cell(why[0].upper() + why[1:]), Cell(f"{count:,}")] for why, count in reasons]
+        rows = [[Cell(capitalised(why)), Cell(f"{count:,}")] for why, count in reasons]
         yield Table(["Reason", "Files"], rows, "Files that were left out of every figure")
         named = result.settings.report.file_names
         names = "; ".join(item.image for item in result.skipped[:_MOST_NAMED])

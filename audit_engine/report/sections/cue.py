@@ -72,7 +72,7 @@ def checks(result: AuditResult) -> Iterator[Check]:
         yield Check(ABLATION, True, f"Edited, against a sham: {joined(tested)}.")
 
 
-def example_pictures(examples: Sequence[Example], cases: Cases) -> list[Picture]:
+def example_pictures(examples: Sequence[Example], cases: Cases, edit: str = "") -> list[Picture]:
     """Before and after, for each case that may be shown."""
     pictures = []
     for case in (case for case in examples if cases.may_show(case.image, case.donor)):
@@ -83,7 +83,7 @@ def example_pictures(examples: Sequence[Example], cases: Cases) -> list[Picture]
                 case.score_before,
                 case.predicted_before,
             ),
-            (case.after, _AFTER[case.edit], case.score_after, case.predicted_after),
+            (case.after, edit or _AFTER[case.edit], case.score_after, case.predicted_after),
         )
         for path, title, score, answer in sides:
             caption = f"{title}\nAnswer: {answer}\n"

@@ -35,7 +35,7 @@ _METHOD = (
     (
         "Limits",
         "The figure without a cue is an estimate on these images, not an external validation. An "
-        "edit cannot restore what a cue covered, or reach one that is spread over the whole image. "
+        "edit cannot restore what a cue covered, and only six qualities of whole images are tried. "
         "The rule's error rates were measured on drawn cues, and real ones may be harder.",
     ),
 )
@@ -82,6 +82,7 @@ def _record(result: AuditResult) -> Iterator[tuple[str, str]]:
         inputs += [
             ("Images", "", sums.images),
             ("Label table", "", sums.labels),
+            *(("Other images", f"{name}\n", digest) for name, digest in sums.sets.items()),
             *(("Masks", f"{name}\n", digest) for name, digest in sums.masks.items()),
             ("Outlines", "", sums.anatomy),
         ]

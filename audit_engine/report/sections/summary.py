@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from audit_engine.report import sentences, tables
+from audit_engine.names import plain
+from audit_engine.report import data_sentences, sentences, tables
 from audit_engine.report.blocks import (
     Block,
     Callout,
@@ -27,10 +28,17 @@ from audit_engine.report.numbers import (
     percent,
     rate_cell,
 )
+from audit_engine.report.overall import overall, setup_fault
+from audit_engine.report.sections import data, external, whole_image
 from audit_engine.report.sections.cue import conditions, example_pictures
-from audit_engine.result import AuditResult, CueResult, Performance
+from audit_engine.result import AttributeResult, AuditResult, CueResult, Performance
 
-_SAID_ELSEWHERE = ("cue_gives_away_label", "unmatched_rows", "one_split")
+_SAID_ELSEWHERE = (
+    *("cue_gives_away_label", "unmatched_rows", "one_split", "whole_image_shortcut"),
+    *("external_gap", "external_shares_cue"),
+)
+_OF_ATTRIBUTES = ("label_confounded", "split_reliance", "subgroup_gap")
+_MOST_OF_ATTRIBUTES = 3
 _SERIOUSNESS = {"alarm": 0, "caution": 1, "neutral": 2}
 _TRAINING = {
     "unknown": "Unknown",
@@ -48,11 +56,17 @@ def section(result: AuditResult, checks: Sequence[Check]) -> Section:
         blocks.append(
             Text("Synthetic demonstration: the images are drawn, and show no patient.", "note")
         )
-    blocks += [Text(sentences.overall(result), "lead"), _particulars(result)]
+    confounder = data_sentences.coinciding(result.attributes)
+    blocks.append(Text(overall(result), "lead"))
+    blocks += _confounded(confounder, result) if confounder else ()
+    blocks.append(_particulars(result))
     blocks += [_callout(cue, result, among=len(cues)) for cue in cues]
-    if notes := [f.text for f in result.findings if f.code not in _SAID_ELSEWHERE]:
+    blocks += whole_image.callout(result)
+    if lines := [external.describe(each, result) for each in result.external]:
+        blocks.append(Callout("caution", "External sets", "", lines))
+    if notes := list(_notes(result)):
         blocks.append(Callout("caution", "Please note", "", notes))
-    blocks += _headline(cues, result)
+    blocks += () if confounder else _headline(cues, result)
     blocks += [Heading("What to do next"), *(Text(step, "bullet") for step in _next_steps(result))]
     untested = [check.item.short for check in checks if not check.done and check.item.short]
     blocks.append(
@@ -79,10 +93,42 @@ def what_was_audited(result: AuditResult) -> str:
                 f", with sensitivity {percent(figures.sensitivity.value)} "
                 f"and specificity {percent(figures.specificity.value)}"
             )
-        text += "."
+        text += (
+            ". That proves nothing here." if data_sentences.coinciding(result.attributes) else "."
+        )
     if result.skipped:
         text += f" Left out: {counted(len(result.skipped), 'file')}."
     return text
+
+
+def _confounded(confounder: AttributeResult, result: AuditResult) -> Iterator[Block]:
+    """It takes the place of the headline figures, which would only reassure."""
+    name = data_sentences.attribute_name(confounder)
+    lines = [
+        f"A model that only recognised {name} would score as well here as one that reads the "
+        "disease. No figure on these images can tell the two apart."
+    ]
+    others = [each for each in data_sentences.confounded(result.attributes) if each != confounder]
+    if names := [data_sentences.attribute_name(each) for each in others[:5]]:
+        lines.append(f"The label can also be told from {joined(names)}.")
+    yield Callout("alarm", "Confounded", f"The label can be read from {name} alone.", lines)
+    yield data.cross_table(confounder, result.classes)
+
+
+def _notes(result: AuditResult) -> Iterator[str]:
+    """An attribute is mentioned once, and not at all where a cue or the opening covers it."""
+    covered = {plain(cue.name) for cue in result.cues if cue.tests}
+    if data_sentences.coinciding(result.attributes):
+        covered |= {plain(each.name) for each in data_sentences.confounded(result.attributes)}
+    about: dict[str, str] = {}
+    for finding in result.findings:
+        if finding.code not in (*_SAID_ELSEWHERE, *_OF_ATTRIBUTES):
+            yield finding.text
+        elif finding.code in _OF_ATTRIBUTES and plain(finding.subject) not in covered:
+            about.setdefault(finding.subject, finding.text)
+    yield from list(about.values())[:_MOST_OF_ATTRIBUTES]
+    if rest := list(about)[_MOST_OF_ATTRIBUTES:]:
+        yield f"Later sections have findings on {counted(len(rest), 'more attribute')}."
 
 
 def _seriousness(cue: CueResult) -> tuple[int, float]:
@@ -106,6 +152,12 @@ def _particulars(result: AuditResult) -> Facts:
 def _callout(cue: CueResult, result: AuditResult, *, among: int) -> Callout:
     """The more cues share the page, the less is said of each."""
     brief, relies = among > 2, cue.verdict == "relies"
+    if not relies and data_sentences.coinciding(result.attributes):
+        found = "It gives the label away. " * sentences.is_telltale(cue)
+        why = "Whatever editing it does, the model can read the same confounder elsewhere."
+        return Callout(
+            "caution", "", f"This audit cannot clear the model of {named(cue.name)}", [found + why]
+        )
     lines = []
     if (
         not relies
@@ -173,13 +225,21 @@ def _errors(sides: dict[str, Performance], result: AuditResult) -> Iterator[list
 
 
 def _next_steps(result: AuditResult) -> Iterator[str]:
-    if sentences.setup_fault(result):
+    if confounder := data_sentences.coinciding(result.attributes):
+        yield (
+            "Do not judge the model by these images. Test it on a set in which every class occurs "
+            f"with each value of {data_sentences.attribute_name(confounder)}."
+        )
+        return
+    if setup_fault(result):
         yield "Check the model's description and the labels, then run the audit again."
     if any(sentences.is_shortcut(cue) for cue in result.cues):
         yield (
             "Do not judge this model by its accuracy as given. Even the estimate without the cue "
             "may rest on other shortcuts. Send this report to the model's developers."
         )
+    elif any(cue.verdict == "relies" for cue in result.whole_image):
+        yield "Test the model on images from other cameras, and send this report to its developers."
     if any(sentences.is_telltale(cue) for cue in result.cues):
         yield "Test the model on images in which the cue does not go with the label."
     if not result.cues or any(cue.verdict in ("inconclusive", "not_tested") for cue in result.cues):

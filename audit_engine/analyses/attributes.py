@@ -1,0 +1,50 @@
+"""The audited images by what is recorded of them, and by what their files tell."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from audit_engine.analyses import subgroups
+from audit_engine.analyses.study import Study
+from audit_engine.data.attributes import LeftOut, read_attribute
+from audit_engine.result import AttributeGroup, AttributeResult
+
+
+@dataclass(frozen=True)
+class Breakdown:
+    attributes: tuple[AttributeResult, ...]
+    groups: tuple[AttributeGroup, ...]
+
+
+def break_down(study: Study) -> Breakdown:
+    dataset, checking = study.dataset, "data" in study.settings.steps
+    classes = (*study.classes, *study.model.task.own)
+    read = [
+        read_attribute(
+            dataset.headings.get(name, name),
+            [case.attributes.get(name, "") for case in dataset.cases],
+            classes=classes,
+        )
+        for name in dataset.attribute_names()
+    ]
+    if checking:
+        for name in dict.fromkeys(name for case in dataset.cases for name in case.file_facts):
+            cells = [case.file_facts.get(name, "") for case in dataset.cases]
+            fact = read_attribute(name, cells, source="file")
+            read += [fact] * (not isinstance(fact, LeftOut))
+    results = subgroups.examine(
+        study.outcomes, read, confounding=checking, seed=study.settings.seed
+    )
+    groups: list[AttributeGroup] = []
+    for attribute, result in zip(read, results, strict=True):
+        if isinstance(attribute, LeftOut):
+            continue
+        for code, group in enumerate(result.subgroups):
+            members = np.flatnonzero(attribute.codes == code)
+            figures = study.performance(f"group{len(groups) + 1}", members)
+            groups.append(
+                AttributeGroup(
+                    **dict(figures), attribute=result.name, value=group.value, small=group.small
+                )
+            )
+    return Breakdown(results, tuple(groups))

@@ -1,0 +1,153 @@
+"""Images and patients that are in a set twice, or in two sets."""
+
+import itertools
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import cv2
+import numpy as np
+
+from audit_engine.analyses.pictures import displayed, keep
+from audit_engine.analyses.study import Study
+from audit_engine.arrays import Pixels
+from audit_engine.data.dataset import Dataset
+from audit_engine.data.pixels import ImageError
+from audit_engine.data.splits import TRAINING
+from audit_engine.inference.scorer import prefetched
+from audit_engine.names import plain
+from audit_engine.progress import Progress
+from audit_engine.result import HOME, TRAINING_SET, Copy, DuplicatePair, Leakage, Overlap
+from audit_engine.stats.copies import SIDE, near_copies
+
+_PAIRS_SHOWN = 6
+
+_Place = tuple[str, int]
+"""A set, and a position in it."""
+
+
+@dataclass(frozen=True)
+class Files:
+    dataset: Dataset
+    digests: Mapping[str, str]
+
+
+def thumbnail(pixels: Pixels) -> np.ndarray:
+    grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
+    return np.asarray(cv2.resize(grey, (SIDE, SIDE), interpolation=cv2.INTER_AREA))
+
+
+def find_leaks(study: Study, sets: Mapping[str, Files], progress: Progress) -> Leakage:
+    """`sets` has the audited images first, and any training images last."""
+    parts = progress.split(*(("", len(files.dataset)) for files in sets.values()))
+    read = {name: _read(sets[name].dataset, part) for name, part in zip(sets, parts, strict=True)}
+    datasets = {name: dataset for name, (dataset, _) in read.items()}
+    places = [(name, at) for name, dataset in datasets.items() for at in range(len(dataset))]
+    digests = [sets[name].digests[datasets[name].cases[at].name] for name, at in places]
+    thumbnails = np.concatenate([small for _, small in read.values()])
+
+    def copy(at: int) -> Copy:
+        name, position = places[at]
+        case = datasets[name].cases[position]
+        return Copy(set=name, image=case.name, label=case.label)
+
+    found = []
+    for first, second in _pairs(places, digests, thumbnails):
+        one, other = copy(first), copy(second)
+        differ = bool(one.label and other.label) and plain(one.label) != plain(other.label)
+        exact = digests[first] == digests[second]
+        pair = DuplicatePair(first=one, second=other, exact=exact, labels_differ=differ)
+        found.append((pair, places[first], places[second]))
+    found.sort(key=lambda each: _seriousness(each[0]))
+    pairs = [pair for pair, _, _ in found]
+    for at, (pair, *where) in enumerate(found[: _PAIRS_SHOWN * ("report" in study.settings.steps)]):
+        shown = (
+            keep(study, f"pair{at + 1}-{side}", displayed(datasets[name].pixels(position)))
+            for side, (name, position) in zip("ab", where, strict=True)
+        )
+        first_copy, second_copy = (
+            each.changed(picture=path)
+            for each, path in zip((pair.first, pair.second), shown, strict=True)
+        )
+        pairs[at] = pair.changed(first=first_copy, second=second_copy)
+    return Leakage(
+        images={name: len(dataset) for name, dataset in datasets.items()},
+        overlaps=tuple(_overlaps(datasets, pairs)),
+        pairs=tuple(pairs),
+        training_skipped=datasets[TRAINING_SET].skipped if TRAINING_SET in datasets else (),
+    )
+
+
+def _read(dataset: Dataset, progress: Progress) -> tuple[Dataset, np.ndarray]:
+    def read(image: int) -> np.ndarray | ImageError:
+        try:
+            return thumbnail(dataset.pixels(image))
+        except ImageError as error:
+            return error
+
+    thumbnails, broken = np.zeros((len(dataset), SIDE, SIDE), dtype=np.uint8), {}
+    for at, small in enumerate(prefetched(read, range(len(dataset)))):
+        progress(at / len(dataset))
+        if isinstance(small, ImageError):
+            broken[at] = small.reason
+        else:
+            thumbnails[at] = small
+    return dataset.without(broken), np.delete(thumbnails, list(broken), axis=0)
+
+
+def _pairs(
+    places: Sequence[_Place], digests: Sequence[str], thumbnails: np.ndarray
+) -> Iterator[tuple[int, int]]:
+    """Each copy with the first of its kind in its own set, and in each later set."""
+    by_digest: dict[str, int] = {}
+    leaders = [by_digest.setdefault(digest, at) for at, digest in enumerate(digests)]
+    distinct = list(by_digest.values())
+
+    def leader(at: int) -> int:
+        while leaders[at] != at:
+            at = leaders[at] = leaders[leaders[at]]
+        return at
+
+    for one, other in near_copies(thumbnails[distinct]):
+        low, high = sorted((leader(distinct[one]), leader(distinct[other])))
+        leaders[high] = low
+    kinds: dict[int, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
+    for at, (name, _) in enumerate(places):
+        if leader(at) != at:
+            kinds[leader(at)][name].append(at)
+    for head, by_set in kinds.items():
+        by_set[places[head][0]].insert(0, head)
+        for members in by_set.values():
+            yield from ((members[0], later) for later in members[1:])
+        for earlier, later in itertools.combinations(sorted(by_set.values()), 2):
+            yield from ((at, later[0]) for at in earlier)
+
+
+def _seriousness(pair: DuplicatePair) -> tuple[bool, bool, bool, bool]:
+    """Near copies come before exact ones, since they are the ones that need a look."""
+    sets = (pair.first.set, pair.second.set)
+    return sets[0] == TRAINING_SET, sets[0] == sets[1], not pair.labels_differ, pair.exact
+
+
+def _overlaps(datasets: Mapping[str, Dataset], pairs: Sequence[DuplicatePair]) -> Iterator[Overlap]:
+    for first, second in itertools.combinations_with_replacement(datasets, 2):
+        own = [pair for pair in pairs if (pair.first.set, pair.second.set) == (first, second)]
+        one, other = datasets[first], datasets[second]
+        if first == second:
+            one, other = _parts(one) if first == HOME else (replace(one, cases=()), other)
+        ids = [{case.patient for case in side.cases} - {""} for side in (one, other)]
+        yield Overlap(
+            first=first,
+            second=second,
+            exact=sum(pair.exact for pair in own),
+            near=sum(not pair.exact for pair in own),
+            labels_differ=sum(pair.labels_differ for pair in own),
+            patients=len(ids[0] & ids[1]) if all(ids) else None,
+        )
+
+
+def _parts(dataset: Dataset) -> tuple[Dataset, Dataset]:
+    """Those of its own images that are filed as training data, and those filed otherwise."""
+    training = tuple(case for case in dataset.cases if case.split in TRAINING)
+    rest = tuple(case for case in dataset.cases if case.split not in ("", *TRAINING))
+    return replace(dataset, cases=training), replace(dataset, cases=rest)

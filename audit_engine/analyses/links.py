@@ -1,0 +1,116 @@
+"""Does an external set keep a cue's link with the label? One that does cannot expose the cue."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from audit_engine.analyses.cue_only import TELLING_AUC
+from audit_engine.analyses.region_features import pixel_features
+from audit_engine.analyses.sightings import Sightings
+from audit_engine.analyses.study import Study
+from audit_engine.analyses.whole_image import Scale, Survey
+from audit_engine.arrays import Floats, Ints, Pixels
+from audit_engine.cues.cue import Cue
+from audit_engine.data.columns import flag
+from audit_engine.names import plain
+from audit_engine.progress import Progress
+from audit_engine.result import CueLink, CueResult, Estimate, LinkSource, LinkStatus
+from audit_engine.stats.limits import FEWEST_TO_CONVICT
+from audit_engine.stats.metrics import auc, mean_auc
+from audit_engine.stats.probe import probe, transferred_scores
+
+_MOST_PROBED = 300
+
+
+@dataclass(frozen=True)
+class Elsewhere:
+    study: Study
+    cue: Cue
+    """As it is marked in that set, which may be nowhere."""
+
+
+def painted_links(
+    home: Study, cue: Cue, result: CueResult, sets: Sequence[Elsewhere], progress: Progress
+) -> Iterator[CueLink]:
+    """One for each set: from its masks, from a column named after the cue, or else by search."""
+    if cue.fixed:
+        yield from _region_links(home, cue, sets, progress)
+        return
+    favoured = home.classes.index(result.favours or home.classes[0])
+    reviewed = np.flatnonzero(cue.reviewed)
+    at_home = _auc(home, reviewed, cue.marked[reviewed], favoured)
+    learning, *parts = progress.split(("", 4), *(("", 1) for _ in sets))
+    sightings = Sightings(home, cue, learning)
+    for there, part in zip(sets, parts, strict=True):
+        link = _link(cue.name, at_home, None, None, 0)
+        ways = _presence(there, sightings, part) if link.status != "no_link" else iter(())
+        for source, images, present in ways:
+            if found := _auc(there.study, images, present, favoured):
+                link = _link(cue.name, at_home, found, source, len(images))
+                break
+        yield link
+
+
+def quality_link(scale: Scale, there: Study, survey: Survey) -> CueLink:
+    found = _auc(there, survey.images, scale.of(survey.levels), scale.favoured)
+    link = _link(scale.quality, scale.link, found, "pixels", len(survey.images))
+    return link.changed(whole_image=True)
+
+
+def _presence(
+    there: Elsewhere, sightings: Sightings, progress: Progress
+) -> Iterator[tuple[LinkSource, Ints, np.ndarray]]:
+    """The ways to know which images have the cue, the surest first."""
+    reviewed = np.flatnonzero(there.cue.reviewed)
+    yield "masks", reviewed, there.cue.marked[reviewed]
+    cells = (case.attributes.get(plain(there.cue.name)) for case in there.study.dataset.cases)
+    flags = np.array([flag(cell) if cell else None for cell in cells])
+    known = np.flatnonzero((flags == 0) | (flags == 1))
+    yield "attribute", known, flags[known] == 1
+    yield "finder", *sightings.in_set(there.study, progress)
+
+
+def _region_links(
+    home: Study, cue: Cue, sets: Sequence[Elsewhere], progress: Progress
+) -> Iterator[CueLink]:
+    """Whether a probe that learned the region at home still tells the label there."""
+    region = next(iter(cue.regions.values()))
+
+    def features(pixels: Pixels, _image: int) -> Floats:
+        return pixel_features(pixels, region.mask(pixels.shape), fixed=True)
+
+    def described(study: Study, part: Progress) -> tuple[Ints, Floats]:
+        images = study.stratified_sample(study.everyone, _MOST_PROBED, f"{cue.name}/link")
+        return images, np.array(study.read_each(images, features, part))
+
+    first, *parts = progress.split(("", 1), *(("", 1) for _ in sets))
+    images, learned = described(home, first)
+    labels, random = home.labels[images], home.random(f"{cue.name}/link")
+    at_home = probe(learned, labels, home.patients[images], home.classes, random).auc
+    for there, part in zip(sets, parts, strict=True):
+        shown, seen = described(there.study, part)
+        scores = transferred_scores(learned, np.eye(len(home.classes))[labels], seen)
+        found = mean_auc(scores, there.study.labels[shown], there.study.patients[shown])
+        yield _link(cue.name, at_home, found, "pixels", len(shown))
+
+
+def _auc(study: Study, images: Ints, values: np.ndarray, favoured: int) -> Estimate | None:
+    inside, patients = study.labels[images] == favoured, study.patients[images]
+    if min(len(np.unique(patients[side])) for side in (inside, ~inside)) < FEWEST_TO_CONVICT:
+        return None
+    return auc([(values.astype(np.float64), inside)], patients)
+
+
+def _link(
+    name: str, home: Estimate | None, there: Estimate | None, source: LinkSource | None, images: int
+) -> CueLink:
+    """A set shares a link if at least half of it is left, and breaks it if clearly less is."""
+    status: LinkStatus = "unknown"
+    if home and (home.value < TELLING_AUC or home.low <= 0.5):
+        status = "no_link"
+    elif home and there:
+        halfway = (home.value + 0.5) / 2
+        shares = there.value >= halfway and there.low > 0.5
+        status = "shares" if shares else "breaks" if there.high < halfway else "unclear"
+    return CueLink(cue=name, status=status, source=source, images=images, home=home, there=there)

@@ -1,0 +1,60 @@
+"""Looking for a painted cue in a set that nobody has marked."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from audit_engine.analyses.study import Study
+from audit_engine.arrays import Flags, Floats, Ints, Pixels
+from audit_engine.cues.cue import Cue
+from audit_engine.progress import SILENT, Progress
+from audit_engine.stats.limits import FEWEST_TO_CONVICT
+
+if TYPE_CHECKING:
+    from audit_engine.cues.finder import Finder
+
+_MOST_SHOWN, _MOST_SEARCHED = 30, 200
+_LEAST_ACCURACY = 0.85
+
+
+class Sightings:
+    """Learns the cue from half of its images, and is trusted only if it finds the other half."""
+
+    def __init__(self, home: Study, cue: Cue, learning: Progress) -> None:
+        self._home, self._cue, self._learning = home, cue, learning
+
+    def in_set(self, study: Study, progress: Progress) -> tuple[Ints, Flags]:
+        """A sample of its images, and which show the cue. Empty if it is not trusted."""
+        if self._finder is None:
+            return study.everyone[:0], np.zeros(0, dtype=bool)
+        images = study.stratified_sample(study.everyone, _MOST_SEARCHED, f"{self._cue.name}/search")
+        return images, _search(self._finder, study, images, progress)
+
+    @cached_property
+    def _finder(self) -> "Finder | None":
+        from audit_engine.cues.finder import Finder, working_copy  # Brings torch.
+
+        home, cue = self._home, self._cue
+        random = home.random(f"{cue.name}/finder")
+        kinds = [random.permutation(np.flatnonzero(flags)) for flags in (cue.marked, cue.free)]
+        if min(map(len, kinds)) < 2 * FEWEST_TO_CONVICT:
+            return None
+        finder = Finder(home.settings.seed)
+        for at in np.concatenate([images[::2][:_MOST_SHOWN] for images in kinds]):
+            pixels = working_copy(home.dataset.pixels(at))
+            finder.show(
+                str(at), pixels, cue.regions[at].mask(pixels.shape) if cue.marked[at] else None
+            )
+        finder.learn(self._learning)
+        marked, free = (_search(finder, home, images[1::2][:_MOST_SHOWN]) for images in kinds)
+        return finder if (marked.mean() + 1 - free.mean()) / 2 >= _LEAST_ACCURACY else None
+
+
+def _search(finder: "Finder", study: Study, images: Ints, progress: Progress = SILENT) -> Flags:
+    from audit_engine.cues.finder import working_copy
+
+    def score(pixels: Pixels, _image: int) -> Floats:
+        return np.array([finder.find(working_copy(pixels)).score])
+
+    return np.concatenate(study.read_each(images, score, progress)) > 0.5

@@ -1,0 +1,105 @@
+"""cuecheck compare"""
+
+from pathlib import Path
+from typing import Annotated
+
+from audit_engine.cli import options
+from audit_engine.cli.options import choices, given, label_rules, named_paths, option
+from audit_engine.errors import InputError
+from audit_engine.settings import STEPS, Settings
+
+
+def compare(
+    out: options.Out,
+    model: Annotated[list[Path] | None, option("A model. Repeat it for each.", "FILE")] = None,
+    card: Annotated[list[Path] | None, option("One card for all, or one for each.", "FILE")] = None,
+    predictions: Annotated[
+        list[str] | None,
+        option("A table of answers, in place of models and images. Repeatable.", "[NAME=]TABLE"),
+    ] = None,
+    shortcut: Annotated[
+        list[str] | None, option("A column of that table to rank by. Repeatable.", "COLUMN")
+    ] = None,
+    home: Annotated[
+        str | None, option("Which of that table's sets is not external.", "SET")
+    ] = None,
+    trust_model: options.TrustModel = False,
+    accept_guess: options.AcceptGuess = False,
+    data: options.Data = None,
+    labels: options.Labels = None,
+    cue: options.Cues = None,
+    anatomy: options.Anatomy = None,
+    external: options.External = None,
+    external_labels: options.ExternalLabels = None,
+    train: options.Train = None,
+    train_labels: options.TrainLabels = None,
+    only: options.Only = None,
+    disease: options.Disease = None,
+    threshold: options.Threshold = None,
+    title: options.Title = None,
+    seed: options.Seed = None,
+    image_column: options.ImageColumn = None,
+    label_column: options.LabelColumn = None,
+    patient_column: options.PatientColumn = None,
+    split: options.Split = None,
+    class_map: options.ClassMap = None,
+    merge: options.Merge = None,
+    finding: options.Finding = None,
+) -> None:
+    """Rank several models by accuracy and by reliance, and say which to prefer."""
+    rules = label_rules(
+        image_column, label_column, patient_column, split, class_map, merge, finding
+    )
+    values = given(
+        steps=choices("--only", only, STEPS),
+        disease=disease,
+        threshold=threshold,
+        title=title,
+        seed=seed,
+    )
+    settings = Settings.checked({**values, "labels": rules}, what="The options")
+    of_images = (model, card, data, cue, anatomy, external, train, rules, disease, threshold)
+    if any(of_images) if predictions else (shortcut or home):
+        raise InputError(
+            "Some options are for a table of predictions, and some for models and images.",
+            "--predictions goes with --labels, --shortcut and --home, and the last two need it.",
+        )
+    if not predictions and not (model and data):
+        raise InputError(
+            "There is nothing to compare.", "Give --data and several --model, or --predictions."
+        )
+
+    from audit_engine import api  # Keeps --help quick.
+    from audit_engine.cli.console import print_comparison, progress_bar
+
+    if model and data:
+        with progress_bar() as report:
+            comparison = api.compare(
+                models=model,
+                cards=card or None,
+                data=data,
+                labels=labels,
+                cues=named_paths("--cue", cue or []),
+                anatomy=anatomy,
+                external=named_paths("--external", external or []),
+                external_labels=named_paths("--external-labels", external_labels or []),
+                train=train,
+                train_labels=train_labels,
+                out=out,
+                settings=settings,
+                trust_model=trust_model,
+                accept_guess=accept_guess,
+                progress=report,
+            )
+    else:
+        tables = predictions or []
+        is_named = any("=" in table and not Path(table).exists() for table in tables)
+        comparison = api.compare_predictions(
+            named_paths("--predictions", tables) if is_named else tables,
+            attributes=labels,
+            shortcuts=shortcut or (),
+            home=home,
+            out=out,
+            settings=settings,
+        )
+    print_comparison(comparison, out, with_report="report" in settings.steps)

@@ -1,0 +1,223 @@
+"""The sections of a comparison of models."""
+
+from collections.abc import Iterator
+
+from audit_engine.report.blocks import Block, Callout, Cell, Facts, Heading, Section, Table, Text
+from audit_engine.report.numbers import (
+    NONE,
+    capitalised,
+    counted,
+    named,
+    percent,
+    points_cell,
+    rate_cell,
+)
+from audit_engine.report.sections import data, numbered, subgroups
+from audit_engine.result import ACCURACY, Comparison, Estimate, Ranking, Reliance, Standing
+
+_VERDICTS = {
+    "relies": "relies on it",
+    "no_reliance": "no effect found",
+    "inconclusive": "inconclusive",
+    "not_tested": "not tested",
+}
+_ACROSS, _MOST_NOTES = 4, 5
+
+
+def comparison_sections(comparison: Comparison) -> list[Section]:
+    """The summary comes first."""
+    body = [Section("Side by side", list(_side_by_side(comparison)))] * bool(comparison.models[1:])
+    if comparison.source == "predictions":
+        body += [
+            Section(f"Subgroups: {m.name}", list(_subgroups(m)))
+            for m in comparison.models
+            if m.attributes
+        ]
+    if comparison.classes and any(each.confounding for each in comparison.models[0].attributes):
+        blocks = data.confounding(comparison.models[0].attributes, comparison.classes)
+        body.append(Section("Checks on the data", list(blocks)))
+    body.append(Section("Method", [Facts(list(_method(comparison)))]))
+    return [Section("Summary", list(_summary(comparison))), *numbered(body)]
+
+
+def _summary(comparison: Comparison) -> Iterator[Block]:
+    if comparison.synthetic:
+        yield Text("Synthetic demonstration: the images are drawn, and show no patient.", "note")
+    if comparison.recommended:
+        headline = f"Of these models, prefer {named(comparison.recommended)}."
+        yield Callout("neutral", "Recommendation", headline, [comparison.reason])
+    else:
+        headline = "No model can be recommended on this evidence."
+        yield Callout("caution", "No recommendation", headline, [comparison.reason])
+    models = sorted(comparison.models, key=lambda model: -model.accuracy.value)
+    rows = [
+        [
+            Cell(model.name, "recommended" * (model.name == comparison.recommended), strong=True),
+            rate_cell(model.accuracy),
+            _reliance(max(model.cues, key=lambda cue: cue.size, default=None), comparison),
+            Cell(percent(model.worst_case.value), model.worst_condition),
+        ]
+        for model in models
+    ]
+    header = [
+        "Model",
+        f"{_measure(comparison)} as given",
+        _reliance_name(comparison),
+        "Worst result",
+    ]
+    yield Table(header, rows, f"Each model, on {counted(comparison.cases, 'case')}")
+    if comparison.models[1:]:
+        yield from _rankings(comparison)
+    if notes := [finding.text for finding in comparison.findings]:
+        rest = [f"And {len(notes) - _MOST_NOTES} more, in comparison.json."] * (
+            len(notes) > _MOST_NOTES
+        )
+        yield Callout("caution", "Please note", "", notes[:_MOST_NOTES] + rest)
+    yield Text(
+        "The best of these models may still be unsafe. Other shortcuts are not ruled out.", "note"
+    )
+
+
+def _measure(comparison: Comparison) -> str:
+    return "Balanced accuracy" if comparison.classes else "Accuracy"
+
+
+def _reliance_name(comparison: Comparison) -> str:
+    return (
+        "Reliance, standard points" if comparison.source == "models" else "Reliance, relative drop"
+    )
+
+
+def _reliance(cue: Reliance | None, comparison: Comparison) -> Cell:
+    if cue is None:
+        return Cell(NONE)
+    size = f"{100 * cue.size:.1f}" + "%" * (comparison.source == "predictions")
+    return Cell(size, f"{cue.cue}: {_VERDICTS[cue.verdict]}", strong=cue.verdict == "relies")
+
+
+def _ranking_name(ranking: Ranking) -> str:
+    if ranking.external:
+        return f"Accuracy on {named(ranking.by)}"
+    return "Accuracy as given" if ranking.by == ACCURACY else "Least reliance"
+
+
+def _rankings(comparison: Comparison) -> Iterator[Block]:
+    yield Heading("Rankings, best first")
+    yield Facts(
+        [
+            (_ranking_name(each), ";  ".join(f"{each.ranks[name]}. {name}" for name in each.order))
+            for each in comparison.rankings
+        ]
+    )
+    if comparison.best_external:
+        yield Text(f"Of the external sets, {named(comparison.best_external)} best tracks reliance.")
+    elif comparison.models[0].external and comparison.models[0].cues:
+        yield Text("No external set ranks the models as their reliance does.")
+
+
+def _side_by_side(comparison: Comparison) -> Iterator[Block]:
+    def figures(model: Standing) -> dict[str, Estimate]:
+        elsewhere = {f"on {named(name)}": each for name, each in model.external.items()}
+        return {"as given": model.accuracy, **model.conditions, **elsewhere}
+
+    every = comparison.models
+    measures = list(dict.fromkeys(name for model in every for name in figures(model)))
+    cues = dict.fromkeys(cue.cue for model in every for cue in model.cues)
+    for models in (every[at : at + _ACROSS] for at in range(0, len(every), _ACROSS)):
+        names = [model.name for model in models]
+        rows = [
+            [Cell(capitalised(name)), *(rate_cell(figures(model).get(name)) for model in models)]
+            for name in measures
+        ]
+        yield Table(["Condition", *names], rows, f"{_measure(comparison)}, with 95% intervals")
+        found = [{cue.cue: cue for cue in model.cues} for model in models]
+        if rows := [[Cell(c), *(_reliance(own.get(c), comparison) for own in found)] for c in cues]:
+            yield Table(["Cue", *names], rows, _reliance_name(comparison))
+    yield from _differences(comparison)
+    if comparison.agreements:
+        names = list(map(_ranking_name, comparison.rankings))
+        rows = [
+            [
+                Cell(names[each.first], f"against: {names[each.second]}"),
+                Cell(NONE if each.tau is None else f"{each.tau:+.2f}".replace("-", "−")),
+            ]
+            for each in comparison.agreements
+        ]
+        yield Heading("Do the rankings agree?")
+        yield Table(["Rankings", "Kendall's tau"], rows, "Agreement between each two rankings")
+        yield Text(
+            f"+1 is the same order, and −1 the opposite. It describes these {len(every)} models, "
+            "and it takes many more to show how a set ranks models in general.",
+            "note",
+        )
+
+
+def _differences(comparison: Comparison) -> Iterator[Block]:
+    reference = comparison.recommended or comparison.rankings[0].order[0]
+    against: dict[str, dict[str, Estimate]] = {}
+    for each in comparison.differences:
+        found = each.difference
+        if each.first == reference:
+            flipped = Estimate(value=-found.value, low=-found.high, high=-found.low)
+            against.setdefault(each.second, {})[each.measure] = flipped
+        elif each.second == reference:
+            against.setdefault(each.first, {})[each.measure] = found
+    yield Heading(f"Each model against {named(reference)}")
+    measures, every = dict.fromkeys(name for own in against.values() for name in own), list(against)
+    for names in (every[at : at + _ACROSS] for at in range(0, len(every), _ACROSS)):
+        rows = [
+            [
+                Cell(capitalised(measure)),
+                *(
+                    points_cell(against[n][measure]) if measure in against[n] else Cell(NONE)
+                    for n in names
+                ),
+            ]
+            for measure in measures
+        ]
+        yield Table(["Condition", *names], rows, "Paired differences in points, with 95% intervals")
+    yield Text(f"A negative figure means worse than {named(reference)}, on the same cases.", "note")
+
+
+def _subgroups(model: Standing) -> Iterator[Block]:
+    yield Text(subgroups.worst(model.worst_group))
+    for each in (each for each in model.attributes if each.subgroups):
+        rows = [
+            [
+                subgroups.name_cell(g),
+                Cell(f"{g.cases:,}"),
+                rate_cell(g.accuracy),
+                subgroups.gap_cell(g),
+            ]
+            for g in each.subgroups
+        ]
+        header = [capitalised(each.name), "Cases", "Accuracy", "Gap"]
+        yield Table(header, rows, f"By {named(each.name)}, with 95% intervals")
+    yield Text(subgroups.GAP_NOTE, "note")
+    yield from subgroups.by_split(
+        [(each.name, each.split) for each in model.attributes if each.split]
+    )
+    yield from subgroups.left_out(model.attributes)
+
+
+def _method(comparison: Comparison) -> Iterator[tuple[str, str]]:
+    if comparison.source == "models":
+        yield (
+            "Reliance",
+            "Every model was audited on the same images, with the same edits. Its reliance is the "
+            "most that any cue moves its score beyond a sham edit, out of 100, on a scale that "
+            "suits timid and overconfident models alike. Its own audit has the evidence.",
+        )
+    else:
+        yield (
+            "Reliance",
+            "The relative drop in accuracy from the cases that a shortcut alone would get right to "
+            "the rest. It comes from the predictions alone, so it can convict but never clear.",
+        )
+    yield (
+        "Recommendation",
+        "Of the models that beat guessing and were not shown to rely on a cue, the one whose worst "
+        "result is best. There is none if a reliant model is clearly better even at its worst, or "
+        "if the cases cannot validate any model.",
+    )
+    yield "Run", f"CueCheck {comparison.version}, {comparison.created[:10]}"

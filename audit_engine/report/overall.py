@@ -1,0 +1,87 @@
+"""The one sentence that opens a report."""
+
+from collections.abc import Iterator
+
+from audit_engine.report import data_sentences
+from audit_engine.report.data_sentences import QUALITY_NAMES
+from audit_engine.report.numbers import joined, named
+from audit_engine.report.sentences import is_shortcut, is_telltale
+from audit_engine.result import (
+    HOME,
+    TRAINING_SET,
+    AuditResult,
+    CueResult,
+)
+
+_SETUP = {
+    "constant_model": "The model gives every image the same answer, so it could not be audited.",
+    "classes_swapped": "The model is wrong more often than chance, so it may be set up wrongly.",
+    "at_chance": "The model is not clearly better than guessing on these images.",
+}
+
+
+def setup_fault(result: AuditResult) -> str | None:
+    """A sign that the model or labels were read wrongly, unless a shortcut shows regardless."""
+    if any(map(is_shortcut, result.cues)) or any(c.verdict == "relies" for c in result.whole_image):
+        return None
+    return next((_SETUP[f.code] for f in result.findings if f.code in _SETUP), None)
+
+
+def overall(result: AuditResult) -> str:
+    """The most serious thing that the audit can say. It never calls the model safe."""
+
+    def names(cues: list[CueResult]) -> str:
+        shown = [named(cue.name) for cue in cues[:2]]
+        return joined(shown + [f"{len(cues) - 2} more"] * (len(cues) > 2))
+
+    if confounder := data_sentences.coinciding(result.attributes):
+        return data_sentences.cannot_validate(confounder)
+    if fault := setup_fault(result):
+        return fault
+    if shortcuts := [cue for cue in result.cues if is_shortcut(cue)]:
+        return (
+            f"The model relies on {names(shortcuts)}, so its accuracy cannot be taken at "
+            "face value."
+        )
+    if used := [QUALITY_NAMES[cue.name] for cue in result.whole_image if cue.verdict == "relies"]:
+        return (
+            f"The model relies on the {joined(used)} of the whole image, so its accuracy cannot be "
+            "taken at face value."
+        )
+    if any(finding.code == "cues_hide_each_other" for finding in result.findings):
+        return (
+            "The model moves when all the cues are removed at once, though no single one was "
+            "shown to matter."
+        )
+    if grave := next(_about_the_data(result), None):
+        return grave
+    if telling := [cue for cue in result.cues if is_telltale(cue)]:
+        verb = "gives" if len(telling) == 1 else "give"
+        return (
+            f"No shortcut was proven, but {names(telling)} {verb} the label away, so a high score "
+            "on these images does not show that the model reads the disease."
+        )
+    tested = [cue for cue in result.cues if cue.tests]
+    if unsettled := [cue for cue in tested if cue.verdict != "no_reliance"]:
+        return f"This audit cannot tell whether {names(unsettled)} acts as a shortcut."
+    if tested:
+        return "No effect of the regions tested was found. Other shortcuts have not been ruled out."
+    if any(cue.tests for cue in result.whole_image):
+        return "No painted cue was tested, so shortcuts have not been ruled out."
+    return "No cue was tested, so this audit says nothing about shortcuts."
+
+
+def _about_the_data(result: AuditResult) -> Iterator[str]:
+    codes = {(finding.code, finding.subject) for finding in result.findings}
+    if fallen := [named(e.name) for e in result.external if ("external_gap", e.name) in codes]:
+        yield f"The model does clearly worse on {joined(fallen[:3])} than on the audited images."
+    for overlap in result.leakage.overlaps if result.leakage else ():
+        leaks = overlap.exact or overlap.near or overlap.patients
+        if leaks and (overlap.first, overlap.second) == (HOME, TRAINING_SET):
+            yield "Some of these images or patients trained the model, so the figures flatter it."
+    for attribute in data_sentences.confounded(result.attributes):
+        if attribute.origin:
+            yield (
+                f"The label goes with {data_sentences.attribute_name(attribute)}, so a high score "
+                "on these images does not show that the model reads the disease."
+            )

@@ -1,0 +1,135 @@
+"""Results by every recorded attribute, and reliance by split."""
+
+from collections.abc import Iterator, Sequence
+
+from audit_engine.report.blocks import Block, Cell, Heading, Link, Section, Table, Text
+from audit_engine.report.checklist import ATTRIBUTES, Check
+from audit_engine.report.numbers import (
+    NONE,
+    capitalised,
+    joined,
+    named,
+    percent,
+    points,
+    points_cell,
+    rate_cell,
+)
+from audit_engine.result import (
+    AttributeGroup,
+    AttributeResult,
+    AuditResult,
+    Estimate,
+    SplitReliance,
+    Subgroup,
+    WorstGroup,
+)
+from audit_engine.stats.limits import FEWEST_TO_CLEAR
+
+GAP_NOTE = (
+    "The gap is in points of accuracy, class for class, against all the other cases. It is bold "
+    "where it is clear even allowing for the number of groups. A small group has fewer than "
+    f"{FEWEST_TO_CLEAR} patients, so its figures are uncertain."
+)
+
+
+def sections(result: AuditResult) -> Iterator[Section]:
+    splits = [(cue.name, cue.split) for cue in result.cues if cue.split]
+    splits += [(each.name, each.split) for each in result.attributes if each.split]
+    if result.groups or splits:
+        yield Section(
+            "Subgroups", [*_groups(result), *by_split(splits), *left_out(result.attributes)]
+        )
+
+
+def checks(result: AuditResult) -> Iterator[Check]:
+    if names := [named(each.name) for each in result.attributes if each.subgroups]:
+        shown = names[:6] + [f"{len(names) - 6} more"] * (len(names) > 6)
+        yield Check(ATTRIBUTES, True, f"By {joined(shown)}. {worst(result.worst_group)}")
+
+
+def worst(group: WorstGroup | None) -> str:
+    if group is None or group.gap is None:
+        return "No group is large enough to be compared with the rest."
+    chance = "" if group.clear else ", which could be chance"
+    return (
+        f"The worst group is where {named(group.attribute)} is {group.value}: "
+        f"{percent(group.accuracy.value)} right, and {100 * group.gap.value:.1f} points behind the "
+        f"rest{chance}."
+    )
+
+
+def name_cell(group: Subgroup) -> Cell:
+    return Cell(group.value, "small group" * group.small)
+
+
+def gap_cell(group: Subgroup) -> Cell:
+    """Negative where the group does worse, as a reader expects."""
+    if group.gap is None:
+        return Cell(NONE)
+    cell = points_cell(Estimate(value=-group.gap.value, low=-group.gap.high, high=-group.gap.low))
+    return Cell(cell.text, cell.detail, strong=group.clear)
+
+
+def by_split(splits: Sequence[tuple[str, SplitReliance]]) -> Iterator[Block]:
+    if not splits:
+        return
+    rows = [
+        [
+            Cell(name, split.where + (f" suggests {split.points_to}" if split.points_to else "")),
+            rate_cell(split.helped),
+            rate_cell(split.hindered),
+            Cell(
+                NONE if split.relative_drop is None else percent(split.relative_drop),
+                strong=split.clear,
+            ),
+            Cell(points(split.bound) if split.bound > 0 else NONE, strong=split.clear),
+        ]
+        for name, split in splits
+    ]
+    header = ["Possible shortcut", "Right where it helps", "Right where it misleads"]
+    yield Heading("Does the model fail where a shortcut would?")
+    yield Table(
+        [*header, "Relative drop", "Drop of at least, in points"], rows, "Reliance by split"
+    )
+    yield Text(
+        "The cases are split into those that the shortcut alone would get right, and the rest. The "
+        "last column allows for chance and for the splits tried, and clear drops are bold. Nothing "
+        "is edited here, so a drop may be due to something else that goes with the shortcut.",
+        "note",
+    )
+
+
+def left_out(attributes: Sequence[AttributeResult]) -> Iterator[Block]:
+    if unused := [
+        f"{named(each.name)}, since {each.left_out}" for each in attributes if each.left_out
+    ]:
+        yield Text(f"Columns not used: {'; '.join(unused)}.", "note")
+
+
+def _groups(result: AuditResult) -> Iterator[Block]:
+    if not result.groups:
+        return
+    yield Text(worst(result.worst_group))
+    figures = {(group.attribute, group.value): group for group in result.groups}
+    measures = ["Sensitivity", "Specificity"] if result.disease else ["Balanced accuracy"]
+    for attribute in (each for each in result.attributes if each.subgroups):
+        rows = [_row(g, figures[attribute.name, g.value], result) for g in attribute.subgroups]
+        header = [capitalised(attribute.name), "Images", "Accuracy", *measures, "Gap"]
+        yield Table(header, rows, f"By {named(attribute.name)}, with 95% intervals")
+    yield Text(GAP_NOTE, "note")
+
+
+def _row(group: Subgroup, figures: AttributeGroup, result: AuditResult) -> list[Cell]:
+    link = Link(figures.key, f"{figures.attribute}: {figures.value}")
+    rates = (
+        [figures.sensitivity, figures.specificity]
+        if result.disease
+        else [figures.balanced_accuracy]
+    )
+    return [
+        name_cell(group),
+        Cell(f"{figures.images:,}", link=link),
+        rate_cell(figures.accuracy, link),
+        *map(rate_cell, rates),
+        gap_cell(group),
+    ]

@@ -1,0 +1,1 @@
+"""How well the checks beyond painted regions do where the answer is known."""

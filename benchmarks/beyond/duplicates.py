@@ -1,0 +1,85 @@
+"""python -m benchmarks.beyond.duplicates [DIR...] [--sheets DIR]
+
+Plants a resized and recompressed copy of some images of each folder, and counts those found. Other
+matches are saved as contact sheets, to be judged by eye. Then it times 100,000 thumbnails.
+"""
+
+import argparse
+import io
+import time
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+from scipy import ndimage
+
+from audit_engine.analyses.leakage import thumbnail
+from audit_engine.data.dataset import unlabelled
+from audit_engine.stats.copies import SIDE, near_copies
+
+PLANTED = 300
+FILTERS = (Image.Resampling.BILINEAR, Image.Resampling.BICUBIC, Image.Resampling.LANCZOS)
+
+
+def copy_of(pixels: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """From 0.4 to 1.5 times the size, a third of them squared, at a JPEG quality of 30 to 95."""
+    height, width = np.array(pixels.shape[:2]) * np.exp(random.uniform(np.log(0.4), np.log(1.5)))
+    size = (round(height if random.random() < 1 / 3 else width), round(height))
+    resized, file = Image.fromarray(pixels).resize(size, FILTERS[random.integers(3)]), io.BytesIO()
+    resized.save(file, "JPEG", quality=int(random.integers(30, 96)))
+    return np.asarray(Image.open(file))
+
+
+def measure(folder: Path, sheets: Path | None, seed: int) -> None:
+    dataset, random = unlabelled(folder), np.random.default_rng(seed)
+    chosen = random.permutation(len(dataset))[:PLANTED].tolist()
+    small = [thumbnail(dataset.pixels(at)) for at in range(len(dataset))]
+    small += [thumbnail(copy_of(dataset.pixels(at), random)) for at in chosen]
+    pairs = set(near_copies(np.stack(small)))
+    planted = {(at, len(dataset) + number) for number, at in enumerate(chosen)}
+    source = [*range(len(dataset)), *chosen]
+    others = sorted({tuple(sorted(source[at] for at in pair)) for pair in pairs - planted})
+    found = len(pairs & planted) / len(planted)
+    print(f"| {folder.name} | {len(dataset):,} | {found:.1%} | {len(others)} |", flush=True)
+    if sheets and others:
+        sheet = Image.new("RGB", (4 * 330, 165 * -(-len(others) // 4)), "white")
+        for number, pair in enumerate(others):
+            for side, at in enumerate(pair):
+                place = (number % 4 * 330 + side * 160, number // 4 * 165)
+                sheet.paste(Image.fromarray(dataset.pixels(at)).resize((160, 160)), place)
+        sheets.mkdir(parents=True, exist_ok=True)
+        sheet.save(sheets / f"{folder.name}.png")
+
+
+def time_many(count: int) -> None:
+    """Thumbnails that share most of their coarse pattern, as chest X-rays do."""
+    random = np.random.default_rng(0)
+
+    def clouds(number: int, width: float) -> np.ndarray:
+        noise = random.standard_normal((number, SIDE, SIDE), dtype=np.float32)
+        return ndimage.gaussian_filter(noise, (0, width, width)) * width
+
+    common = 128 + 140 * clouds(1, 6)
+    parts = (common + 60 * clouds(1000, 5) + 12 * clouds(1000, 1) for _ in range(count // 1000))
+    small = np.concatenate([part.clip(0, 255).astype(np.uint8) for part in parts])
+    small[-100:] = small[:100]
+    started = time.perf_counter()
+    found = len(list(near_copies(small)))
+    print(f"{count:,} thumbnails: {time.perf_counter() - started:.0f} s, {found} of 100 pairs")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description="Find planted near duplicates.")
+    parser.add_argument("folders", type=Path, nargs="*")
+    parser.add_argument("--sheets", type=Path, help="where to save the other matches")
+    parser.add_argument("--seed", type=int, default=3)
+    options = parser.parse_args()
+    print("| Set | Images | Planted copies found | Other matches |")
+    for folder in options.folders:
+        measure(folder, options.sheets, options.seed)
+    for count in (10_000, 100_000):
+        time_many(count)
+
+
+if __name__ == "__main__":
+    main()

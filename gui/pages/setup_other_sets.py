@@ -1,0 +1,78 @@
+"""The optional part of Set up: images from elsewhere, and the model's training images."""
+
+from functools import partial
+
+from PySide6.QtWidgets import QFrame, QLayout
+
+from audit_engine.data.dataset import Dataset
+from audit_engine.project.state import SetEntry
+from audit_engine.result import TRAINING_SET
+
+from ..session import Session
+from ..widgets.basic import STRETCH, button, clear, column, label, row, tooltip
+from ..widgets.dialogs import choose_file, choose_folder
+from ..widgets.notice import Notice
+from .setup_images import TABLE_KINDS, class_summary, list_skipped
+
+
+class OtherSetsPanel(QFrame):
+    def __init__(self, session: Session) -> None:
+        super().__init__()
+        self.setProperty("role", "card")
+        self._sets = sets = session.inputs.other_sets
+        self._rows, self._shown = column(spacing=10), list[object]()
+        self._training = button(
+            "Add the training images…",
+            lambda: choose_folder(self, "Choose the training images", sets.choose_training),
+        )
+        external = button(
+            "Add images from elsewhere…",
+            lambda: choose_folder(self, "Choose images from elsewhere", sets.add_external),
+        )
+        why = (
+            "Images from another hospital or device show whether the model's skill travels. Its "
+            "training images are checked for duplicates and shared patients."
+        )
+        layout = column(
+            label("Other images (optional)", "heading"),
+            label(why, "muted"),
+            self._rows,
+            row(external, self._training, STRETCH),
+        )
+        layout.setContentsMargins(16, 14, 16, 14)
+        self.setLayout(layout)
+
+    def refresh(self) -> None:
+        sets = self._sets
+        now: list[object] = [(e, id(sets.found.get(e)), sets.fault(e)) for e in sets.entries]
+        self._training.setVisible(all(entry.name != TRAINING_SET for entry in sets.entries))
+        if now != self._shown:
+            self._shown = now
+            clear(self._rows)
+            for entry in sets.entries:
+                self._rows.addLayout(self._row(entry))
+
+    def _row(self, entry: SetEntry) -> QLayout:
+        found, fault = self._sets.found.get(entry), Notice()
+        name = label("Training images" if entry.name == TRAINING_SET else entry.name, "strong")
+        name.setToolTip(tooltip(entry.data))
+        waiting = "Reading the folder…" if entry in self._sets.found else "Choose the images first."
+        facts = class_summary(found) if isinstance(found, Dataset) else waiting * (found is None)
+        take_table = partial(self._sets.choose_labels, entry)
+        actions = [
+            button(
+                "Its label table…",
+                lambda: choose_file(self, "Choose the label table", TABLE_KINDS, take_table),
+                "link",
+            ),
+            button("Remove", partial(self._sets.remove, entry), "link"),
+        ]
+        if isinstance(found, Dataset) and found.skipped:
+            show = partial(list_skipped, self, found.skipped)
+            actions.insert(0, button(f"{len(found.skipped):,} left out…", show, "link"))
+        line = row(column(name, label(facts, "muted"), spacing=0), *actions, spacing=16)
+        line.setStretch(0, 1)
+        whole = column(line, fault, spacing=4)
+        fault.setParent(self)
+        fault.fail(self._sets.fault(entry))
+        return whole
