@@ -41,6 +41,7 @@ def audit(
     trust_model: bool = False,
     accept_guess: bool = False,
     progress: ProgressCallback | None = None,
+    first_results: Callable[[str], None] | None = None,
 ) -> AuditResult:
     """Audit a model on a folder of images. Raises InputError for anything the user can mend.
 
@@ -48,14 +49,15 @@ def audit(
     `cues` maps each name to a folder of masks, or to one mask for a fixed region. `anatomy` is
     the same for the outlines of the lesion or organ. `external` names folders of images from
     elsewhere, and `train` is checked for leaks. With `out`, the audit's files are written there.
-    `progress` receives a text and the share done, and may raise to cancel.
+    `progress` receives a text and the share done, and may raise to cancel. `first_results`
+    receives a sentence as each early result is known.
 
         result = audit(model="model.safetensors", data="images", cues={"ruler": "masks"})
         print(result.cues[0].verdict)
     """
     settings = settings or Settings()
     extras = Extras.named(cues, anatomy, external, external_labels, train, train_labels)
-    loading, auditing, writing = Progress(progress).split(
+    loading, auditing, writing = Progress(progress, listener=first_results).split(
         ("", 3), ("", 94), ("Saving the results", 3)
     )
     inputs = _opened(
@@ -176,7 +178,7 @@ def _opened(
         read_card(Path(card)) if isinstance(card, str | Path) else card,
         Path(data),
         _path(labels),
-        settings.labels,
+        settings,
         trusted=trusted,
         accept_guess=accept_guess,
         progress=loading,

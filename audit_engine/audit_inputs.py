@@ -9,12 +9,14 @@ from audit_engine.cues.matching import Share
 from audit_engine.data.dataset import Dataset
 from audit_engine.data.sets import SetSource, load_external, load_training, naming, training_part
 from audit_engine.errors import InputError
+from audit_engine.inference.library import Library
 from audit_engine.models.classes import Task, disease_number
+from audit_engine.models.local import LocalModel
 from audit_engine.models.scoring import Scoring
 from audit_engine.names import path_parts, plain, quoted, without_suffix
 from audit_engine.progress import Progress
 from audit_engine.provenance import Manifest, Masks, OtherSet, Source, file_digest
-from audit_engine.result import TRAINING_SET
+from audit_engine.result import HOME, TRAINING_SET
 from audit_engine.settings import Settings
 
 
@@ -62,7 +64,7 @@ class Extras:
 
 @dataclass(frozen=True)
 class AuditInputs:
-    model: Scoring
+    model: Scoring | LocalModel
     dataset: Dataset
     extras: Extras
 
@@ -132,7 +134,9 @@ def read_material(inputs: AuditInputs, settings: Settings, progress: Progress) -
     return Material(marked, external, training and _relabelled(training, task))
 
 
-def manifest_of(inputs: AuditInputs, material: Material, progress: Progress) -> Manifest:
+def manifest_of(
+    inputs: AuditInputs, material: Material, libraries: Mapping[str, Library]
+) -> Manifest:
     def masks(source: CueSource, cues: Sequence[Cue]) -> Masks:
         digests = {file: digest for cue in cues for file, digest in cue.digests.items()}
         return Masks(
@@ -145,30 +149,24 @@ def manifest_of(inputs: AuditInputs, material: Material, progress: Progress) -> 
     def table(path: Path | None) -> Source | None:
         return Source.at(path, {"": file_digest(path)}) if path else None
 
-    def images(dataset: Dataset) -> Source:
-        digests = {}
-        for done, case in enumerate(dataset.cases):
-            progress(done / len(dataset))
-            digests[case.name] = file_digest(dataset.folder / case.name)
-        return Source.at(dataset.folder, digests)
+    def images(name: str) -> Source:
+        return Source.at(libraries[name].dataset.folder, libraries[name].files)
 
     extras = inputs.extras
     home, marked = material.home, [material.home, *material.external.values()]
     sets = {
-        source.name: OtherSet(
-            images=images(material.external[source.name].dataset), labels=table(source.table)
-        )
+        source.name: OtherSet(images=images(source.name), labels=table(source.table))
         for source in extras.external
     }
     if material.training:
         sets[TRAINING_SET] = OtherSet(
-            images=images(material.training),
+            images=images(TRAINING_SET),
             labels=table(extras.training.table if extras.training else None),
             given=extras.training is not None,
         )
     return Manifest(
         model=inputs.model.source,
-        images=images(home.dataset),
+        images=images(HOME),
         labels=table(home.dataset.table),
         cues={
             source.name: masks(source, [each.cues[at] for each in marked])

@@ -5,8 +5,6 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import torch
-from scipy import optimize, stats
-from sklearn.metrics import roc_auc_score
 
 from audit_engine.arrays import Floats, Ints, Pixels
 from audit_engine.card import InputSpec, ModelCard
@@ -15,9 +13,9 @@ from audit_engine.data.images import resized, shape_within
 from audit_engine.data.pixels import ImageError
 from audit_engine.errors import InputError
 from audit_engine.models.classes import Task, class_numbers, task_from_labels
-from audit_engine.models.classifier import Classifier, raw_scores
+from audit_engine.models.classifier import Classifier, normalised, raw_scores
 from audit_engine.models.network import Network
-from audit_engine.models.preprocess import model_view, normalised
+from audit_engine.models.preprocess import model_view
 from audit_engine.names import quoted
 from audit_engine.progress import Progress
 from audit_engine.recipes import SCALINGS, Proposal, Trial, scaled
@@ -201,6 +199,9 @@ class _Bench:
         return Proposal(trials=trials, card=trials[0].card, settled=settled)
 
     def _judged(self, card: ModelCard, raw: torch.Tensor) -> Trial:
+        from scipy import optimize, stats  # Slow to import, and not needed with a card.
+        from sklearn.metrics import roc_auc_score
+
         if card.guessed:
             sums_to_one = raw.shape[1] == 1 or (raw.sum(dim=1) - 1).abs().max() < 0.02
             is_chance = raw.min() >= 0 and raw.max() <= 1 and (sums_to_one or card.multi_label)

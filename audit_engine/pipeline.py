@@ -18,56 +18,106 @@ from audit_engine.analyses import (
 from audit_engine.analyses.attributes import break_down
 from audit_engine.analyses.cue_only import probe_cue
 from audit_engine.analyses.external import compare_with_home
-from audit_engine.analyses.leakage import Files, find_leaks
+from audit_engine.analyses.leakage import find_leaks
 from audit_engine.analyses.study import Study
 from audit_engine.analyses.together import remove_together
 from audit_engine.audit_inputs import AuditInputs, MarkedSet, Material, manifest_of, read_material
 from audit_engine.cues.cue import Cue
 from audit_engine.data.sets import naming
-from audit_engine.inference.device import use_best_device
-from audit_engine.models.classifier import Classifier
+from audit_engine.inference.engine import Engine
+from audit_engine.inference.library import Library
+from audit_engine.inference.plan import DriftError
+from audit_engine.inference.store import Store
+from audit_engine.models.local import LocalModel
+from audit_engine.models.scoring import Scoring
 from audit_engine.output import AuditOutput
 from audit_engine.predictions import external_condition
 from audit_engine.progress import SILENT, Progress
 from audit_engine.provenance import Manifest, library_versions
-from audit_engine.result import HOME, TRAINING_SET, AuditResult, CueResult, Finding
+from audit_engine.quick_look import sampled
+from audit_engine.report.overall import first_figures, first_verdict
+from audit_engine.result import HOME, TRAINING_SET, AuditResult, CueResult, Finding, ModelInfo
 from audit_engine.settings import Settings
-from audit_engine.stages import Stages, plan_stages
+from audit_engine.stages import Stages, riders_for, stage_costs
 from audit_engine.stats.verdict import Judge
 from audit_engine.version import VERSION
 
 
-def run_audit(inputs: AuditInputs, settings: Settings, progress: Progress = SILENT) -> AuditOutput:
-    model = inputs.model
-    classifier = model if isinstance(model, Classifier) else None
-    mapping = bool(classifier and "attribution" in settings.steps and settings.attribution)
-    reading, working = progress.split(("", 1), ("", 40))
-    material = read_material(inputs, settings, reading)
-    stage = plan_stages(material, settings, working, maps=mapping)
-    device_trouble = use_best_device(classifier) if classifier else None
+def run_audit(
+    inputs: AuditInputs,
+    settings: Settings,
+    progress: Progress = SILENT,
+    earlier: ModelInfo | None = None,
+) -> AuditOutput:
+    """`earlier` describes the model of an audit that is being repeated."""
+    reading, trying, working = progress.split(
+        ("", 1), ("Finding the fastest way to run the model", 0), ("", 40)
+    )
+    material = whole = read_material(inputs, settings, reading)
+    if settings.sample and settings.sample < len(material.home.dataset):
+        material = sampled(material, settings.sample, settings.seed)
+        settings = settings.changed(steps=tuple(s for s in settings.steps if s != "attribution"))
+    is_local = isinstance(inputs.model, LocalModel)
+    mapping = is_local and "attribution" in settings.steps and bool(settings.attribution)
+    costs = stage_costs(material, settings, maps=mapping)
+    stage = dict(zip(costs, working.split(*costs.values()), strict=True))
+    of = len(whole.home.dataset) if material is not whole else None
 
-    study, others = Study(model, material.home.dataset, settings, stage["baseline"]), {}
+    with Store(lasting=settings.cache) as store, Store(lasting=is_local) as notes:
+        if not isinstance(inputs.model, LocalModel):
+            return _audit(inputs.model, inputs, material, settings, stage, store, of)
+        engine = Engine(inputs.model, settings, notes)
+        trying(0)
+        passes = sum(cost for name, (_, cost) in costs.items() if name != "attribution")
+        engine.choose_plan(material.home.dataset, passes, earlier)
+        try:
+            return _audit(engine, inputs, material, settings, stage, store, of)
+        except DriftError as error:
+            engine.retreat(error)
+            return _audit(engine, inputs, material, settings, stage, store, of)
+
+
+def _audit(
+    model: Scoring,
+    inputs: AuditInputs,
+    material: Material,
+    settings: Settings,
+    stage: Stages,
+    store: Store,
+    sampled_from: int | None,
+) -> AuditOutput:
+    def study_of(marked: MarkedSet, part: str) -> Study:
+        riders = riders_for(marked, settings, at_home=marked is material.home)
+        return Study(model, marked.dataset, settings, stage[part], store=store, riders=riders)
+
+    study, others = study_of(material.home, "baseline"), {}
     for name, each in material.external.items():
         with naming(name):
-            others[name] = Study(model, each.dataset, settings, stage[f"external {name}"])
+            others[name] = study_of(each, f"external {name}")
     material = replace(
         material,
         home=material.home.narrowed_to(study.dataset),
         external={n: each.narrowed_to(others[n].dataset) for n, each in material.external.items()},
     )
-    manifest = manifest_of(inputs, material, stage["checksums"])
+    libraries = {HOME: study.library} | {name: other.library for name, other in others.items()}
+    if material.training:
+        libraries[TRAINING_SET] = Library(material.training, store, stage["training"])
+    manifest = manifest_of(inputs, material, libraries)
 
-    result = _as_given(study, others, manifest).changed(synthetic=inputs.extras.synthetic)
+    result = _as_given(study, others, manifest)
+    result = result.changed(synthetic=inputs.extras.synthetic, sampled_from=sampled_from)
+    stage["baseline"].announce(first_figures(result))
     result = _with_cues(result, study, material.home, stage)
     if "data" in settings.steps:
-        result = _with_data_checks(result, study, others, material, manifest, stage)
-    if classifier and mapping:
-        maps = attribution.attribute(study, classifier, material.home.cues, stage["attribution"])
+        result = _with_data_checks(result, study, others, material, libraries, stage)
+    if isinstance(model, Engine) and "attribution" in settings.steps and settings.attribution:
+        maps = attribution.attribute(study, model, material.home.cues, stage["attribution"])
         result = result.changed(attribution=maps)
 
     noted = list(_findings(result, study, inputs, material))
-    if device_trouble:
-        noted.append(Finding(code="device_fallback", subject="model", text=device_trouble))
+    noted += findings.about_the_run(
+        model.plan.trouble if isinstance(model, Engine) else None, store.trouble
+    )
     predictions = list(study.predictions())
     for name, other in others.items():
         predictions += [replace(p, condition=external_condition(name)) for p in other.predictions()]
@@ -104,10 +154,13 @@ def _as_given(study: Study, others: dict[str, Study], manifest: Manifest) -> Aud
 def _with_cues(result: AuditResult, study: Study, home: MarkedSet, stage: Stages) -> AuditResult:
     marked = sum(bool(cue.regions) for cue in home.cues)
     judge = Judge(study.classes, study.reader, hypotheses=max(1, marked + (marked > 1)))
-    results = [
-        _audit_cue(study, cue, f"cue{number}", home.anatomy, judge, stage)
-        for number, cue in enumerate(home.cues, 1)
-    ]
+    results = []
+    for number, cue in enumerate(home.cues, 1):
+        found = _audit_cue(study, cue, f"cue{number}", home.anatomy, judge, stage)
+        results.append(
+            found.changed(confirmatory=False, sampled=True) if result.sampled_from else found
+        )
+        stage[f"cue{number}"].announce(first_verdict(results[-1], result))
     tested = [cue for cue, each in zip(home.cues, results, strict=True) if each.tests]
     outline = home.anatomy if "ablation" in study.settings.steps else None
     return result.changed(
@@ -136,7 +189,7 @@ def _with_data_checks(
     study: Study,
     others: dict[str, Study],
     material: Material,
-    manifest: Manifest,
+    libraries: dict[str, Library],
     stage: Stages,
 ) -> AuditResult:
     unpainted = data_checks.test_whole_images(study, stage["whole image"])
@@ -147,17 +200,11 @@ def _with_data_checks(
         {name: (other, material.external[name].cues) for name, other in others.items()},
         stage["links"],
     )
-    datasets = {name: other.dataset for name, other in others.items()}
-    datasets |= {TRAINING_SET: material.training} if material.training else {}
-    files = {HOME: Files(study.dataset, manifest.images.files)}
-    files |= {
-        name: Files(each, manifest.sets[name].images.files) for name, each in datasets.items()
-    }
     return result.changed(
         whole_image=unpainted.cues,
         texture=unpainted.texture,
         external=tuple(each.changed(links=links[each.name]) for each in result.external),
-        leakage=find_leaks(study, files, stage["leakage"]),
+        leakage=find_leaks(study, libraries, stage["leakage"]),
     )
 
 
@@ -168,6 +215,7 @@ def _findings(
     home = material.home
     masks: Sequence[Cue] = [*home.cues, *filter(None, [home.anatomy])]
     yield from data_findings.about_confounding(result.attributes, len(result.classes))
+    yield from findings.about_sample(result)
     yield from baseline.setup_findings(study, result.baseline)
     yield from findings.about_cues(result.cues, result.together)
     yield from data_findings.about_whole_images(result.whole_image)

@@ -1,28 +1,29 @@
-"""From what the user names to a checked model and a dataset, with nothing left open."""
+"""From what the user names to a checked model and a dataset, with nothing left open.
 
-import copy
+What was settled about a model's file is cached, so that it need not be loaded to be known.
+"""
+
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
-from typing import Any
-
-from torch import nn
+from typing import TYPE_CHECKING, Any
 
 from audit_engine.card import ModelCard, find_card, read_card
-from audit_engine.card_search import propose
 from audit_engine.data.dataset import Dataset, load_dataset
-from audit_engine.errors import InputError
-from audit_engine.models.classifier import Classifier
-from audit_engine.models.formats import whole_model
-from audit_engine.models.load import classifier_of
-from audit_engine.models.loaders import open_networks
-from audit_engine.models.loaders.python_file import as_network
-from audit_engine.models.network import ModelFile
-from audit_engine.names import quoted
+from audit_engine.inference.keys import key_of
+from audit_engine.inference.store import Store
+from audit_engine.models.classes import Task
+from audit_engine.models.formats import detect_format, model_source, side_files, whole_model
+from audit_engine.models.local import LocalModel
 from audit_engine.progress import Progress
-from audit_engine.recipes import Proposal, describe
-from audit_engine.settings import LabelRules
+from audit_engine.provenance import file_digest
+from audit_engine.settings import Settings
 
-_TRIALS_SHOWN = 6
+if TYPE_CHECKING:
+    from audit_engine.models.classifier import Classifier
+
+_WHOLE_PROGRAMS = ("torchscript", "export")
+"""They run code, but all of it is in the file."""
 
 
 def prepare(
@@ -30,48 +31,60 @@ def prepare(
     card: ModelCard | None,
     data: Path,
     table: Path | None,
-    rules: LabelRules,
+    settings: Settings,
     *,
     trusted: bool,
     accept_guess: bool = False,
     progress: Progress,
-) -> tuple[Classifier, Dataset]:
+) -> tuple[LocalModel, Dataset]:
     opening, reading, trying = progress.split(
         ("Loading the model", 1), ("Reading the images", 1), ("Trying ways to run the model", 1)
     )
     opening(0)
-    path = whole_model(model) if isinstance(model, Path) else None
-    if path:
-        beside = find_card(path) if card is None else None
-        card = read_card(beside) if beside else card
-        networks = open_networks(ModelFile(path, card, trusted))
-    elif isinstance(model, nn.Module):  # A copy, since the audit changes its mode and device.
-        networks = [as_network(copy.deepcopy(model).cpu())]
-    elif callable(model):
-        networks = [as_network(model)]
-    classes = card.classes if card else networks[0].classes or ()
-    dataset = load_dataset(data, table, reading, rules=rules, classes=classes)
-    proposal = propose(networks, card, dataset, rules, trying)
-    if not proposal.settled and not accept_guess:
-        raise _question(proposal, has_card=card is not None)
-    chosen = (proposal.card.architecture, proposal.card.head_activation)
-    fits = (each for each in networks if (each.architecture, each.head_activation) == chosen)
-    return classifier_of(next(fits, networks[0]), proposal.card, path, rules), dataset
+    rules, path = settings.labels, whole_model(model) if isinstance(model, Path) else None
+    if path and card is None and (beside := find_card(path)):
+        card = read_card(beside)
+    file_format = detect_format(path) if path else "module"
+    source = model_source(path)
+    sides = side_files(path) if path and file_format == "onnx" else []
+    content = (source.sha256, [file_digest(file) for file in sides if file.exists()])
+
+    def described(card: ModelCard, load: Callable[[], "Classifier"], *, whole: bool) -> LocalModel:
+        task = Task.of_card(card, rules)
+        identity = key_of(content, card.model_dump_json(), task.output, task.groups).hex()
+        return LocalModel(card, task, file_format, source, identity if whole else None, cache(load))
+
+    # Trust is part of the key, so that the cache never grants it.
+    key = key_of(
+        "card", content, card and card.model_dump_json(exclude_unset=True), trusted, rules.finding
+    )
+    with Store(lasting=settings.cache and path is not None) as store:
+        if path and (saved := store.get([key]).get(key)):
+            settled = ModelCard.model_validate_json(saved)
+            dataset = load_dataset(data, table, reading, rules=rules, classes=settled.classes)
+            return described(
+                settled, lambda: _load(path, settled, settings, trusted), whole=True
+            ), dataset
+
+        from audit_engine.models.network import ModelFile  # These bring torch.
+        from audit_engine.opening import networks_of, settled_classifier
+
+        file = ModelFile(whole_model(model), card, trusted) if isinstance(model, Path) else model
+        networks = networks_of(file)
+        classes = card.classes if card else networks[0].classes or ()
+        dataset = load_dataset(data, table, reading, rules=rules, classes=classes)
+        classifier = settled_classifier(
+            networks, card, path, dataset, rules, accept_guess=accept_guess, progress=trying
+        )
+        whole = isinstance(file, ModelFile) and (
+            not file.reasons_for_trust or file_format in _WHOLE_PROGRAMS
+        )
+        if whole and (card.guessed if card else False) == classifier.card.guessed:
+            store.put(key, classifier.card.model_dump_json(exclude_unset=True).encode())
+        return described(classifier.card, lambda: classifier, whole=whole), dataset
 
 
-def _question(proposal: Proposal, *, has_card: bool) -> InputError:
-    opening = (
-        "The weights fit several networks, which predict differently."
-        if has_card
-        else "The model has no model card to give its classes and preprocessing."
-    )
-    lines = [
-        f"  {trial.balanced_accuracy:6.1%}  AUC {trial.auc:.3f}  {describe(trial.card)}"
-        for trial in proposal.trials[:_TRIALS_SHOWN]
-    ]
-    heading = f"{opening} Balanced accuracy on {proposal.trials[0].images} of the images:"
-    return InputError(
-        "\n".join([heading, *lines]),
-        f"To audit with the first, and the classes {quoted(proposal.card.classes)}, add "
-        "--accept-guess (in Python, accept_guess=True). Or give the true answer with --card.",
-    )
+def _load(path: Path, card: ModelCard, settings: Settings, trusted: bool) -> "Classifier":
+    from audit_engine.models.load import load_classifier  # Brings torch.
+
+    return load_classifier(path, card, trusted=trusted, rules=settings.labels)

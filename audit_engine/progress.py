@@ -15,10 +15,16 @@ class Progress:
     text: str = ""
     start: float = 0.0
     end: float = 1.0
+    listener: Callable[[str], None] | None = None
+    """Hears each first result as it comes."""
 
     def __call__(self, done: float) -> None:
         if self.callback:
             self.callback(self.text, self.start + done * (self.end - self.start))
+
+    def announce(self, text: str) -> None:
+        if self.listener:
+            self.listener(text)
 
     def about(self, subject: str) -> "Progress":
         """The same stretch, with `subject` before each text."""
@@ -31,7 +37,9 @@ class Progress:
         unit = (self.end - self.start) / (sum(cost for _, cost in parts) or 1)
         stretches, start = [], self.start
         for text, cost in parts:
-            stretches.append(Progress(self.callback, text or self.text, start, start + cost * unit))
+            stretches.append(
+                replace(self, text=text or self.text, start=start, end=start + cost * unit)
+            )
             start += cost * unit
         return stretches
 

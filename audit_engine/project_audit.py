@@ -9,6 +9,7 @@ from audit_engine.closed_audit import export_edits
 from audit_engine.data.dataset import Dataset, load_dataset
 from audit_engine.errors import InputError
 from audit_engine.model_comparison import compare_models
+from audit_engine.models.local import LocalModel
 from audit_engine.models.score_table import read_score_table
 from audit_engine.models.scoring import Scoring
 from audit_engine.output import Export, prepare_folder
@@ -36,7 +37,7 @@ def audit_project(
     loading, auditing, writing = progress.split(
         ("Reading the images", 3), ("", 92), ("Writing the report", 5)
     )
-    model: Scoring
+    model: Scoring | LocalModel
     if state.closed and state.scores:
         dataset = _dataset(project, loading)
         model = read_score_table(project.locate(state.scores), dataset, state.settings)
@@ -45,7 +46,7 @@ def audit_project(
             project.locate(state.model),
             state.card,
             *_data_and_table(project),
-            state.settings.labels,
+            state.settings,
             trusted=trusted,
             accept_guess=accept_guess,
             progress=loading,
@@ -90,7 +91,7 @@ def add_comparison(
             path,
             entry.card,
             *_data_and_table(project),
-            settings.labels,
+            settings,
             trusted=path in trusted,
             progress=loading,
         )

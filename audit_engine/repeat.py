@@ -5,6 +5,7 @@ from pathlib import Path
 from audit_engine.audit_inputs import AuditInputs
 from audit_engine.data.dataset import load_dataset
 from audit_engine.errors import InputError
+from audit_engine.models.local import LocalModel
 from audit_engine.models.score_table import read_score_table
 from audit_engine.models.scoring import Scoring
 from audit_engine.pipeline import run_audit
@@ -19,7 +20,7 @@ from audit_engine.saved_inputs import Moved, SavedInputs
 def repeat_audit(
     folder: Path, moved: Moved, *, trusted: bool, progress: Progress = SILENT
 ) -> RepeatOutcome:
-    """Nothing is written, and the saved audit never grants trust."""
+    """Every pass is made afresh. Nothing is written, and the saved audit never grants trust."""
     saved = AuditResult.load(folder)
     folder = folder if folder.is_dir() else folder.parent
     if not (folder / MANIFEST_FILE).is_file():
@@ -30,14 +31,21 @@ def repeat_audit(
     found = SavedInputs(Manifest.load(folder), folder, moved)
     loading, auditing = progress.split(("Reading the images", 3), ("", 97))
     data, table, rules = found.data(), found.table(), saved.settings.labels
-    model: Scoring
+    settings = saved.settings.changed(cache=False)
+    model: Scoring | LocalModel
     if saved.model.card:
         model, dataset = prepare(
-            found.model(), saved.model.card, data, table, rules, trusted=trusted, progress=loading
+            found.model(),
+            saved.model.card,
+            data,
+            table,
+            settings,
+            trusted=trusted,
+            progress=loading,
         )
     else:
         dataset = load_dataset(data, table, loading, rules=rules)
         model = read_score_table(found.model(), dataset, saved.settings)
     inputs = AuditInputs(model, dataset, found.extras(synthetic=saved.synthetic))
-    output = run_audit(inputs, saved.settings, auditing)
+    output = run_audit(inputs, settings, auditing, earlier=saved.model)
     return compare(saved, output.result, list(found.manifest.differences(output.manifest)))

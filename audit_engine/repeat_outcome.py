@@ -9,6 +9,7 @@ TOLERANCE = 0.0005
 """Half the last digit that a report prints. Processors differ by far less."""
 
 _NOT_FIGURES = {"format", "version", "created", "settings", "model", "checksums", "libraries"}
+_OF_THE_RUN = ("device_fallback", "cache_unusable")
 _MOST_LISTED = 10
 
 
@@ -45,6 +46,10 @@ def compare(saved: AuditResult, new: AuditResult, inputs: Sequence[str]) -> Repe
     """Only what the saved audit holds is compared, since a later release may add fields."""
     predates_groups = "attributes" not in saved.model_fields_set and not saved.attributes
     ignored = _NOT_FIGURES | ({"groups", "findings"} if predates_groups else set())
+    saved, new = (
+        each.changed(findings=tuple(f for f in each.findings if f.code not in _OF_THE_RUN))
+        for each in (saved, new)
+    )
     old, now = (
         dict(_values(result.model_dump(exclude=ignored, exclude_unset=result is saved)))
         for result in (saved, new)
@@ -60,7 +65,12 @@ def compare(saved: AuditResult, new: AuditResult, inputs: Sequence[str]) -> Repe
         if was.verdict != cue.verdict
     ]
     before, after = (
-        {"CueCheck": result.version, "The device": result.model.device, **result.libraries}
+        {
+            "CueCheck": result.version,
+            "The device": result.model.device,
+            "The path": result.model.path or "plain",
+            **result.libraries,
+        }
         for result in (saved, new)
     )
     software = [

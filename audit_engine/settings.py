@@ -10,8 +10,10 @@ Step = Literal["baseline", "ablation", "probe", "attribution", "data", "report"]
 FillName = Literal["black", "grey", "mean", "blur", "noise"]
 MapMethod = Literal["grad_cam", "integrated_gradients", "occlusion"]
 Training = Literal["unknown", "no", "partly", "yes"]
+Precision = Literal["auto", "float32"]
 Paper = Literal["a4", "letter"]
 
+QUICK_LOOK = 200
 STEPS: tuple[Step, ...] = get_args(Step)
 FILL_NAMES: tuple[FillName, ...] = get_args(FillName)
 MAP_NAMES: dict[MapMethod, str] = {
@@ -76,5 +78,10 @@ class Settings(Record):
     """With two classes, the score at or above which the model calls the disease."""
     prevalence: float | None = Field(default=None, gt=0, lt=1)
     """With two classes, the disease's share of the clinic's patients, for predictive values."""
+    precision: Precision = "auto"
+    """`auto` allows bfloat16 where that is faster and changes no answer."""
+    cache: bool = True
+    sample: int | None = Field(default=None, ge=20)
+    """For a quick look, about how many images to audit."""
     labels: LabelRules = LabelRules()
     report: ReportOptions = ReportOptions()

@@ -1,7 +1,12 @@
-"""The stages of an audit, each with its words and its share of the progress bar."""
+"""The stages of an audit: what each costs, and what each will read."""
 
 from audit_engine.analyses import attribution, cue_only, whole_image
-from audit_engine.audit_inputs import Material
+from audit_engine.analyses.leakage import Thumbnail
+from audit_engine.analyses.region_features import Describe
+from audit_engine.audit_inputs import MarkedSet, Material
+from audit_engine.cues.stencil import CutStencil
+from audit_engine.inference.library import Reading
+from audit_engine.inference.scorer import Riders
 from audit_engine.progress import Progress
 from audit_engine.settings import Settings
 
@@ -11,10 +16,10 @@ _READING = 0.15
 Stages = dict[str, Progress]
 
 
-def plan_stages(
-    material: Material, settings: Settings, progress: Progress, *, maps: bool
-) -> Stages:
-    """Each stage's cost is a rough number of passes. They are listed in the order that they run."""
+def stage_costs(
+    material: Material, settings: Settings, *, maps: bool
+) -> dict[str, tuple[str, float]]:
+    """Each stage's words and rough number of passes, in the order that they run."""
     ablating, probing, checking = (step in settings.steps for step in ("ablation", "probe", "data"))
     home, cues = material.home, material.home.cues
     images, elsewhere = len(home.dataset), sum(len(e.dataset) for e in material.external.values())
@@ -22,7 +27,7 @@ def plan_stages(
     costs: dict[str, tuple[str, float]] = {"baseline": ("Scoring the images", images)}
     for name, each in material.external.items():
         costs[f"external {name}"] = (f"Scoring “{name}”", len(each.dataset))
-    costs["checksums"] = ("Noting the files", every / 50)
+    costs["training"] = ("Noting the training images", len(material.training or ()) / 50)
     for at, cue in enumerate(cues):
         reviewed = int(cue.reviewed.sum())
         edits = 2 * reviewed + len(settings.cross_checks) * len(cue.regions)
@@ -41,4 +46,18 @@ def plan_stages(
         "Drawing attribution maps",
         attribution.cost(settings.attribution) * maps,
     )
-    return dict(zip(costs, progress.split(*costs.values()), strict=True))
+    return costs
+
+
+def riders_for(marked: MarkedSet, settings: Settings, *, at_home: bool) -> Riders:
+    """What the later stages will read from each image, so that one decoding serves them all."""
+    riders: dict[str, list[Reading]] = {
+        case.name: [Thumbnail()] * ("data" in settings.steps) for case in marked.dataset.cases
+    }
+    for cue in marked.cues if at_home else ():
+        probed = "probe" in settings.steps and int(cue.reviewed.sum()) <= cue_only.MOST_IMAGES
+        for at, region in cue.regions.items():
+            own = riders[marked.dataset.cases[at].name]
+            own += [CutStencil(region)] * ("ablation" in settings.steps and not cue.fixed)
+            own += [Describe(region, cue.fixed)] * probed
+    return riders

@@ -29,6 +29,7 @@ class Runs(QObject):
         self._session = session
         self._ticket: Ticket | None = None
         self.failure: Failure | None = None
+        self.first_results: list[str] = []
         self.export: Export | None = None
         self.latest: Path | None = next(reversed(session.project.runs()), None)
         self._files_changed = False
@@ -59,11 +60,10 @@ class Runs(QObject):
             work = partial(files_changed_since, run)
             in_background(self, "files", work, learn, lambda _: learn(True))
 
-    def start(self) -> None:
+    def start(self, sample: int | None = None) -> None:
         session = self._session
-        self._submit(
-            RunAudit(session.project.folder, session.state, session.inputs.trusted), self._done
-        )
+        state = session.state.changed(settings=session.state.settings.changed(sample=sample))
+        self._submit(RunAudit(session.project.folder, state, session.inputs.trusted), self._done)
 
     def start_export(self, out: Path) -> None:
         def done(export: Export) -> None:
@@ -75,15 +75,19 @@ class Runs(QObject):
     def _submit(self, job: Job, done: Callable[[Any], None]) -> None:
         session = self._session
         if not self.running and not session.inputs.obstacle and session.flush():
-            self.failure = None
+            self.failure, self.first_results = None, []
             self._ticket = session.worker.submit(
-                Ticket(job, done, self._failed, self.progressed.emit)
+                Ticket(job, done, self._failed, self.progressed.emit, self._heard)
             )
         session.changed.emit()
 
     def cancel(self) -> None:
         self._session.worker.cancel(self._ticket, by_force=True)
         self._end()
+
+    def _heard(self, text: str) -> None:
+        self.first_results.append(text)
+        self._session.changed.emit()
 
     def _done(self, run: Path) -> None:
         self.latest, self._files_changed = run, False

@@ -11,7 +11,7 @@ from typing import Any
 
 from PySide6.QtCore import QObject, QTimer
 
-from audit_engine.worker.messages import Cancel, Failure, Finished, Job, Progressed
+from audit_engine.worker.messages import Announced, Cancel, Failure, Finished, Job, Progressed
 from audit_engine.worker.process import serve
 
 _GRACE_SECONDS = 1.2
@@ -27,6 +27,7 @@ class Ticket:
     on_done: Callable[[Any], None]
     on_failure: Callable[[Failure], None]
     on_progress: Callable[[str, float], None] | None = None
+    on_news: Callable[[str], None] | None = None
     cancelled: bool = False
 
 
@@ -51,6 +52,10 @@ class Supervisor(QObject):
             self.process.start()
             theirs.close()
         return self._pipe
+
+    @property
+    def idle(self) -> bool:
+        return self._running is None and not self._waiting
 
     def submit(self, ticket: Ticket) -> Ticket:
         self._waiting.append(ticket)
@@ -88,7 +93,11 @@ class Supervisor(QObject):
                 self.start().send(self._running.job)
             replies = []
             while self._running and self._pipe and self._pipe.poll():
-                replies.append(self._pipe.recv())
+                if isinstance(reply := self._pipe.recv(), Announced):
+                    if self._running.on_news and not self._running.cancelled:
+                        self._running.on_news(reply.text)
+                    continue
+                replies.append(reply)
                 if not isinstance(replies[-1], Progressed):
                     break
         except (EOFError, OSError):

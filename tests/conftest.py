@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from audit_engine.cli.main import main
 from tests.scenes import make_scene
 
 settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
@@ -54,3 +55,13 @@ def shared():
     if not (SHARED / "cases").is_dir():
         pytest.skip("the reference cases are not beside this checkout")
     return SHARED
+
+
+@pytest.fixture
+def cuecheck(capsys):
+    def run(*arguments):
+        with pytest.raises(SystemExit) as stopped:
+            main([str(argument) for argument in arguments])
+        return stopped.value.code, *capsys.readouterr()
+
+    return run

@@ -160,7 +160,8 @@ def _fixed(study: Study, cue: Cue, progress: Progress) -> _Outcome:
 
 def _in_view(study: Study, cue: Cue) -> bool:
     return any(
-        study.model.sees(region.mask(study.dataset.shape(at))) for at, region in cue.regions.items()
+        study.model.sees(region.mask(study.dataset.cases[at].shape))
+        for at, region in cue.regions.items()
     )
 
 

@@ -1,21 +1,18 @@
 """Where does the model seem to look? Maps suggest where to paint, and never set a verdict."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+import io
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import torch
-from scipy import stats
 
-from audit_engine.analyses.maps import MAPPERS
-from audit_engine.analyses.maps.base import UnsupportedError
 from audit_engine.analyses.pictures import displayed, heat_map, keep
 from audit_engine.analyses.study import Study
 from audit_engine.arrays import Floats, Ints, Pixels
+from audit_engine.card import InputSpec
 from audit_engine.cues.cue import Cue
-from audit_engine.errors import InputError, last_line
-from audit_engine.models.classifier import Classifier
+from audit_engine.inference.engine import Engine
+from audit_engine.inference.keys import key_of
 from audit_engine.models.preprocess import mask_view, model_view
 from audit_engine.progress import Progress
 from audit_engine.result import Attribution, MapExample, MapMethodResult, MaskShare
@@ -44,29 +41,17 @@ def cost(methods: Sequence[MapMethod]) -> int:
     return sum((_BUDGETS[m][0] + _RANDOMISED_IMAGES) * _BUDGETS[m][1] for m in methods)
 
 
-def attribute(
-    study: Study, classifier: Classifier, cues: Sequence[Cue], progress: Progress
-) -> Attribution:
+def attribute(study: Study, engine: Engine, cues: Sequence[Cue], progress: Progress) -> Attribution:
     """Explain the model's own answer on a seeded sample, by each method that it supports."""
     methods = list(dict.fromkeys(study.settings.attribution))
     sample = _sample(study, cues, max(_BUDGETS[method][0] for method in methods))
-    subjects = [_subject(study, classifier, cues, image) for image in sample]
+    subjects = [_subject(study, engine.card.input, cues, image) for image in sample]
     results = []
     pictures: list[dict[MapMethod, str]] = [{} for _ in subjects[:_EXAMPLES]]
     parts = progress.split(*(("", cost([method])) for method in methods))
     for method, part in zip(methods, parts, strict=True):
         chosen = subjects[: _BUDGETS[method][0]]
-        try:
-            result, maps = _explain(study, classifier, method, chosen, part)
-        except UnsupportedError as error:
-            result, maps = MapMethodResult(method=method, unavailable=str(error)), []
-        except (
-            RuntimeError,
-            AssertionError,
-            InputError,
-        ) as error:  # The verdicts stand without a map.
-            reason = f"It failed on this model: {last_line(error)}"
-            result, maps = MapMethodResult(method=method, unavailable=reason), []
+        result, maps = _explain(study, engine, method, chosen, part)
         results.append(result)
         for at, evidence in enumerate(maps[:_EXAMPLES]):
             picture = heat_map(subjects[at].view, evidence)
@@ -92,29 +77,38 @@ def attribute(
 
 def _explain(
     study: Study,
-    classifier: Classifier,
+    engine: Engine,
     method: MapMethod,
     subjects: Sequence[_Subject],
     progress: Progress,
 ) -> tuple[MapMethodResult, list[Floats]]:
-    mapper = MAPPERS[method](classifier)
-    total = len(subjects) + _RANDOMISED_IMAGES
-    maps: list[Floats] = []
-    for subject in subjects:
-        progress(len(maps) / total)
-        maps.append(mapper.evidence(subject.view, int(study.answers[subject.image])))
-    filled = [(s, m / m.sum()) for s, m in zip(subjects, maps, strict=True) if m.any()]
+    cases = [(subject.view, int(study.answers[subject.image])) for subject in subjects]
 
-    likeness: list[float] = []
-    with _scrambled(classifier, study.settings.seed) as has_weights:
-        for subject, evidence in filled[: _RANDOMISED_IMAGES * has_weights]:
-            progress((len(maps) + len(likeness)) / total)
-            other = mapper.evidence(subject.view, int(study.answers[subject.image]))
-            likeness.append(_rank_correlation(evidence, other))
+    def work_out() -> bytes:
+        from audit_engine.analyses.maps.explain import explain  # Brings torch.
+
+        found = explain(
+            engine.classifier, method, cases, _RANDOMISED_IMAGES, study.settings.seed, progress
+        )
+        np.savez(file := io.BytesIO(), **found)  # type: ignore[arg-type]
+        return file.getvalue()
+
+    asked = [
+        study.library.key(s.image, target) for s, (_, target) in zip(subjects, cases, strict=True)
+    ]
+    key = key_of(engine.identity, method, asked, study.settings.seed) if engine.identity else None
+    found = np.load(io.BytesIO(study.library.store.remember(key, work_out)))
+    if "unavailable" in found:
+        return MapMethodResult(method=method, unavailable=str(found["unavailable"])), []
+    maps = list(found["maps"].astype(np.float64))
+    filled = [(s, m / m.sum()) for s, m in zip(subjects, maps, strict=True) if m.any()]
+    likeness = [
+        _rank_correlation(m, o) for (_, m), o in zip(filled, found["scrambled"], strict=False)
+    ]
     similarity = float(np.mean(likeness)) if likeness else None
     result = MapMethodResult(
         method=method,
-        layer=mapper.layer,
+        layer=str(found["layer"]) or None,
         images=len(maps),
         empty_maps=len(maps) - len(filled),
         shares=_shares(filled),
@@ -139,8 +133,8 @@ def _sample(study: Study, cues: Sequence[Cue], size: int) -> Ints:
     return np.concatenate(queues)[np.argsort(turns, kind="stable")[:size]]
 
 
-def _subject(study: Study, classifier: Classifier, cues: Sequence[Cue], image: int) -> _Subject:
-    pixels, spec = study.dataset.pixels(image), classifier.card.input
+def _subject(study: Study, spec: InputSpec, cues: Sequence[Cue], image: int) -> _Subject:
+    pixels = study.library.pixels(image)
     masks = {
         cue.name: mask_view(cue.regions[image].mask(pixels.shape), spec)
         for cue in cues
@@ -177,26 +171,9 @@ def _mean_maps(
     return pictures
 
 
-@contextmanager
-def _scrambled(classifier: Classifier, seed: int) -> Iterator[bool]:
-    """Meanwhile the model has learned nothing: each weight tensor is shuffled, keeping its scale.
-
-    In place, since not every format can be copied. Yields whether it has weights within reach.
-    """
-    weights = [weight for weight in classifier.parameters() if weight.ndim > 1]
-    originals = [weight.data for weight in weights]
-    generator = torch.Generator().manual_seed(seed)
-    try:
-        for weight in weights:
-            order = torch.randperm(weight.numel(), generator=generator).to(weight.device)
-            weight.data = weight.data.flatten()[order].reshape(weight.shape)
-        yield bool(weights)
-    finally:
-        for weight, original in zip(weights, originals, strict=True):
-            weight.data = original
-
-
 def _rank_correlation(first: Floats, second: Floats) -> float:
     if np.ptp(first) == 0 or np.ptp(second) == 0:
         return 0.0
+    from scipy import stats  # Slow to import.
+
     return float(stats.spearmanr(first.ravel(), second.ravel()).statistic)

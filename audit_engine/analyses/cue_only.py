@@ -1,19 +1,19 @@
 """Does the cue give the label away in this data? That says nothing of what the model does."""
 
-from collections.abc import Sequence
+import hashlib
 
 import numpy as np
 
-from audit_engine.analyses.region_features import pixel_features, shape_features
+from audit_engine.analyses.region_features import SHAPE_FEATURES, Describe
 from audit_engine.analyses.study import Study
 from audit_engine.arrays import Floats
 from audit_engine.cues.cue import Cue
 from audit_engine.cues.edits import KeepOnly
-from audit_engine.inference.scorer import Request, prefetched
+from audit_engine.inference.keys import key_of
+from audit_engine.inference.scorer import Request
 from audit_engine.progress import Progress
 from audit_engine.result import CueOnly, Probe
 from audit_engine.stats.intervals import ALPHA
-from audit_engine.stats.probe import probe
 
 MOST_IMAGES = 2000
 TELLING_AUC = 0.6
@@ -28,26 +28,27 @@ def probe_cue(study: Study, cue: Cue, key: str, progress: Progress) -> CueOnly:
         return CueOnly()
     describing, scoring = progress.split(("", 1), ("", 2))
 
-    def describe(image: int) -> tuple[Floats, Floats]:
-        pixels = study.dataset.pixels(image)
-        mask = cue.regions[image].mask(pixels.shape)
-        return pixel_features(pixels, mask, fixed=cue.fixed), shape_features(mask)
+    jobs = [(at, Describe(cue.regions[at], cue.fixed)) for at in images[marked]]
+    described = np.array([np.frombuffer(each) for each in study.library.read(jobs, describing)])
 
-    described = []
-    for features in prefetched(describe, images[marked]):
-        described.append(features)
-        describing(len(described) / marked.sum())
-
-    def run(of_marked: Sequence[Floats], purpose: str) -> Probe:
+    def run(of_marked: Floats, purpose: str) -> Probe:
         """A cue-free image shows the probe nothing: all its features are zero."""
         features = np.zeros((len(images), len(of_marked[0])))
         features[marked] = of_marked
-        random = study.random(f"{cue.name}/{purpose}")
-        return probe(features, study.labels[images], study.patients[images], study.classes, random)
+        given = (features, study.labels[images], study.patients[images])
 
-    pixels = run([features for features, _ in described], "pixels")
-    presence = None if marked.all() else run([np.ones(1)] * len(described), "presence")
-    shape = None if cue.fixed else run([features for _, features in described], "shape")
+        def fitted() -> bytes:
+            from audit_engine.stats.probe import probe  # Slow to import.
+
+            return probe(*given, study.classes, study.random(f"{cue.name}/{purpose}")).as_json()
+
+        digests = [hashlib.sha256(each.tobytes()).digest() for each in given]
+        key = key_of("probe", digests, study.classes, study.settings.seed, cue.name, purpose)
+        return Probe.model_validate_json(study.library.store.remember(key, fitted))
+
+    pixels = run(described[:, SHAPE_FEATURES:], "pixels")
+    presence = None if marked.all() else run(np.ones((len(described), 1)), "presence")
+    shape = None if cue.fixed else run(described[:, :SHAPE_FEATURES], "shape")
 
     condition = f"{cue.name}/alone"
     alone = [Request(at, KeepOnly(cue.regions.get(at))) for at in images]

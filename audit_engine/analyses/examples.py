@@ -27,7 +27,7 @@ def changed_most(
         for trial in _most_moved(study, experiment.rows)[: _COUNTS[kind]]:
             request = experiment.requests[trial]
             pixels, edit = study.dataset.pixels(request.image), request.edit
-            edited = cast(Edit, edit).apply(pixels, study.dataset)
+            edited = cast(Edit, edit).apply(pixels, study.library)
             donor = study.dataset.cases[edit.donor] if isinstance(edit, Insert | Swap) else None
             mask = cue.regions[experiment.trials.cue_images[trial]].mask(pixels.shape)
             ringed_before, ringed_after = ([], [mask]) if kind == "insertion" else ([mask], [])

@@ -10,8 +10,8 @@ from audit_engine.analyses.study import Study
 from audit_engine.arrays import Ints, Position
 from audit_engine.cues.cue import Cue
 from audit_engine.cues.edits import Insert, Remove, ShamInsert, ShamRemove, Swap
-from audit_engine.cues.stencil import Stencil
-from audit_engine.inference.scorer import Request, prefetched
+from audit_engine.cues.stencil import CutStencil, Stencil
+from audit_engine.inference.scorer import Request
 from audit_engine.progress import Progress
 from audit_engine.stats.trials import Trials
 
@@ -31,14 +31,9 @@ class Experiment:
 
 
 def cut_stencils(study: Study, cue: Cue, progress: Progress) -> Stencils:
-    def cut(image: Position) -> Stencil:
-        return Stencil.cut(study.dataset.pixels(image), cue.regions[image])
-
-    stencils: Stencils = {}
-    for image, stencil in zip(cue.regions, prefetched(cut, cue.regions), strict=True):
-        progress(len(stencils) / len(cue.regions))
-        stencils[image] = stencil
-    return stencils
+    cuts = {image: CutStencil(region) for image, region in cue.regions.items()}
+    found = study.library.read(list(cuts.items()), progress)
+    return {at: cut.stencil(each) for (at, cut), each in zip(cuts.items(), found, strict=True)}
 
 
 def removal(

@@ -7,7 +7,7 @@ from audit_engine.cues.cue import Cue
 from audit_engine.data.dataset import Dataset
 from audit_engine.models.classes import Task
 from audit_engine.names import plain
-from audit_engine.result import Anatomy, CueResult, Finding, ModelInfo, Together
+from audit_engine.result import Anatomy, AuditResult, CueResult, Finding, ModelInfo, Together
 
 _STILL_TELLING_AUC = 0.7
 
@@ -106,3 +106,26 @@ def about_inputs(
                 text=f"Masks for “{cue.name}” that belong to no image in the folder were ignored: "
                 f"{cue.unmatched_masks:,}.",
             )
+
+
+def about_sample(result: AuditResult) -> Iterator[Finding]:
+    if result.sampled_from:
+        yield Finding(
+            code="quick_look",
+            subject="images",
+            text=f"Only a sample of {result.baseline.images:,} of the "
+            f"{result.sampled_from:,} images was audited, with extra ones of rare classes and "
+            "marked cues. Run the full audit before acting on it.",
+        )
+
+
+def about_the_run(model_trouble: str | None, cache_trouble: str | None) -> Iterator[Finding]:
+    if model_trouble:
+        yield Finding(code="device_fallback", subject="model", text=model_trouble)
+    if cache_trouble:
+        yield Finding(
+            code="cache_unusable",
+            subject="cache",
+            text=f"The cache could not be used ({cache_trouble}). That cost only time. Clear it, "
+            "and check that the disk has room.",
+        )

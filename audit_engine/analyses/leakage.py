@@ -14,7 +14,7 @@ from audit_engine.arrays import Pixels
 from audit_engine.data.dataset import Dataset
 from audit_engine.data.pixels import ImageError
 from audit_engine.data.splits import TRAINING
-from audit_engine.inference.scorer import prefetched
+from audit_engine.inference.library import Library
 from audit_engine.names import plain
 from audit_engine.progress import Progress
 from audit_engine.result import HOME, TRAINING_SET, Copy, DuplicatePair, Leakage, Overlap
@@ -27,9 +27,9 @@ _Place = tuple[str, int]
 
 
 @dataclass(frozen=True)
-class Files:
-    dataset: Dataset
-    digests: Mapping[str, str]
+class Thumbnail:
+    def read(self, pixels: Pixels) -> bytes:
+        return thumbnail(pixels).tobytes()
 
 
 def thumbnail(pixels: Pixels) -> np.ndarray:
@@ -37,14 +37,16 @@ def thumbnail(pixels: Pixels) -> np.ndarray:
     return np.asarray(cv2.resize(grey, (SIDE, SIDE), interpolation=cv2.INTER_AREA))
 
 
-def find_leaks(study: Study, sets: Mapping[str, Files], progress: Progress) -> Leakage:
+def find_leaks(study: Study, sets: Mapping[str, Library], progress: Progress) -> Leakage:
     """`sets` has the audited images first, and any training images last."""
-    parts = progress.split(*(("", len(files.dataset)) for files in sets.values()))
-    read = {name: _read(sets[name].dataset, part) for name, part in zip(sets, parts, strict=True)}
-    datasets = {name: dataset for name, (dataset, _) in read.items()}
+    parts = progress.split(*(("", len(library.dataset)) for library in sets.values()))
+    small = b"".join(
+        each for both in zip(sets.values(), parts, strict=True) for each in _read(*both)
+    )
+    thumbnails = np.frombuffer(small, dtype=np.uint8).reshape(-1, SIDE, SIDE)
+    datasets = {name: library.dataset for name, library in sets.items()}
     places = [(name, at) for name, dataset in datasets.items() for at in range(len(dataset))]
-    digests = [sets[name].digests[datasets[name].cases[at].name] for name, at in places]
-    thumbnails = np.concatenate([small for _, small in read.values()])
+    digests = [digest for library in sets.values() for digest in library.digests]
 
     def copy(at: int) -> Copy:
         name, position = places[at]
@@ -78,21 +80,10 @@ def find_leaks(study: Study, sets: Mapping[str, Files], progress: Progress) -> L
     )
 
 
-def _read(dataset: Dataset, progress: Progress) -> tuple[Dataset, np.ndarray]:
-    def read(image: int) -> np.ndarray | ImageError:
-        try:
-            return thumbnail(dataset.pixels(image))
-        except ImageError as error:
-            return error
-
-    thumbnails, broken = np.zeros((len(dataset), SIDE, SIDE), dtype=np.uint8), {}
-    for at, small in enumerate(prefetched(read, range(len(dataset)))):
-        progress(at / len(dataset))
-        if isinstance(small, ImageError):
-            broken[at] = small.reason
-        else:
-            thumbnails[at] = small
-    return dataset.without(broken), np.delete(thumbnails, list(broken), axis=0)
+def _read(library: Library, progress: Progress) -> list[bytes]:
+    found = library.try_reading([(at, Thumbnail()) for at in range(len(library.dataset))], progress)
+    library.drop({at: each.reason for at, each in enumerate(found) if isinstance(each, ImageError)})
+    return [each for each in found if isinstance(each, bytes)]
 
 
 def _pairs(
@@ -108,7 +99,9 @@ def _pairs(
             at = leaders[at] = leaders[leaders[at]]
         return at
 
-    for one, other in near_copies(thumbnails[distinct]):
+    for one, other in near_copies(
+        thumbnails[distinct] if len(distinct) < len(digests) else thumbnails
+    ):
         low, high = sorted((leader(distinct[one]), leader(distinct[other])))
         leaders[high] = low
     kinds: dict[int, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))

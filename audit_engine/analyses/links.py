@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from audit_engine.analyses.cue_only import TELLING_AUC
-from audit_engine.analyses.region_features import pixel_features
+from audit_engine.analyses.region_features import SHAPE_FEATURES, Describe
 from audit_engine.analyses.sightings import Sightings
 from audit_engine.analyses.study import Study
 from audit_engine.analyses.whole_image import Scale, Survey
-from audit_engine.arrays import Floats, Ints, Pixels
+from audit_engine.arrays import Floats, Ints
 from audit_engine.cues.cue import Cue
 from audit_engine.data.columns import flag
 from audit_engine.names import plain
@@ -18,7 +18,6 @@ from audit_engine.progress import Progress
 from audit_engine.result import CueLink, CueResult, Estimate, LinkSource, LinkStatus
 from audit_engine.stats.limits import FEWEST_TO_CONVICT
 from audit_engine.stats.metrics import auc, mean_auc
-from audit_engine.stats.probe import probe, transferred_scores
 
 _MOST_PROBED = 300
 
@@ -75,14 +74,13 @@ def _region_links(
     home: Study, cue: Cue, sets: Sequence[Elsewhere], progress: Progress
 ) -> Iterator[CueLink]:
     """Whether a probe that learned the region at home still tells the label there."""
-    region = next(iter(cue.regions.values()))
+    from audit_engine.stats.probe import probe, transferred_scores  # Slow to import.
 
-    def features(pixels: Pixels, _image: int) -> Floats:
-        return pixel_features(pixels, region.mask(pixels.shape), fixed=True)
+    region = next(iter(cue.regions.values()))
 
     def described(study: Study, part: Progress) -> tuple[Ints, Floats]:
         images = study.stratified_sample(study.everyone, _MOST_PROBED, f"{cue.name}/link")
-        return images, np.array(study.read_each(images, features, part))
+        return images, study.read_each(images, Describe(region, True), part)[:, SHAPE_FEATURES:]
 
     first, *parts = progress.split(("", 1), *(("", 1) for _ in sets))
     images, learned = described(home, first)

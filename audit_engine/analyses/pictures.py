@@ -4,7 +4,6 @@ import io
 
 import cv2
 import numpy as np
-from matplotlib import colormaps
 from PIL import Image
 
 from audit_engine.analyses.study import Study
@@ -48,6 +47,8 @@ def heat_map(view: Pixels, evidence: Floats) -> Pixels:
 
 def heat_colours(evidence: Floats) -> np.ndarray:
     """RGBA, transparent where there is no evidence."""
+    from matplotlib import colormaps  # Slow to import.
+
     heat = np.asarray(cv2.GaussianBlur(evidence, (0, 0), max(0.5, max(evidence.shape) / 90)))
     top = np.quantile(heat, 0.995) or heat.max()  # One hot pixel must not dim all the others.
     heat = (heat / top).clip(0, 1) if top > 0 else heat

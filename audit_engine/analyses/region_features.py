@@ -1,5 +1,6 @@
 """Describing a region to the cue-only probe. Nothing outside the mask may enter."""
 
+from dataclasses import dataclass
 from functools import cache
 
 import cv2
@@ -7,13 +8,29 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from audit_engine.arrays import Floats, Mask, Pixels
+from audit_engine.cues.cue import Region
 from audit_engine.cues.masks import bounding_box, fit_mask
 from audit_engine.data.images import resized, shape_within
+
+SHAPE_FEATURES = 24
 
 _WORKING_SIDE = 224
 _QUANTILES = (0.01, 0.1, 0.5, 0.9, 0.99)
 _FILTERS, _FILTER_SIDE = 32, 5
 _LAYOUT_SIDE = 10
+
+
+@dataclass(frozen=True)
+class Describe:
+    """Reads the features of a region's shape, and then those of its pixels."""
+
+    region: Region
+    fixed: bool
+
+    def read(self, pixels: Pixels) -> bytes:
+        mask = self.region.mask(pixels.shape)
+        parts = [shape_features(mask), pixel_features(pixels, mask, fixed=self.fixed)]
+        return np.concatenate(parts, dtype=np.float64).tobytes()
 
 
 def pixel_features(pixels: Pixels, mask: Mask, *, fixed: bool) -> Floats:

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from audit_engine.analyses.study import Study
-from audit_engine.arrays import Flags, Floats, Ints, Pixels
+from audit_engine.arrays import Flags, Ints
 from audit_engine.cues.cue import Cue
+from audit_engine.inference.keys import key_of
 from audit_engine.progress import SILENT, Progress
 from audit_engine.stats.limits import FEWEST_TO_CONVICT
 
@@ -26,10 +27,17 @@ class Sightings:
 
     def in_set(self, study: Study, progress: Progress) -> tuple[Ints, Flags]:
         """A sample of its images, and which show the cue. Empty if it is not trusted."""
-        if self._finder is None:
-            return study.everyone[:0], np.zeros(0, dtype=bool)
-        images = study.stratified_sample(study.everyone, _MOST_SEARCHED, f"{self._cue.name}/search")
-        return images, _search(self._finder, study, images, progress)
+        home, cue = self._home, self._cue
+        images = study.stratified_sample(study.everyone, _MOST_SEARCHED, f"{cue.name}/search")
+
+        def search() -> bytes:
+            return _search(self._finder, study, images, progress).tobytes() if self._finder else b""
+
+        taught = [home.library.key(at, cue.regions.get(at)) for at in np.flatnonzero(cue.reviewed)]
+        searched = [study.library.key(at) for at in images]
+        key = key_of("sightings", taught, searched, cue.name, home.settings.seed)
+        found = np.frombuffer(home.library.store.remember(key, search), dtype=bool)
+        return images[: len(found)], found
 
     @cached_property
     def _finder(self) -> "Finder | None":
@@ -54,7 +62,8 @@ class Sightings:
 def _search(finder: "Finder", study: Study, images: Ints, progress: Progress = SILENT) -> Flags:
     from audit_engine.cues.finder import working_copy
 
-    def score(pixels: Pixels, _image: int) -> Floats:
-        return np.array([finder.find(working_copy(pixels)).score])
-
-    return np.concatenate(study.read_each(images, score, progress)) > 0.5
+    found: list[bool] = []
+    for at in images:
+        progress(len(found) / len(images))
+        found.append(finder.find(working_copy(study.library.pixels(at))).score > 0.5)
+    return np.array(found, dtype=bool)

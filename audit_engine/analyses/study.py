@@ -1,13 +1,15 @@
 """What every analysis works from: the scored dataset, and the ways to ask for more."""
 
 import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from audit_engine.arrays import Floats, Ints, Pixels
+from audit_engine.arrays import Floats, Ints
 from audit_engine.data.dataset import Dataset
-from audit_engine.inference.scorer import Scorer, prefetched
+from audit_engine.inference.library import Library, Reading
+from audit_engine.inference.scorer import Riders, Scorer
+from audit_engine.inference.store import Store
 from audit_engine.models.classes import class_numbers, disease_number
 from audit_engine.models.scoring import Scoring
 from audit_engine.predictions import Prediction
@@ -32,12 +34,17 @@ class Study:
         dataset: Dataset,
         settings: Settings,
         progress: Progress = SILENT,
+        *,
+        store: Store | None = None,
+        riders: Riders | None = None,
     ) -> None:
         self.model = model
         self.settings = settings
         self.classes = model.task.classes
-        self.scorer = Scorer(model, dataset, progress)
-        self.dataset = self.scorer.dataset
+        noting, scoring = progress.split(("", 1), ("", 50))
+        self.library = Library(dataset, store or Store(lasting=False), noting)
+        self.scorer = Scorer(model, self.library, scoring, riders)
+        self.dataset = self.library.dataset
         self.labels = class_numbers(self.dataset, self.classes)
         self.patients = self.dataset.patient_numbers()
         self.everyone = np.arange(len(self.dataset))
@@ -59,14 +66,10 @@ class Study:
         """Their classes in the order met, so that no draw depends on the model's order of them."""
         return list(dict.fromkeys(self.labels[images].tolist()))
 
-    def read_each(
-        self, images: Ints, read: Callable[[Pixels, int], Floats], progress: Progress = SILENT
-    ) -> list[Floats]:
-        found = []
-        for value in prefetched(lambda at: read(self.dataset.pixels(at), at), images.tolist()):
-            found.append(value)
-            progress(len(found) / len(images))
-        return found
+    def read_each(self, images: Ints, reading: Reading, progress: Progress = SILENT) -> Floats:
+        """A row of numbers for each image."""
+        found = self.library.read([(at, reading) for at in images], progress)
+        return np.array([np.frombuffer(each) for each in found])
 
     def edited(self, images: Ints, rows: Ints) -> Ints:
         """A row for every image: `rows` for these, and the untouched one for the rest."""
@@ -76,7 +79,7 @@ class Study:
 
     def count_in(self, key: str, rows: Ints) -> None:
         for at in rows:
-            self.scorer.rows[at].counts_in.append(key)
+            self.scorer.rows[at].counts_in += (key,)
 
     def performance(self, key: str, rows: Ints) -> Performance:
         self.count_in(key, rows)
@@ -131,5 +134,5 @@ class Study:
                 self.classes[self.labels[row.image]],
                 self.classes[answer],
                 tuple(np.exp(row.log_scores).tolist()),
-                tuple(row.counts_in),
+                row.counts_in,
             )

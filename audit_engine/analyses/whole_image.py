@@ -12,11 +12,13 @@ from audit_engine.analyses.examples import retouched_most
 from audit_engine.analyses.experiments import score_pair
 from audit_engine.analyses.study import Study
 from audit_engine.arrays import Flags, Floats, Ints, Pixels
+from audit_engine.card import InputSpec
 from audit_engine.cues import qualities
 from audit_engine.cues.qualities import ONE_WAY, Match, ShufflePatches, SmoothTexture
 from audit_engine.data.attributes import bin_numbers
 from audit_engine.data.images import resized, shape_within
 from audit_engine.inference.scorer import Request
+from audit_engine.models.preprocess import model_view
 from audit_engine.progress import Progress
 from audit_engine.result import Estimate, Evidence, Quality, Texture, WholeImageCue
 from audit_engine.stats.association import association
@@ -48,6 +50,22 @@ class Scale:
 
 
 @dataclass(frozen=True)
+class _Measure:
+    """Reads every quality, in the order of QUALITIES."""
+
+    spec: str | None
+    """The model's input, as JSON. None for a closed model."""
+
+    def read(self, pixels: Pixels) -> bytes:
+        if self.spec:
+            view = model_view(pixels, InputSpec.model_validate_json(self.spec))
+        else:
+            view = resized(pixels, shape_within(pixels.shape, _CLOSED_SIDE))
+        levels = qualities.measure(view)
+        return np.concatenate([levels[quality] for quality in QUALITIES]).tobytes()
+
+
+@dataclass(frozen=True)
 class Survey:
     """The qualities of a sample of a set's images."""
 
@@ -56,15 +74,11 @@ class Survey:
 
     @classmethod
     def of(cls, study: Study, progress: Progress) -> "Survey":
-        def measure(pixels: Pixels, _image: int) -> Floats:
-            view = study.model.view(pixels)
-            if study.model.info().card is None:
-                view = resized(view, shape_within(view.shape, _CLOSED_SIDE))
-            measured = qualities.measure(view)
-            return np.concatenate([measured[quality] for quality in QUALITIES])
-
+        card = study.model.info().card
         images = study.stratified_sample(study.everyone, MOST_MEASURED, "whole image")
-        rows = np.array(study.read_each(images, measure, progress))
+        rows = study.read_each(
+            images, _Measure(card.input.model_dump_json() if card else None), progress
+        )
         widths = [qualities.WIDTHS.get(quality, 1) for quality in QUALITIES]
         parts = np.split(rows, np.cumsum(widths)[:-1], axis=1)
         return cls(images, dict(zip(QUALITIES, parts, strict=True)))

@@ -1,7 +1,7 @@
 """cuecheck audit"""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
@@ -45,11 +45,9 @@ def audit(
     class_map: options.ClassMap = None,
     merge: options.Merge = None,
     finding: options.Finding = None,
-    # Every audit is computed afresh in float32, so what these two ask for always holds.
-    _no_cache: Annotated[bool, typer.Option("--no-cache", hidden=True)] = False,
-    _precision: Annotated[
-        Literal["auto", "float32"], typer.Option("--precision", hidden=True)
-    ] = "auto",
+    no_cache: options.NoCache = False,
+    precision: options.PrecisionOption = None,
+    quick: options.Quick = False,
 ) -> None:
     """Audit a saved project, or a model and a folder of images."""
     changes = given(
@@ -61,6 +59,7 @@ def audit(
         prevalence=prevalence,
         title=title,
         seed=seed,
+        **options.pace_options(no_cache, precision, quick),
     )
     rules = label_rules(
         image_column, label_column, patient_column, split, class_map, merge, finding
@@ -75,7 +74,11 @@ def audit(
     if not project and not (model and data):
         raise InputError("There is nothing to audit.", "Give a project, or --model and --data.")
 
-    from audit_engine.cli.console import print_result, progress_bar  # Keeps --help quick.
+    from audit_engine.cli.console import (  # Keeps --help quick.
+        print_early,
+        print_result,
+        progress_bar,
+    )
 
     with progress_bar() as report:
         report("Starting", 0)
@@ -98,6 +101,7 @@ def audit(
                 trust_model=trust_model,
                 accept_guess=accept_guess,
                 progress=report,
+                first_results=print_early,
             )
         elif project:
             from audit_engine.progress import Progress
@@ -113,6 +117,6 @@ def audit(
                 out,
                 trusted=trust_model,
                 accept_guess=accept_guess,
-                progress=Progress(report),
+                progress=Progress(report, listener=print_early),
             )
     print_result(result, out)

@@ -45,6 +45,9 @@ def compare(
     class_map: options.ClassMap = None,
     merge: options.Merge = None,
     finding: options.Finding = None,
+    no_cache: options.NoCache = False,
+    precision: options.PrecisionOption = None,
+    quick: options.Quick = False,
 ) -> None:
     """Rank several models by accuracy and by reliance, and say which to prefer."""
     rules = label_rules(
@@ -57,7 +60,10 @@ def compare(
         title=title,
         seed=seed,
     )
-    settings = Settings.checked({**values, "labels": rules}, what="The options")
+    settings = Settings.checked(
+        {**values, **options.pace_options(no_cache, precision, quick), "labels": rules},
+        what="The options",
+    )
     of_images = (model, card, data, cue, anatomy, external, train, rules, disease, threshold)
     if any(of_images) if predictions else (shortcut or home):
         raise InputError(

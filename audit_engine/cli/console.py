@@ -1,5 +1,6 @@
 """What the commands print."""
 
+import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -36,6 +37,10 @@ def progress_bar() -> Iterator[ProgressCallback]:
             bar.update(task, description=text, completed=done)
 
         yield report
+
+
+def print_early(text: str) -> None:
+    print(f"So far: {text}", file=sys.stderr)
 
 
 def print_skipped(skipped: Sequence[Skipped], *, most: int) -> None:

@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from audit_engine.cli.audit import audit
+from audit_engine.cli.cache import cache
 from audit_engine.cli.closed import export_edits, import_scores
 from audit_engine.cli.compare import compare
 from audit_engine.cli.demo import demo
@@ -24,6 +25,7 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "audit": audit,
     "compare": compare,
     "report": report,
+    "cache": cache,
     "repeat": repeat,
     "suggest": suggest,
     "export-edits": export_edits,

@@ -7,7 +7,7 @@ import typer
 
 from audit_engine.errors import InputError
 from audit_engine.names import quoted
-from audit_engine.settings import FILL_NAMES, STEPS
+from audit_engine.settings import FILL_NAMES, QUICK_LOOK, STEPS, Precision
 
 
 def option(text: str, metavar: str, *names: str) -> Any:
@@ -34,6 +34,11 @@ ExternalLabels = Annotated[
 ]
 Train = Annotated[Path | None, option("The model's training images, to check for leaks.", "DIR")]
 TrainLabels = Annotated[Path | None, option("Their own label table.", "TABLE")]
+NoCache = Annotated[bool, typer.Option("--no-cache", help="Neither use nor add to the cache.")]
+PrecisionOption = Annotated[
+    Precision | None, typer.Option("--precision", help="float32 rules out reduced precision.")
+]
+Quick = Annotated[bool, typer.Option("--quick", help=f"Audit only about {QUICK_LOOK} images.")]
 Only = Annotated[str | None, option(f"Any of: {', '.join(STEPS)}.", "STEP,...")]
 CrossCheck = Annotated[
     str | None, option(f"Also fill cues with: {', '.join(FILL_NAMES)}.", "FILL,...")
@@ -99,6 +104,12 @@ def named_paths(flag: str, arguments: list[str]) -> dict[str, Path]:
 
 def given(**values: object) -> dict[str, object]:
     return {name: value for name, value in values.items() if value is not None}
+
+
+def pace_options(no_cache: bool, precision: Precision | None, quick: bool) -> dict[str, object]:
+    return given(
+        cache=False if no_cache else None, precision=precision, sample=QUICK_LOOK if quick else None
+    )
 
 
 def label_rules(

@@ -9,6 +9,7 @@ import typer
 from audit_engine import desktop
 from audit_engine.cli.demo import demo
 from audit_engine.errors import InputError
+from audit_engine.home import home
 
 
 def window(
@@ -28,8 +29,6 @@ def window(
                 f"There is no display on which to open {project}.",
                 "To audit a project without a window, run: cuecheck audit PROJECT --out DIR",
             )
-        from audit_engine.project.places import home
-
         print("There is no display, so CueCheck audits its demo instead of opening a window.")
         demo(home() / "demo-report")
     elif missing := desktop.missing_libraries():

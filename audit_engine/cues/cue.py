@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +14,6 @@ from audit_engine.cues.masks import decode_mask, fit_mask
 from audit_engine.cues.matching import EVERY_FILE, Share, match_masks
 from audit_engine.cues.origin import Kind, Origin
 from audit_engine.data.dataset import Dataset
-from audit_engine.data.images import read_header
 from audit_engine.data.pixels import ImageError
 from audit_engine.data.scan import list_images
 from audit_engine.data.splits import split_of
@@ -34,7 +33,7 @@ class Region:
 
     layers: tuple[bytes, ...]
 
-    @property
+    @cached_property
     def digest(self) -> str:
         return hashlib.sha256(b"".join(self.layers)).hexdigest()
 
@@ -180,7 +179,7 @@ def _read_cue(source: CueSource, dataset: Dataset, progress: Progress, share: Sh
             kinds[index] = Origin.of(region.layers[0]).kind
             reviewed[index], digests[file] = True, region.digest
             if mask.any():
-                _check_proportions(mask, source.path / file, dataset.folder / names[index])
+                _check_proportions(mask, source.path / file, dataset.cases[index].shape)
                 regions[index] = region
                 whole += int(mask.all())
     if whole and whole == len(regions):
@@ -211,9 +210,9 @@ def _read_region(path: Path, content: bytes | None = None) -> tuple[Region, Mask
         ) from error
 
 
-def _check_proportions(mask: Mask, mask_path: Path, image_path: Path) -> None:
+def _check_proportions(mask: Mask, mask_path: Path, shape: tuple[int, int]) -> None:
     """A mask of other proportions was drawn on another image, or on this one turned."""
-    height, width = read_header(image_path).shape
+    height, width = shape
     rows, columns = mask.shape
     if abs(rows - columns * height / width) > 1 + 0.01 * rows:
         raise InputError(

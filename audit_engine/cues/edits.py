@@ -12,13 +12,16 @@ from audit_engine.cues.inpainting import inpaint
 from audit_engine.cues.insertion import transplant
 from audit_engine.cues.masks import bounding_box, with_rim
 from audit_engine.cues.stencil import Stencil
-from audit_engine.data.dataset import Dataset
 from audit_engine.data.images import resized
 
 
+class Images(Protocol):
+    def pixels(self, image: Position, /) -> Pixels: ...
+
+
 class Edit(Protocol):
-    def apply(self, pixels: Pixels, dataset: Dataset, /) -> Pixels:
-        """A new image. `dataset` supplies any donor image."""
+    def apply(self, pixels: Pixels, images: Images, /) -> Pixels:
+        """A new image. `images` supplies any donor image."""
 
 
 @runtime_checkable
@@ -32,7 +35,7 @@ class Retouch(Protocol):
 class Remove:
     stencil: Stencil
 
-    def apply(self, pixels: Pixels, _dataset: Dataset, /) -> Pixels:
+    def apply(self, pixels: Pixels, _images: Images, /) -> Pixels:
         return inpaint(pixels, self.stencil.hole(pixels.shape))
 
 
@@ -42,7 +45,7 @@ class ShamRemove:
     elsewhere: bool
     """On the cue's own image, in another place: for when no cue-free image can serve."""
 
-    def apply(self, pixels: Pixels, _dataset: Dataset, /) -> Pixels:
+    def apply(self, pixels: Pixels, _images: Images, /) -> Pixels:
         return inpaint(pixels, self.stencil.hole_and_tissue(pixels, elsewhere=self.elsewhere))
 
 
@@ -51,8 +54,8 @@ class Insert:
     stencil: Stencil
     donor: Position
 
-    def apply(self, pixels: Pixels, dataset: Dataset, /) -> Pixels:
-        donor = resized(dataset.pixels(self.donor), pixels.shape)
+    def apply(self, pixels: Pixels, images: Images, /) -> Pixels:
+        donor = resized(images.pixels(self.donor), pixels.shape)
         return transplant(pixels, donor, self.stencil.hole(pixels.shape))
 
 
@@ -63,10 +66,10 @@ class ShamInsert:
     donor_has_cue: bool
     """Then the donor is cleaned and turned round: for when no cue-free image can serve."""
 
-    def apply(self, pixels: Pixels, dataset: Dataset, /) -> Pixels:
-        donor = resized(dataset.pixels(self.donor), pixels.shape)
+    def apply(self, pixels: Pixels, images: Images, /) -> Pixels:
+        donor = resized(images.pixels(self.donor), pixels.shape)
         if self.donor_has_cue:
-            donor = np.ascontiguousarray(Remove(self.stencil).apply(donor, dataset)[::-1, ::-1])
+            donor = np.ascontiguousarray(Remove(self.stencil).apply(donor, images)[::-1, ::-1])
         return transplant(pixels, donor, self.stencil.tissue(donor))
 
 
@@ -75,7 +78,7 @@ class Cover:
     region: Region
     fill: fills.Fill
 
-    def apply(self, pixels: Pixels, _dataset: Dataset, /) -> Pixels:
+    def apply(self, pixels: Pixels, _images: Images, /) -> Pixels:
         return self.fill(pixels, self.region.mask(pixels.shape))
 
 
@@ -84,8 +87,8 @@ class Swap:
     region: Region
     donor: Position
 
-    def apply(self, pixels: Pixels, dataset: Dataset, /) -> Pixels:
-        donor = resized(dataset.pixels(self.donor), pixels.shape)
+    def apply(self, pixels: Pixels, images: Images, /) -> Pixels:
+        donor = resized(images.pixels(self.donor), pixels.shape)
         return fills.overlay(pixels, donor, self.region.mask(pixels.shape))
 
 
@@ -96,7 +99,11 @@ class KeepOnly:
     region: Region | None
     fill: fills.Fill = fills.grey
 
-    def apply(self, pixels: Pixels, _dataset: Dataset, /) -> Pixels:
+    @property
+    def leaves_nothing(self) -> bool:
+        return self.region is None and self.fill is fills.grey
+
+    def apply(self, pixels: Pixels, _images: Images, /) -> Pixels:
         if self.region is None:
             return self.fill(pixels, np.ones(pixels.shape[:2], dtype=bool))
         return self.fill(pixels, ~self.region.mask(pixels.shape))
@@ -108,7 +115,7 @@ class HideInBox:
 
     region: Region
 
-    def apply(self, pixels: Pixels, _dataset: Dataset, /) -> Pixels:
+    def apply(self, pixels: Pixels, _images: Images, /) -> Pixels:
         box = np.zeros(pixels.shape[:2], dtype=bool)
         box[bounding_box(with_rim(self.region.mask(pixels.shape)))] = True
         return fills.mean(pixels, box)
@@ -118,7 +125,7 @@ class HideInBox:
 class Chain:
     edits: tuple[Edit, ...]
 
-    def apply(self, pixels: Pixels, dataset: Dataset, /) -> Pixels:
+    def apply(self, pixels: Pixels, images: Images, /) -> Pixels:
         for edit in self.edits:
-            pixels = edit.apply(pixels, dataset)
+            pixels = edit.apply(pixels, images)
         return pixels

@@ -1,7 +1,7 @@
 """Qualities of a whole image, which cannot be painted: measuring them, and changing them.
 
-All work on the model's view. Light and colour are read near the rim, away from the disease, and
-the measures of detail leave out the strongest tenth, which a ruler or a label would fill.
+All work on the model's view. Light and colour are read near the rim, away from the disease. Every
+measure leaves out the extremes, which a ruler or a label would fill.
 """
 
 import zlib
@@ -23,7 +23,7 @@ WIDTHS: dict[Quality, int] = {"colour": 2, "contrast": 2}
 ONE_WAY: dict[Quality, int] = {"sharpness": -1, "resolution": -1, "noise": 1}
 """Lost detail cannot be put back, nor noise taken away, so these move in one direction only."""
 
-_DARK, _COARSE = 8.0, 16
+_DARK, _FLAT, _COARSE = 8.0, 4.0, 16
 _BLURS = (0.4, 0.55, 0.7, 0.9, 1.2, 1.6, 2.2, 3.0)
 _SHRINKS = (1.2, 1.5, 2.0, 2.6, 3.3, 4.0)
 _GRAINS = (1.0, 2.0, 3.0, 4.5, 7.0, 10.0, 15.0, 22.0)
@@ -32,13 +32,15 @@ _PATCHES = 4
 
 def measure(view: Pixels) -> dict[Quality, Level]:
     rim = view[_rim(view.shape[:2])].astype(np.float32) + _DARK
+    light = _middle_mean(rim.mean(axis=1))
     coarse = cv2.resize(view, (_COARSE, _COARSE), interpolation=cv2.INTER_AREA).mean(axis=2)
-    spreads = np.array([coarse[_rim((_COARSE, _COARSE))].std(), coarse.std()])
-    tint = np.log(rim.mean(axis=0)[[0, 2]] / rim[:, 1].mean())
+    spreads = np.array(
+        [np.ptp(np.quantile(coarse[_rim(coarse.shape)], (0.25, 0.75))), coarse.std()]
+    )
     return {
-        "colour": (float(tint[0]), float(tint[1])),
-        "brightness": (float(np.log(rim.mean())),),
-        "contrast": tuple(np.log((spreads + 1) / rim.mean()).tolist()),
+        "colour": tuple(_middle_mean(np.log(rim[:, at] / rim[:, 1])) for at in (0, 2)),
+        "brightness": (float(np.log(light)),),
+        "contrast": tuple(np.log((spreads + _FLAT) / light).tolist()),
         **{quality: (value,) for quality, value in _detail(view).items()},
     }
 
@@ -116,6 +118,10 @@ def _rim(shape: tuple[int, int]) -> Mask:
     step, kept = 1 + max(shape) // 100, np.zeros(shape, dtype=bool)
     kept[::step, ::step] = True
     return np.asarray(kept & (np.hypot(rows[:, None], columns) > 0.8))
+
+
+def _middle_mean(values: np.ndarray) -> float:
+    return float(np.sort(values)[len(values) // 4 : len(values) - len(values) // 4].mean())
 
 
 def _detail(view: Pixels) -> dict[Quality, float]:

@@ -1,5 +1,6 @@
 """Narrowing a painted mask to the pixels that stand out in it, which forgives a loose brush."""
 
+import struct
 from dataclasses import dataclass
 
 import cv2
@@ -91,3 +92,19 @@ class _Contrast:
 def _largest_channel(difference: np.ndarray) -> np.ndarray:
     red, green, blue = np.moveaxis(np.abs(difference), 2, 0)
     return np.asarray(np.maximum(np.maximum(red, green), blue))
+
+
+@dataclass(frozen=True)
+class CutStencil:
+    """`Stencil.cut` as a reading, which can be cached."""
+
+    painted: Region
+
+    def read(self, pixels: Pixels) -> bytes:
+        stencil = Stencil.cut(pixels, self.painted)
+        return struct.pack("d", stencil.threshold) + b"".join(
+            stencil.tight.layers if stencil.tight else ()
+        )
+
+    def stencil(self, content: bytes) -> Stencil:
+        return Stencil(self.painted, Region((content[8:],)), struct.unpack_from("d", content)[0])

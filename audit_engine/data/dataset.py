@@ -42,6 +42,11 @@ class Case:
     """The table's other columns, and a DICOM's tags."""
     file_facts: Mapping[str, str] = field(default_factory=dict)
     split: str = ""
+    shape: tuple[int, int] = (0, 0)
+
+    @property
+    def area(self) -> int:
+        return self.shape[0] * self.shape[1]
 
 
 @dataclass(frozen=True)
@@ -67,9 +72,6 @@ class Dataset:
 
     def pixels(self, index: Position) -> Pixels:
         return decode(self.folder / self.cases[index].name, self.bits)
-
-    def shape(self, index: Position) -> tuple[int, int]:
-        return read_header(self.folder / self.cases[index].name).shape
 
     def every_name(self) -> list[str]:
         """Its own images first, then those of its folder that it leaves out."""
@@ -182,7 +184,15 @@ def load_dataset(
         label = spellings.setdefault(plain(row.label), row.label)
         attributes = header.attributes | row.attributes
         cases.append(
-            Case(name, label, patient, attributes, _shared(header.file_facts), splits[name])
+            Case(
+                name,
+                label,
+                patient,
+                attributes,
+                _shared(header.file_facts),
+                splits[name],
+                header.shape,
+            )
         )
         deep += [folder / name] * header.deep
     grouped_by = (labels.grouped_by or "patient") if any(case.patient for case in cases) else None
@@ -213,7 +223,9 @@ def unlabelled(folder: Path, progress: Progress = SILENT) -> Dataset:
         except ImageError as error:
             listing.skipped.append(Skipped(image=name, reason=error.reason))
             continue
-        cases.append(Case(name, "", patient_id(header.patient) or patient_folder(name)))
+        cases.append(
+            Case(name, "", patient_id(header.patient) or patient_folder(name), shape=header.shape)
+        )
         deep += [folder / name] * header.deep
     return _usable(Dataset(folder, tuple(cases), tuple(listing.skipped), bits=shared_depth(deep)))
 

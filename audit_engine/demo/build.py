@@ -17,7 +17,7 @@ from audit_engine.demo import HONEST_MODEL, SHORTCUT_MODEL, training
 from audit_engine.demo.skin import draw_lesion, draw_ruler, stamped
 from audit_engine.errors import InputError
 from audit_engine.files import write_atomically
-from audit_engine.inference.scorer import prefetched
+from audit_engine.inference.pool import prefetched
 from audit_engine.models.small_cnn import ARCHITECTURE
 from audit_engine.progress import SILENT, Progress
 from audit_engine.project.mask_store import MaskKey

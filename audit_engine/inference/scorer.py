@@ -1,27 +1,22 @@
-"""Streaming images through the model, and the log of every prediction made."""
+"""The log of every prediction made. Each comes from the cache, or else from the model."""
 
-from collections import Counter, defaultdict, deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass, field
-from typing import TypeVar
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
-from audit_engine.arrays import Flags, Floats, Ints, Pixels, Position
-from audit_engine.cues.edits import Edit, Retouch
-from audit_engine.data.dataset import Dataset
-from audit_engine.data.pixels import ImageError
-from audit_engine.errors import InputError
+from audit_engine.arrays import Flags, Floats, Ints, Position
+from audit_engine.cues.edits import Edit, KeepOnly, Retouch
+from audit_engine.inference.keys import key_of
+from audit_engine.inference.library import Library, Reading
+from audit_engine.inference.passes import UNCHANGED, Work, make_passes
 from audit_engine.models.scoring import Scoring
 from audit_engine.predictions import ORIGINAL
 from audit_engine.progress import SILENT, Progress
 
-_PREPARING_THREADS = 2
-_READ_AHEAD = 16
-
-Item = TypeVar("Item")
-Outcome = TypeVar("Outcome")
+Riders = Mapping[str, Iterable[Reading]]
+"""By image name: readings that will be wanted later, and are best made while it is decoded."""
 
 
 @dataclass(frozen=True)
@@ -30,68 +25,56 @@ class Request:
     edit: Edit | Retouch
 
 
-@dataclass
+@dataclass(slots=True)
 class Row:
     image: Position
     condition: str
     log_scores: Floats
     changed: bool
     """Whether the model's input differs from the untouched image's."""
-    counts_in: list[str] = field(default_factory=list)
+    counts_in: tuple[str, ...] = ()
 
 
 class Scorer:
     """Scores a dataset untouched, then any edits of it. Results are row numbers in `rows`.
 
-    Row `i` is image `i` untouched. Images that fail to decode are moved to `dataset.skipped`.
+    Row `i` is image `i` untouched. Images that fail to decode are dropped from the library.
     """
 
-    def __init__(self, model: Scoring, dataset: Dataset, progress: Progress = SILENT):
-        self._model = model
+    def __init__(
+        self,
+        model: Scoring,
+        library: Library,
+        progress: Progress = SILENT,
+        riders: Riders | None = None,
+    ) -> None:
+        self._model, self._library = model, library
         self._uses: Counter[tuple[Position, str]] = Counter()
-        broken: dict[int, str] = {}
-
-        def readable_views() -> Iterator[Pixels]:
-            prepared = prefetched(lambda at: self._untouched(dataset, at), range(len(dataset)))
-            for at, view in enumerate(prepared):
-                progress(at / len(dataset))
-                if isinstance(view, ImageError):
-                    broken[at] = view.reason
-                else:
-                    yield view
-
-        scores = self._in_batches(readable_views())
-        self.dataset = dataset.without(broken)
-        self.rows = [Row(at, ORIGINAL, score, False) for at, score in enumerate(scores)]
+        jobs = [(at, None) for at in range(len(library.dataset))]
+        scores, broken = self._scores(jobs, progress, riders or {})
+        library.drop(broken)
+        kept = (np.frombuffer(each) for each in scores if each is not None)
+        self.rows = [Row(at, ORIGINAL, each, False) for at, each in enumerate(kept)]
 
     def score(
-        self, conditions: dict[str, Sequence[Request]], progress: Progress = SILENT
+        self, conditions: Mapping[str, Sequence[Request]], progress: Progress = SILENT
     ) -> dict[str, Ints]:
         """Score named conditions, decoding each image once for all of them."""
-        numbers = {}
-        by_image: dict[Position, list[tuple[Row, Edit | Retouch]]] = defaultdict(list)
-        for condition, requests in conditions.items():
-            numbers[condition] = np.arange(len(requests)) + len(self.rows)
-            for request in requests:
-                by_image[request.image].append((self._new_row(request, condition), request.edit))
-        total = sum(map(len, by_image.values()))
-        pending: list[Row] = []
-
-        def changed_views() -> Iterator[Pixels]:
-            work = sorted(by_image.items())
-            done = 0
-            for (_, jobs), views in zip(work, prefetched(self._edited, work), strict=True):
-                for (row, _), view in zip(jobs, views, strict=True):
-                    progress(done / total)
-                    done += 1
-                    if view is not None:
-                        pending.append(row)
-                        yield view
-
-        scores = self._in_batches(changed_views())
-        for row, log_scores in zip(pending, scores, strict=True):
-            row.log_scores, row.changed = log_scores, True
-        return numbers
+        requests = [(name, request) for name, each in conditions.items() for request in each]
+        scores, broken = self._scores([(r.image, r.edit) for _, r in requests], progress, {})
+        if broken:
+            raise self._library.changed(next(iter(broken.values())))
+        ends = len(self.rows) + np.cumsum(
+            [len(each) for each in conditions.values()], dtype=np.int64
+        )
+        for (condition, request), found in zip(requests, scores, strict=True):
+            row = self._new_row(request, condition)
+            if found and found != UNCHANGED:
+                row.log_scores, row.changed = np.frombuffer(found), True
+        return {
+            name: np.arange(end - len(each), end)
+            for (name, each), end in zip(conditions.items(), ends, strict=True)
+        }
 
     def shifted(self, rows: Ints, offset: Floats, suffix: str) -> Ints:
         """New rows that add `offset` to the logits of these. The model is not run."""
@@ -122,56 +105,46 @@ class Scorer:
         self.rows.append(row)
         return row
 
-    def _untouched(self, dataset: Dataset, image: int) -> Pixels | ImageError:
-        try:
-            return self._model.view(dataset.pixels(image))
-        except ImageError as error:
-            return error
+    def _scores(
+        self,
+        jobs: Sequence[tuple[Position, Edit | Retouch | None]],
+        progress: Progress,
+        riders: Riders,
+    ) -> tuple[list[bytes | None], dict[int, str]]:
+        """Each job's scores, and why any image that has none could not be read."""
+        library, store, identity = self._library, self._library.store, self._model.identity
+        keys = [
+            key_of(library.dataset.cases[image].shape, identity, edit)
+            if isinstance(edit, KeepOnly) and edit.leaves_nothing
+            else library.key(image, identity, edit)
+            for image, edit in jobs
+        ]
+        found = store.get(keys) if identity else {}
+        work: dict[Position, Work] = {}
+        claimed = set(found)
+        for key, (image, edit) in zip(keys, jobs, strict=True):
+            if key not in claimed:
+                claimed.add(key)
+                work.setdefault(image, Work(image)).edits[key] = edit
+        self._add_riders(work, riders)
+        faults: dict[str, str] = {}
+        total, before = len(claimed) - len(found), len(found)
+        for done in make_passes(self._model, library, [work[image] for image in sorted(work)]):
+            found |= done.scores
+            faults |= {library.digests[image]: reason for image, reason in done.broken.items()}
+            for key, value in (done.readings | (done.scores if identity else {})).items():
+                store.put(key, value)
+            progress((len(found) - before) / total)
+        broken = {at: faults[d] for at, d in enumerate(library.digests) if d in faults}
+        return [found.get(key) for key in keys], broken
 
-    def _edited(
-        self, work: tuple[Position, list[tuple[Row, Edit | Retouch]]]
-    ) -> list[Pixels | None]:
-        """The model's view of each edit, or None where it equals the untouched view."""
-        image, jobs = work
-        try:
-            pixels = self.dataset.pixels(image)
-            untouched = self._model.view(pixels)
-            views = [
-                edit.retouch(untouched)
-                if isinstance(edit, Retouch)
-                else self._model.view(edit.apply(pixels, self.dataset))
-                for _, edit in jobs
-            ]
-        except ImageError as error:
-            raise InputError(
-                f"An image in {self.dataset.folder} changed during the audit: {error.reason}.",
-                "Check that the drive is connected, then run the audit again.",
-            ) from error
-        return [None if np.array_equal(view, untouched) else view for view in views]
-
-    def _in_batches(self, views: Iterable[Pixels]) -> list[Floats]:
-        scores: list[Floats] = []
-        batch: list[Pixels] = []
-        for view in views:
-            batch.append(view)
-            if len(batch) == self._model.batch_size:
-                scores.extend(self._model.log_scores(batch))
-                batch.clear()
-        if batch:
-            scores.extend(self._model.log_scores(batch))
-        return scores
-
-
-def prefetched(prepare: Callable[[Item], Outcome], items: Iterable[Item]) -> Iterator[Outcome]:
-    """Map in order on a few threads, never holding more than a few results."""
-    pool = ThreadPoolExecutor(_PREPARING_THREADS)
-    queue: deque[Future[Outcome]] = deque()
-    try:
-        for item in items:
-            queue.append(pool.submit(prepare, item))
-            if len(queue) >= _READ_AHEAD:
-                yield queue.popleft().result()
-        while queue:
-            yield queue.popleft().result()
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)
+    def _add_riders(self, work: Mapping[Position, Work], riders: Riders) -> None:
+        library = self._library
+        wanted = {
+            library.key(image, reading): (image, reading)
+            for image in work
+            for reading in riders.get(library.dataset.cases[image].name, ())
+        }
+        for key in wanted.keys() - library.store.get(list(wanted)).keys():
+            image, reading = wanted[key]
+            work[image].readings[key] = reading

@@ -16,7 +16,7 @@ from audit_engine.data.images import decode
 from audit_engine.data.pixels import ImageError
 from audit_engine.errors import InputError
 from audit_engine.files import write_atomically
-from audit_engine.inference.scorer import prefetched
+from audit_engine.inference.pool import prefetched
 from audit_engine.names import without_suffix
 from audit_engine.output import prepare_folder
 from audit_engine.predictions import as_text, spreadsheet

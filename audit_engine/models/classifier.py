@@ -7,11 +7,12 @@ import torch
 from torch import nn
 
 from audit_engine.arrays import Floats, Mask, Pixels
-from audit_engine.card import ModelCard
+from audit_engine.card import InputSpec, ModelCard
 from audit_engine.errors import InputError, last_line
 from audit_engine.models.classes import Task
 from audit_engine.models.network import NOT_A_CLASSIFIER, main_output
-from audit_engine.models.preprocess import mask_view, model_view, normalised
+from audit_engine.models.preprocess import mask_view, model_view
+from audit_engine.models.scoring import Pace
 from audit_engine.provenance import Source
 from audit_engine.result import ModelInfo
 from audit_engine.settings import LabelRules
@@ -25,6 +26,7 @@ class Classifier(nn.Module):
     """Maps normalised images to one logit for each class of its task."""
 
     scores_later = False
+    identity = None
 
     def __init__(
         self,
@@ -32,7 +34,6 @@ class Classifier(nn.Module):
         card: ModelCard,
         *,
         file_format: str,
-        source: Source | None = None,
         rules: LabelRules | None = None,
     ) -> None:
         super().__init__()
@@ -40,11 +41,17 @@ class Classifier(nn.Module):
         self.card = card
         self.task = Task.of_card(card, rules or LabelRules())
         self.file_format = file_format
-        self.source = source or Source.at(None, {})
+        self.source = Source.at(None, {})
         self.device = torch.device("cpu")
-        height, width = card.input.size
-        self.batch_size = max(1, min(_LARGEST_BATCH, _PIXELS_PER_BATCH // (height * width)))
         self.eval().float()
+
+    def running(self, network: nn.Module) -> "Classifier":
+        """The same, with another way to compute the network's outputs."""
+        return Classifier(network, self.card, file_format=self.file_format, rules=self.task.rules)
+
+    def pace(self) -> Pace:
+        height, width = self.card.input.size
+        return Pace(max(1, min(_LARGEST_BATCH, _PIXELS_PER_BATCH // (height * width))))
 
     def move_to(self, device: torch.device) -> None:
         self.to(device)
@@ -103,11 +110,22 @@ class Classifier(nn.Module):
         return np.asarray(logits.cpu().double().log_softmax(dim=1).numpy())
 
 
+def normalised(views: Sequence[Pixels], spec: InputSpec, device: torch.device) -> torch.Tensor:
+    """Views as the model's input: images x channels x height x width."""
+    stacked = torch.from_numpy(np.stack(views)[..., : spec.channels])
+    if device.type == "cuda":
+        stacked = stacked.contiguous().pin_memory()
+    stacked = stacked.to(device, non_blocking=device.type == "cuda")
+    stacked = stacked.flip(3) if spec.order == "bgr" else stacked
+    mean, std = (torch.tensor(values, device=device) for values in (spec.mean, spec.std))
+    return ((stacked / 255 - mean) / std).permute(0, 3, 1, 2).contiguous()
+
+
 def raw_scores(network: nn.Module, batch: torch.Tensor) -> torch.Tensor:
     """Images x outputs, out of whatever the network returns."""
     try:
         output = main_output(network(batch))
-    except InputError:
+    except (InputError, torch.OutOfMemoryError):
         raise
     except Exception as error:  # Each library, and the user's own code, raises its own.
         channels, height, width = batch.shape[1:]

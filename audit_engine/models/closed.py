@@ -12,6 +12,7 @@ from audit_engine.arrays import Floats, Mask, Pixels
 from audit_engine.errors import InputError
 from audit_engine.files import write_atomically
 from audit_engine.models.classes import Task
+from audit_engine.models.scoring import Pace
 from audit_engine.provenance import Source
 from audit_engine.result import ModelInfo
 
@@ -26,7 +27,7 @@ def neutral_name(pixels: Pixels) -> str:
 
 
 class _Closed:
-    batch_size = 1
+    identity = None
     scores_later = False
 
     def __init__(self, task: Task, source: Source) -> None:
@@ -40,6 +41,9 @@ class _Closed:
             device="unknown",
             precision="unknown",
         )
+
+    def pace(self) -> Pace:
+        return Pace(1)
 
     def view(self, pixels: Pixels) -> Pixels:
         return pixels

@@ -1,10 +1,12 @@
 """Telling a model's format from its content, without loading it."""
 
+import re
 import zipfile
 from pathlib import Path
 from typing import Literal
 
 from audit_engine.errors import InputError, os_reason
+from audit_engine.provenance import Source, file_digest
 from audit_engine.schema import read_json
 
 FileFormat = Literal[
@@ -32,6 +34,7 @@ SUPPORTED = (
 )
 CONFIG_FILE = "config.json"
 
+_PARTS_OF_A_FOLDER = ("*config.json", "*.safetensors", "*.bin", "*.py")
 _HUB_WEIGHTS = ("model.safetensors", "pytorch_model.bin", CONFIG_FILE)
 
 
@@ -82,6 +85,21 @@ def detect_format(path: Path) -> FileFormat:
 def read_config(folder: Path, name: str = CONFIG_FILE) -> dict[str, object]:
     values = read_json(folder / name, what="model's file", remedy="Copy or download it again.")
     return values if isinstance(values, dict) else {}
+
+
+def side_files(onnx: Path) -> list[Path]:
+    """Where it keeps weights. Each has an entry "location", then a length and the file's name."""
+    content = onnx.read_bytes()
+    entries = re.finditer(rb"\n\x08location\x12([\x01-\x7f])", content)
+    names = {content[e.end() : e.end() + e[1][0]].decode(errors="replace") for e in entries}
+    return [onnx.parent / name for name in sorted(names)]
+
+
+def model_source(path: Path | None) -> Source:
+    if path is None or not path.is_dir():
+        return Source.at(path, {"": file_digest(path)} if path else {})
+    files = (file for pattern in _PARTS_OF_A_FOLDER for file in path.glob(pattern))
+    return Source.at(path, {file.name: file_digest(file) for file in files})
 
 
 def damaged(path: Path) -> InputError:

@@ -12,10 +12,7 @@ from audit_engine.models.classifier import Classifier, raw_scores
 from audit_engine.models.formats import detect_format
 from audit_engine.models.loaders import open_networks
 from audit_engine.models.network import ModelFile, Network
-from audit_engine.provenance import Source, file_digest
 from audit_engine.settings import LabelRules
-
-_PARTS_OF_A_FOLDER = ("*config.json", "*.safetensors", "*.bin", "*.py")
 
 
 def load_classifier(
@@ -39,9 +36,7 @@ def classifier_of(
         )
     card = card.changed(multi_label=card.multi_label or network.multi_label)
     file_format = detect_format(path) if path else "module"
-    return checked(
-        Classifier(network.module, card, file_format=file_format, source=_source(path), rules=rules)
-    )
+    return checked(Classifier(network.module, card, file_format=file_format, rules=rules))
 
 
 def checked(classifier: Classifier) -> Classifier:
@@ -77,10 +72,3 @@ def _gives_probabilities(classifier: Classifier, views: list[Pixels]) -> bool:
             return False
         wild = torch.cat([raw_scores(classifier.network, batch * gain) for gain in (20, -20)])
     return bool(wild.min() >= 0 and wild.max() <= 1)
-
-
-def _source(path: Path | None) -> Source:
-    if path is None or not path.is_dir():
-        return Source.at(path, {"": file_digest(path)} if path else {})
-    files = (file for pattern in _PARTS_OF_A_FOLDER for file in path.glob(pattern))
-    return Source.at(path, {file.name: file_digest(file) for file in files})

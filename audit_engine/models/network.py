@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import torch
@@ -23,8 +23,11 @@ class ModelFile:
     path: Path
     card: ModelCard | None
     trusted: bool
+    reasons_for_trust: list[str] = field(default_factory=list)
+    """Filled in by the loader."""
 
     def require_trust(self, because: str) -> None:
+        self.reasons_for_trust.append(because)
         if not self.trusted:
             raise TrustError(
                 f"{self.path.name} {because}, so opening it could run code on this computer.",

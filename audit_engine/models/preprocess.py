@@ -1,9 +1,6 @@
 """Fitting images and masks to the model's input, as its card says."""
 
-from collections.abc import Sequence
-
 import numpy as np
-import torch
 from PIL import Image
 
 from audit_engine.arrays import Floats, Mask, Pixels
@@ -17,14 +14,6 @@ def model_view(pixels: Pixels, spec: InputSpec) -> Pixels:
         image = image.convert("L")
     fitted = _fit(image, spec, Image.Resampling[spec.interpolation.upper()])
     return np.asarray(fitted.convert("RGB"))
-
-
-def normalised(views: Sequence[Pixels], spec: InputSpec, device: torch.device) -> torch.Tensor:
-    """Views as the model's input: images x channels x height x width."""
-    stacked = torch.from_numpy(np.stack(views)[..., : spec.channels]).to(device)
-    stacked = stacked.flip(3) if spec.order == "bgr" else stacked
-    mean, std = (torch.tensor(values, device=device) for values in (spec.mean, spec.std))
-    return ((stacked / 255 - mean) / std).permute(0, 3, 1, 2).contiguous()
 
 
 def mask_view(mask: Mask, spec: InputSpec) -> Floats:
@@ -67,6 +56,8 @@ def _resized(
     mode = resampling.name.lower()
     if spec.resampler == "pillow" or image.mode != "RGB" or mode not in ("bilinear", "bicubic"):
         return image.resize(size, resampling)
+    import torch  # A cached audit does without it.
+
     batch = torch.from_numpy(np.array(image)).permute(2, 0, 1)[None]
     fitted = torch.nn.functional.interpolate(batch, size[::-1], mode=mode, antialias=True)
     return Image.fromarray(fitted[0].permute(1, 2, 0).numpy())

@@ -1,6 +1,7 @@
 """What an audit needs of a model, whether it runs here or at its vendor's."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Protocol
 
 from audit_engine.arrays import Floats, Mask, Pixels
@@ -9,12 +10,24 @@ from audit_engine.provenance import Source
 from audit_engine.result import ModelInfo
 
 
+@dataclass(frozen=True)
+class Pace:
+    batch: int
+    threaded: bool = False
+    """Several threads may score at once."""
+
+
 class Scoring(Protocol):
     task: Task
     source: Source
-    batch_size: int
     scores_later: bool
     """The images are only being exported, so no score can decide what else is asked."""
+
+    @property
+    def identity(self) -> str | None:
+        """What its scores may be cached under, if anything."""
+
+    def pace(self) -> Pace: ...
 
     def info(self) -> ModelInfo: ...
 

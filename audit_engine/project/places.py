@@ -1,18 +1,11 @@
 """Where projects are kept unless the user chooses otherwise."""
 
-import os
 from datetime import date
 from pathlib import Path
 
-import platformdirs
-
 from audit_engine.files import unused_folder
+from audit_engine.home import home
 from audit_engine.project.project import PROJECT_FILE
-
-
-def home() -> Path:
-    """Not Documents, which is often synced to a cloud: runs hold patient images."""
-    return Path(os.environ.get("CUECHECK_HOME") or platformdirs.user_data_dir("CueCheck", False))
 
 
 def projects_folder() -> Path:

@@ -112,7 +112,7 @@ class Project:
 
     def fingerprint(self, masks: Mapping[MaskKey, MaskSummary], *, titled: bool = False) -> str:
         """Changes whenever a new audit's figures could differ by the user's doing."""
-        printing = {"report"} if titled else {"report", "title"}
+        printing = {"report", "sample", "cache"} | (set() if titled else {"title"})
         state = self.state.model_dump_json(
             exclude={"view": True, "format": True, "rivals": True, "settings": printing},
             exclude_defaults=True,

@@ -22,6 +22,7 @@ _OF_THE_DATA = (
     "duplicate_images",
     "patient_overlap",
     "training_images",
+    "quick_look",
 )
 
 

@@ -7,7 +7,6 @@ from datetime import UTC, datetime
 from typing import Literal
 
 import numpy as np
-from scipy import stats
 
 from audit_engine.ranking.recommendation import recommend
 from audit_engine.result import (
@@ -125,7 +124,7 @@ def _standing(entrant: Entrant) -> Standing:
 
 def _rankings(models: Sequence[Standing]) -> Iterator[Ranking]:
     def ranking(by: str, merits: Sequence[float], *, external: bool = False) -> Ranking:
-        places = stats.rankdata(-np.round(merits, 9), method="min").tolist()
+        places = [1 + sum(other > merit + 1e-9 for other in merits) for merit in merits]
         ranks = dict(zip((model.name for model in models), places, strict=True))
         return Ranking(
             by=by, external=external, order=tuple(sorted(ranks, key=ranks.__getitem__)), ranks=ranks
@@ -139,6 +138,8 @@ def _rankings(models: Sequence[Standing]) -> Iterator[Ranking]:
 
 
 def _tau(one: Ranking, other: Ranking) -> float | None:
+    from scipy import stats  # Slow to import.
+
     sides = [[ranking.ranks[name] for name in one.ranks] for ranking in (one, other)]
     return (
         float(stats.kendalltau(*sides).statistic) if all(len(set(s)) > 1 for s in sides) else None

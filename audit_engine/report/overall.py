@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from audit_engine.report import data_sentences
 from audit_engine.report.data_sentences import QUALITY_NAMES
-from audit_engine.report.numbers import joined, named
-from audit_engine.report.sentences import is_shortcut, is_telltale
+from audit_engine.report.numbers import joined, named, percent
+from audit_engine.report.sentences import costs, headline, is_shortcut, is_telltale
 from audit_engine.result import (
     HOME,
     TRAINING_SET,
@@ -85,3 +85,15 @@ def _about_the_data(result: AuditResult) -> Iterator[str]:
                 f"The label goes with {data_sentences.attribute_name(attribute)}, so a high score "
                 "on these images does not show that the model reads the disease."
             )
+
+
+def first_figures(result: AuditResult) -> str:
+    """For someone who is waiting: what is known once the untouched images are scored."""
+    if confounder := data_sentences.coinciding(result.attributes):
+        return data_sentences.cannot_validate(confounder)
+    right = percent(result.baseline.accuracy.value if result.baseline.accuracy else 0)
+    return f"As given, the model is right on {right} of the images."
+
+
+def first_verdict(cue: CueResult, result: AuditResult) -> str:
+    return headline(cue) + f" {costs(cue, result, brief=True)}" * bool(cue.without_cue)

@@ -259,6 +259,8 @@ def _why_exploratory(cue: CueResult) -> str:
         return "it is a hypothesis until it holds on patients other than those who suggested it."
     if cue.unreviewed:
         return "only some images were reviewed, and they may not be typical."
+    if cue.sampled:
+        return "this is only a quick look."
     return "it rests on masks that were repainted while watching the model react."
 
 

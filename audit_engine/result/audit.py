@@ -28,6 +28,9 @@ class ModelInfo(Record):
     """None for a closed model, whose `sha256` is that of its table of scores."""
     device: str
     precision: str
+    path: str | None = None
+    """How it was run: `plain`, `folded`, `onnxruntime` or `bfloat16`."""
+    path_error: float = 0.0
 
 
 class Checksums(Record):
@@ -52,6 +55,8 @@ class AuditResult(Record):
     classes: tuple[str, ...]
     disease: str | None
     grouped_by: Literal["patient", "lesion"] | None
+    sampled_from: int | None = None
+    """For a quick look, the number of images in the whole set."""
     baseline: Performance
     reliability: tuple[ReliabilityBin, ...] = ()
     cues: tuple[CueResult, ...] = ()

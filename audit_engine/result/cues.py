@@ -134,6 +134,8 @@ class CueResult(Evidence):
     from_queue: int = 0
     suggested: bool = False
     """CueCheck itself pointed to this cue."""
+    sampled: bool = False
+    """It was tested in a quick look."""
     presence: tuple[ClassPresence, ...]
     favours: str | None
     groups: tuple[CueGroup, ...] = ()

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import stats
 
 from audit_engine.arrays import Floats, Ints
 from audit_engine.result import Estimate
@@ -72,6 +71,8 @@ def _p_value(codes: Ints, labels: Ints, patients: Ints, random: np.random.Genera
 
     The chi-squared curve would raise false alarms wherever a class or a value is rare.
     """
+    from scipy import stats  # Slow to import.
+
     order = random.permutation(len(labels))
     one = order[np.unique(patients[order], return_index=True)[1]]
     table = stats.contingency.crosstab(codes[one], labels[one]).count

@@ -27,13 +27,17 @@ class ScoreReader:
         little as it matters. The floor keeps a model that is wrong here from being
         flattened, which would hide what moves it.
         """
-        ordered = np.sort(self._shifted(log_scores), axis=1)
-        leads, right = ordered[:, -1] - ordered[:, -2], self.decisions(log_scores) == labels
+        leads, right = self.leads(log_scores), self.decisions(log_scores) == labels
         classes = [labels == at for at in np.unique(labels)]
         lead = float(np.mean([leads[members].mean() for members in classes]))
         accuracy = np.mean([(right[c].sum() + 0.5) / (c.sum() + 1) for c in classes])
         wanted = float(special.logit(max(float(accuracy), LEAST_TYPICAL_SCORE)))
         return replace(self, sharpness=wanted / lead if lead > 1e-9 else 1.0)
+
+    def leads(self, log_scores: Floats) -> Floats:
+        """How far each answer is from changing, in logits."""
+        ordered = np.sort(self._shifted(log_scores), axis=1)
+        return ordered[:, -1] - ordered[:, -2]
 
     def decisions(self, log_scores: Floats) -> Ints:
         shifted = self._shifted(log_scores)

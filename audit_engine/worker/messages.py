@@ -164,6 +164,13 @@ class Progressed:
 
 
 @dataclass(frozen=True)
+class Announced:
+    """A first result."""
+
+    text: str
+
+
+@dataclass(frozen=True)
 class Finished:
     value: object
 

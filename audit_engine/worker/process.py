@@ -8,7 +8,7 @@ from importlib import import_module
 from multiprocessing.connection import Connection
 
 from audit_engine.progress import Progress
-from audit_engine.worker.messages import Cancel, Failure, Finished, Progressed
+from audit_engine.worker.messages import Announced, Cancel, Failure, Finished, Progressed
 
 _REPORT_EVERY = 0.05
 
@@ -19,6 +19,8 @@ class _CancelledError(Exception):
 
 def serve(window: Connection) -> None:
     threading.Thread(target=_exit_with_window, daemon=True).start()
+    if hasattr(os, "nice"):
+        os.nice(5)  # It fills every core, and the window must still answer at once.
     # By name, since the window's process imports this module to start it and must not get torch.
     handle = import_module("audit_engine.worker.handlers").handle
     last_report, last_text = 0.0, ""
@@ -40,7 +42,9 @@ def serve(window: Connection) -> None:
             continue
         answer: Finished | Failure
         try:
-            answer = Finished(handle(job, Progress(report)))
+            answer = Finished(
+                handle(job, Progress(report, listener=lambda text: window.send(Announced(text))))
+            )
         except _CancelledError:
             answer = Finished(None)
         except Exception as error:  # The window shows it.

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from audit_engine.project.state import CueEntry
 from audit_engine.report.numbers import counted, joined, named
+from audit_engine.settings import QUICK_LOOK
 from audit_engine.stats.limits import FEWEST_TO_CLEAR, FEWEST_TO_CONVICT
 
 from ..session import Session
@@ -24,13 +25,24 @@ class AuditPage(Page):
         self._notice = Notice()
         self._run = button("Run the audit", self._start, "primary")
         self._run.setMinimumSize(190, 42)
+        self._quick = button("Quick look", lambda: self._start(QUICK_LOOK))
+        self._quick.setMinimumHeight(42)
+        self._quick.setToolTip(f"Audit a sample of about {QUICK_LOOK} images")
+        self._so_far = Notice()
         self._progress = ProgressPanel(session.runs.cancel)
         self._closed = ClosedSteps(session, self._begin)
         self._options = Options(session)
         self._toggle = button("Show options", self._toggle_options, "link")
         self._options.hide()
         session.runs.progressed.connect(self._progress.advance)
-        parts = (self._plan, self._notice, row(self._run, STRETCH), self._closed, self._progress)
+        parts = (
+            self._plan,
+            self._notice,
+            row(self._run, self._quick, STRETCH),
+            self._closed,
+            self._progress,
+            self._so_far,
+        )
         card = frame(
             "card", column(label("What will be tested", "heading"), *parts, spacing=12), 18
         )
@@ -79,13 +91,19 @@ class AuditPage(Page):
         self._closed.setEnabled(not obstacle)
         self._closed.refresh()
         self._run.setEnabled(not obstacle)
+        self._quick.setEnabled(not obstacle)
+        self._quick.setVisible(
+            not running and not closed and len(session.inputs.position) > 2 * QUICK_LOOK
+        )
         self._progress.setVisible(running)
+        self._so_far.say("neutral", "So far", "\n".join(session.runs.first_results))
+        self._so_far.setVisible(running and not closed and bool(session.runs.first_results))
         self._options.setEnabled(not running)
         self._options.refresh()
 
-    def _start(self) -> None:
+    def _start(self, sample: int | None = None) -> None:
         self._begin()
-        self.session.runs.start()
+        self.session.runs.start(sample)
 
     def _begin(self) -> None:
         self._options.commit()

@@ -9,11 +9,14 @@ from PySide6.QtWidgets import (
     QSpinBox,
 )
 
+from audit_engine.inference.store import cache_size, clear_cache
 from audit_engine.models.classes import disease_number
 from audit_engine.settings import FILL_NAMES, MAP_NAMES
+from audit_engine.worker.messages import Failure
 
+from ..background import in_background
 from ..session import Session
-from ..widgets.basic import STRETCH, column, label, row
+from ..widgets.basic import STRETCH, button, column, label, row
 
 
 class Options(QFrame):
@@ -62,6 +65,15 @@ class Options(QFrame):
         note = label("The same seed gives the same figures.", "note", wrap=False)
         form.addRow("Random seed", row(self._seed, note, STRETCH, spacing=12))
 
+        self._exact = QCheckBox("Never use reduced precision, which is faster on some computers")
+        self._exact.clicked.connect(
+            lambda exact: self._set(precision="float32" if exact else "auto")
+        )
+        form.addRow("Precision", self._exact)
+        self._cache_note = label(role="note", wrap=False)
+        clear = button("Clear", self._clear_cache)
+        form.addRow("Saved predictions", row(clear, self._cache_note, STRETCH, spacing=12))
+
         self._disease.activated.connect(lambda: self._set(disease=self._disease.currentText()))
         for box in (*self._fills.values(), *self._maps.values()):
             box.clicked.connect(self._ticked)
@@ -99,11 +111,24 @@ class Options(QFrame):
         self._threshold.setValue(settings.threshold)
         self._prevalence.setValue(100 * (settings.prevalence or 0))
         self._seed.setValue(settings.seed)
+        self._exact.setChecked(settings.precision == "float32")
+        self._form.setRowVisible(self._exact, not state.closed)
+        self._show_cache()
 
     def commit(self) -> None:
         """Take in whatever is still being typed."""
         for spin in (self._threshold, self._prevalence, self._seed):
             spin.interpretText()
+
+    def _show_cache(self, _cleared: None = None) -> None:
+        size = f"{cache_size() / 1e6:,.0f} MB"
+        self._cache_note.setText(f"{size} on this computer. They make the next audit faster.")
+
+    def _clear_cache(self) -> None:
+        def refused(failure: Failure) -> None:
+            self._cache_note.setText(f"{failure.cause} {failure.remedy}")
+
+        in_background(self, "files", clear_cache, self._show_cache, refused)
 
     def _ticked(self) -> None:
         self._set(

@@ -56,7 +56,7 @@ def test_a_broken_image_is_listed_and_the_masks_stay_on_their_images(audit, scen
 def test_copies_of_an_image_are_reported(audit, scene, tmp_path):
     images = shutil.copytree(scene.images, tmp_path / "images")
     shutil.copy(images / scene.names[0], images / "ill" / "copy.png")
-    assert "under more than one label: 1." in audit(data=images, only="data")[1]
+    assert "whose labels differ: 1." in audit(data=images, only="data")[1]
 
 
 def test_bad_input_exits_2_with_cause_and_remedy(audit, scene, tmp_path):

@@ -6,6 +6,7 @@ import re
 import torch
 
 from audit_engine.errors import InputError, last_line
+from audit_engine.models.formats import side_files
 from audit_engine.models.network import Frozen, ModelFile, Network, image_layout
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # It is on by default, and read on import.
@@ -44,16 +45,20 @@ def load(file: ModelFile) -> list[Network]:
     return [Network(Frozen(run, batch=batch, channels_last=last), size=size, channels=channels)]
 
 
-def _session(file: ModelFile) -> onnxruntime.InferenceSession:
+def new_session(model: str | bytes, *, threads: int) -> onnxruntime.InferenceSession:
     onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 4
-    options.intra_op_num_threads = torch.get_num_threads()
+    options.intra_op_num_threads = threads
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    return onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
+
+
+def _session(file: ModelFile) -> onnxruntime.InferenceSession:
     try:
-        return onnxruntime.InferenceSession(str(file.path), options, ["CPUExecutionProvider"])
+        return new_session(str(file.path), threads=torch.get_num_threads())
     except Exception as error:  # Its errors share no base but Exception.
-        if missing := _missing_side_file(file):
+        if missing := next((f.name for f in side_files(file.path) if not f.exists()), None):
             raise InputError(
                 f'{file.path.name} keeps its weights in "{missing}", which is not beside it.',
                 "Ask for that file too, and put the two in one folder.",
@@ -62,13 +67,3 @@ def _session(file: ModelFile) -> onnxruntime.InferenceSession:
             f"{file.path.name} could not be loaded as ONNX: {last_line(error)}",
             "Copy or download it again.",
         ) from error
-
-
-def _missing_side_file(file: ModelFile) -> str | None:
-    """Each such tensor has an entry "location", followed by a length and the file's name."""
-    content = file.path.read_bytes()
-    for entry in re.finditer(rb"\n\x08location\x12([\x01-\x7f])", content):
-        name = content[entry.end() : entry.end() + entry[1][0]].decode(errors="replace")
-        if not (file.path.parent / name).exists():
-            return name
-    return None

@@ -96,6 +96,7 @@ def _record(result: AuditResult) -> Iterator[tuple[str, str]]:
     rule = f"{result.disease} at a score of {result.settings.threshold:g} or more"
     yield "The model's answer", rule if result.disease else "The class with the highest score"
     where = f"{model.precision} on {model.device.upper()}, " * bool(model.card)
+    where += f"by the {model.path} path, " * bool(model.path)
     yield (
         "Run",
         f"CueCheck {result.version}, seed {result.settings.seed}, {where}{result.created[:10]}",

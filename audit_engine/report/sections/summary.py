@@ -35,7 +35,7 @@ from audit_engine.result import AttributeResult, AuditResult, CueResult, Perform
 
 _SAID_ELSEWHERE = (
     *("cue_gives_away_label", "unmatched_rows", "one_split", "whole_image_shortcut"),
-    *("external_gap", "external_shares_cue"),
+    *("external_gap", "external_shares_cue", "quick_look"),
 )
 _OF_ATTRIBUTES = ("label_confounded", "split_reliance", "subgroup_gap")
 _MOST_OF_ATTRIBUTES = 3
@@ -56,6 +56,11 @@ def section(result: AuditResult, checks: Sequence[Check]) -> Section:
         blocks.append(
             Text("Synthetic demonstration: the images are drawn, and show no patient.", "note")
         )
+    blocks += [
+        Callout("caution", "Quick look", "", [f.text])
+        for f in result.findings
+        if f.code == "quick_look"
+    ]
     confounder = data_sentences.coinciding(result.attributes)
     blocks.append(Text(overall(result), "lead"))
     blocks += _confounded(confounder, result) if confounder else ()
@@ -244,7 +249,11 @@ def _next_steps(result: AuditResult) -> Iterator[str]:
         yield "Test the model on images in which the cue does not go with the label."
     if not result.cues or any(cue.verdict in ("inconclusive", "not_tested") for cue in result.cues):
         yield "Mark the suspected cues on more images, and run the audit again."
-    if any(sentences.is_exploratory(cue) and cue.verdict != "inconclusive" for cue in result.cues):
+    if result.sampled_from:
+        yield "Run the full audit."
+    elif any(
+        sentences.is_exploratory(cue) and cue.verdict != "inconclusive" for cue in result.cues
+    ):
         yield "Confirm each exploratory verdict with a guided review."
     if result.settings.report.used_in_training != "no":
         yield "Confirm the figures on patients whom the model is known not to have seen."

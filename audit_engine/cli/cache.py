@@ -1,0 +1,17 @@
+"""cuecheck cache"""
+
+from typing import Annotated
+
+import typer
+
+from audit_engine.home import cache_folder
+from audit_engine.inference.store import MOST_BYTES, cache_size, clear_cache
+
+
+def cache(clear: Annotated[bool, typer.Option("--clear", help="Empty it.")] = False) -> None:
+    """Show the size of the cache of predictions, or empty it."""
+    if clear:
+        clear_cache()
+    print(
+        f"{cache_folder()} holds {cache_size() / 1e6:,.0f} MB, of at most {MOST_BYTES / 1e6:,.0f}."
+    )

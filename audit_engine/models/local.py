@@ -1,0 +1,24 @@
+"""A model that runs here, with all that is known of it before torch is imported."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from audit_engine.card import ModelCard
+from audit_engine.models.classes import Task
+from audit_engine.provenance import Source
+
+if TYPE_CHECKING:
+    from audit_engine.models.classifier import Classifier
+
+
+@dataclass(frozen=True)
+class LocalModel:
+    card: ModelCard
+    task: Task
+    file_format: str
+    source: Source
+    identity: str | None
+    """Stands for everything that its scores depend on. None where that includes unseen code."""
+    classifier: Callable[[], "Classifier"]
+    """Loads it the first time."""

@@ -1,0 +1,1 @@
+"""How fast an audit is, and how it grows. Run `python -m benchmarks.speed`."""

@@ -1,0 +1,113 @@
+"""The window: its launch, its stalls in an audit, Cancel, a killed worker, one repainted mask."""
+
+import os
+import shutil
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+from audit_engine.gui import theme
+from audit_engine.gui.main_window import MainWindow
+from audit_engine.gui.marking.canvas import Canvas
+from PySide6.QtCore import QEventLoop, Qt, QTimer
+from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QApplication
+
+from audit_engine import Settings
+from audit_engine.card import read_card
+from audit_engine.project.project import Project
+
+_LAUNCH = """
+from PySide6.QtCore import QTimer
+from audit_engine.cli.main import main
+from audit_engine.gui.pages.start import StartPage
+StartPage.paintEvent = lambda *_: QTimer.singleShot(0, lambda: __import__("os")._exit(0))
+main([])
+"""
+
+
+def wait(finished: Callable[[], object]) -> tuple[float, float]:
+    """Seconds until it is so, and the longest that the window did not answer meanwhile."""
+    loop, ticks = QEventLoop(), [time.perf_counter()]
+
+    def tick() -> None:
+        ticks.append(time.perf_counter())
+        if finished():
+            loop.quit()
+
+    timer = QTimer(interval=10)
+    timer.timeout.connect(tick)
+    timer.start()
+    loop.exec()
+    return ticks[-1] - ticks[0], float(np.diff(ticks).max())
+
+
+def idle(seconds: float) -> float:
+    until = time.monotonic() + seconds
+    return wait(lambda: time.monotonic() > until)[1]
+
+
+def new_project(model: Path, folder: Path, place: Path) -> Project:
+    project = Project.create(place)
+    cue = project.new_cue("ruler", "per_image")
+    for mask in (folder / "masks").rglob("*.png"):
+        target = project.masks.folder / cue.id / mask.parent.name / f"{mask.stem}.jpg.png"
+        target.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(mask, target)
+    project.state = project.state.changed(
+        model=str(model),
+        card=read_card(model.with_suffix(".json")),
+        data=str(folder / "images"),
+        cues=(cue,),
+        settings=Settings(),
+        view=project.state.view.changed(step=2, cue=cue.id, image="melanoma/1.jpg"),
+    )
+    project.save()
+    return project
+
+
+def measure(model: Path, folder: Path, scratch: Path) -> None:
+    os.environ["CUECHECK_HOME"] = str(scratch / "window")
+    launches = []
+    for _ in range(3):
+        started = time.perf_counter()
+        subprocess.run([sys.executable, "-c", _LAUNCH], check=True)
+        launches.append(time.perf_counter() - started)
+    print(f"Launch: {np.median(launches):.1f} s", flush=True)
+
+    theme.follow_system(QApplication([]))
+    window = MainWindow()
+    window.show()
+    window.open_project(new_project(model, folder, scratch / "project").folder)
+    session, runs = window.workspace.session, window.workspace.session.runs
+    wait(lambda: not session.inputs.obstacle and session.marks.loads)
+
+    started = time.perf_counter()
+    runs.start()
+    stalls = [idle(20)]
+    runs.cancel()
+    print(f"Cancel: {wait(lambda: session.worker.idle)[0]:.1f} s")
+    runs.start()
+    stalls.append(idle(20))
+    session.worker.process.kill()
+    wait(lambda: runs.failure)
+    runs.start()
+    stalls.append(wait(lambda: not runs.running)[1])
+    first = time.perf_counter() - started
+    print(f"Whole audit, cancelled once and killed once: {first:.0f} s. {runs.failure or ''}")
+
+    window.workspace.go_to(1)
+    canvas = window.findChild(Canvas)
+    wait(lambda: canvas.active)
+    QTest.mouseClick(canvas, Qt.MouseButton.LeftButton)
+    idle(3)
+    assert runs.out_of_date
+    window.workspace.go_to(2)
+    runs.start()
+    again, stall = wait(lambda: not runs.running)
+    print(f"After repainting one mask: {again:.1f} s ({again / first:.1%}). {runs.failure or ''}")
+    print(f"Longest stall: {1000 * max(*stalls, stall):.0f} ms", flush=True)
+    window.close()
