@@ -115,6 +115,9 @@ def read_material(inputs: AuditInputs, settings: Settings, progress: Progress) -
         training = load_training(extras.training, given, task.rules, task.own, last)
     elif "data" in settings.steps:
         training = training_part(given, task.rules, task.own)
+    beside = (each for each in (*others.values(), training) if each and each.folder != home.folder)
+    served = sum(len(each) for each in beside if each.table == home.table)
+    home = replace(home, unmatched_rows=max(0, home.unmatched_rows - served))
 
     shares = _shares(home, others)
     sources = [*extras.cues, *filter(None, [extras.anatomy])]
@@ -164,6 +167,9 @@ def manifest_of(
             labels=table(extras.training.table if extras.training else None),
             given=extras.training is not None,
         )
+    elif extras.training:  # It was not read, but an export must still say where it is.
+        unread = Source.at(extras.training.folder, {})
+        sets[TRAINING_SET] = OtherSet(images=unread, labels=table(extras.training.table))
     return Manifest(
         model=inputs.model.source,
         images=images(HOME),

@@ -9,7 +9,6 @@ from audit_engine.analyses import (
     anatomy,
     attribution,
     baseline,
-    data_checks,
     data_findings,
     findings,
     presence,
@@ -19,8 +18,10 @@ from audit_engine.analyses.attributes import break_down
 from audit_engine.analyses.cue_only import probe_cue
 from audit_engine.analyses.external import compare_with_home
 from audit_engine.analyses.leakage import find_leaks
+from audit_engine.analyses.links import links_elsewhere
 from audit_engine.analyses.study import Study
 from audit_engine.analyses.together import remove_together
+from audit_engine.analyses.whole_image import examine_whole_images
 from audit_engine.audit_inputs import AuditInputs, MarkedSet, Material, manifest_of, read_material
 from audit_engine.cues.cue import Cue
 from audit_engine.data.sets import naming
@@ -192,8 +193,8 @@ def _with_data_checks(
     libraries: dict[str, Library],
     stage: Stages,
 ) -> AuditResult:
-    unpainted = data_checks.test_whole_images(study, stage["whole image"])
-    links = data_checks.links_elsewhere(
+    unpainted = examine_whole_images(study, stage["whole image"])
+    links = links_elsewhere(
         study,
         list(zip(material.home.cues, result.cues, strict=True)),
         unpainted.shortcuts,
@@ -219,11 +220,10 @@ def _findings(
     yield from baseline.setup_findings(study, result.baseline)
     yield from findings.about_cues(result.cues, result.together)
     yield from data_findings.about_whole_images(result.whole_image)
-    yield from data_findings.about_external(result.external)
+    yield from data_findings.about_external(result.external, result.baseline)
     yield from data_findings.about_leaks(result.leakage)
     yield from data_findings.about_subgroups(result.attributes)
     yield from findings.about_anatomy(result.anatomy)
     yield from findings.about_model(result.model)
     yield from findings.about_labels(inputs.dataset, study.model.task)
-    others = [*(each.dataset for each in material.external.values()), material.training]
-    yield from findings.about_inputs(study.dataset, masks, [each for each in others if each])
+    yield from findings.about_inputs(study.dataset, masks)

@@ -10,13 +10,14 @@ from typing import TYPE_CHECKING, Any
 
 from audit_engine.card import ModelCard, find_card, read_card
 from audit_engine.data.dataset import Dataset, load_dataset
+from audit_engine.errors import InputError
 from audit_engine.inference.keys import key_of
 from audit_engine.inference.store import Store
 from audit_engine.models.classes import Task
 from audit_engine.models.formats import detect_format, model_source, side_files, whole_model
 from audit_engine.models.local import LocalModel
 from audit_engine.progress import Progress
-from audit_engine.provenance import file_digest
+from audit_engine.provenance import Source, file_digest
 from audit_engine.settings import Settings
 
 if TYPE_CHECKING:
@@ -63,7 +64,7 @@ def prepare(
             settled = ModelCard.model_validate_json(saved)
             dataset = load_dataset(data, table, reading, rules=rules, classes=settled.classes)
             return described(
-                settled, lambda: _load(path, settled, settings, trusted), whole=True
+                settled, lambda: _load(path, source, settled, settings, trusted), whole=True
             ), dataset
 
         from audit_engine.models.network import ModelFile  # These bring torch.
@@ -79,12 +80,18 @@ def prepare(
         whole = isinstance(file, ModelFile) and (
             not file.reasons_for_trust or file_format in _WHOLE_PROGRAMS
         )
-        if whole and (card.guessed if card else False) == classifier.card.guessed:
+        # Only what was settled without a look at these images holds for others.
+        if whole and len(networks) == 1 and (card or not classifier.card.guessed):
             store.put(key, classifier.card.model_dump_json(exclude_unset=True).encode())
         return described(classifier.card, lambda: classifier, whole=whole), dataset
 
 
-def _load(path: Path, card: ModelCard, settings: Settings, trusted: bool) -> "Classifier":
+def _load(
+    path: Path, source: Source, card: ModelCard, settings: Settings, trusted: bool
+) -> "Classifier":
     from audit_engine.models.load import load_classifier  # Brings torch.
 
-    return load_classifier(path, card, trusted=trusted, rules=settings.labels)
+    classifier = load_classifier(path, card, trusted=trusted, rules=settings.labels)
+    if model_source(path) != source:
+        raise InputError(f"The model {path} changed during the audit.", "Run the audit again.")
+    return classifier

@@ -149,9 +149,9 @@ def listing_digest(files: Mapping[str, str]) -> str:
     return hashlib.sha256(lines.encode()).hexdigest()
 
 
-def library_versions() -> dict[str, str]:
+def library_versions(also: tuple[str, ...] = ()) -> dict[str, str]:
     versions = {"Python": python_version()}
-    for name in _LIBRARIES:
+    for name in (*_LIBRARIES, *also):
         if found := next(iter(metadata.distributions(name=name)), None):
             versions[name] = found.version
     return versions

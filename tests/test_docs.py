@@ -3,7 +3,7 @@ import re
 import shutil
 from pathlib import Path
 
-from audit_engine import ModelCard
+from audit_engine import ModelCard, compare_predictions
 from audit_engine.project.project import Project
 from audit_engine.result import AuditResult, CueResult
 from tests.project.test_project import FORMAT_1
@@ -20,6 +20,12 @@ def test_the_python_example_runs(tmp_path, monkeypatch, capsys):
     Path("card.json").write_bytes(Project.open(Path()).state.card.as_json())
     exec(example("commands.md", "python"))
     assert capsys.readouterr().out.startswith("ruler relies ")
+
+
+def test_the_example_table_of_predictions_is_understood(tmp_path):
+    (tmp_path / "answers.csv").write_text(example("compare.md", "csv"))
+    comparison = compare_predictions(tmp_path / "answers.csv")
+    assert [ranking.order for ranking in comparison.rankings] == [("A", "B"), ("B", "A")]
 
 
 def test_the_example_card_is_valid():

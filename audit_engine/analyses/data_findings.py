@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 
+from audit_engine.analyses.external import shared_gap
 from audit_engine.report import data_sentences as words
 from audit_engine.result import (
     AttributeResult,
     ExternalSet,
     Finding,
     Leakage,
+    Performance,
     WholeImageCue,
 )
 from audit_engine.stats.limits import SCORE_MARGIN
@@ -30,11 +32,11 @@ def about_subgroups(attributes: Sequence[AttributeResult]) -> Iterator[Finding]:
             yield Finding(code="subgroup_gap", subject=attribute.name, text=text)
 
 
-def about_external(sets: Sequence[ExternalSet]) -> Iterator[Finding]:
+def about_external(sets: Sequence[ExternalSet], home: Performance) -> Iterator[Finding]:
     for each in sets:
         if words.links_that(each, "shares"):
             yield Finding(code="external_shares_cue", subject=each.name, text=words.worth(each))
-        if each.gap and each.gap.low > SCORE_MARGIN:
+        if (gap := each.gap or shared_gap(home, each)) and gap.low > SCORE_MARGIN:
             yield Finding(code="external_gap", subject=each.name, text=words.gap(each))
 
 

@@ -9,16 +9,20 @@ from audit_engine.stats.intervals import average, difference
 
 def compare_with_home(name: str, there: Study, key: str, home: Performance) -> ExternalSet:
     figures = there.performance(key, np.arange(len(there.dataset)))
+    balanced = figures.balanced_accuracy and home.balanced_accuracy
     return ExternalSet(
-        **dict(figures), name=name, gap=_gap(home, figures), skipped=there.dataset.skipped
+        **dict(figures),
+        name=name,
+        gap=shared_gap(home, figures) if balanced else None,
+        skipped=there.dataset.skipped,
     )
 
 
-def _gap(home: Performance, there: Performance) -> Estimate | None:
+def shared_gap(home: Performance, there: Performance) -> Estimate | None:
     """In balanced accuracy, over the classes that both sets have."""
     pairs = [
         (ours.sensitivity, theirs.sensitivity)
         for ours, theirs in zip(home.per_class, there.per_class, strict=True)
         if ours.sensitivity and theirs.sensitivity
     ]
-    return difference(*map(average, zip(*pairs, strict=True))) if len(pairs) > 1 else None
+    return difference(*map(average, zip(*pairs, strict=True))) if pairs else None

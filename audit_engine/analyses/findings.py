@@ -83,20 +83,13 @@ def about_labels(dataset: Dataset, task: Task) -> Iterator[Finding]:
         )
 
 
-def about_inputs(
-    dataset: Dataset, cues: Sequence[Cue], others: Sequence[Dataset]
-) -> Iterator[Finding]:
-    served = sum(
-        len(each)
-        for each in others
-        if each.table == dataset.table and each.folder != dataset.folder
-    )
-    if (unmatched := dataset.unmatched_rows - served) > 0:
+def about_inputs(dataset: Dataset, cues: Sequence[Cue]) -> Iterator[Finding]:
+    if dataset.unmatched_rows:
         yield Finding(
             code="unmatched_rows",
             subject="labels",
             text=f"Rows of the label table that name no image in the folder were ignored: "
-            f"{unmatched:,}.",
+            f"{dataset.unmatched_rows:,}.",
         )
     for cue in cues:
         if cue.unmatched_masks:

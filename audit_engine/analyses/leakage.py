@@ -96,7 +96,8 @@ def _pairs(
 
     def leader(at: int) -> int:
         while leaders[at] != at:
-            at = leaders[at] = leaders[leaders[at]]
+            leaders[at] = leaders[leaders[at]]
+            at = leaders[at]
         return at
 
     for one, other in near_copies(

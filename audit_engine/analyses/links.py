@@ -1,6 +1,6 @@
 """Does an external set keep a cue's link with the label? One that does cannot expose the cue."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,8 +9,8 @@ from audit_engine.analyses.cue_only import TELLING_AUC
 from audit_engine.analyses.region_features import SHAPE_FEATURES, Describe
 from audit_engine.analyses.sightings import Sightings
 from audit_engine.analyses.study import Study
-from audit_engine.analyses.whole_image import Scale, Survey
-from audit_engine.arrays import Floats, Ints
+from audit_engine.analyses.survey import Scale, Survey
+from audit_engine.arrays import Flags, Floats, Ints
 from audit_engine.cues.cue import Cue
 from audit_engine.data.columns import flag
 from audit_engine.names import plain
@@ -23,14 +23,37 @@ _MOST_PROBED = 300
 
 
 @dataclass(frozen=True)
-class Elsewhere:
+class _Elsewhere:
     study: Study
     cue: Cue
     """As it is marked in that set, which may be nowhere."""
 
 
-def painted_links(
-    home: Study, cue: Cue, result: CueResult, sets: Sequence[Elsewhere], progress: Progress
+def links_elsewhere(
+    home: Study,
+    cues: Sequence[tuple[Cue, CueResult]],
+    shortcuts: Sequence[Scale],
+    sets: Mapping[str, tuple[Study, Sequence[Cue]]],
+    progress: Progress,
+) -> dict[str, tuple[CueLink, ...]]:
+    """`sets` has each one's study, and the cues as they are marked there."""
+    found: dict[str, list[CueLink]] = {name: [] for name in sets}
+    *parts, measuring = progress.split(*(("", 1) for _ in cues), ("", 0.2))
+    for at, ((cue, result), part) in enumerate(zip(cues, parts, strict=True)):
+        if cue.regions and sets and not result.lies_on_anatomy:
+            there = [_Elsewhere(study, marked[at]) for study, marked in sets.values()]
+            for name, link in zip(
+                sets, _painted_links(home, cue, result, there, part), strict=True
+            ):
+                found[name].append(link)
+    for name, (study, _) in sets.items() if shortcuts else ():
+        survey = Survey.of(study, measuring)
+        found[name] += [_quality_link(scale, study, survey) for scale in shortcuts]
+    return {name: tuple(each) for name, each in found.items()}
+
+
+def _painted_links(
+    home: Study, cue: Cue, result: CueResult, sets: Sequence[_Elsewhere], progress: Progress
 ) -> Iterator[CueLink]:
     """One for each set: from its masks, from a column named after the cue, or else by search."""
     if cue.fixed:
@@ -38,27 +61,27 @@ def painted_links(
         return
     favoured = home.classes.index(result.favours or home.classes[0])
     reviewed = np.flatnonzero(cue.reviewed)
-    at_home = _auc(home, reviewed, cue.marked[reviewed], favoured)
+    at_home = _presence_auc(home, "masks", reviewed, cue.marked[reviewed], favoured)
     learning, *parts = progress.split(("", 4), *(("", 1) for _ in sets))
     sightings = Sightings(home, cue, learning)
     for there, part in zip(sets, parts, strict=True):
         link = _link(cue.name, at_home, None, None, 0)
         ways = _presence(there, sightings, part) if link.status != "no_link" else iter(())
         for source, images, present in ways:
-            if found := _auc(there.study, images, present, favoured):
+            if found := _presence_auc(there.study, source, images, present, favoured):
                 link = _link(cue.name, at_home, found, source, len(images))
                 break
         yield link
 
 
-def quality_link(scale: Scale, there: Study, survey: Survey) -> CueLink:
+def _quality_link(scale: Scale, there: Study, survey: Survey) -> CueLink:
     found = _auc(there, survey.images, scale.of(survey.levels), scale.favoured)
     link = _link(scale.quality, scale.link, found, "pixels", len(survey.images))
     return link.changed(whole_image=True)
 
 
 def _presence(
-    there: Elsewhere, sightings: Sightings, progress: Progress
+    there: _Elsewhere, sightings: Sightings, progress: Progress
 ) -> Iterator[tuple[LinkSource, Ints, np.ndarray]]:
     """The ways to know which images have the cue, the surest first."""
     reviewed = np.flatnonzero(there.cue.reviewed)
@@ -71,7 +94,7 @@ def _presence(
 
 
 def _region_links(
-    home: Study, cue: Cue, sets: Sequence[Elsewhere], progress: Progress
+    home: Study, cue: Cue, sets: Sequence[_Elsewhere], progress: Progress
 ) -> Iterator[CueLink]:
     """Whether a probe that learned the region at home still tells the label there."""
     from audit_engine.stats.probe import probe, transferred_scores  # Slow to import.
@@ -91,6 +114,18 @@ def _region_links(
         scores = transferred_scores(learned, np.eye(len(home.classes))[labels], seen)
         found = mean_auc(scores, there.study.labels[shown], there.study.patients[shown])
         yield _link(cue.name, at_home, found, "pixels", len(shown))
+
+
+def _presence_auc(
+    study: Study, source: LinkSource, images: Ints, present: Flags, favoured: int
+) -> Estimate | None:
+    """Some people record only the images that show a cue, which tells nothing of its link."""
+    one_sided = source != "finder" and len(set(present.tolist())) < 2
+    return (
+        None
+        if one_sided and len(images) < len(study.dataset)
+        else _auc(study, images, present, favoured)
+    )
 
 
 def _auc(study: Study, images: Ints, values: np.ndarray, favoured: int) -> Estimate | None:

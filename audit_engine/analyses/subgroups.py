@@ -52,7 +52,7 @@ def worst_group(attributes: Sequence[AttributeResult]) -> WorstGroup | None:
         (group.gap.value, WorstGroup(**dict(group), attribute=attribute.name))
         for attribute in attributes
         for group in attribute.subgroups
-        if group.gap and (group.clear or not group.small)
+        if group.gap and group.gap.value > 0 and (group.clear or not group.small)
     ]
     return max(ranked, key=lambda entry: entry[0])[1] if ranked else None
 

@@ -1,185 +1,139 @@
 """Does the model lean on a quality of the whole image, such as its colour cast or its sharpness?"""
 
-from collections.abc import Iterator
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import get_args
 
 import numpy as np
 
 from audit_engine.analyses import pairing
 from audit_engine.analyses.ablation import weigh
 from audit_engine.analyses.examples import retouched_most
-from audit_engine.analyses.experiments import score_pair
 from audit_engine.analyses.study import Study
-from audit_engine.arrays import Flags, Floats, Ints, Pixels
-from audit_engine.card import InputSpec
-from audit_engine.cues import qualities
+from audit_engine.analyses.survey import LEAST_SPREAD, QUALITIES, Scale, Survey, scales
+from audit_engine.arrays import Flags, Floats, Ints
 from audit_engine.cues.qualities import ONE_WAY, Match, ShufflePatches, SmoothTexture
-from audit_engine.data.attributes import bin_numbers
-from audit_engine.data.images import resized, shape_within
 from audit_engine.inference.scorer import Request
-from audit_engine.models.preprocess import model_view
 from audit_engine.progress import Progress
-from audit_engine.result import Estimate, Evidence, Quality, Texture, WholeImageCue
-from audit_engine.stats.association import association
-from audit_engine.stats.intervals import ALPHA
-from audit_engine.stats.limits import FEWEST_TO_CONVICT, WHOLE_IMAGE_MARGIN
-from audit_engine.stats.metrics import auc
+from audit_engine.result import Evidence, Quality, Texture, WholeImageCue
+from audit_engine.stats.limits import WHOLE_IMAGE_MARGIN
 from audit_engine.stats.verdict import Judge
 
-QUALITIES: tuple[Quality, ...] = get_args(Quality)
-MOST_MEASURED, MOST_EDITED = 600, 100
-PASSES_PER_IMAGE = 9
+MOST_EDITED, PASSES_PER_IMAGE = 100, 9
 
-_CLOSED_SIDE = 256
-_LEAST_SPREAD, _LINKED_AUC = 0.01, 0.75
+_SHUFFLED, _SMOOTHED = "(whole image)/shuffled", "(whole image)/smoothed"
 
 
 @dataclass(frozen=True)
-class Scale:
-    """One quality as a single number, which is highest in the class that it favours."""
-
-    quality: Quality
-    direction: Floats
-    favoured: int
-    link: Estimate | None
-    linked: bool
-
-    def of(self, levels: dict[Quality, Floats]) -> Floats:
-        return np.asarray(levels[self.quality][:, : len(self.direction)] @ self.direction)
+class Unpainted:
+    cues: tuple[WholeImageCue, ...]
+    texture: Texture | None
+    shortcuts: tuple[Scale, ...]
+    """The qualities that the model relies on, and that go with the label."""
 
 
 @dataclass(frozen=True)
-class _Measure:
-    """Reads every quality, in the order of QUALITIES."""
+class _Exchange:
+    """Each host gets the level of an image at the far end of the range, or as a sham, the near."""
 
-    spec: str | None
-    """The model's input, as JSON. None for a closed model."""
-
-    def read(self, pixels: Pixels) -> bytes:
-        if self.spec:
-            view = model_view(pixels, InputSpec.model_validate_json(self.spec))
-        else:
-            view = resized(pixels, shape_within(pixels.shape, _CLOSED_SIDE))
-        levels = qualities.measure(view)
-        return np.concatenate([levels[quality] for quality in QUALITIES]).tobytes()
+    hosts: Ints
+    is_high: Flags
+    far: Ints
+    near: Ints
 
 
-@dataclass(frozen=True)
-class Survey:
-    """The qualities of a sample of a set's images."""
+def examine_whole_images(study: Study, progress: Progress) -> Unpainted:
+    """A closed model gets only the links, since its export holds none of these edits."""
+    measuring, editing = progress.split(("", 1), ("", 10))
+    survey = Survey.of(study, measuring)
+    found, editable = list(scales(study, survey)), study.model.info().card is not None
+    exchanges = {s.quality: e for s in found if editable and (e := _exchange(study, survey, s))}
+    images = survey.images[: MOST_EDITED * editable]
+    seeds = study.random("patches").integers(2**31, size=len(images)).tolist()
+    requests = {
+        _SHUFFLED: list(map(Request, images, map(ShufflePatches, seeds))),
+        _SMOOTHED: [Request(at, SmoothTexture()) for at in images],
+    }
+    for quality, exchange in exchanges.items():
+        level = dict(zip(survey.images, map(tuple, survey.levels[quality].tolist()), strict=True))
+        for ending, donors in (("", exchange.far), ("_sham", exchange.near)):
+            edits = (Match(quality, level[donor]) for donor in donors)
+            requests[_condition(quality) + ending] = list(map(Request, exchange.hosts, edits))
+    rows = study.scorer.score(requests, editing)
 
-    images: Ints
-    levels: dict[Quality, Floats]
-
-    @classmethod
-    def of(cls, study: Study, progress: Progress) -> "Survey":
-        card = study.model.info().card
-        images = study.stratified_sample(study.everyone, MOST_MEASURED, "whole image")
-        rows = study.read_each(
-            images, _Measure(card.input.model_dump_json() if card else None), progress
+    cues = []
+    for scale in found:
+        cue = _described(study, survey, scale, editable=editable)
+        if scale.quality in exchanges:
+            cue = _judged(study, cue, scale, exchanges[scale.quality], requests, rows)
+        cues.append(cue)
+    used = (s for s, cue in zip(found, cues, strict=True) if s.linked and cue.verdict == "relies")
+    texture = None
+    if editable:
+        texture = Texture(
+            as_given=study.performance("texture.as_given", images),
+            shuffled=study.performance("texture.shuffled", rows[_SHUFFLED]),
+            smoothed=study.performance("texture.smoothed", rows[_SMOOTHED]),
         )
-        widths = [qualities.WIDTHS.get(quality, 1) for quality in QUALITIES]
-        parts = np.split(rows, np.cumsum(widths)[:-1], axis=1)
-        return cls(images, dict(zip(QUALITIES, parts, strict=True)))
+    return Unpainted(tuple(cues), texture, tuple(used))
 
 
-def scales(study: Study, survey: Survey) -> Iterator[Scale]:
-    labels, patients = study.labels[survey.images], study.patients[survey.images]
-    present = study.labels_of(survey.images)
-    sized = [at for at in present if (labels == at).sum() >= 2 * FEWEST_TO_CONVICT] or present
-    if len(sized) == 2:  # Both tell the same, and the disease is the one that a reader follows.
-        sized = [study.reader.disease] if study.reader.disease is not None else sized[:1]
-    for quality, measured in survey.levels.items():
-        levels, options = measured if quality == "colour" else measured[:, :1], []
-        for at in sized:
-            direction = _direction(levels, labels == at)
-            options.append((auc([(levels @ direction, labels == at)], patients), direction, at))
-        link, direction, favoured = max(options, key=lambda o: o[0].value if o[0] else 0)
-        values, random = levels @ direction, study.random(f"{quality}/link")
-        strong = link is not None and link.value >= _LINKED_AUC and values.std() >= _LEAST_SPREAD
-        alpha = ALPHA / len(QUALITIES)
-        found = (
-            association(bin_numbers(values), labels, patients, alpha, random) if strong else None
-        )
-        if not (linked := bool(found and found.linked)):
-            direction = _widest(levels, direction)
-            link = auc([(levels @ direction, labels == favoured)], patients)
-        yield Scale(quality, direction, favoured, link, linked)
+def _condition(quality: Quality) -> str:
+    return f"(whole image)/{quality}"
 
 
-def test_quality(study: Study, survey: Survey, scale: Scale, progress: Progress) -> WholeImageCue:
-    """Give each image the level of one from the other end of the range.
-
-    The sham gives it the level of one from its own end.
-    """
-    described = WholeImageCue(
+def _described(study: Study, survey: Survey, scale: Scale, *, editable: bool) -> WholeImageCue:
+    if scale.of(survey.levels).std() < LEAST_SPREAD:
+        return WholeImageCue(name=scale.quality, verdict="not_tested", reason="does_not_vary")
+    return WholeImageCue(
         name=scale.quality,
         verdict="not_tested",
-        reason="does_not_vary",
+        reason="does_not_vary" if editable else "closed_model",
         link=scale.link,
         favours=study.classes[scale.favoured],
         linked=scale.linked,
     )
-    values = scale.of(survey.levels)
-    if values.std() < _LEAST_SPREAD:
-        return described.changed(link=None, favours=None)
-    if study.model.info().card is None:
-        return described.changed(reason="closed_model")
-    high = np.zeros(len(study.labels), dtype=bool)
-    high[survey.images] = values > _cut(
-        values, study.labels[survey.images] == scale.favoured, scale
-    )
-    hosts = survey.images[:MOST_EDITED]
-    if way := ONE_WAY.get(scale.quality):
-        movable = high[survey.images] == (way * scale.direction[0] < 0)
-        hosts = survey.images[movable][:MOST_EDITED]
-    if not len(hosts) or len(np.unique(high[survey.images])) < 2:
-        return described
 
+
+def _exchange(study: Study, survey: Survey, scale: Scale) -> _Exchange | None:
+    values, images = scale.of(survey.levels), survey.images
+    high = values > _cut(values, study.labels[images] == scale.favoured, scale)
+    if values.std() < LEAST_SPREAD or high.all() or not high.any():
+        return None
+    way = ONE_WAY.get(scale.quality)
+    chosen = np.flatnonzero(high == (way * scale.direction[0] < 0)) if way else np.arange(len(high))
+    hosts, is_high = images[chosen[:MOST_EDITED]], high[chosen[:MOST_EDITED]]
     random, far, near = study.random(f"{scale.quality}/donors"), hosts.copy(), hosts.copy()
     for end in (True, False):
-        takers = high[hosts] == end
         for donors, side in ((far, not end), (near, end)):
-            pool = survey.images[high[survey.images] == side]
-            donors[takers] = pairing.deal(study, hosts[takers], pool, random)
-    level = dict(zip(survey.images, map(tuple, survey.levels[scale.quality].tolist()), strict=True))
-    edits, shams = (
-        [Request(at, Match(scale.quality, level[d])) for at, d in zip(hosts, donors, strict=True)]
-        for donors in (far, near)
-    )
-    rows, sham_rows = score_pair(study, f"(whole image)/{scale.quality}", edits, shams, progress)
-    upper = high[hosts]
+            donors[is_high == end] = pairing.deal(
+                study, hosts[is_high == end], images[high == side], random
+            )
+    return _Exchange(hosts, is_high, far, near)
+
+
+def _judged(
+    study: Study,
+    cue: WholeImageCue,
+    scale: Scale,
+    exchange: _Exchange,
+    requests: Mapping[str, Sequence[Request]],
+    rows: Mapping[str, Ints],
+) -> WholeImageCue:
+    name, hosts, key = _condition(cue.name), exchange.hosts, f"whole_image.{cue.name}"
     sides = [
-        np.where(upper == first, hosts, e) for e in (rows, sham_rows) for first in (True, False)
+        np.where(exchange.is_high == high, hosts, edited)
+        for edited in (rows[name], rows[f"{name}_sham"])
+        for high in (True, False)
     ]
-    trials = study.trials("removal", sides, cue_images=hosts, lenders=[far, near])
+    trials = study.trials("removal", sides, cue_images=hosts, lenders=[exchange.far, exchange.near])
     judge = Judge(study.classes, study.reader, hypotheses=len(QUALITIES))
     evidence = _held_to_a_wider_margin(weigh(study, judge, [trials], scale.favoured), scale.linked)
-    key = f"whole_image.{scale.quality}"
-    shown = retouched_most(study, edits, rows, key) if evidence.verdict == "relies" else ()
-    return described.changed(
+    convicted = evidence.verdict == "relies"
+    return cue.changed(
         **dict(evidence),
         as_given=study.performance(f"{key}.as_given", hosts),
-        altered=study.performance(f"{key}.altered", rows),
-        examples=shown,
-    )
-
-
-def texture_against_shape(study: Study, survey: Survey, progress: Progress) -> Texture | None:
-    if study.model.info().card is None:
-        return None
-    images = survey.images[:MOST_EDITED]
-    seeds = study.random("patches").integers(2**31, size=len(images)).tolist()
-    conditions = {
-        "(whole image)/shuffled": list(map(Request, images, map(ShufflePatches, seeds))),
-        "(whole image)/smoothed": [Request(at, SmoothTexture()) for at in images],
-    }
-    shuffled, smoothed = study.scorer.score({**conditions}, progress).values()
-    return Texture(
-        as_given=study.performance("texture.as_given", images),
-        shuffled=study.performance("texture.shuffled", shuffled),
-        smoothed=study.performance("texture.smoothed", smoothed),
+        altered=study.performance(f"{key}.altered", rows[name]),
+        examples=retouched_most(study, requests[name], rows[name], key) if convicted else (),
     )
 
 
@@ -189,30 +143,11 @@ def _held_to_a_wider_margin(evidence: Evidence, linked: bool) -> Evidence:
     A quality that hardly goes with the label earns the model little here, so it needs twice that.
     """
     effect = evidence.tests[0].standard_effect
-    least = max(effect.low, 0 if linked else -effect.high)
-    if evidence.verdict == "relies" and least < WHOLE_IMAGE_MARGIN * (1 if linked else 2):
+    least, helps = max(effect.low, -effect.high), linked and effect.value > 0
+    if evidence.verdict == "relies" and least < WHOLE_IMAGE_MARGIN * (1 if helps else 2):
         reason = "moves_a_little" if least < WHOLE_IMAGE_MARGIN else "weak_link"
         evidence = evidence.changed(verdict="inconclusive", reason=reason)
     return evidence.changed(more_images=None)
-
-
-def _direction(levels: Floats, members: Flags) -> Floats:
-    """Fisher's discriminant, as a unit vector."""
-    first: Floats = np.eye(levels.shape[1])[0]
-    if members.all() or len(levels) < 3:
-        return first
-    spread = np.atleast_2d(np.cov(levels.T)) + 1e-6 * np.eye(levels.shape[1])
-    direction = np.linalg.solve(
-        spread, levels[members].mean(axis=0) - levels[~members].mean(axis=0)
-    )
-    size = np.linalg.norm(direction)
-    return np.asarray(direction / size if size else first)
-
-
-def _widest(levels: Floats, leaning: Floats) -> Floats:
-    """The direction in which the images differ most, turned the same way as `leaning`."""
-    widest = np.linalg.svd(levels - levels.mean(axis=0), full_matrices=False)[2][0]
-    return np.asarray(widest if widest @ leaning >= 0 else -widest)
 
 
 def _cut(values: Floats, favoured: Flags, scale: Scale) -> float:

@@ -39,7 +39,8 @@ def fit_mask(mask: Mask, shape: tuple[int, ...]) -> Mask:
     height, width = shape[:2]
     if mask.shape == (height, width):
         return mask
-    image = Image.fromarray(mask.astype(np.float32))
+    enlarging = height >= mask.shape[0] and width >= mask.shape[1]  # Then bytes lose nothing.
+    image = Image.fromarray(mask * np.uint8(255) if enlarging else mask.astype(np.float32))
     return np.asarray(image.resize((width, height), Image.Resampling.BOX)) > 0
 
 

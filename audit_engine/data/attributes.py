@@ -23,10 +23,13 @@ _BODY = re.compile(r"\b(anatom\w*|body|lesion|tumou?r|primary|biopsy)\b")
 _PERSONAL = re.compile(
     r"\b(mrn|nhs|ssn|dob|birth\w*|accession|address|post ?code|zip|phone|e ?mail|surname)\b"
     r"|^((patient|subject|first|last|full|family|given) ?)?(name|initials)$"
-    r"|^(patient|subject|lesion|case|study|series|image)( ?(id|uid|no|nr|number))?$"
+    r"|^(pt|pat|patient|subject|person|lesion|case|study|series|image|record|chart)"
+    r" ?(instance )?(u?id|identifier|no|nr|num|number|code)?\W?$"
+    r"|^hospital (no|nr|num|number)\W?$"
 )
-_ID = re.compile(r"\b(u?u?id|no|nr|number|code|index|key|column \d+|unnamed)\b")
-_DATE = re.compile(r"((?:19|20)\d\d)[-/.](\d\d?)[-/.]\d\d?\b|\d\d?[-/.]\d\d?[-/.]((?:19|20)\d\d)\b")
+_ID = re.compile(r"\b(u?u?id|identifier|no|nr|num|number|code|index|key|column \d+|unnamed)\b")
+_YEAR_FIRST = re.compile(r"((?:19|20)\d\d)([-/.]?)(0\d|1[012]|(?<=\D)\d)\2[0-3]?\d\b")
+_YEAR_LAST = re.compile(r"(\d\d?)[-/.](\d\d?)[-/.]((?:19|20)\d\d)\b")
 
 
 @dataclass(frozen=True)
@@ -49,7 +52,7 @@ class Attribute:
         """Ways to cut the cases in two: words for the first side, and both sides."""
         if self.numbers is not None:
             for cut in _cuts(self.numbers, _FINE_BINS):
-                yield f"above {cut:g}", self.numbers > cut, self.numbers <= cut
+                yield f"above {cut:.12g}", self.numbers > cut, self.numbers <= cut
             return
         known = [at for at, value in enumerate(self.values) if value != NOT_RECORDED]
         recorded = np.isin(self.codes, known) | (len(known) == 1)
@@ -65,7 +68,7 @@ class LeftOut:
 
 def is_origin(name: str) -> bool:
     """A site or a device. The site of a lesion is neither."""
-    return bool(_ORIGIN.search(plain(name))) and not _BODY.search(plain(name))
+    return bool(_ORIGIN.search(_spaced(name))) and not _BODY.search(_spaced(name))
 
 
 def read_attribute(
@@ -76,7 +79,7 @@ def read_attribute(
     source: AttributeSource = "recorded",
 ) -> Attribute | LeftOut:
     """`cells` has one text for each case, which is empty where nothing is recorded."""
-    heading, cells = plain(name), _dates_as_periods([" ".join(cell.split()) for cell in cells])
+    heading, cells = _spaced(name), _dates_as_periods([" ".join(cell.split()) for cell in cells])
     distinct = {plain(cell) for cell in set(cells)} - {""}
     coded = is_origin(name) or bool(_ID.search(heading))
     numbers = None if coded or len(distinct) <= _MOST_UNBINNED else _numbers(cells)
@@ -91,10 +94,15 @@ def read_attribute(
         return LeftOut(name, "it seems to be a model's answer")
     if numbers is not None:
         return _binned(name, source, numbers)
-    most = recorded / 2 if is_origin(name) or not coded else min(recorded / 2, _MOST_VALUES)
+    most = min(recorded / 2, _MOST_VALUES) if _ID.search(heading) else recorded / 2
     if len(distinct) > max(_MOST_UNBINNED, most):
         return LeftOut(name, "it is an id or free text")
     return _categories(name, source, cells)
+
+
+def _spaced(name: str) -> str:
+    """DICOM's headings, such as ManufacturerModelName, run their words together."""
+    return plain(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))
 
 
 def _words(classes: Collection[str]) -> set[str]:
@@ -109,7 +117,8 @@ def _words(classes: Collection[str]) -> set[str]:
 
 def _number(cell: str) -> float:
     text = re.sub(r"^(\d+(?:[.,]\d+)?) ?(?:y|yrs?|years?|\+|%)$", r"\1", cell.lower())
-    text = text.replace("−", "-").replace(",", "" if "." in text else ".")
+    grouped = "." in text or re.fullmatch(r"[1-9]\d{0,2}(,\d{3})+", text)
+    text = text.replace("−", "-").replace(",", "" if grouped else ".")
     try:
         return float(text) if np.isfinite(float(text)) else np.nan
     except ValueError:
@@ -125,15 +134,15 @@ def _numbers(cells: Sequence[str]) -> Floats | None:
 
 def _dates_as_periods(cells: list[str]) -> list[str]:
     """A day could identify a patient. Its year, or its month within one year, can confound."""
-    dates = {cell: _DATE.match(cell) for cell in set(cells) - {""}}
-    found = {cell: date for cell, date in dates.items() if date}
-    if not found or len(found) < 0.8 * len(dates):
+    distinct = set(cells) - {""}
+    dates = {c: (m[1], m[3]) for c in distinct if (m := _YEAR_FIRST.match(c)) and len(c) >= 8}
+    last = {cell: m for cell in distinct if (m := _YEAR_LAST.match(cell))}
+    month = 2 if all(int(m[2]) <= 12 for m in last.values()) else 1
+    dates |= {cell: (m[3], m[month]) for cell, m in last.items()}
+    if not dates or len(dates) < 0.8 * len(distinct):
         return cells
-    one_year = len({date[1] or date[3] for date in found.values()}) == 1
-    periods = {
-        cell: f"{date[1]}-{date[2]:0>2}" if one_year and date[1] else date[1] or date[3]
-        for cell, date in found.items()
-    }
+    one_year = len({year for year, _ in dates.values()}) == 1
+    periods = {cell: f"{y}-{m:0>2}" if one_year else y for cell, (y, m) in dates.items()}
     return [periods.get(cell, "") for cell in cells]
 
 
@@ -154,7 +163,7 @@ def bin_numbers(numbers: Floats, bins: int = _FINE_BINS) -> Ints:
 def _binned(name: str, source: AttributeSource, numbers: Floats) -> Attribute:
     codes, values = bin_numbers(numbers, _BINS), []
     for code in range(codes.max() + 1):
-        low, high = (f"{end(numbers[codes == code]):g}" for end in (np.min, np.max))
+        low, high = (f"{end(numbers[codes == code]):.12g}" for end in (np.min, np.max))
         values.append(NOT_RECORDED if low == "nan" else low if low == high else f"{low} to {high}")
     return Attribute(name, source, tuple(values), codes, bin_numbers(numbers), numbers)
 
@@ -164,7 +173,7 @@ def _categories(name: str, source: AttributeSource, cells: Sequence[str]) -> Att
     spellings: dict[str, str] = {"": NOT_RECORDED}
     shown = {}
     for cell, _ in Counter(cells).most_common():
-        text = re.sub(r"^(-?\d+)[.,]0+$", r"\1", cell)
+        text = re.sub(r"^(-?\d+)(\.0+|,00?)$", r"\1", cell)
         shown[cell] = spellings.setdefault(plain(text), text)
     texts = [shown[cell] for cell in cells]
     counts = Counter(texts)

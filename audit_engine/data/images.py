@@ -102,11 +102,12 @@ def decode(path: Path, bits: int = 0) -> Pixels:
             image = Image.fromarray(to_eight_bits(values, *span[:: -1 if white_is_zero else 1]))
         else:
             _widen_transparent_grey(stored)
-            image = ImageOps.exif_transpose(stored)
+            image = stored
+            ImageOps.exif_transpose(image, in_place=True)
         if image.has_transparency_data:
             black = Image.new("RGBA", image.size, "black")
             image = Image.alpha_composite(black, image.convert("RGBA"))
-        return np.asarray(image.convert("RGB"))
+        return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
 
 
 def depth_of(path: Path) -> int:

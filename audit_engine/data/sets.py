@@ -3,12 +3,14 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from audit_engine.data.dataset import ALL_SPLITS, Dataset, load_dataset, unlabelled
 from audit_engine.data.image_index import ImageIndex
 from audit_engine.data.splits import TRAINING, split_of
 from audit_engine.errors import InputError
+from audit_engine.names import plain
 from audit_engine.progress import SILENT, Progress
 from audit_engine.result import TRAINING_SET
 from audit_engine.settings import LabelRules
@@ -69,40 +71,47 @@ def load_training(
 
 def training_part(home: Dataset, rules: LabelRules, classes: Sequence[str]) -> Dataset | None:
     """The part of the home folder that is filed as training data, where another is audited."""
-    part = next((name for name in TRAINING if name in home.splits), None)
-    if part is None or home.training_images:
+    if home.training_images or not any(name in home.splits for name in TRAINING):
         return None
-    with naming(TRAINING_SET):
-        return load_dataset(
-            home.folder, home.table, rules=rules.changed(split=part), classes=classes
-        )
+    source = SetSource(TRAINING_SET, home.folder)
+    training = load_training(source, home, rules, classes)
+    cases = tuple(case for case in training.cases if case.split in TRAINING)
+    return replace(training, cases=cases) if cases else None
 
 
 def _labelled(
     source: SetSource, home: Dataset, rules: LabelRules, classes: Sequence[str], progress: Progress
 ) -> Dataset:
-    """Of the ways that work, the one that labels most images."""
-    rules = rules.changed(split=ALL_SPLITS)
-    unchosen = rules.changed(image_column=None, label_columns=(), patient_column=None)
-    ways: list[tuple[Path | None, LabelRules, ImageIndex | None]]
+    rules, (first, second) = rules.changed(split=ALL_SPLITS), progress.split(("", 1), ("", 1))
+    load = partial(load_dataset, source.folder, classes=classes)
     if source.table:
-        ways = [(source.table, each, None) for each in (rules, unchosen)]
-    else:
-        ways = [(None, rules, None)]
-        if home.table:
-            ways.insert(0, (home.table, rules, ImageIndex(home.folder, home.every_name())))
-    found, errors = [], []
-    for (table, chosen, rival), part in zip(
-        ways, progress.split(*(("", 1) for _ in ways)), strict=True
-    ):
         try:
-            found.append(
-                load_dataset(source.folder, table, part, rules=chosen, classes=classes, rival=rival)
-            )
-        except InputError as error:
-            errors.append(error)
-        if found and (source.table or not found[0].skipped):
-            break
-    if not found:
-        raise errors[-1]
-    return max(found, key=len)
+            return load(source.table, first, rules=rules)
+        except InputError:  # The columns that were chosen for the home set's table may not be here.
+            unchosen = rules.changed(image_column=None, label_columns=(), patient_column=None)
+            return load(source.table, second, rules=unchosen)
+    if source.folder.resolve() == home.folder.resolve() or not home.table:
+        return load(home.table, progress, rules=rules)
+    try:
+        rival = ImageIndex(home.folder, home.every_name())
+        by_table = load(home.table, first, rules=rules, rival=rival)
+    except InputError:  # The table is not for this set.
+        return load(None, second, rules=rules)
+    try:
+        by_folders = load(None, second, rules=rules)
+    except InputError:  # It has no class folders.
+        return by_table
+    return (
+        by_table if _table_fits(by_table, by_folders, (*classes, *rules.class_map)) else by_folders
+    )
+
+
+def _table_fits(by_table: Dataset, by_folders: Dataset, classes: Sequence[str]) -> bool:
+    """Rows that contradict class folders are for other images of the same names."""
+    folders = {case.name: plain(case.label) for case in by_folders.cases}
+    if not set(folders.values()) <= set(map(plain, classes)):
+        return True
+    pairs = {(folders.get(case.name), plain(case.label)) for case in by_table.cases}
+    return len(by_table) >= len(by_folders) and len(pairs) == len(dict(pairs)) == len(
+        {b for _, b in pairs}
+    )

@@ -12,6 +12,9 @@ import numpy as np
 import audit_engine
 from audit_engine.provenance import library_versions
 
+_ALSO_MATTER = ("onnxruntime", "keras", "transformers", "pydicom")
+_MAKE_NO_VALUE = ("gui", "cli", "report")
+
 
 def key_of(*parts: object, digests: Sequence[str] = ()) -> bytes:
     """Parts are plain values, or recipes made of them. A `donor` is known by its digest."""
@@ -39,11 +42,9 @@ def _described(part: object, digests: Sequence[str]) -> object:
 
 @cache
 def _software() -> str:
-    root, digest = (
-        Path(audit_engine.__file__).parent,
-        hashlib.sha256(repr(library_versions()).encode()),
-    )
-    for package in ("analyses", "cues", "data", "inference", "models", "stats"):
-        for file in sorted((root / package).rglob("*.py")):
+    versions = library_versions(_ALSO_MATTER)
+    root, digest = Path(audit_engine.__file__).parent, hashlib.sha256(repr(versions).encode())
+    for file in sorted(root.rglob("*.py")):
+        if file.relative_to(root).parts[0] not in _MAKE_NO_VALUE:
             digest.update(file.read_bytes())
     return digest.hexdigest()[:16]

@@ -14,7 +14,7 @@ from audit_engine.progress import SILENT, Progress
 from audit_engine.provenance import file_digest
 
 _KEPT_BYTES = 100_000_000
-_PIXELS_AT_ONCE = 50_000_000
+_PIXELS_AT_ONCE = 30_000_000
 
 
 class Reading(Protocol):

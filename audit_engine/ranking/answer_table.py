@@ -29,6 +29,9 @@ _ROLES = {
 _CORRECT = "is correct|correct|exact match|em"
 _PREDICTED = "predicted label|predicted class|predicted answer|predicted|prediction|y pred|pred"
 _SCORE = re.compile(r"^p |\b(prob\w*|score|confidence|logit)s?\b|^counts in$")
+_OWN_MEASURE = re.compile(
+    r"^(p|(y |model )?scores?|counts in)\b|\b(prob\w*|confidence|logits?|f1|loss|bleu|rouge\w*)\b"
+)
 _WORDS = {"right": 1, "correct": 1, "y": 1, "wrong": 0, "incorrect": 0, "n": 0}
 
 
@@ -143,7 +146,8 @@ def _other_columns(sheet: Sheet, used: set[int]) -> dict[str, int]:
 
 
 def _is_model_score(heading: str) -> bool:
-    return bool(re.search(r"^p |^(score|confidence|logits?|counts in)$|\bprob\w*", plain(heading)))
+    """A clinical score, such as "Gleason score", is an attribute."""
+    return bool(_OWN_MEASURE.search(plain(heading)))
 
 
 def _details(
@@ -181,7 +185,7 @@ def _value(cell: str) -> str:
 
 
 def _tidy(cell: str) -> str:
-    return re.sub(r"^(\d+)[.,]0+$", r"\1", cell.removeprefix("'"))
+    return re.sub(r"^(\d+)(\.0+|,00?)$", r"\1", cell.removeprefix("'"))
 
 
 def _read_flag(cell: str) -> int | None:

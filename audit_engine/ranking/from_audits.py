@@ -42,6 +42,7 @@ class Audited:
             for key in row.counts_in:
                 rows[key].append(row)
         sides = [side for cue in result.cues for side in (cue.without_cue, cue.reversed)]
+        sides += [result.together.without_cue] if result.together else []
         sides += [result.baseline, *(cue.altered for cue in result.whole_image)]
         sets = {side.key: output.dataset for side in sides if side}
         sets |= {each.key: output.external[each.name] for each in result.external}
@@ -99,6 +100,8 @@ def _tested(
                 cue,
                 {f"without {name}": cue.without_cue, f"with {name} reversed": cue.reversed},
             )
+    if (together := result.together) and painted.issuperset(together.cues):
+        yield "all cues at once", together, {"without any cue": together.without_cue}
     for quality in result.whole_image:
         if quality.name in qualities:
             name = QUALITY_NAMES[quality.name]

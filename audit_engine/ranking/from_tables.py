@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from audit_engine.analyses import data_findings, subgroups
-from audit_engine.data.attributes import Attribute, read_attribute
+from audit_engine.data.attributes import Attribute, LeftOut, read_attribute
 from audit_engine.errors import InputError
 from audit_engine.names import plain, quoted
 from audit_engine.ranking.answer_table import Answer
@@ -36,8 +36,17 @@ def rank_answers(
         return _answers([rows[name][model][case] for case in cases[name]], classes)
 
     described = [rows[home][models[0]][case].attributes for case in cases[home]]
+    of_models = {
+        name
+        for case, each in zip(cases[home], described, strict=True)
+        for model in models[1:]
+        for name, value in rows[home][model][case].attributes.items()
+        if value != each.get(name, value)
+    }
     read = [
-        read_attribute(name, [each.get(name, "") for each in described], classes=classes)
+        LeftOut(name, "it differs from model to model")
+        if name in of_models
+        else read_attribute(name, [each.get(name, "") for each in described], classes=classes)
         for name in dict.fromkeys(name for each in described for name in each)
     ]
     given = {model: scored(home, model) for model in models}

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from audit_engine.report.numbers import counted, joined, named, percent, points
+from audit_engine.report.numbers import NONE, counted, joined, named, percent, points
 from audit_engine.result import (
     HOME,
     TRAINING_SET,
@@ -146,7 +146,8 @@ def worth(external: ExternalSet) -> str:
 def gap(external: ExternalSet) -> str:
     name, gap = named(external.name), external.gap
     if gap is None or external.balanced_accuracy is None:
-        return f"{name} shares fewer than two classes with the audited images, so it has no gap."
+        right = percent(external.accuracy.value) if external.accuracy else NONE
+        return f"On {name}, the model is {right} right. A gap needs two classes in both sets."
     side = "below" if gap.value >= 0 else "above"
     return (
         f"On {name}, balanced accuracy is {percent(external.balanced_accuracy.value)}: "

@@ -4,10 +4,14 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from PySide6.QtGui import QShowEvent
+
+from audit_engine.card import InputSpec
 from audit_engine.files import write_atomically
+from audit_engine.provenance import files_changed_since
 from audit_engine.report.blocks import Section
 from audit_engine.report.numbers import named
-from audit_engine.result import Comparison
+from audit_engine.result import AuditResult, Comparison
 from audit_engine.settings import ReportOptions
 from audit_engine.worker.messages import CompareModels, Failure
 
@@ -23,6 +27,9 @@ from ..widgets.report_view import ReportView
 from .compare_models import ModelList
 from .page import SET_UP, Page
 
+_Models = list[tuple[str, InputSpec, tuple[str, ...]]]
+"""Each one's name, input and classes."""
+
 
 class ComparePage(Page):
     title = "Compare models"
@@ -33,6 +40,8 @@ class ComparePage(Page):
         self._latest = next(reversed(session.project.runs("comparisons")), None)
         self._wanted: Path | None = None
         self._comparison: Comparison | None = None
+        self._compared: _Models = []
+        self._files_changed = False
         self._state, self._outcome = Notice(), Notice(dismissable=True)
         self._models = ModelList(session, self._outcome.fail)
         self._run = button("Compare", self._start, "primary")
@@ -66,7 +75,7 @@ class ComparePage(Page):
         elif obstacle:
             back = ("Go to Set up", lambda: self.go_to.emit(SET_UP))
             self._state.say("caution", "Set up is not finished.", obstacle, back)
-        elif self._out_of_date(list(models)) and not self.busy:
+        elif self._out_of_date() and not self.busy:
             why = "The models, marks or options have changed since. Compare them again."
             self._state.say("caution", "This comparison is out of date.", why)
         else:
@@ -76,15 +85,29 @@ class ComparePage(Page):
         self._export.setEnabled(self._comparison is not None)
         self._view.setVisible(self._comparison is not None)
 
-    def _out_of_date(self, names: list[str]) -> bool:
+    def _out_of_date(self) -> bool:
         if self._latest is None or self._comparison is None:
             return False
         current = self.session.project.is_current(self._latest, self.session.marks.summaries)
-        return not current or names != [model.name for model in self._comparison.models]
+        return not current or self._files_changed or self._compared != self._listed()
+
+    def _listed(self) -> _Models:
+        return [(n, e.card.input, e.card.classes) for n, e in self._models.entries().items()]
+
+    def showEvent(self, _event: QShowEvent) -> None:
+        """Notice a model that was replaced under its own name."""
+
+        def learn(changed: bool) -> None:
+            self._files_changed = changed
+            self.refresh()
+
+        if folder := self._latest:
+            work = partial(_files_changed, folder)
+            in_background(self, "files", work, learn, lambda _: learn(True))
 
     def _start(self) -> None:
         def done(folder: Path) -> None:
-            self._latest = folder
+            self._latest, self._files_changed = folder, False
             self._end()
 
         def failed(failure: Failure) -> None:
@@ -114,8 +137,8 @@ class ComparePage(Page):
         self._progress.hide()
         self.session.changed.emit()
 
-    def _show(self, loaded: tuple[Comparison, list[Section]]) -> None:
-        self._comparison, sections = loaded
+    def _show(self, loaded: tuple[Comparison, list[Section], _Models]) -> None:
+        self._comparison, sections, self._compared = loaded
         self._view.present(sections, BlockViewer())
         self.refresh()
 
@@ -128,11 +151,19 @@ class ComparePage(Page):
         choose_name(self, "Save the comparison", "CueCheck comparison.pdf", save)
 
 
-def _load(folder: Path) -> tuple[Comparison, list[Section]]:
+def _load(folder: Path) -> tuple[Comparison, list[Section], _Models]:
     from audit_engine.report.comparison import comparison_sections  # Brings matplotlib.
 
     comparison = Comparison.load(folder)
-    return comparison, comparison_sections(comparison)
+    cards = {
+        m.name: AuditResult.load(folder / (m.audit or "")).model.card for m in comparison.models
+    }
+    models = [(name, card.input, card.classes) for name, card in cards.items() if card]
+    return comparison, comparison_sections(comparison), models
+
+
+def _files_changed(folder: Path) -> bool:
+    return any(files_changed_since(audit) for audit in folder.iterdir() if audit.is_dir())
 
 
 def _save(comparison: Comparison, options: ReportOptions, target: Path) -> Path:

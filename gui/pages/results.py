@@ -61,6 +61,8 @@ class ResultsPage(Page):
         runs = self.session.runs
         if runs.latest is None:
             return "None yet", False
+        if self._report and self._report.result.sampled_from and not runs.out_of_date:
+            return "Quick look only", False
         return ("Out of date", False) if runs.out_of_date else ("Ready to export", True)
 
     def refresh(self) -> None:
@@ -99,7 +101,7 @@ class ResultsPage(Page):
             return
         self._report = report
         self._view.present(report.sections, BlockViewer(report.folder, self._follow))
-        self.refresh()
+        self.session.changed.emit()
 
     def _follow(self, link: Link) -> None:
         if self._report is None:

@@ -176,6 +176,54 @@ def test_one_table_serves_several_sets_without_mixing_their_rows(scene, elsewher
     assert not subjects(result, "unmatched_rows")
 
 
+def test_a_set_whose_cue_is_recorded_only_where_present_is_not_said_to_break_it(
+    scene, elsewhere, tmp_path
+):
+    there, masks = elsewhere["keeps"], shutil.copytree(scene.masks, tmp_path / "masks")
+    for name in np.array(scene.names)[~scene.has_cue][8:]:  # Too few for the finder to be tried.
+        (masks / name).unlink()
+    table = table_of(there, tmp_path / "there.csv", square=np.where(there.has_cue, "1", ""))
+    result = scene.audit(
+        Reader(),
+        cues={"square": masks},
+        external={"there": there.images},
+        external_labels={"there": table},
+        steps=("data",),
+    )
+    assert result.external[0].links[0].status == "unknown"
+
+
+def test_rows_for_namesakes_do_not_override_a_sets_class_folders(scene, tmp_path):
+    rows = [{"image": f"{at}.png", "label": scene.classes[at % 2]} for at in range(20)]
+    for at in range(10):
+        save(tmp_path / "home" / f"{10 + at}.png", textured(at))
+        save(tmp_path / "away" / scene.classes[at < 3] / f"{at}.png", textured(10 + at))
+    result = scene.audit(
+        Reader(),
+        data=tmp_path / "home",
+        labels=write_table(tmp_path / "labels.csv", rows),
+        external={"away": tmp_path / "away"},
+        cues={},
+    )
+    assert [rates.images for rates in result.external[0].per_class] == [7, 3]
+
+
+def test_a_fall_on_a_set_of_one_class_is_reported(scene, tmp_path):
+    shutil.copytree(scene.images / "well", tmp_path / "away" / "ill")
+    result = scene.audit(Reader(), external={"away": tmp_path / "away"}, cues={})
+    assert (result.external[0].gap, subjects(result, "external_gap")) == (None, ["away"])
+
+
+def test_a_split_column_keeps_the_audited_images_out_of_the_training_set(scene, tmp_path):
+    table = table_of(scene, tmp_path / "labels.csv", split=["test"] * 40 + ["train"] * 80)
+    for train in (None, scene.images):
+        settings = {"labels": {"split": "test"}}
+        result = scene.audit(
+            Reader(), labels=table, train=train, cues={}, steps=("data",), settings=settings
+        )
+        assert (result.leakage.images, result.leakage.pairs) == ({"": 40, "(training)": 80}, ())
+
+
 def test_an_external_set_with_foreign_labels_is_named_in_the_error(scene, tmp_path):
     other = make_scene(tmp_path, count=4, classes=("cat", "dog"))
     with pytest.raises(InputError, match=r"The set “zoo” cannot be used.*cat"):
@@ -222,7 +270,7 @@ def test_copies_and_patients_are_found_within_and_across_sets(scene, tmp_path):
     assert "near copy of well/secret2.png" in (tmp_path / "out" / "case-key.csv").read_text("utf-8")
 
     beside = scene.audit(Reader(), data=tmp_path / "all", cues={}, steps=("data",))
-    assert beside.leakage.images == {"": 12, "(training)": 12}
+    assert beside.leakage.images == {"": 12, "(training)": 13}
 
 
 class Senses(torch.nn.Module):

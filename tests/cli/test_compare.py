@@ -82,7 +82,13 @@ def test_question_answering_is_ranked_from_a_table_alone(questions, form, tmp_pa
     rows, right = questions
     if form == "long":
         rows = [
-            {**row, "model": name, "correct": int(flags[at])}
+            {
+                **row,
+                "model": name,
+                "correct": int(flags[at]),
+                "f1": flags[at] * 0.9,
+                "seconds": flags[at] + 2,
+            }
             for name, flags in right.items()
             for at, row in enumerate(rows)
         ]

@@ -3,6 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from audit_engine.analyses.subgroups import examine, worst_group
 from audit_engine.data.attributes import LeftOut, read_attribute
 from audit_engine.stats.splits import Outcomes, reliance_by_split
 from benchmarks.beyond.noise import raises_a_finding
@@ -42,6 +43,14 @@ def test_a_threshold_is_searched_for_and_paid_for_where_there_are_no_classes():
     assert 0 < split.bound < split.helped.low - split.hindered.high
 
 
+def test_the_worst_group_is_never_one_that_does_better():
+    sex = read_attribute("sex", ["M"] * 200 + ["F"] * 20)
+    found = examine(
+        outcomes([1] * 190 + [0] * 10 + [1] * 17 + [0] * 3), [sex], confounding=False, seed=0
+    )
+    assert worst_group(found) is None
+
+
 def test_noise_seldom_raises_a_finding():
     assert sum(map(raises_a_finding, range(60))) <= 3
 
@@ -57,6 +66,16 @@ def test_noise_seldom_raises_a_finding():
             [f"{at},5" for at in range(12)],
             ("0.5 to 2.5", "3.5 to 5.5", "6.5 to 8.5", "9.5 to 11.5"),
         ),
+        (
+            "StudyDate",
+            [f"20210{5 + at % 2}{1 + at % 28:02}" for at in range(60)],
+            ("2021-05", "2021-06"),
+        ),
+        ("seen", ["28/01/2021", "03/11/2021"] * 9, ("2021-01", "2021-11")),
+        ("ManufacturerModelName", ["A", "B"] * 9, ("A", "B")),
+        ("dose", ["1,000", "1", "20"] * 9, ("1", "20", "1,000")),
+        ("Hospital No", [str(at % 12) for at in range(60)], None),
+        ("PtID", ["17", "23"] * 9, None),
         ("Patient Name", ["Ann", "Bo"] * 9, None),
         ("record no", [str(at) for at in range(60)], None),
         ("notes", [f"seen by doctor {at}" for at in range(60)], None),

@@ -47,8 +47,8 @@ def confounding(attributes: Sequence[AttributeResult], classes: Sequence[str]) -
     ]
     if not rows:
         yield Text(
-            "This could not be tested: nothing that varies is recorded of these cases. Add a table "
-            "with each one's hospital, device, sex and age."
+            "This could not be tested. It needs two classes of five patients each, and a table "
+            "with each case's hospital, device, sex or age."
         )
         return
     yield Table(
@@ -81,7 +81,8 @@ def _leaks(leakage: Leakage, result: AuditResult) -> Iterator[Block]:
     yield Heading("Duplicates, and patients in two sets")
     sizes = [f"{words.set_name(name)} ({count:,})" for name, count in leakage.images.items()]
     text = f"Compared: {joined(sizes)}."
-    text += " No training images were given." * (TRAINING_SET not in leakage.images)
+    unread = " A quick look reads no training images." * bool(result.sampled_from)
+    text += (unread or " No training images were given.") * (TRAINING_SET not in leakage.images)
     if leakage.training_skipped:
         text += f" Unusable training images: {len(leakage.training_skipped):,}."
     overlaps = [o for o in leakage.overlaps if o.exact or o.near or o.patients is not None]

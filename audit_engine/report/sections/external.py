@@ -90,7 +90,7 @@ def _evidence(link: CueLink) -> str:
     if link.home is None:
         return "Too few of the audited images were reviewed for it."
     if link.there is None or link.source is None:
-        return "It is not marked there, and could not be found reliably by search."
+        return "It is not known for five patients of each class there, by marks or by search."
     return (
         f"AUC {link.home.value:.2f} in the audited images. There, {link.there.value:.2f} "
         f"({link.there.low:.2f} to {link.there.high:.2f}) on {counted(link.images, 'image')}, "

@@ -49,7 +49,7 @@ def checks(result: AuditResult) -> Iterator[Check]:
 
 def worst(group: WorstGroup | None) -> str:
     if group is None or group.gap is None:
-        return "No group is large enough to be compared with the rest."
+        return "No group that is large enough to judge does worse than the rest."
     chance = "" if group.clear else ", which could be chance"
     return (
         f"The worst group is where {named(group.attribute)} is {group.value}: "

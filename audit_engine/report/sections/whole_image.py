@@ -30,7 +30,7 @@ _VERDICTS = {
 _WHY: dict[Reason, str] = {
     "does_not_vary": "it hardly varies",
     "closed_model": "the model is closed",
-    "weak_link": "large effect, weak link",
+    "weak_link": "it has a large effect",
     "moves_a_little": "it has some effect",
 }
 
