@@ -14,7 +14,7 @@ from audit_engine.inference.pool import cores
 from audit_engine.inference.store import Store
 from audit_engine.models.classes import disease_number
 from audit_engine.models.local import LocalModel
-from audit_engine.models.preprocess import mask_view, model_view
+from audit_engine.models.preprocess import in_view, model_view
 from audit_engine.models.scoring import Pace
 from audit_engine.result import ModelInfo
 from audit_engine.settings import Settings
@@ -113,7 +113,7 @@ class Engine:
         return model_view(pixels, self.card.input)
 
     def sees(self, mask: Mask) -> bool:
-        return bool(mask_view(mask, self.card.input).any())
+        return in_view(mask, self.card.input)
 
     def pace(self) -> Pace:
         return self._ready().pace

@@ -48,7 +48,7 @@ class Library:
             pixels = self.dataset.pixels(image)
             if self._stamp(image) != self._stamps[image]:
                 raise self.changed("it was replaced")
-            if pixels.nbytes <= self._room:
+            if pixels.nbytes <= min(self._room, _KEPT_BYTES / 10):
                 self._room -= pixels.nbytes
                 pixels.flags.writeable = False
                 self._kept[self.digests[image]] = pixels

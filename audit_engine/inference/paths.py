@@ -4,7 +4,7 @@ A builder raises whatever its library does where it does not suit the network.
 """
 
 import copy
-import io
+import tempfile
 import warnings
 from collections.abc import Callable
 
@@ -58,21 +58,18 @@ def reduced(network: nn.Module, _example: torch.Tensor) -> Run:
 def onnx_runtime(network: nn.Module, example: torch.Tensor) -> Run:
     from audit_engine.models.loaders.onnx_file import new_session  # An optional library.
 
-    file = io.BytesIO()
     exported = (
         network if isinstance(network, torch.jit.ScriptModule) else _OneOutput(network).eval()
     )
-    with warnings.catch_warnings(action="ignore"):
-        # The older exporter takes two seconds, and the newer one a minute.
+    # Through a file, since a session would keep a copy of any bytes that it is given.
+    with warnings.catch_warnings(action="ignore"), tempfile.TemporaryDirectory() as folder:
+        file = f"{folder}/model.onnx"
+        # The older exporter takes two seconds, and the newer one many more.
+        axes = {"images": {0: "batch"}}
         torch.onnx.export(
-            exported,
-            (example,),
-            file,  # type: ignore[arg-type]
-            input_names=["images"],
-            dynamic_axes={"images": {0: "batch"}},
-            dynamo=False,
+            exported, (example,), file, input_names=["images"], dynamic_axes=axes, dynamo=False
         )
-    session = new_session(file.getvalue(), threads=1)
+        session = new_session(file, threads=1)
     return lambda batch: session.run(None, {"images": batch.numpy()})[0]
 
 

@@ -1,5 +1,8 @@
 """Choosing the fastest path for this model and machine, by a short trial on real images."""
 
+import ctypes
+import gc
+import platform
 import time
 from collections.abc import Callable, Sequence
 
@@ -41,6 +44,7 @@ def best_runner(
         found = unchecked_runner(
             classifier, best.plan.changed(path=wanted.path, error=wanted.error), reader
         )
+        _release_memory()
         return found or best
     if wanted or not views or best.plan.device != "cpu" or not _can_gain(model, classifier):
         return best
@@ -56,6 +60,8 @@ def best_runner(
             < best_time
         ):
             best, best_time = runner, seconds
+        del runner
+        _release_memory()
         if best_time * _GOOD_ENOUGH < plain_time:
             break
     return best
@@ -67,6 +73,13 @@ def runner_for(model: LocalModel, plan: Plan, reader: ScoreReader) -> Runner:
     if (runner.plan.path, runner.plan.device) != (plan.path, plan.device):
         raise DriftError("The model could not be run as it was before, so it ran the plain way.")
     return runner
+
+
+def _release_memory() -> None:
+    """A trial leaves hundreds of megabytes behind, which glibc keeps unless it is asked."""
+    gc.collect()
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def _can_gain(model: LocalModel, classifier: Classifier) -> bool:

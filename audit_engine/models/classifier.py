@@ -11,7 +11,7 @@ from audit_engine.card import InputSpec, ModelCard
 from audit_engine.errors import InputError, last_line
 from audit_engine.models.classes import Task
 from audit_engine.models.network import NOT_A_CLASSIFIER, main_output
-from audit_engine.models.preprocess import mask_view, model_view
+from audit_engine.models.preprocess import in_view, model_view
 from audit_engine.models.scoring import Pace
 from audit_engine.provenance import Source
 from audit_engine.result import ModelInfo
@@ -70,7 +70,7 @@ class Classifier(nn.Module):
         return model_view(pixels, self.card.input)
 
     def sees(self, mask: Mask) -> bool:
-        return bool(mask_view(mask, self.card.input).any())
+        return in_view(mask, self.card.input)
 
     def as_batch(self, views: Sequence[Pixels]) -> torch.Tensor:
         return normalised(views, self.card.input, self.device)

@@ -22,6 +22,11 @@ def mask_view(mask: Mask, spec: InputSpec) -> Floats:
     return np.asarray(fitted, dtype=np.float64)
 
 
+def in_view(mask: Mask, spec: InputSpec) -> bool:
+    crops = "crop" in spec.resize
+    return bool((mask_view(mask, spec) if crops else mask).any())
+
+
 def view_box(shape: tuple[int, ...], spec: InputSpec) -> tuple[float, float, float, float]:
     """Left, top, width and height of the model's view, as shares of an image of this shape."""
     (across, down), left, top = _placement(shape[1], shape[0], spec)

@@ -45,7 +45,7 @@ def load(file: ModelFile) -> list[Network]:
     return [Network(Frozen(run, batch=batch, channels_last=last), size=size, channels=channels)]
 
 
-def new_session(model: str | bytes, *, threads: int) -> onnxruntime.InferenceSession:
+def new_session(model: str, *, threads: int) -> onnxruntime.InferenceSession:
     onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 4
