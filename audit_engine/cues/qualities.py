@@ -4,6 +4,7 @@ All work on the model's view. Light and colour are read near the rim, away from 
 measure leaves out the extremes, which a ruler or a label would fill.
 """
 
+import itertools
 import zlib
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -31,18 +32,7 @@ _PATCHES = 4
 
 
 def measure(view: Pixels) -> dict[Quality, Level]:
-    rim = view[_rim(view.shape[:2])].astype(np.float32) + _DARK
-    light = _middle_mean(rim.mean(axis=1))
-    coarse = cv2.resize(view, (_COARSE, _COARSE), interpolation=cv2.INTER_AREA).mean(axis=2)
-    spreads = np.array(
-        [np.ptp(np.quantile(coarse[_rim(coarse.shape)], (0.25, 0.75))), coarse.std()]
-    )
-    return {
-        "colour": tuple(_middle_mean(np.log(rim[:, at] / rim[:, 1])) for at in (0, 2)),
-        "brightness": (float(np.log(light)),),
-        "contrast": tuple(np.log((spreads + _FLAT) / light).tolist()),
-        **{quality: (value,) for quality, value in _detail(view).items()},
-    }
+    return _light(view) | {quality: (value,) for quality, value in _detail(view).items()}
 
 
 @dataclass(frozen=True)
@@ -53,11 +43,9 @@ class Match:
     level: Level
 
     def retouch(self, view: Pixels) -> Pixels:
-        change = np.subtract(self.level, measure(view)[self.quality])
         if self.quality in ONE_WAY:
-            if change[0] * ONE_WAY[self.quality] <= 0:
-                return view
             return self._closest(view, _DEGRADED[self.quality](view))
+        change = np.subtract(self.level, _light(view)[self.quality])
         values = view.astype(np.float32) + _DARK
         if self.quality == "contrast":
             # A camera changes the contrast everywhere alike. The rest is the patient's own.
@@ -72,8 +60,8 @@ class Match:
         return _as_pixels(values - _DARK)
 
     def _closest(self, view: Pixels, ever_worse: Iterable[Pixels]) -> Pixels:
-        best, miss = view, abs(_detail(view)[self.quality] - self.level[0])
-        for version in ever_worse:
+        best, miss = view, np.inf
+        for version in itertools.chain([view], ever_worse):
             beyond = (_detail(version)[self.quality] - self.level[0]) * ONE_WAY[self.quality]
             if abs(beyond) < miss:
                 best, miss = version, abs(beyond)
@@ -118,6 +106,20 @@ def _rim(shape: tuple[int, int]) -> Mask:
     step, kept = 1 + max(shape) // 100, np.zeros(shape, dtype=bool)
     kept[::step, ::step] = True
     return np.asarray(kept & (np.hypot(rows[:, None], columns) > 0.8))
+
+
+def _light(view: Pixels) -> dict[Quality, Level]:
+    rim = view[_rim(view.shape[:2])].astype(np.float32) + _DARK
+    light = _middle_mean(rim.mean(axis=1))
+    coarse = cv2.resize(view, (_COARSE, _COARSE), interpolation=cv2.INTER_AREA).mean(axis=2)
+    spreads = np.array(
+        [np.ptp(np.quantile(coarse[_rim(coarse.shape)], (0.25, 0.75))), coarse.std()]
+    )
+    return {
+        "colour": tuple(_middle_mean(np.log(rim[:, at] / rim[:, 1])) for at in (0, 2)),
+        "brightness": (float(np.log(light)),),
+        "contrast": tuple(np.log((spreads + _FLAT) / light).tolist()),
+    }
 
 
 def _middle_mean(values: np.ndarray) -> float:

@@ -54,7 +54,9 @@ def _summary(comparison: Comparison) -> Iterator[Block]:
         [
             Cell(model.name, "recommended" * (model.name == comparison.recommended), strong=True),
             rate_cell(model.accuracy),
-            _reliance(max(model.cues, key=lambda cue: cue.size, default=None), comparison),
+            _reliance(
+                max(model.cues, key=lambda cue: cue.size, default=None), comparison, naming=True
+            ),
             Cell(percent(model.worst_case.value), model.worst_condition),
         ]
         for model in models
@@ -88,11 +90,13 @@ def _reliance_name(comparison: Comparison) -> str:
     )
 
 
-def _reliance(cue: Reliance | None, comparison: Comparison) -> Cell:
+def _reliance(cue: Reliance | None, comparison: Comparison, *, naming: bool = False) -> Cell:
     if cue is None:
         return Cell(NONE)
     size = f"{100 * cue.size:.1f}" + "%" * (comparison.source == "predictions")
-    return Cell(size, f"{cue.cue}: {_VERDICTS[cue.verdict]}", strong=cue.verdict == "relies")
+    return Cell(
+        size, f"{cue.cue}: " * naming + _VERDICTS[cue.verdict], strong=cue.verdict == "relies"
+    )
 
 
 def _ranking_name(ranking: Ranking) -> str:

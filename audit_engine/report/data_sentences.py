@@ -162,11 +162,10 @@ def set_name(name: str) -> str:
 
 def copies(overlap: Overlap) -> str:
     first, second = set_name(overlap.first), set_name(overlap.second)
-    count = f"{overlap.exact + overlap.near:,}" + (
-        f" ({overlap.near:,} resized or saved again)" * bool(overlap.near)
-    )
+    kinds = {"exact": overlap.exact, "resized or saved again": overlap.near}
+    count = joined([f"{number:,} {kind}" for kind, number in kinds.items() if number])
     if overlap.first == overlap.second:
-        text = f"Copies of another image within {first}, each counted again: {count}."
+        text = f"Images that are copies of others within {first}: {count}."
     elif overlap.second == TRAINING_SET:
         text = f"Of {first}, copies were found among {second}: {count}. They flatter the model."
     else:

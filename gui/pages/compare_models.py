@@ -4,7 +4,8 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtWidgets import QFrame
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QFrame, QSizePolicy
 
 from audit_engine.card import ModelCard, find_card, read_card
 from audit_engine.demo import MODEL_NAMES
@@ -15,7 +16,7 @@ from audit_engine.project.state import RivalEntry
 from audit_engine.worker.messages import Failure
 
 from ..session import Session
-from ..widgets.basic import STRETCH, button, clear, column, label, row, tooltip
+from ..widgets.basic import button, clear, column, label, row, tooltip
 from ..widgets.card_form import CardForm
 from ..widgets.dialogs import choose_file
 from .setup_model import MODEL_KINDS
@@ -25,6 +26,7 @@ class ModelList(QFrame):
     def __init__(self, session: Session, refuse: Callable[[Failure], None]) -> None:
         super().__init__()
         self.setProperty("role", "card")
+        self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Maximum)
         self._session, self._refuse = session, refuse
         self.asked: set[str] = set()
         """Models that proved, on loading, to need trust."""
@@ -34,8 +36,9 @@ class ModelList(QFrame):
         )
         intro = label("Each model is audited on this project's images and cues.", "muted")
         words = column(intro, self._rows, spacing=4)
-        layout = row(words, column(add, STRETCH), spacing=24)
+        layout = row(words, add, spacing=24)
         layout.setStretch(0, 1)
+        layout.setAlignment(add, Qt.AlignmentFlag.AlignTop)
         layout.setContentsMargins(16, 10, 16, 10)
         self.setLayout(layout)
 
