@@ -8,7 +8,7 @@ from typing import Any
 from audit_engine.audit_inputs import AuditInputs, Extras
 from audit_engine.card import ModelCard, read_card
 from audit_engine.errors import InputError
-from audit_engine.model_comparison import TITLE, compare_models, write_comparison
+from audit_engine.model_comparison import compare_models, title_of, write_comparison
 from audit_engine.models import hub
 from audit_engine.output import prepare_folder
 from audit_engine.pipeline import run_audit
@@ -144,7 +144,7 @@ def compare_predictions(
     ]
     if not answers:
         raise InputError("There are no predictions.", "Name a table that has some.")
-    title = TITLE if settings.title == Settings().title else settings.title
+    title = title_of(settings)
     comparison = rank_answers(
         answers, shortcuts=shortcuts, home=home, title=title, seed=settings.seed
     )

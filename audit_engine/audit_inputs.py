@@ -1,23 +1,17 @@
-"""What an audit is given, and reading its sets and masks."""
+"""What an audit is given."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
-from audit_engine.cues.cue import Cue, CueSource, load_cue
-from audit_engine.cues.matching import Share
+from audit_engine.cues.cue import CueSource
 from audit_engine.data.dataset import Dataset
-from audit_engine.data.sets import SetSource, load_external, load_training, naming, training_part
+from audit_engine.data.sets import SetSource
 from audit_engine.errors import InputError
-from audit_engine.inference.library import Library
-from audit_engine.models.classes import Task, disease_number
 from audit_engine.models.local import LocalModel
 from audit_engine.models.scoring import Scoring
-from audit_engine.names import path_parts, plain, quoted, without_suffix
-from audit_engine.progress import Progress
-from audit_engine.provenance import Manifest, Masks, OtherSet, Source, file_digest
-from audit_engine.result import HOME, TRAINING_SET
-from audit_engine.settings import Settings
+from audit_engine.names import quoted
+from audit_engine.result import TRAINING_SET
 
 
 @dataclass(frozen=True)
@@ -74,172 +68,3 @@ class AuditInputs:
         masks = (source.path for source in (*extras.cues, extras.anatomy) if source and source.path)
         sets = (source.folder for source in (*extras.external, extras.training) if source)
         return [self.dataset.folder, *masks, *sets]
-
-
-@dataclass(frozen=True)
-class MarkedSet:
-    """Images labelled by the model's task, with the cues as they are marked on them."""
-
-    dataset: Dataset
-    cues: Sequence[Cue]
-    anatomy: Cue | None = None
-
-    def narrowed_to(self, dataset: Dataset) -> "MarkedSet":
-        """The same, once some images have proved unreadable."""
-        kept = {case.name for case in dataset.cases}
-        flags = [case.name in kept for case in self.dataset.cases]
-        anatomy = self.anatomy.only(flags) if self.anatomy else None
-        return MarkedSet(dataset, [cue.only(flags) for cue in self.cues], anatomy)
-
-
-@dataclass(frozen=True)
-class Material:
-    home: MarkedSet
-    external: dict[str, MarkedSet]
-    training: Dataset | None
-
-
-def read_material(inputs: AuditInputs, settings: Settings, progress: Progress) -> Material:
-    """Whatever cannot work is refused here, before any slow step starts."""
-    _check(inputs, settings)
-    task, given, extras = inputs.model.task, inputs.dataset, inputs.extras
-    sets, masks = progress.split(("Reading the other images", 1), ("Reading the masks", 1))
-    *parts, last = sets.split(*(("", 1) for _ in range(len(extras.external) + 1)))
-    home, others = task.labelled(given), {}
-    for source, part in zip(extras.external, parts, strict=True):
-        found = load_external(source, given, task.rules, task.own, part)
-        with naming(source.name):
-            others[source.name] = task.labelled(found)
-    training = None
-    if "data" in settings.steps and extras.training:
-        training = load_training(extras.training, given, task.rules, task.own, last)
-    elif "data" in settings.steps:
-        training = training_part(given, task.rules, task.own)
-    beside = (each for each in (*others.values(), training) if each and each.folder != home.folder)
-    served = sum(len(each) for each in beside if each.table == home.table)
-    home = replace(home, unmatched_rows=max(0, home.unmatched_rows - served))
-
-    shares = _shares(home, others)
-    sources = [*extras.cues, *filter(None, [extras.anatomy])]
-    loaded = [
-        load_cue(source, home, part, shares[None])
-        for source, part in zip(sources, masks.split(*(("", 1) for _ in sources)), strict=True)
-    ]
-    external = {
-        name: MarkedSet(dataset, [_cue_in(s, dataset, shares[name]) for s in extras.cues])
-        for name, dataset in others.items()
-    }
-    for at, cue in enumerate(loaded[: len(extras.cues)]):
-        used = {file for each in external.values() for file in each.cues[at].digests}
-        unmatched = cue.unmatched_masks - len(shares[None].of(sorted(used - set(cue.digests))))
-        loaded[at] = replace(cue, unmatched_masks=max(0, unmatched))
-    marked = MarkedSet(home, loaded[: len(extras.cues)], loaded[-1] if extras.anatomy else None)
-    return Material(marked, external, training and _relabelled(training, task))
-
-
-def manifest_of(
-    inputs: AuditInputs, material: Material, libraries: Mapping[str, Library]
-) -> Manifest:
-    def masks(source: CueSource, cues: Sequence[Cue]) -> Masks:
-        digests = {file: digest for cue in cues for file, digest in cue.digests.items()}
-        return Masks(
-            **dict(Source.at(source.path, digests)),
-            fixed=source.fixed,
-            exact_names=source.exact_names,
-            suggested_by=source.suggested_by,
-        )
-
-    def table(path: Path | None) -> Source | None:
-        return Source.at(path, {"": file_digest(path)}) if path else None
-
-    def images(name: str) -> Source:
-        return Source.at(libraries[name].dataset.folder, libraries[name].files)
-
-    extras = inputs.extras
-    home, marked = material.home, [material.home, *material.external.values()]
-    sets = {
-        source.name: OtherSet(images=images(source.name), labels=table(source.table))
-        for source in extras.external
-    }
-    if material.training:
-        sets[TRAINING_SET] = OtherSet(
-            images=images(TRAINING_SET),
-            labels=table(extras.training.table if extras.training else None),
-            given=extras.training is not None,
-        )
-    elif extras.training:  # It was not read, but an export must still say where it is.
-        unread = Source.at(extras.training.folder, {})
-        sets[TRAINING_SET] = OtherSet(images=unread, labels=table(extras.training.table))
-    return Manifest(
-        model=inputs.model.source,
-        images=images(HOME),
-        labels=table(home.dataset.table),
-        cues={
-            source.name: masks(source, [each.cues[at] for each in marked])
-            for at, source in enumerate(extras.cues)
-        },
-        anatomy=masks(extras.anatomy, [home.anatomy]) if extras.anatomy and home.anatomy else None,
-        sets=sets,
-    )
-
-
-def _check(inputs: AuditInputs, settings: Settings) -> None:
-    classes, extras = inputs.model.task.classes, inputs.extras
-    binary = disease_number(classes, settings.disease) is not None
-    if not binary and (settings.disease or settings.prevalence or settings.threshold != 0.5):
-        raise InputError(
-            f"A disease class, threshold or prevalence needs a model with two classes, and this "
-            f"one has {len(classes)}.",
-            "Leave those settings out: the model's answer is then its highest score.",
-        )
-    for what, sources in (("cue", extras.cues), ("set", extras.external)):
-        names = [plain(source.name) for source in sources]
-        if len(set(names) - {"", TRAINING_SET}) < len(names):
-            raise InputError(
-                f"A {what}'s name is blank or repeated.", f"Give each {what} a name of its own."
-            )
-
-
-def _shares(home: Dataset, others: dict[str, Dataset]) -> dict[str | None, Share]:
-    """The sets use the same mask folders, and may use the same file names. None is the home set."""
-    classes = {path_parts(name)[0] for name in home.every_name()}
-    folders = {
-        name: {part for text in (name, dataset.folder.resolve().name) for part in path_parts(text)}
-        for name, dataset in others.items()
-    }
-    own = {
-        name: parts
-        - classes
-        - {home.folder.resolve().name.casefold()}
-        - {part for other, theirs in folders.items() if other != name for part in theirs}
-        for name, parts in folders.items()
-    }
-    every = frozenset(part for parts in own.values() for part in parts)
-    stems = {
-        name: {without_suffix(path_parts(image)[-1]) for image in dataset.every_name()}
-        for name, dataset in [(None, home), *others.items()]
-    }
-    shares: dict[str | None, Share] = {None: Share(other_folders=every)}
-    for name, parts in own.items():
-        taken = frozenset(stem for other in stems if other != name for stem in stems[other])
-        shares[name] = Share(frozenset(parts), every - parts, taken, optional=True)
-    return shares
-
-
-def _cue_in(source: CueSource, dataset: Dataset, share: Share) -> Cue:
-    """A project's masks are all for its own images."""
-    painted_here = source.exact_names and not source.fixed
-    return load_cue(replace(source, path=None) if painted_here else source, dataset, share=share)
-
-
-def _relabelled(training: Dataset, task: Task) -> Dataset:
-    """Training images are only compared, so one whose label is not understood keeps none."""
-    outcome: dict[str, str] = {}
-    for labels in ([label] for label in training.class_counts() if label):
-        try:
-            cases = tuple(case for case in training.cases if case.label in labels)
-            outcome |= task.outcomes(replace(training, cases=cases))
-        except InputError:
-            continue
-    cases = tuple(replace(case, label=outcome.get(case.label, "")) for case in training.cases)
-    return replace(training, cases=cases)

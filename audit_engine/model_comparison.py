@@ -15,8 +15,6 @@ from audit_engine.ranking.from_audits import Audited, rank_audits
 from audit_engine.result import COMPARISON_FILE, Comparison
 from audit_engine.settings import Settings
 
-TITLE = "Comparison of models"
-
 Opener = Callable[[Progress], AuditInputs]
 """Loads one model. They are opened in turn, so that only one is in memory."""
 
@@ -29,7 +27,7 @@ def compare_models(
         raise InputError(
             "A comparison needs two models or more, each with a name of its own.", "Add a model."
         )
-    title = TITLE if settings.title == Settings().title else settings.title
+    title = title_of(settings)
     steps = tuple(step for step in settings.steps if step != "attribution")
     audits: dict[str, Audited] = {}
     for (name, opener), part in zip(
@@ -53,6 +51,10 @@ def compare_models(
     if out:
         write_comparison(comparison, out, settings)
     return comparison
+
+
+def title_of(settings: Settings) -> str:
+    return "Comparison of models" if settings.title == Settings().title else settings.title
 
 
 def write_comparison(comparison: Comparison, out: Path, settings: Settings) -> None:

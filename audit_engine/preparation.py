@@ -4,7 +4,7 @@ What was settled about a model's file is cached, so that it need not be loaded t
 """
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -63,9 +63,8 @@ def prepare(
         if path and (saved := store.get([key]).get(key)):
             settled = ModelCard.model_validate_json(saved)
             dataset = load_dataset(data, table, reading, rules=rules, classes=settled.classes)
-            return described(
-                settled, lambda: _load(path, source, settled, settings, trusted), whole=True
-            ), dataset
+            load = partial(_load, path, source, settled, settings, trusted)
+            return described(settled, load, whole=True), dataset
 
         from audit_engine.models.network import ModelFile  # These bring torch.
         from audit_engine.opening import networks_of, settled_classifier

@@ -4,14 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from audit_engine.audit_inputs import MarkedSet, Material
+from audit_engine.material import MarkedSet, Material
 from audit_engine.stats.limits import FEWEST_TO_CLEAR
 
 
 def sampled(material: Material, size: int, seed: int) -> Material:
     """The training images are left out: a sample of them would miss most leaks."""
     external = {name: _sample(each, size, seed) for name, each in material.external.items()}
-    return Material(_sample(material.home, size, seed), external, None)
+    return Material(_sample(material.home, size, seed), external, None, len(material.home.dataset))
 
 
 def _sample(whole: MarkedSet, size: int, seed: int) -> MarkedSet:

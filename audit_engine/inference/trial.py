@@ -50,15 +50,12 @@ def best_runner(
         return best
     names = [name for name in PATHS if name != REDUCED or (reduced and has_bfloat16())]
     views = views if REDUCED in names else views[:: -(-len(views) // _FLOAT32_VIEWS)]
-    exact, plain_time = _timed(best, classifier.log_scores, views)
+    exact, plain_time = _timed(best, classifier.log_scores, views, rounds=1)
     best_time = plain_time
     for name in names:
         runner = unchecked_runner(classifier, best.plan.changed(path=name), reader)
-        if (
-            runner
-            and (seconds := _tried(runner, views, exact, plain_time, reader)) * _CLEAR_GAIN
-            < best_time
-        ):
+        seconds = _tried(runner, views, exact, plain_time, reader) if runner else np.inf
+        if runner and seconds * _CLEAR_GAIN < best_time:
             best, best_time = runner, seconds
         del runner
         _release_memory()
@@ -108,26 +105,30 @@ def _tried(
 ) -> float:
     """Settles the runner's error. Returns its seconds, the scoring again included, or infinity."""
     try:
-        scores, seconds = _timed(runner, runner.unchecked, views)
+        scores, seconds = _timed(runner, runner.unchecked, views, rounds=2)
     except DriftError:
         return np.inf
     error = float(path_errors(scores, exact).max())
     allowed = _MOST_ERROR_OF_LEAD * reader.leads(exact).mean()
-    if error > max(
-        _LEAST_ERROR, allowed if runner.plan.path == REDUCED else min(allowed, _MOST_FLOAT32_ERROR)
-    ):
+    if runner.plan.path != REDUCED:
+        allowed = min(allowed, _MOST_FLOAT32_ERROR)
+    if error > max(_LEAST_ERROR, allowed):
         return np.inf
     runner.plan = runner.plan.changed(error=max(_LEAST_ERROR, _SAFETY * error))
     return seconds + plain_time * float(runner.doubtful(scores).mean())
 
 
 def _timed(
-    runner: Runner, score: Callable[[Sequence[Pixels]], Floats], views: Sequence[Pixels]
+    runner: Runner,
+    score: Callable[[Sequence[Pixels]], Floats],
+    views: Sequence[Pixels],
+    *,
+    rounds: int,
 ) -> tuple[Floats, float]:
-    """The better of two rounds, as the first also pays for warming up."""
+    """The best round. A new path's first one also pays for warming up."""
     pace, times = runner.pace, []
     batches = [views[at : at + pace.batch] for at in range(0, len(views), pace.batch)]
-    for _ in range(2):
+    for _ in range(rounds):
         started = time.perf_counter()
         scores = list(prefetched(score, batches) if pace.threaded else map(score, batches))
         times.append(time.perf_counter() - started)

@@ -13,14 +13,9 @@ from audit_engine.report.numbers import (
     rate_cell,
 )
 from audit_engine.report.sections import data, numbered, subgroups
+from audit_engine.report.sentences import SHORT_VERDICTS
 from audit_engine.result import ACCURACY, Comparison, Estimate, Ranking, Reliance, Standing
 
-_VERDICTS = {
-    "relies": "relies on it",
-    "no_reliance": "no effect found",
-    "inconclusive": "inconclusive",
-    "not_tested": "not tested",
-}
 _ACROSS, _MOST_NOTES = 4, 5
 
 
@@ -95,7 +90,9 @@ def _reliance(cue: Reliance | None, comparison: Comparison, *, naming: bool = Fa
         return Cell(NONE)
     size = f"{100 * cue.size:.1f}" + "%" * (comparison.source == "predictions")
     return Cell(
-        size, f"{cue.cue}: " * naming + _VERDICTS[cue.verdict], strong=cue.verdict == "relies"
+        size,
+        f"{cue.cue}: " * naming + SHORT_VERDICTS[cue.verdict].lower(),
+        strong=cue.verdict == "relies",
     )
 
 
@@ -162,8 +159,7 @@ def _differences(comparison: Comparison) -> Iterator[Block]:
     for each in comparison.differences:
         found = each.difference
         if each.first == reference:
-            flipped = Estimate(value=-found.value, low=-found.high, high=-found.low)
-            against.setdefault(each.second, {})[each.measure] = flipped
+            against.setdefault(each.second, {})[each.measure] = found.negated()
         elif each.second == reference:
             against.setdefault(each.first, {})[each.measure] = found
     yield Heading(f"Each model against {named(reference)}")

@@ -12,6 +12,13 @@ from audit_engine.result import (
     Reason,
 )
 
+SHORT_VERDICTS = {
+    "relies": "Relies on it",
+    "no_reliance": "No effect found",
+    "inconclusive": "Inconclusive",
+    "not_tested": "Not tested",
+}
+
 _WHY: dict[Reason, str] = {
     "too_few_patients": "It is marked in fewer than 5 patients.",
     "too_few_to_clear": "No clear effect was seen, but too few patients were tested to be sure.",

@@ -10,6 +10,9 @@ class Estimate(Record):
     low: float
     high: float
 
+    def negated(self) -> "Estimate":
+        return Estimate(value=-self.value, low=-self.high, high=-self.low)
+
 
 class ClassRates(Record):
     """One class against all the others."""

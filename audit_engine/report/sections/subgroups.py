@@ -18,7 +18,6 @@ from audit_engine.result import (
     AttributeGroup,
     AttributeResult,
     AuditResult,
-    Estimate,
     SplitReliance,
     Subgroup,
     WorstGroup,
@@ -66,7 +65,7 @@ def gap_cell(group: Subgroup) -> Cell:
     """Negative where the group does worse, as a reader expects."""
     if group.gap is None:
         return Cell(NONE)
-    cell = points_cell(Estimate(value=-group.gap.value, low=-group.gap.high, high=-group.gap.low))
+    cell = points_cell(group.gap.negated())
     return Cell(cell.text, cell.detail, strong=group.clear)
 
 

@@ -18,15 +18,10 @@ from audit_engine.report.blocks import (
 from audit_engine.report.cases import Cases
 from audit_engine.report.numbers import NONE, capitalised, decimal_cell, points_cell, rate_cell
 from audit_engine.report.sections.cue import example_pictures
+from audit_engine.report.sentences import SHORT_VERDICTS
 from audit_engine.result import AuditResult, Reason, WholeImageCue
 from audit_engine.stats.limits import WHOLE_IMAGE_MARGIN
 
-_VERDICTS = {
-    "relies": "Relies on it",
-    "no_reliance": "No effect found",
-    "inconclusive": "Inconclusive",
-    "not_tested": "Not tested",
-}
 _WHY: dict[Reason, str] = {
     "does_not_vary": "it hardly varies",
     "closed_model": "the model is closed",
@@ -100,5 +95,5 @@ def _row(cue: WholeImageCue) -> list[Cell]:
         decimal_cell(cue.link),
         points_cell(cue.tests[0].standard_effect) if cue.tests else Cell(NONE),
         *rates,
-        Cell(_VERDICTS[cue.verdict], _WHY.get(cue.reason, ""), strong=cue.verdict == "relies"),
+        Cell(SHORT_VERDICTS[cue.verdict], _WHY.get(cue.reason, ""), strong=cue.verdict == "relies"),
     ]

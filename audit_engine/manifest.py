@@ -1,0 +1,57 @@
+"""Listing every file that an audit read, for inputs.json."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from audit_engine.audit_inputs import AuditInputs
+from audit_engine.cues.cue import Cue, CueSource
+from audit_engine.inference.library import Library
+from audit_engine.material import Material
+from audit_engine.provenance import Manifest, Masks, OtherSet, Source, file_digest
+from audit_engine.result import HOME, TRAINING_SET
+
+
+def manifest_of(
+    inputs: AuditInputs, material: Material, libraries: Mapping[str, Library]
+) -> Manifest:
+    def masks(source: CueSource, cues: Sequence[Cue]) -> Masks:
+        digests = {file: digest for cue in cues for file, digest in cue.digests.items()}
+        return Masks(
+            **dict(Source.at(source.path, digests)),
+            fixed=source.fixed,
+            exact_names=source.exact_names,
+            suggested_by=source.suggested_by,
+        )
+
+    def table(path: Path | None) -> Source | None:
+        return Source.at(path, {"": file_digest(path)}) if path else None
+
+    def images(name: str) -> Source:
+        return Source.at(libraries[name].dataset.folder, libraries[name].files)
+
+    extras = inputs.extras
+    home, marked = material.home, [material.home, *material.external.values()]
+    sets = {
+        source.name: OtherSet(images=images(source.name), labels=table(source.table))
+        for source in extras.external
+    }
+    if material.training:
+        sets[TRAINING_SET] = OtherSet(
+            images=images(TRAINING_SET),
+            labels=table(extras.training.table if extras.training else None),
+            given=extras.training is not None,
+        )
+    elif extras.training:  # It was not read, but an export must still say where it is.
+        unread = Source.at(extras.training.folder, {})
+        sets[TRAINING_SET] = OtherSet(images=unread, labels=table(extras.training.table))
+    return Manifest(
+        model=inputs.model.source,
+        images=images(HOME),
+        labels=table(home.dataset.table),
+        cues={
+            source.name: masks(source, [each.cues[at] for each in marked])
+            for at, source in enumerate(extras.cues)
+        },
+        anatomy=masks(extras.anatomy, [home.anatomy]) if extras.anatomy and home.anatomy else None,
+        sets=sets,
+    )
