@@ -141,7 +141,7 @@ def test_a_bare_model_file_and_a_folder_reach_a_result_without_json(user, scene,
     user.sees("No Grad-CAM")
     user.click("Occlusion")
     user.click("Run the audit")
-    user.sees("No cue was tested")
+    user.sees("No painted cue was tested")
     result = AuditResult.load(user.session.runs.latest)
     assert [m.method for m in result.attribution.methods if m.images] == ["integrated_gradients"]
 

@@ -23,7 +23,8 @@ from audit_engine.models.hub import display_name, hub_name
 from audit_engine.models.load import load_classifier
 from audit_engine.models.loaders import open_networks
 from audit_engine.models.network import ModelFile
-from audit_engine.models.preprocess import model_view, normalised
+from audit_engine.models.classifier import normalised
+from audit_engine.models.preprocess import model_view
 from audit_engine.predictions import read_predictions
 from tests.models import twins
 from tests.models.test_loading import VIEW, expected, scores
