@@ -1,6 +1,7 @@
 """Reading a table of predictions, with no model or images. docs/compare.md gives its forms."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -32,6 +33,7 @@ _SCORE = re.compile(r"^p |\b(prob\w*|score|confidence|logit)s?\b|^counts in$")
 _OWN_MEASURE = re.compile(
     r"^(p|(y |model )?scores?|counts in)\b|\b(prob\w*|confidence|logits?|f1|loss|bleu|rouge\w*)\b"
 )
+_DECIMAL, _ENOUGH_TO_TELL = re.compile(r"-?\d*[.,]\d+(e.\d+)?"), 20
 _WORDS = {"right": 1, "correct": 1, "y": 1, "wrong": 0, "incorrect": 0, "n": 0}
 
 
@@ -214,18 +216,20 @@ def _agrees(sheet: Sheet, predicted: str, label: str | None) -> bool | None:
 
 
 def _check(sheet: Sheet, answers: list[Answer], scored: dict[str, tuple[int, bool]]) -> None:
-    labels = {plain(answer.label) for answer in answers}
-    for at, is_flag in scored.values():
-        given = {plain(_tidy(row[at])) for row in sheet.body} - {""}
-        is_scores = len(given - labels) > len(given) / 2 and all(
-            re.fullmatch(r"-?\d*[.,]\d+(e.\d+)?", text) for text in given - labels
+    """Refuse answers that are scores, or that spell a class otherwise than the labels do."""
+    labels = Counter(plain(answer.label) for answer in answers if answer.label)
+    for at in (at for at, is_flag in scored.values() if not is_flag):
+        given = Counter(plain(_tidy(row[at])) for row in sheet.body if row[at])
+        strange = given.keys() - labels.keys()
+        is_scores = len(labels) < len(strange) and all(map(_DECIMAL.fullmatch, strange))
+        misspelt = all(
+            any(count > ours.total() / 10 for text, count in ours.items() if text not in theirs)
+            for ours, theirs in ((given, labels), (labels, given))
         )
-        if not is_flag and (
-            given.isdisjoint(labels) or (is_scores and len(labels) < len(given) / 2)
-        ):
+        if is_scores or (misspelt and len(answers) >= _ENOUGH_TO_TELL) or strange == given.keys():
             raise InputError(
                 f'The column "{sheet.header[at]}" of {sheet.path} holds '
-                f"{quoted(sorted(given), most=3)}, but the labels are "
+                f"{quoted(sorted(strange), most=3)}, but the labels are "
                 f"{quoted(sorted(labels), most=3)}.",
                 "Write each answer as the labels are written, not as a score or another code.",
             )

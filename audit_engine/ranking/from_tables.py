@@ -27,7 +27,10 @@ _Rows = dict[str, dict[str, dict[str, Answer]]]
 def rank_answers(
     answers: Sequence[Answer], *, shortcuts: Sequence[str], home: str | None, title: str, seed: int
 ) -> Comparison:
-    rows, models = _grouped(answers), list(dict.fromkeys(answer.model for answer in answers))
+    models = list(dict.fromkeys(each.model for each in answers if each.right is not None))
+    if not models:
+        raise InputError("No row of the table can be scored.", "Fill in the true answers.")
+    rows = _grouped([answer for answer in answers if answer.model in models])
     home = _home(list(rows), home)
     cases = {name: _common(name, by_model, models) for name, by_model in rows.items()}
     classes = _classes([rows[home][models[0]][case].label for case in cases[home]])
@@ -36,16 +39,16 @@ def rank_answers(
         return _answers([rows[name][model][case] for case in cases[name]], classes)
 
     described = [rows[home][models[0]][case].attributes for case in cases[home]]
-    of_models = {
+    differing = Counter(
         name
         for case, each in zip(cases[home], described, strict=True)
         for model in models[1:]
         for name, value in rows[home][model][case].attributes.items()
         if value != each.get(name, value)
-    }
+    )
     read = [
         LeftOut(name, "it differs from model to model")
-        if name in of_models
+        if differing[name] > len(described) / 20
         else read_attribute(name, [each.get(name, "") for each in described], classes=classes)
         for name in dict.fromkeys(name for each in described for name in each)
     ]

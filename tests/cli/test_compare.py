@@ -119,6 +119,7 @@ def test_question_answering_is_ranked_from_a_table_alone(questions, form, tmp_pa
         ("id,label\n1,a\n2,b", "No column"),
         ("id,predicted\n1,a\n2,b", "no true answers"),
         ("id,label,predicted\n1,ill,0.93\n2,well,0.2", "but the labels are"),
+        ("label,predicted\n" + "well,well\nsick,ill\n" * 10, 'holds "ill"'),
         ("id,correct\n1,0.5\n2,1", 'holds "0.5"'),
         ("id,correct\n1,1\n1,0", "several rows for the case"),
         ("model,correct\na,1\nb,0", "which are the same case"),

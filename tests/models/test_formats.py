@@ -19,11 +19,11 @@ from audit_engine import InputError
 from audit_engine.analyses.maps import MAPPERS
 from audit_engine.data.images import decode
 from audit_engine.models import catalogue
+from audit_engine.models.classifier import normalised
 from audit_engine.models.hub import display_name, hub_name
 from audit_engine.models.load import load_classifier
 from audit_engine.models.loaders import open_networks
 from audit_engine.models.network import ModelFile
-from audit_engine.models.classifier import normalised
 from audit_engine.models.preprocess import model_view
 from audit_engine.predictions import read_predictions
 from tests.models import twins
