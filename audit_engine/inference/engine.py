@@ -50,7 +50,7 @@ class Engine:
             from audit_engine.inference.trial import best_runner  # Brings torch.
 
             wanted = Plan(path=earlier.path or PLAIN, error=earlier.path_error) if earlier else None
-            views = self._trial_views(dataset) if worth_trying or wanted else []
+            views = self._trial_views(dataset) if worth_trying and not wanted else []
             reduced = self._settings.precision == "auto"
             self._runner = best_runner(
                 self._model, views, self._reader, reduced=reduced, wanted=wanted
