@@ -10,29 +10,37 @@ from typing import TYPE_CHECKING
 from audit_engine.version import VERSION as __version__
 
 if TYPE_CHECKING:
-    from audit_engine.api import audit, compare, compare_predictions
+    from audit_engine.api import audit, compare, compare_predictions, fix_data, repair_model
     from audit_engine.card import ModelCard
     from audit_engine.errors import InputError
-    from audit_engine.result import AuditResult, Comparison
+    from audit_engine.result import AuditResult, Comparison, DataFix, Repair
     from audit_engine.settings import Settings
 
 __all__ = [
     "AuditResult",
     "Comparison",
+    "DataFix",
     "InputError",
     "ModelCard",
+    "Repair",
     "Settings",
     "__version__",
     "audit",
     "compare",
     "compare_predictions",
+    "fix_data",
+    "repair_model",
 ]
 
 _HOMES = {
     "audit": "api",
     "compare": "api",
     "compare_predictions": "api",
+    "fix_data": "api",
+    "repair_model": "api",
     "AuditResult": "result",
+    "DataFix": "result",
+    "Repair": "result",
     "Comparison": "result",
     "InputError": "errors",
     "ModelCard": "card",

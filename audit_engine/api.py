@@ -1,27 +1,32 @@
-"""The audit and the comparisons, each as one function call."""
+"""The audit, the comparisons and the repairs, each as one function call."""
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from audit_engine.audit_inputs import AuditInputs, Extras
 from audit_engine.card import ModelCard, read_card
+from audit_engine.data.sets import SetSource
+from audit_engine.data_fix import fix_folder
 from audit_engine.errors import InputError
 from audit_engine.model_comparison import compare_models, title_of, write_comparison
 from audit_engine.models import hub
+from audit_engine.names import plain, quoted
 from audit_engine.output import prepare_folder
 from audit_engine.pipeline import run_audit
 from audit_engine.preparation import prepare
 from audit_engine.progress import Progress, ProgressCallback
 from audit_engine.ranking.answer_table import read_answers
 from audit_engine.ranking.from_tables import rank_answers
-from audit_engine.result import AuditResult, Comparison
-from audit_engine.settings import Settings
+from audit_engine.repair.recipe import Recipe
+from audit_engine.result import TRAINING_SET, AuditResult, Comparison, DataFix, Repair
+from audit_engine.settings import COPY_KINDS, EPOCHS, METHOD_NAMES, Settings
 
 Place = str | Path
 Model = Place | Callable[..., Any]
 Card = Place | ModelCard
+Name = TypeVar("Name", bound=str)
 
 
 def audit(
@@ -152,6 +157,97 @@ def compare_predictions(
         prepare_folder(Path(out), inputs=[])
         write_comparison(comparison, Path(out), settings)
     return comparison
+
+
+def repair_model(
+    *,
+    model: Model,
+    data: Place,
+    train: Place,
+    out: Place,
+    card: Card | None = None,
+    labels: Place | None = None,
+    cues: Mapping[str, Place] | None = None,
+    anatomy: Place | None = None,
+    external: Mapping[str, Place] | None = None,
+    external_labels: Mapping[str, Place] | None = None,
+    train_labels: Place | None = None,
+    train_cues: Mapping[str, Place] | None = None,
+    site: str | None = None,
+    method: str | None = None,
+    fine_tune: bool = False,
+    epochs: int | None = None,
+    leave_out_overlap: bool = False,
+    settings: Settings | None = None,
+    trust_model: bool = False,
+    accept_guess: bool = False,
+    progress: ProgressCallback | None = None,
+) -> Repair:
+    """Retrain a model on `train`, save it in `out`, and audit old and new on `data`.
+
+    `train_cues` has the training images' masks; any that are missing are proposed. `site` is the
+    column that names their sites. With no `method`, the best on held-out images is taken. Only the
+    last layer is retrained, unless `fine_tune`. The rest is as for `audit`.
+
+        done = repair_model(model="a.pth", data="test", cues=masks, train="train", out="new")
+        print(done.outcome, done.model)
+    """
+    from audit_engine.model_repair import repair  # Brings torch.
+
+    if epochs is not None and (epochs < 1 or not fine_tune):
+        raise InputError(
+            "Epochs are for retraining every layer.", "Give --fine-tune, and 1 or more."
+        )
+    settings = settings or Settings()
+    recipe = Recipe(
+        Extras.named(train_cues).cues,
+        site,
+        _one_of("method", method, METHOD_NAMES),
+        fine_tune,
+        epochs or EPOCHS,
+        leave_out_overlap,
+    )
+    extras = Extras.named(cues, anatomy, external, external_labels)
+    loading, repairing = Progress(progress).split(("", 2), ("", 98))
+    inputs = _opened(
+        model, card, data, labels, extras, settings, trust_model, accept_guess, loading
+    )
+    source = SetSource(TRAINING_SET, Path(train), _path(train_labels))
+    return repair(inputs, source, recipe, settings, Path(out), repairing)
+
+
+def fix_data(
+    *,
+    data: Place,
+    labels: Place | None = None,
+    cues: Mapping[str, Place] | None = None,
+    site: str | None = None,
+    copy: str | None = None,
+    out: Place | None = None,
+    settings: Settings | None = None,
+    progress: ProgressCallback | None = None,
+) -> DataFix:
+    """Plan which training images to collect. `out` also gets sample weights and a balanced subset.
+
+    `copy` adds a copy of the images: `balanced`, or with the cues `removed` or `randomised`.
+
+        print(fix_data(data="train", cues={"ruler": "masks"}).plan[0].rows)
+    """
+    kind = _one_of("kind of copy", copy, COPY_KINDS)
+    if kind and out is None:
+        raise InputError("A copy of the images needs a folder to go in.", "Give `out`.")
+    source, recipe = (
+        SetSource(TRAINING_SET, Path(data), _path(labels)),
+        Recipe(Extras.named(cues).cues, site),
+    )
+    return fix_folder(source, recipe, kind, settings or Settings(), _path(out), Progress(progress))
+
+
+def _one_of(what: str, name: str | None, valid: Sequence[Name]) -> Name | None:
+    found = next((each for each in valid if plain(each) == plain(name or "")), None)
+    if name is not None and found is None:
+        raise InputError(f'There is no {what} called "{name}".', f"Use {quoted(valid)}.")
+    return found
 
 
 def _path(place: Place | None) -> Path | None:

@@ -28,9 +28,9 @@ class Extras:
     def named(
         cls,
         cues: Mapping[str, str | Path] | None,
-        anatomy: str | Path | None,
-        external: Mapping[str, str | Path] | None,
-        external_labels: Mapping[str, str | Path] | None,
+        anatomy: str | Path | None = None,
+        external: Mapping[str, str | Path] | None = None,
+        external_labels: Mapping[str, str | Path] | None = None,
         train: str | Path | None = None,
         train_labels: str | Path | None = None,
     ) -> "Extras":

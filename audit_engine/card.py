@@ -77,6 +77,8 @@ class ModelCard(Record):
     input: InputSpec
     guessed: bool = False
     """Found by trial on a sample, not stated by the model's author."""
+    repaired: bool = False
+    """Retrained by CueCheck, which every audit of it then says."""
 
     @field_validator("classes", mode="before")
     @classmethod

@@ -21,6 +21,14 @@ class ClassError(InputError):
     """The labels and the model's classes do not go together, until the user says how."""
 
 
+class UntrainableError(InputError):
+    """The model can be run here, but not retrained."""
+
+
+class OverlapError(InputError):
+    """Some training images are audited too. Leaving them out of the training would mend it."""
+
+
 def first_line(error: BaseException) -> str:
     """Keras and transformers follow their message with a long dump."""
     return str(error).partition("\n")[0][:300] or last_line(error)

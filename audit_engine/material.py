@@ -61,14 +61,14 @@ def read_material(inputs: AuditInputs, settings: Settings, progress: Progress) -
     served = sum(len(each) for each in beside if each.table == home.table)
     home = replace(home, unmatched_rows=max(0, home.unmatched_rows - served))
 
-    shares = _shares(home, others)
+    shares = shares_of(home, others)
     sources = [*extras.cues, *filter(None, [extras.anatomy])]
     loaded = [
         load_cue(source, home, part, shares[None])
         for source, part in zip(sources, masks.split(*(("", 1) for _ in sources)), strict=True)
     ]
     external = {
-        name: MarkedSet(dataset, [_cue_in(s, dataset, shares[name]) for s in extras.cues])
+        name: MarkedSet(dataset, [cue_in(s, dataset, shares[name]) for s in extras.cues])
         for name, dataset in others.items()
     }
     for at, cue in enumerate(loaded[: len(extras.cues)]):
@@ -96,7 +96,7 @@ def _check(inputs: AuditInputs, settings: Settings) -> None:
             )
 
 
-def _shares(home: Dataset, others: dict[str, Dataset]) -> dict[str | None, Share]:
+def shares_of(home: Dataset, others: dict[str, Dataset]) -> dict[str | None, Share]:
     """The sets use the same mask folders, and may use the same file names. None is the home set."""
     classes = {path_parts(name)[0] for name in home.every_name()}
     folders = {
@@ -122,7 +122,7 @@ def _shares(home: Dataset, others: dict[str, Dataset]) -> dict[str | None, Share
     return shares
 
 
-def _cue_in(source: CueSource, dataset: Dataset, share: Share) -> Cue:
+def cue_in(source: CueSource, dataset: Dataset, share: Share) -> Cue:
     """A project's masks are all for its own images."""
     painted_here = source.exact_names and not source.fixed
     return load_cue(replace(source, path=None) if painted_here else source, dataset, share=share)

@@ -65,7 +65,7 @@ class Export:
     skipped: int
 
 
-def prepare_folder(folder: Path, *, inputs: Sequence[Path]) -> None:
+def prepare_folder(folder: Path, *, inputs: Sequence[Path], create: bool = True) -> None:
     """Find out now, not after an hour's work, that the results cannot be saved there."""
     for source in inputs:
         if folder.resolve().is_relative_to(source.resolve()):
@@ -73,6 +73,8 @@ def prepare_folder(folder: Path, *, inputs: Sequence[Path]) -> None:
                 f"The output folder {folder} lies inside {source}, which is never written to.",
                 "Choose an output folder outside the images and masks.",
             )
+    if not create:
+        return
     remedy = "Choose another output folder."
     try:
         folder.mkdir(parents=True, exist_ok=True)

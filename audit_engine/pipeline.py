@@ -3,7 +3,6 @@
 from audit_engine.analysis_order import analyse
 from audit_engine.audit_inputs import AuditInputs
 from audit_engine.inference.engine import Engine
-from audit_engine.inference.plan import DriftError
 from audit_engine.inference.store import Store
 from audit_engine.material import read_material
 from audit_engine.models.local import LocalModel
@@ -41,8 +40,4 @@ def run_audit(
         trying(0)
         passes = sum(cost for name, (_, cost) in costs.items() if name != "attribution")
         engine.choose_plan(material.home.dataset, passes, earlier)
-        try:
-            return analyse(engine, inputs, material, settings, stage, store)
-        except DriftError as error:
-            engine.retreat(error)
-            return analyse(engine, inputs, material, settings, stage, store)
+        return engine.safely(lambda: analyse(engine, inputs, material, settings, stage, store))

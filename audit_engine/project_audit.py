@@ -1,14 +1,19 @@
 """Auditing a saved project, with or without a window."""
 
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from audit_engine.audit_inputs import AuditInputs, Extras
 from audit_engine.closed_audit import export_edits
+from audit_engine.cues.cue import CueSource
 from audit_engine.data.dataset import Dataset, load_dataset
+from audit_engine.data.sets import SetSource
+from audit_engine.data_fix import fix_beside
 from audit_engine.errors import InputError
 from audit_engine.model_comparison import compare_models
+from audit_engine.models.classes import Task, task_from_labels
 from audit_engine.models.local import LocalModel
 from audit_engine.models.score_table import read_score_table
 from audit_engine.models.scoring import Scoring
@@ -18,8 +23,9 @@ from audit_engine.preparation import prepare
 from audit_engine.progress import SILENT, Progress
 from audit_engine.project.project import Project
 from audit_engine.project.state import RivalEntry
-from audit_engine.result import AuditResult
-from audit_engine.settings import Settings
+from audit_engine.repair.recipe import Recipe
+from audit_engine.result import TRAINING_SET, AuditResult, DataFix
+from audit_engine.settings import CopyKind, Settings
 
 _REMEDY = "Open it in the window and finish the Set up step."
 
@@ -101,6 +107,49 @@ def add_comparison(
     with project.new_run("comparisons") as (draft, run):
         compare_models(openers, settings, draft, progress)
     return run
+
+
+def add_repair(
+    project: Project, *, trusted: bool, fine_tune: bool, leave_out: bool, progress: Progress
+) -> Path:
+    """The same under `repairs/`."""
+    from audit_engine.model_repair import repair  # Brings torch.
+
+    state, (loading, repairing) = project.state, progress.split(("", 2), ("", 98))
+    if not state.model:
+        raise InputError("The project has no model yet.", _REMEDY)
+    settings = state.settings.changed(title=Settings().title)
+    path, folders = project.locate(state.model), _data_and_table(project)
+    found = prepare(path, state.card, *folders, settings, trusted=trusted, progress=loading)
+    source, recipe = _training(project)
+    recipe = replace(recipe, fine_tune=fine_tune, leave_out_overlap=leave_out)
+    with project.new_run("repairs") as (draft, run):
+        repair(AuditInputs(*found, extras_of(project)), source, recipe, settings, draft, repairing)
+    return run
+
+
+def fix_project_data(
+    project: Project, copy: CopyKind | None, out: Path | None, progress: Progress
+) -> DataFix:
+    loading, fixing = progress.split(("Reading the images", 3), ("", 97))
+    state, rules = project.state, project.state.settings.labels
+    card = None if state.closed else state.card
+    classes = card.classes if card else ()
+    home = load_dataset(*_data_and_table(project), loading, rules=rules, classes=classes)
+    task = Task.of_card(card, rules) if card else task_from_labels(home, rules)
+    extras = extras_of(project)
+    return fix_beside(home, task, extras, *_training(project), copy, state.settings, out, fixing)
+
+
+def _training(project: Project) -> tuple[SetSource, Recipe]:
+    """With none chosen, the training images are that part of the audited folder."""
+    state, own = project.state, SetSource(TRAINING_SET, _data_and_table(project)[0])
+    masks = [
+        CueSource.at(cue.name, project.locate(state.training_masks[cue.id]))
+        for cue in state.cues
+        if cue.id in state.training_masks
+    ]
+    return project.set_source(state.training) if state.training else own, Recipe(masks)
 
 
 def _data_and_table(project: Project) -> tuple[Path, Path | None]:

@@ -12,8 +12,13 @@ MapMethod = Literal["grad_cam", "integrated_gradients", "occlusion"]
 Training = Literal["unknown", "no", "partly", "yes"]
 Precision = Literal["auto", "float32"]
 Paper = Literal["a4", "letter"]
+MethodName = Literal["augment", "balance", "group-dro", "jtt", "lff", "irm", "plain"]
+CopyKind = Literal["balanced", "removed", "randomised"]
 
 QUICK_LOOK = 200
+EPOCHS = 5
+METHOD_NAMES: tuple[MethodName, ...] = get_args(MethodName)
+COPY_KINDS: tuple[CopyKind, ...] = get_args(CopyKind)
 STEPS: tuple[Step, ...] = get_args(Step)
 FILL_NAMES: tuple[FillName, ...] = get_args(FillName)
 MAP_NAMES: dict[MapMethod, str] = {

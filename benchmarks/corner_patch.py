@@ -14,9 +14,10 @@ from PIL import Image
 from torch import nn
 
 import audit_engine
+from audit_engine.models.load import load_classifier
 
 SIDE, CORNER = 16, 3
-AUDITED, TRUTH = 3000, 20_000
+AUDITED, TRAINING, TRUTH = 3000, 10_000, 20_000
 LOW, HIGH = -4.0, 5.0
 """The range of values that is stored in 8 bits."""
 
@@ -70,29 +71,69 @@ def train(
     return model.eval()
 
 
+def accuracy(
+    model: nn.Module, random: np.random.Generator, noise: float, agreement: float, *, inside: bool
+) -> float:
+    images, labels = draw(random, TRUTH, noise, agreement, inside=inside)
+    with torch.no_grad():
+        answers = torch.cat([model(part).argmax(dim=1) for part in as_batch(images).split(500)])
+    return float((answers.numpy() == labels).mean())
+
+
+def save(folder: Path, images: np.ndarray, labels: np.ndarray) -> None:
+    for label in CARD.classes:
+        (folder / label).mkdir(parents=True)
+    for at, (image, label) in enumerate(zip(images, labels, strict=True)):
+        Image.fromarray(image).save(folder / CARD.classes[label] / f"{at}.png")
+
+
+def corner_mask(folder: Path) -> Path:
+    corner = np.zeros((SIDE, SIDE), dtype=bool)
+    corner[:CORNER, :CORNER] = True
+    Image.fromarray(corner).save(folder / "corner.png")
+    return folder / "corner.png"
+
+
+def repaired(noise: float = 1.5) -> str:
+    """The shortcut model, retrained in full from a folder in which the corner still agrees."""
+    random = np.random.default_rng(0)
+    model = train(random, noise, 0.95, inside=False)
+    with tempfile.TemporaryDirectory() as temporary:
+        folder = Path(temporary)
+        for name, count in (("test", AUDITED), ("train", TRAINING)):
+            save(folder / name, *draw(random, count, noise, 0.95, inside=False))
+        repair = audit_engine.repair_model(
+            model=model,
+            card=CARD,
+            data=folder / "test",
+            cues={"corner": corner_mask(folder)},
+            train=folder / "train",
+            method="augment",
+            fine_tune=True,
+            out=folder / "out",
+            settings=audit_engine.Settings(steps=("ablation",)),
+        )
+        new = load_classifier(folder / "out" / repair.model, CARD, trusted=True)
+    old, now = (
+        " and ".join(f"{accuracy(each, random, noise, a, inside=False):.1%}" for a in (0.95, 0.05))
+        for each in (model, new)
+    )
+    return f"Agreeing and reversed: {old}. Repaired: {now} ({repair.outcome})."
+
+
 def row(name: str, noise: float, *, trained_with: float = 0.95, inside: bool = False) -> str:
     random = np.random.default_rng(0)
     model = train(random, noise, trained_with, inside=inside)
-    images, labels = draw(random, TRUTH, noise, 0.05, inside=inside)
-    with torch.no_grad():
-        answers = torch.cat([model(part).argmax(dim=1) for part in as_batch(images).split(500)])
-    truth = (answers.numpy() == labels).mean()
+    truth = accuracy(model, random, noise, 0.05, inside=inside)
 
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary)
-        for label in CARD.classes:
-            (folder / "images" / label).mkdir(parents=True)
-        test_set = zip(*draw(random, AUDITED, noise, 0.95, inside=inside), strict=True)
-        for at, (image, label) in enumerate(test_set):
-            Image.fromarray(image).save(folder / "images" / CARD.classes[label] / f"{at}.png")
-        corner = np.zeros((SIDE, SIDE), dtype=bool)
-        corner[:CORNER, :CORNER] = True
-        Image.fromarray(corner).save(folder / "corner.png")
+        save(folder / "images", *draw(random, AUDITED, noise, 0.95, inside=inside))
         result = audit_engine.audit(
             model=model,
             card=CARD,
             data=folder / "images",
-            cues={"corner": folder / "corner.png"},
+            cues={"corner": corner_mask(folder)},
             settings=audit_engine.Settings(steps=("ablation",)),
         )
     (cue,) = result.cues
@@ -107,6 +148,7 @@ def main() -> None:
         print(row(str(noise), noise), flush=True)
     print(row("1.5, cue randomised in training", 1.5, trained_with=0.5), flush=True)
     print(row("1.5, cue inside the shape", 1.5, inside=True))
+    print(f"\n{repaired()}")
 
 
 if __name__ == "__main__":

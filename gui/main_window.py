@@ -48,7 +48,7 @@ class MainWindow(QWidget):
             self.notice.fail(Failure.of(error))
             return
         self.notice.hide()
-        self._start.cancel_demo()
+        self._start.demo_job.stop()
         session = Session(project, self.worker, self)
         session.failed.connect(lambda failure: self.notice.fail(failure, ("Retry", self._resave)))
         session.saved.connect(self.notice.hide)
@@ -83,7 +83,7 @@ class MainWindow(QWidget):
             )
         if self.workspace and self.workspace.busy:
             return (
-                "An audit is running",
+                "CueCheck is still working",
                 "Closing stops it. Your painting is saved.",
                 "Stop and close",
             )

@@ -63,8 +63,9 @@ class Session(QObject):
 
     def export_folder(self, inside: Path, name: str) -> Path:
         """A new folder, and never one among the images. Raises InputError."""
-        data = self.path(self.state.data)
-        if data and inside.resolve().is_relative_to(data.resolve()):
+        sets = (entry.data for entry in self.inputs.other_sets.entries)
+        folders = filter(None, map(self.path, (self.state.data, *sets)))
+        if any(inside.resolve().is_relative_to(folder.resolve()) for folder in folders):
             raise InputError("Nothing is ever saved among the images.", "Choose another folder.")
         return unused_folder(inside, name)
 

@@ -8,6 +8,7 @@ from .pages.audit import AuditPage
 from .pages.compare import ComparePage
 from .pages.mark import MarkPage
 from .pages.page import AUDIT, RESULTS
+from .pages.repair import RepairPage
 from .pages.results import ResultsPage
 from .pages.setup import SetupPage
 from .session import Session
@@ -20,7 +21,7 @@ class Workspace(QWidget):
         super().__init__()
         self.session = session
         steps = [kind(session) for kind in (SetupPage, MarkPage, AuditPage, ResultsPage)]
-        extras = [ComparePage(session)]
+        extras = [RepairPage(session), ComparePage(session)]
         self._pages = [*steps, *extras]
         self._rail = Rail([page.title for page in steps], [page.title for page in extras], leave)
         self._stack = QStackedWidget()

@@ -114,3 +114,17 @@ def make_scene(
         save(root / "masks" / name, mask)
         save(root / "anatomy" / name, DISC)
     return Scene(root, classes, names, labels, has_cue)
+
+
+class Layered(torch.nn.Module):
+    """A Reader whose evidence goes through a last layer, and so can be retrained."""
+
+    def __init__(self, rows=((0.0, 0.0), (0.3, 8.0)), ending=None):
+        super().__init__()
+        self.last, self.ending = torch.nn.Linear(2, len(rows)), ending or torch.nn.Identity()
+        self.last.weight.data, self.last.bias.data = torch.tensor(rows), torch.zeros(len(rows))
+
+    def forward(self, batch):
+        disc = (batch[:, 1, 20:28, 20:28].mean(dim=(1, 2)) - 0.6) * 25
+        red = (batch[:, 0] - batch[:, 1]).amax(dim=(1, 2)).clamp(0, 0.5) * 2
+        return self.ending(self.last(torch.stack([disc, red - 0.5], dim=1)))

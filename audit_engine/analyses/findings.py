@@ -49,6 +49,13 @@ def about_anatomy(anatomy: Anatomy | None) -> Iterator[Finding]:
 
 
 def about_model(model: ModelInfo) -> Iterator[Finding]:
+    if model.card and model.card.repaired:
+        yield Finding(
+            code="repaired_model",
+            subject="model",
+            text="CueCheck retrained this model. It is evidence for the model's developers, not a "
+            "cleared medical device.",
+        )
     if model.card and model.card.guessed:
         yield Finding(
             code="setup_guessed",

@@ -1,7 +1,6 @@
 """Images and patients that are in a set twice, or in two sets."""
 
 import itertools
-from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -24,6 +23,8 @@ _PAIRS_SHOWN = 6
 
 _Place = tuple[str, int]
 """A set, and a position in it."""
+Kind = dict[str, list[int]]
+"""Where one image occurs: its positions in each set, in the sets' order."""
 
 
 @dataclass(frozen=True)
@@ -39,27 +40,20 @@ def thumbnail(pixels: Pixels) -> np.ndarray:
 
 def find_leaks(study: Study, sets: Mapping[str, Library], progress: Progress) -> Leakage:
     """`sets` has the audited images first, and any training images last."""
-    parts = progress.split(*(("", len(library.dataset)) for library in sets.values()))
-    small = b"".join(
-        each for both in zip(sets.values(), parts, strict=True) for each in _read(*both)
-    )
-    thumbnails = np.frombuffer(small, dtype=np.uint8).reshape(-1, SIDE, SIDE)
+    kinds = kinds_of_image(sets, progress)
     datasets = {name: library.dataset for name, library in sets.items()}
-    places = [(name, at) for name, dataset in datasets.items() for at in range(len(dataset))]
-    digests = [digest for library in sets.values() for digest in library.digests]
 
-    def copy(at: int) -> Copy:
-        name, position = places[at]
+    def copy(name: str, position: int) -> Copy:
         case = datasets[name].cases[position]
         return Copy(set=name, image=case.name, label=case.label)
 
     found = []
-    for first, second in _pairs(places, digests, thumbnails):
-        one, other = copy(first), copy(second)
+    for first, second in _pairs(kinds):
+        one, other = copy(*first), copy(*second)
         differ = bool(one.label and other.label) and plain(one.label) != plain(other.label)
-        exact = digests[first] == digests[second]
+        exact = len({sets[name].digests[at] for name, at in (first, second)}) == 1
         pair = DuplicatePair(first=one, second=other, exact=exact, labels_differ=differ)
-        found.append((pair, places[first], places[second]))
+        found.append((pair, first, second))
     found.sort(key=lambda each: _seriousness(each[0]))
     pairs = [pair for pair, _, _ in found]
     for at, (pair, *where) in enumerate(found[: _PAIRS_SHOWN * ("report" in study.settings.steps)]):
@@ -80,16 +74,22 @@ def find_leaks(study: Study, sets: Mapping[str, Library], progress: Progress) ->
     )
 
 
-def _read(library: Library, progress: Progress) -> list[bytes]:
+def drop_unreadable(library: Library, progress: Progress) -> list[bytes]:
+    """Returns the thumbnails of the rest."""
     found = library.try_reading([(at, Thumbnail()) for at in range(len(library.dataset))], progress)
     library.drop({at: each.reason for at, each in enumerate(found) if isinstance(each, ImageError)})
     return [each for each in found if isinstance(each, bytes)]
 
 
-def _pairs(
-    places: Sequence[_Place], digests: Sequence[str], thumbnails: np.ndarray
-) -> Iterator[tuple[int, int]]:
-    """Each copy with the first of its kind in its own set, and in each later set."""
+def kinds_of_image(sets: Mapping[str, Library], progress: Progress) -> list[Kind]:
+    """Every image that occurs more than once, exactly or nearly."""
+    parts = progress.split(*(("", len(library.dataset)) for library in sets.values()))
+    small = b"".join(
+        each for both in zip(sets.values(), parts, strict=True) for each in drop_unreadable(*both)
+    )
+    thumbnails = np.frombuffer(small, dtype=np.uint8).reshape(-1, SIDE, SIDE)
+    places = [(name, at) for name, library in sets.items() for at in range(len(library.dataset))]
+    digests = [digest for library in sets.values() for digest in library.digests]
     by_digest: dict[str, int] = {}
     leaders = [by_digest.setdefault(digest, at) for at, digest in enumerate(digests)]
     distinct = list(by_digest.values())
@@ -105,15 +105,21 @@ def _pairs(
     ):
         low, high = sorted((leader(distinct[one]), leader(distinct[other])))
         leaders[high] = low
-    kinds: dict[int, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
-    for at, (name, _) in enumerate(places):
-        if leader(at) != at:
-            kinds[leader(at)][name].append(at)
-    for head, by_set in kinds.items():
-        by_set[places[head][0]].insert(0, head)
-        for members in by_set.values():
+    kinds: dict[int, Kind] = {}
+    for at, (name, position) in enumerate(places):
+        if (head := leader(at)) != at:
+            kind = kinds.setdefault(head, {places[head][0]: [places[head][1]]})
+            kind.setdefault(name, []).append(position)
+    return list(kinds.values())
+
+
+def _pairs(kinds: Sequence[Kind]) -> Iterator[tuple[_Place, _Place]]:
+    """Each copy with the first of its kind in its own set, and in each later set."""
+    for kind in kinds:
+        by_set = [[(name, at) for at in positions] for name, positions in kind.items()]
+        for members in by_set:
             yield from ((members[0], later) for later in members[1:])
-        for earlier, later in itertools.combinations(sorted(by_set.values()), 2):
+        for earlier, later in itertools.combinations(by_set, 2):
             yield from ((at, later[0]) for at in earlier)
 
 

@@ -17,11 +17,14 @@ _SIDE = 448
 
 def keep(study: Study, name: str, picture: Pixels) -> str:
     """Add a picture to the audit's folder, without metadata. Returns its path there."""
-    buffer = io.BytesIO()
-    Image.fromarray(picture).save(buffer, "JPEG", quality=88)
     path = f"{PICTURE_FOLDER}/{name}.jpg"
-    study.pictures[path] = buffer.getvalue()
+    study.pictures[path] = as_jpeg(picture)
     return path
+
+
+def as_jpeg(picture: Pixels) -> bytes:
+    Image.fromarray(picture).save(buffer := io.BytesIO(), "JPEG", quality=88)
+    return buffer.getvalue()
 
 
 def displayed(pixels: Pixels, *outlines: Mask) -> Pixels:

@@ -10,13 +10,12 @@ from audit_engine.arrays import Flags, Ints
 from audit_engine.cues.cue import Cue
 from audit_engine.inference.keys import key_of
 from audit_engine.progress import SILENT, Progress
-from audit_engine.stats.limits import FEWEST_TO_CONVICT
+from audit_engine.stats.limits import FEWEST_TO_CONVICT, LEAST_FINDER_ACCURACY
 
 if TYPE_CHECKING:
     from audit_engine.cues.finder import Finder
 
 _MOST_SHOWN, _MOST_SEARCHED = 30, 200
-_LEAST_ACCURACY = 0.85
 
 
 class Sightings:
@@ -56,7 +55,7 @@ class Sightings:
             )
         finder.learn(self._learning)
         marked, free = (_search(finder, home, images[1::2][:_MOST_SHOWN]) for images in kinds)
-        return finder if (marked.mean() + 1 - free.mean()) / 2 >= _LEAST_ACCURACY else None
+        return finder if (marked.mean() + 1 - free.mean()) / 2 >= LEAST_FINDER_ACCURACY else None
 
 
 def _search(finder: "Finder", study: Study, images: Ints, progress: Progress = SILENT) -> Flags:

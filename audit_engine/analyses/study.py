@@ -17,6 +17,7 @@ from audit_engine.progress import SILENT, Progress
 from audit_engine.result import EditKind, Performance
 from audit_engine.settings import Settings
 from audit_engine.stats import metrics
+from audit_engine.stats.balance import in_turns
 from audit_engine.stats.scores import ScoreReader
 from audit_engine.stats.splits import Outcomes
 from audit_engine.stats.trials import Trials
@@ -117,12 +118,7 @@ class Study:
 
     def stratified_sample(self, images: Ints, size: int, purpose: str) -> Ints:
         """Up to `size` images, taking from each class in turn."""
-        shuffled = self.random(purpose).permutation(images)
-        turn = np.zeros(len(shuffled), dtype=np.int64)
-        for label in np.unique(self.labels[shuffled]):
-            members = self.labels[shuffled] == label
-            turn[members] = np.arange(members.sum())
-        return shuffled[np.argsort(turn, kind="stable")[:size]]
+        return in_turns(self.labels, self.random(purpose).permutation(images))[:size]
 
     def predictions(self) -> Iterator[Prediction]:
         rows = self.scorer.rows

@@ -10,9 +10,19 @@ import rich.progress
 
 from audit_engine.output import REPORT_FILE
 from audit_engine.progress import ProgressCallback
-from audit_engine.report import data_sentences, sentences
+from audit_engine.report import data_sentences, repair_sentences, sentences
+from audit_engine.report.numbers import percent
 from audit_engine.report.overall import overall
-from audit_engine.result import COMPARISON_FILE, RESULT_FILE, AuditResult, Comparison, Skipped
+from audit_engine.result import (
+    COMPARISON_FILE,
+    REPAIR_FILE,
+    RESULT_FILE,
+    AuditResult,
+    Comparison,
+    DataFix,
+    Repair,
+    Skipped,
+)
 
 _SKIPPED_SHOWN = 10
 
@@ -81,3 +91,33 @@ def print_comparison(comparison: Comparison, folder: Path, *, with_report: bool)
         print(f"  Note: {finding.text}")
     name, file = ("Report", REPORT_FILE) if with_report else ("Result", COMPARISON_FILE)
     print(f"{name}: {(folder / file).resolve()}")
+
+
+def print_repair(repair: Repair, folder: Path, *, with_report: bool) -> None:
+    print(repair_sentences.headline(repair))
+    lines = [repair_sentences.headline_figure(repair)]
+    lines += [
+        f"Balanced accuracy {each.condition}: {percent(each.old.value)}, now "
+        f"{percent(each.new.value)}"
+        for each in repair.changes[1:]
+    ]
+    lines += [f"{each.name}: {each.old.verdict}, now {each.new.verdict}" for each in repair.retests]
+    lines += [f"Method: {repair.method}", repair_sentences.next_step(repair)]
+    for line in filter(None, [*lines, *(f"Note: {each.text}" for each in repair.findings)]):
+        print(f"  {line}")
+    print_skipped(repair.data.skipped, most=_SKIPPED_SHOWN)
+    print(repair_sentences.NOT_A_DEVICE)
+    print(f"Model: {(folder / repair.model).resolve()}")
+    name, file = ("Report", REPORT_FILE) if with_report else ("Result", REPAIR_FILE)
+    print(f"{name}: {(folder / file).resolve()}")
+
+
+def print_data_fix(fix: DataFix, folder: Path) -> None:
+    print(repair_sentences.plan_headline(fix))
+    for table in fix.plan:
+        for request in repair_sentences.requests(table, fix):
+            print(f"  {request}")
+    for finding in fix.findings:
+        print(f"  Note: {finding.text}")
+    print_skipped(fix.skipped, most=_SKIPPED_SHOWN)
+    print(f"Report and tables: {folder.resolve()}")

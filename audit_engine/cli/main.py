@@ -12,6 +12,7 @@ from audit_engine.cli.cache import cache
 from audit_engine.cli.closed import export_edits, import_scores
 from audit_engine.cli.compare import compare
 from audit_engine.cli.demo import demo
+from audit_engine.cli.repair import fix_data, repair
 from audit_engine.cli.repeat import repeat
 from audit_engine.cli.report import report
 from audit_engine.cli.suggest import suggest
@@ -24,6 +25,8 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "demo": demo,
     "audit": audit,
     "compare": compare,
+    "repair": repair,
+    "fix-data": fix_data,
     "report": report,
     "cache": cache,
     "repeat": repeat,

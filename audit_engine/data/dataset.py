@@ -87,6 +87,11 @@ class Dataset:
         taken = self.split in (ALL_SPLITS, *TRAINING)
         return sum(self.splits.get(name, 0) for name in TRAINING) * taken
 
+    @property
+    def has_training_part(self) -> bool:
+        """Whether its folder also holds training images, which are not among its own."""
+        return not self.training_images and any(name in self.splits for name in TRAINING)
+
     def attribute_names(self) -> list[str]:
         return sorted({name for case in self.cases for name in case.attributes})
 

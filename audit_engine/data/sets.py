@@ -51,6 +51,8 @@ def load_training(
     rules: LabelRules,
     classes: Sequence[str],
     progress: Progress = SILENT,
+    *,
+    must_label: bool = False,
 ) -> Dataset:
     """Every image, since one with no label can leak too. Of split folders, the training part."""
     listing, labelling = progress.split(("", 1), ("", 1))
@@ -59,19 +61,25 @@ def load_training(
         try:
             labelled = _labelled(source, home, rules, classes, labelling)
         except InputError:
-            if source.table:
+            if source.table or must_label:
                 raise
             labelled = every
     known = {case.name: case for case in labelled.cases}
     cases = [known.get(case.name, replace(case, split=split_of(case.name))) for case in every.cases]
     in_training = [case for case in cases if case.split in TRAINING]
     kept = [case for case in cases if case.split in ("", *TRAINING)] if in_training else cases
-    return replace(every, cases=tuple(kept), table=labelled.table, grouped_by=labelled.grouped_by)
+    return replace(
+        every,
+        cases=tuple(kept),
+        table=labelled.table,
+        grouped_by=labelled.grouped_by,
+        headings=labelled.headings,
+    )
 
 
 def training_part(home: Dataset, rules: LabelRules, classes: Sequence[str]) -> Dataset | None:
     """The part of the home folder that is filed as training data, where another is audited."""
-    if home.training_images or not any(name in home.splits for name in TRAINING):
+    if not home.has_training_part:
         return None
     source = SetSource(TRAINING_SET, home.folder)
     training = load_training(source, home, rules, classes)

@@ -22,7 +22,8 @@ from audit_engine.models.small_cnn import ARCHITECTURE
 from audit_engine.progress import SILENT, Progress
 from audit_engine.project.mask_store import MaskKey
 from audit_engine.project.project import PROJECT_FILE, Project, is_vacant
-from audit_engine.project.state import RivalEntry, View
+from audit_engine.project.state import RivalEntry, SetEntry, View
+from audit_engine.result import TRAINING_SET
 from audit_engine.settings import Settings
 
 CARD = ModelCard(
@@ -33,7 +34,8 @@ CARD = ModelCard(
 _IMAGES, _TRAINING_IMAGES = 160, 400
 _SHAPE, _TRAINING_SHAPE = (300, 400), (150, 200)
 _LEFT_TO_PAINT = 8
-_RULER_RATES = (0.12, 0.88)
+_RULER_RATES, _TELLTALE = (0.12, 0.88), (0.02, 0.98)
+_TRAINING, _MASKS = "training-images", "training-masks"
 _STEPS = 200
 
 
@@ -64,22 +66,24 @@ def _build(project: Project, progress: Progress) -> None:
     names = [f"{CARD.classes[at % 2]}/synthetic-{at + 1:03}.jpg" for at in range(_IMAGES)]
     for at, (clean, ruled, stroke) in enumerate(prefetched(_audit_case, range(_IMAGES))):
         drawing(at / _IMAGES)
-        # Spread evenly rather than drawn by lot, so that the rates are exact.
-        has_ruler = (at // 2 * 0.618 + 0.5) % 1 < _RULER_RATES[at % 2]
-        jpeg = io.BytesIO()
-        Image.fromarray(ruled if has_ruler else clean).save(jpeg, "JPEG", quality=92)
-        write_atomically(project.folder / "images" / names[at], jpeg.getvalue())
+        has_ruler = _has_ruler(at, _RULER_RATES)
+        write_atomically(
+            project.folder / "images" / names[at], _jpeg(ruled if has_ruler else clean)
+        )
         if at < _IMAGES - _LEFT_TO_PAINT:
             project.masks.write(MaskKey.of(cue, names[at]), encode_mask(stroke & has_ruler))
 
     pairs = []
-    for pair in prefetched(_training_case, range(_TRAINING_IMAGES)):
-        pairs.append(pair)
-        preparing(len(pairs) / _TRAINING_IMAGES)
+    for at, (*both, stroke) in enumerate(prefetched(_training_case, range(_TRAINING_IMAGES))):
+        preparing(at / _TRAINING_IMAGES)
+        pairs.append([resized(pixels, CARD.input.size) for pixels in both])
+        name, has_ruler = f"{CARD.classes[at % 2]}/training-{at + 1:03}", _has_ruler(at, _TELLTALE)
+        write_atomically(project.folder / _TRAINING / f"{name}.jpg", _jpeg(both[has_ruler]))
+        write_atomically(project.folder / _MASKS / f"{name}.png", encode_mask(stroke & has_ruler))
     clean, ruled = np.stack(pairs, axis=1)
     labels = np.arange(_TRAINING_IMAGES) % 2
     for path, rates, steadiness, part in (
-        (SHORTCUT_MODEL, (0.02, 0.98), 0, first),
+        (SHORTCUT_MODEL, _TELLTALE, 0, first),
         (HONEST_MODEL, (0.5, 0.5), 5, second),
     ):
         network = training.train(
@@ -100,6 +104,8 @@ def _build(project: Project, progress: Progress) -> None:
         card=CARD,
         data="images",
         cues=(cue,),
+        training=SetEntry(name=TRAINING_SET, data=_TRAINING),
+        training_masks={cue.id: _MASKS},
         rivals=tuple(RivalEntry(model=path, card=CARD) for path in (SHORTCUT_MODEL, HONEST_MODEL)),
         settings=Settings(title="Demo: synthetic skin lesions"),
         synthetic=True,
@@ -121,6 +127,15 @@ def _audit_case(number: int) -> tuple[Pixels, Pixels, Mask]:
     return _case([0, number], number % 2, _SHAPE)
 
 
-def _training_case(number: int) -> Pixels:
-    versions = _case([1, number], number % 2, _TRAINING_SHAPE)[:2]
-    return np.stack([resized(pixels, CARD.input.size) for pixels in versions])
+def _training_case(number: int) -> tuple[Pixels, Pixels, Mask]:
+    return _case([1, number], number % 2, _TRAINING_SHAPE)
+
+
+def _has_ruler(number: int, rates: tuple[float, float]) -> bool:
+    """Spread evenly rather than drawn by lot, so that the rates are exact."""
+    return (number // 2 * 0.618 + 0.5) % 1 < rates[number % 2]
+
+
+def _jpeg(pixels: Pixels) -> bytes:
+    Image.fromarray(pixels).save(file := io.BytesIO(), "JPEG", quality=92)
+    return file.getvalue()

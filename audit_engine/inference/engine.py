@@ -2,7 +2,7 @@
 
 import os
 import platform
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 from audit_engine.arrays import Floats, Mask, Pixels
@@ -10,7 +10,7 @@ from audit_engine.data.dataset import Dataset
 from audit_engine.data.pixels import ImageError
 from audit_engine.inference.keys import key_of
 from audit_engine.inference.plan import PLAIN, DriftError, Plan
-from audit_engine.inference.pool import cores
+from audit_engine.inference.pool import Outcome, cores
 from audit_engine.inference.store import Store
 from audit_engine.models.classes import disease_number
 from audit_engine.models.local import LocalModel
@@ -36,9 +36,12 @@ class Engine:
         """`notes` remembers the plan. It outlasts --no-cache, so that figures repeat exactly."""
         self.task, self.source, self.card = model.task, model.source, model.card
         self.plan = Plan()
+        self.head, self._file_format = model.head, model.file_format
+        if model.backbone:  # Its outputs are no classes, so no error in them can be judged safe.
+            model, settings = model.backbone, Settings(precision="float32")
         self._model, self._notes, self._settings = model, notes, settings
         self._reader = ScoreReader(
-            disease_number(self.task.classes, settings.disease), settings.threshold
+            disease_number(model.task.classes, settings.disease), settings.threshold
         )
         self._runner: Runner | None = None
         self._note: bytes | None = None
@@ -73,7 +76,15 @@ class Engine:
         self.plan = Plan.model_validate_json(self._notes.remember(self._note, decide))
         self._notes.save()
 
-    def retreat(self, error: DriftError) -> None:
+    def safely(self, work: Callable[[], Outcome]) -> Outcome:
+        """Do it all again on the plain path if a faster one strays."""
+        try:
+            return work()
+        except DriftError as error:
+            self._retreat(error)
+            return work()
+
+    def _retreat(self, error: DriftError) -> None:
         """Go back to the untouched model, now and in later audits."""
         from audit_engine.inference.trial import best_runner
 
@@ -100,7 +111,7 @@ class Engine:
 
     def info(self) -> ModelInfo:
         return ModelInfo(
-            file_format=self._model.file_format,
+            file_format=self._file_format,
             sha256=self.source.sha256,
             card=self.card,
             device=self.plan.device,

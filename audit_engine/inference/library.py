@@ -1,5 +1,6 @@
 """A dataset's images, known by their content: their pixels, and whatever is read from them."""
 
+import copy
 from collections.abc import Mapping, Sequence
 from typing import Protocol
 
@@ -62,6 +63,12 @@ class Library:
         self.dataset = self.dataset.without(reasons)
         self.digests = [each for at, each in enumerate(self.digests) if at not in reasons]
         self._stamps = [each for at, each in enumerate(self._stamps) if at not in reasons]
+
+    def without(self, reasons: Mapping[int, str]) -> "Library":
+        """The same in a copy."""
+        narrowed = copy.copy(self)
+        narrowed.drop(reasons)
+        return narrowed
 
     def read(
         self, jobs: Sequence[tuple[Position, Reading]], progress: Progress = SILENT

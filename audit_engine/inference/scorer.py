@@ -136,6 +136,9 @@ class Scorer:
                 store.put(key, value)
             progress((len(found) - before) / total)
         broken = {at: faults[d] for at, d in enumerate(library.digests) if d in faults}
+        if head := self._model.head:
+            scored = (key for key, value in found.items() if value != UNCHANGED)
+            found |= {key: head(np.frombuffer(found[key])[None]).tobytes() for key in scored}
         return [found.get(key) for key in keys], broken
 
     def _add_riders(self, work: Mapping[Position, Work], riders: Riders) -> None:

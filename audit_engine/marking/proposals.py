@@ -22,8 +22,8 @@ from audit_engine.output import prepare_folder
 from audit_engine.predictions import as_text, spreadsheet
 from audit_engine.progress import SILENT, Progress
 from audit_engine.result import Skipped
+from audit_engine.stats.limits import FEWEST_PAINTED
 
-FEWEST_PAINTED = 3
 _BACKGROUNDS = 100
 
 

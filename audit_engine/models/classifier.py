@@ -26,7 +26,7 @@ class Classifier(nn.Module):
     """Maps normalised images to one logit for each class of its task."""
 
     scores_later = False
-    identity = None
+    identity = head = None
 
     def __init__(
         self,

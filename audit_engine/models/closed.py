@@ -27,7 +27,7 @@ def neutral_name(pixels: Pixels) -> str:
 
 
 class _Closed:
-    identity = None
+    identity = head = None
     scores_later = False
 
     def __init__(self, task: Task, source: Source) -> None:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from audit_engine.card import ModelCard
 from audit_engine.models.classes import Task
+from audit_engine.models.scoring import Head
 from audit_engine.provenance import Source
 
 if TYPE_CHECKING:
@@ -22,3 +23,6 @@ class LocalModel:
     """Stands for everything that its scores depend on. None where that includes unseen code."""
     classifier: Callable[[], "Classifier"]
     """Loads it the first time."""
+    backbone: "LocalModel | None" = None
+    head: Head | None = None
+    """With these, the backbone is what is run and cached, and the head finishes its scores."""

@@ -1,6 +1,6 @@
 """What an audit needs of a model, whether it runs here or at its vendor's."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -8,6 +8,8 @@ from audit_engine.arrays import Floats, Mask, Pixels
 from audit_engine.models.classes import Task
 from audit_engine.provenance import Source
 from audit_engine.result import ModelInfo
+
+Head = Callable[[Floats], Floats]
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,10 @@ class Scoring(Protocol):
     source: Source
     scores_later: bool
     """The images are only being exported, so no score can decide what else is asked."""
+
+    @property
+    def head(self) -> Head | None:
+        """What must still be done to the results of `log_scores`, after any caching."""
 
     @property
     def identity(self) -> str | None:

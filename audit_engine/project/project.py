@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import filelock
 
@@ -18,15 +18,19 @@ from audit_engine.errors import InputError, os_reason
 from audit_engine.files import write_atomically
 from audit_engine.project.mask_store import MaskKey, MaskStore, MaskSummary
 from audit_engine.project.state import PROJECT_FORMAT, CueEntry, CueKind, ProjectState, SetEntry
-from audit_engine.result import COMPARISON_FILE, RESULT_FILE
+from audit_engine.result import COMPARISON_FILE, REPAIR_FILE, RESULT_FILE
 from audit_engine.schema import read_json, refuse_newer_format
 
 PROJECT_FILE = "project.json"
 FINGERPRINT_FILE = "inputs.sha256"
 
-RunKind = Literal["runs", "comparisons"]
+RunKind = Literal["runs", "comparisons", "repairs"]
 
-_RESULT_FILES: dict[RunKind, str] = {"runs": RESULT_FILE, "comparisons": COMPARISON_FILE}
+_RESULT_FILES: dict[RunKind, str] = {
+    "runs": RESULT_FILE,
+    "comparisons": COMPARISON_FILE,
+    "repairs": REPAIR_FILE,
+}
 _COLOURS = ("#00c2e0", "#ffc400", "#ff5fc8", "#7c9bff", "#ff7a33", "#b6e336", "#c58bff", "#2fe0b0")
 
 
@@ -108,15 +112,17 @@ class Project:
         """Version 0.1 counted the title in a run's fingerprint."""
         file = run / FINGERPRINT_FILE
         saved = file.read_text(errors="replace").strip() if file.is_file() else None
-        return saved == self.fingerprint(masks) or saved == self.fingerprint(masks, titled=True)
+        kind = run.parent.name
+        return any(saved == self.fingerprint(masks, kind, titled=each) for each in (False, True))
 
-    def fingerprint(self, masks: Mapping[MaskKey, MaskSummary], *, titled: bool = False) -> str:
+    def fingerprint(
+        self, masks: Mapping[MaskKey, MaskSummary], kind: str = "runs", *, titled: bool = False
+    ) -> str:
         """Changes whenever a new audit's figures could differ by the user's doing."""
         printing = {"report", "sample", "cache"} | (set() if titled else {"title"})
-        state = self.state.model_dump_json(
-            exclude={"view": True, "format": True, "rivals": True, "settings": printing},
-            exclude_defaults=True,
-        )
+        unused = ["view", "format", "rivals", *["training_masks"] * (kind != "repairs")]
+        left_out: dict[str, Any] = {**dict.fromkeys(unused, True), "settings": printing}
+        state = self.state.model_dump_json(exclude=left_out, exclude_defaults=True)
         state = state.replace(',"settings":{}', "")
         cues = {cue.id for cue in self.state.cues}
         lines = sorted(f"{k.cue}/{k.image} {m.digest}" for k, m in masks.items() if k.cue in cues)
@@ -138,7 +144,7 @@ class Project:
         run = self.folder / kind / f"{last + 1:04}_{datetime.now(UTC):%Y-%m-%d}"
         draft = run.with_name(".unfinished")
         shutil.rmtree(draft, ignore_errors=True)  # What a killed run left.
-        fingerprint = self.fingerprint(self.masks.summaries())
+        fingerprint = self.fingerprint(self.masks.summaries(), kind)
         try:
             yield draft, run
             write_atomically(draft / FINGERPRINT_FILE, fingerprint.encode())

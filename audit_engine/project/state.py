@@ -62,6 +62,8 @@ class ProjectState(Record):
     cues: tuple[CueEntry, ...] = ()
     external: tuple[SetEntry, ...] = ()
     training: SetEntry | None = None
+    training_masks: dict[str, str] = {}  # noqa: RUF012 (pydantic copies defaults)
+    """By cue id, a folder of masks for the training images."""
     rivals: tuple[RivalEntry, ...] = ()
     settings: Settings = Settings()
     synthetic: bool = False

@@ -13,7 +13,7 @@ from audit_engine.report.numbers import (
     rate_cell,
 )
 from audit_engine.report.sections import data, numbered, subgroups
-from audit_engine.report.sentences import SHORT_VERDICTS
+from audit_engine.report.sentences import SHORT_VERDICTS, SYNTHETIC
 from audit_engine.result import ACCURACY, Comparison, Estimate, Ranking, Reliance, Standing
 
 _ACROSS, _MOST_NOTES = 4, 5
@@ -37,7 +37,7 @@ def comparison_sections(comparison: Comparison) -> list[Section]:
 
 def _summary(comparison: Comparison) -> Iterator[Block]:
     if comparison.synthetic:
-        yield Text("Synthetic demonstration: the images are drawn, and show no patient.", "note")
+        yield Text(SYNTHETIC, "note")
     if comparison.recommended:
         headline = f"Of these models, prefer {named(comparison.recommended)}."
         yield Callout("neutral", "Recommendation", headline, [comparison.reason])

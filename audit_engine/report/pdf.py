@@ -17,9 +17,10 @@ from audit_engine.report.flowables import Typesetter
 from audit_engine.report.fonts import REGULAR, register_fonts
 from audit_engine.report.numbers import clipped
 from audit_engine.report.pagination import Group, OnePage, even_depth
+from audit_engine.report.repair import plan_sections, repair_sections
 from audit_engine.report.sections import all_sections
 from audit_engine.report.typeset import MUTED, paragraph
-from audit_engine.result import AuditResult, Comparison
+from audit_engine.result import AuditResult, Comparison, DataFix, Repair
 from audit_engine.settings import ReportOptions
 
 _MARGIN = 48
@@ -72,6 +73,16 @@ def render_pdf(result: AuditResult, folder: Path) -> bytes:
 def render_comparison(comparison: Comparison, options: ReportOptions) -> bytes:
     about = (comparison.title, comparison.created, comparison.version, comparison.synthetic)
     return _typeset(_Document(*about, options, comparison_sections(comparison)), Path())
+
+
+def render_repair(repair: Repair, options: ReportOptions) -> bytes:
+    about = (repair.title, repair.created, repair.version, repair.data.synthetic)
+    return _typeset(_Document(*about, options, repair_sections(repair)), Path())
+
+
+def render_data_fix(fix: DataFix, options: ReportOptions) -> bytes:
+    about = ("Fixing the training data", fix.created, fix.version, fix.synthetic)
+    return _typeset(_Document(*about, options, plan_sections(fix)), Path())
 
 
 def _typeset(report: _Document, folder: Path) -> bytes:

@@ -12,6 +12,7 @@ from audit_engine.result import (
     Reason,
 )
 
+SYNTHETIC = "Synthetic demonstration: the images are drawn, and show no patient."
 SHORT_VERDICTS = {
     "relies": "Relies on it",
     "no_reliance": "No effect found",

@@ -8,3 +8,6 @@ FEWEST_TO_CLEAR = 30
 """With fewer, a cue that sways one patient in ten could easily go unseen."""
 WHOLE_IMAGE_MARGIN = 0.25
 """Changing a whole image also changes the disease in it, so only a large effect convicts."""
+FEWEST_PAINTED = 3
+"""To learn a cue's look from."""
+LEAST_FINDER_ACCURACY = 0.85

@@ -66,6 +66,10 @@ class ScoreReader:
 
 def log_odds(log_scores: Floats) -> Floats:
     """Each class against the rest. It ranks as the probability does, without rounding to 1."""
-    rest = [np.delete(log_scores, at, axis=1) for at in range(log_scores.shape[1])]
-    others: Floats = np.stack([np.logaddexp.reduce(scores, axis=1) for scores in rest], axis=1)
-    return log_scores - others
+    if log_scores.shape[1] == 2:
+        return log_scores - log_scores[:, ::-1]
+    top = np.arange(log_scores.shape[1]) == log_scores.argmax(axis=1)[:, None]
+    lower = np.where(top, -np.inf, log_scores)
+    # One less a probability is exact enough for every class but the likeliest.
+    rest = np.where(top, special.logsumexp(lower, axis=1, keepdims=True), np.log1p(-np.exp(lower)))
+    return np.asarray(log_scores - rest)

@@ -16,7 +16,7 @@ from audit_engine.data.dataset import in_review_order
 from audit_engine.demo.build import ensure_demo
 from audit_engine.inference.device import use_best_device
 from audit_engine.marking.outcomes import Answer, Proposals, WhatIf
-from audit_engine.marking.proposals import FEWEST_PAINTED, Proposer
+from audit_engine.marking.proposals import Proposer
 from audit_engine.marking.suspects import find_suspects
 from audit_engine.marking.what_if import what_if
 from audit_engine.models import hub
@@ -28,9 +28,16 @@ from audit_engine.models.network import ModelFile
 from audit_engine.progress import Progress
 from audit_engine.project.mask_store import MaskKey
 from audit_engine.project.project import Project
-from audit_engine.project_audit import add_comparison, add_run, export_project
+from audit_engine.project_audit import (
+    add_comparison,
+    add_repair,
+    add_run,
+    export_project,
+    fix_project_data,
+)
 from audit_engine.recipes import Proposal
 from audit_engine.repeat import repeat_audit
+from audit_engine.stats.limits import FEWEST_PAINTED
 from audit_engine.stats.scores import ScoreReader
 from audit_engine.worker import messages
 
@@ -43,9 +50,7 @@ _proposers: dict[tuple[Path, Path, int], Proposer] = {}
 
 
 def handle(job: messages.Job, progress: Progress) -> object:
-    if isinstance(
-        job, messages.CheckSetup | messages.RunAudit | messages.CompareModels | messages.RepeatAudit
-    ):
+    if not isinstance(job, messages.AskOpinion | messages.ScoreImages | messages.Propose):
         _held.clear()
     match job:
         case messages.BuildDemo():
@@ -66,6 +71,16 @@ def handle(job: messages.Job, progress: Progress) -> object:
             return add_run(Project(job.folder, job.state), trusted=job.trusted, progress=progress)
         case messages.CompareModels():
             return add_comparison(Project(job.folder, job.state), job.models, job.trusted, progress)
+        case messages.RepairModel():
+            return add_repair(
+                Project(job.folder, job.state),
+                trusted=job.trusted,
+                fine_tune=job.fine_tune,
+                leave_out=job.leave_out,
+                progress=progress,
+            )
+        case messages.FixData():
+            return fix_project_data(Project(job.folder, job.state), job.copy, job.out, progress)
         case messages.RepeatAudit():
             return repeat_audit(job.run, job.moved, trusted=job.trusted, progress=progress)
         case messages.ExportEdits():

@@ -8,12 +8,12 @@ from typing import Literal
 from audit_engine.arrays import Pixels
 from audit_engine.card import ModelCard
 from audit_engine.data.dataset import Dataset
-from audit_engine.errors import ClassError, InputError, TrustError
+from audit_engine.errors import ClassError, InputError, OverlapError, TrustError, UntrainableError
 from audit_engine.project.mask_store import MaskStore
 from audit_engine.project.state import ProjectState, RivalEntry
 from audit_engine.result import Finding, Performance, Skipped
 from audit_engine.saved_inputs import Moved
-from audit_engine.settings import LabelRules, MapMethod, Settings
+from audit_engine.settings import CopyKind, LabelRules, MapMethod, Settings
 
 
 @dataclass(frozen=True)
@@ -114,6 +114,27 @@ class CompareModels:
 
 
 @dataclass(frozen=True)
+class RepairModel:
+    """Answered with the new repair's folder."""
+
+    folder: Path
+    state: ProjectState
+    trusted: bool
+    fine_tune: bool
+    leave_out: bool
+
+
+@dataclass(frozen=True)
+class FixData:
+    """Answered with a DataFix. With no `out`, it only makes the plan."""
+
+    folder: Path
+    state: ProjectState
+    copy: CopyKind | None
+    out: Path | None
+
+
+@dataclass(frozen=True)
 class RepeatAudit:
     """Answered with a RepeatOutcome."""
 
@@ -144,6 +165,8 @@ Job = (
     | AskOpinion
     | RunAudit
     | CompareModels
+    | RepairModel
+    | FixData
     | RepeatAudit
     | DownloadModel
     | ExportEdits
@@ -175,25 +198,28 @@ class Finished:
     value: object
 
 
+Kind = Literal["trust", "classes", "overlap", "untrainable"]
+_KINDS: dict[type[InputError], Kind] = {
+    TrustError: "trust",
+    ClassError: "classes",
+    OverlapError: "overlap",
+    UntrainableError: "untrainable",
+}
+
+
 @dataclass(frozen=True)
 class Failure:
     cause: str
     remedy: str = ""
     details: str = ""
     """A traceback, where the fault is the program's own."""
-    kind: Literal["trust", "classes"] | None = None
+    kind: Kind | None = None
     """Where the window has a control that mends it."""
 
     @classmethod
     def of(cls, error: BaseException) -> "Failure":
-        if isinstance(error, TrustError | ClassError):
-            return cls(
-                error.cause,
-                error.remedy,
-                kind="trust" if isinstance(error, TrustError) else "classes",
-            )
         if isinstance(error, InputError):
-            return cls(error.cause, error.remedy)
+            return cls(error.cause, error.remedy, kind=_KINDS.get(type(error)))
         return cls(
             f"CueCheck ran into an unexpected problem ({type(error).__name__}).",
             "Your saved work is safe. Try again, and if it recurs, report it with the details.",

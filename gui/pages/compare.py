@@ -17,12 +17,11 @@ from audit_engine.worker.messages import CompareModels, Failure
 
 from ..background import in_background
 from ..session import Session
-from ..supervisor import Ticket
 from ..widgets.basic import STRETCH, button, filling, label, row
 from ..widgets.block_view import BlockViewer
 from ..widgets.dialogs import choose_name
+from ..widgets.job_panel import JobPanel
 from ..widgets.notice import Notice
-from ..widgets.progress_panel import ProgressPanel
 from ..widgets.report_view import ReportView
 from .compare_models import ModelList
 from .page import SET_UP, Page
@@ -36,7 +35,6 @@ class ComparePage(Page):
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
-        self._ticket: Ticket | None = None
         self._latest = next(reversed(session.project.runs("comparisons")), None)
         self._wanted: Path | None = None
         self._comparison: Comparison | None = None
@@ -46,14 +44,15 @@ class ComparePage(Page):
         self._models = ModelList(session, self._outcome.fail)
         self._run = button("Compare", self._start, "primary")
         self._export = button("Export PDF…", self._choose_pdf)
-        self._progress, self._view = ProgressPanel(self._end), ReportView()
+        self._job, self._view = JobPanel(session.worker), ReportView()
+        self._job.changed.connect(session.changed)
         header = row(label(self.title, "title", wrap=False), STRETCH, self._export, self._run)
-        parts = (self._models, self._state, self._outcome, self._progress)
+        parts = (self._models, self._state, self._outcome, self._job)
         self.lay_out(header, *parts, filling(self._view))
 
     @property
     def busy(self) -> bool:
-        return self._ticket is not None
+        return self._job.busy
 
     def status(self) -> tuple[str, bool]:
         return "Running…" * self.busy, False
@@ -108,7 +107,6 @@ class ComparePage(Page):
     def _start(self) -> None:
         def done(folder: Path) -> None:
             self._latest, self._files_changed = folder, False
-            self._end()
 
         def failed(failure: Failure) -> None:
             if failure.kind == "trust":
@@ -116,7 +114,6 @@ class ComparePage(Page):
                     n for n in job.models if failure.cause.startswith(named(n))
                 )
                 failure = replace(failure, remedy="If you trust its source, say so in the list.")
-            self._end()
             self._outcome.fail(failure)
 
         session = self.session
@@ -125,17 +122,8 @@ class ComparePage(Page):
             job = CompareModels(
                 session.project.folder, session.state, self._models.entries(), trusted
             )
-            self.setFocus()
             self._outcome.hide()
-            self._progress.begin()
-            self._ticket = session.worker.submit(Ticket(job, done, failed, self._progress.advance))
-            session.changed.emit()
-
-    def _end(self) -> None:
-        self.session.worker.cancel(self._ticket, by_force=True)
-        self._ticket = None
-        self._progress.hide()
-        self.session.changed.emit()
+            self._job.run(job, done, failed)
 
     def _show(self, loaded: tuple[Comparison, list[Section], _Models]) -> None:
         self._comparison, sections, self._compared = loaded

@@ -6,7 +6,7 @@ from PySide6.QtWidgets import QWidget
 from ..session import Session
 from ..widgets.basic import Item, column
 
-SET_UP, MARK, AUDIT, RESULTS = range(4)
+SET_UP, MARK, AUDIT, RESULTS, REPAIR = range(5)
 
 
 class Page(QWidget):

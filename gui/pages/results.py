@@ -9,15 +9,15 @@ from PySide6.QtGui import QShowEvent
 from audit_engine.data.dataset import Dataset
 from audit_engine.repeat_outcome import RepeatOutcome
 from audit_engine.report.blocks import Link, Section
+from audit_engine.report.sentences import is_shortcut
 from audit_engine.result import AuditResult
 from audit_engine.saved_inputs import Moved
 from audit_engine.settings import ReportOptions
-from audit_engine.worker.messages import Failure, RepeatAudit
+from audit_engine.worker.messages import RepeatAudit
 
 from ..background import in_background
 from ..export.dialog import ExportDialog
 from ..session import Session
-from ..supervisor import Ticket
 from ..widgets.basic import (
     STRETCH,
     button,
@@ -27,10 +27,10 @@ from ..widgets.basic import (
 )
 from ..widgets.block_view import BlockViewer
 from ..widgets.images_behind import ImagesBehind
+from ..widgets.job_panel import JobPanel
 from ..widgets.notice import Notice
-from ..widgets.progress_panel import ProgressPanel
 from ..widgets.report_view import ReportView
-from .page import AUDIT, MARK, Page
+from .page import AUDIT, MARK, REPAIR, Page
 
 
 @dataclass(frozen=True)
@@ -46,16 +46,19 @@ class ResultsPage(Page):
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self._wanted: tuple[Path, ReportOptions] | None = None
-        self._repeating: Ticket | None = None
         self._report: _Report | None = None
         self._state, self._outcome = Notice(), Notice(dismissable=True)
         self._export = button("Export PDF…", self._open_export, "primary")
         self._repeat = button("Check that it repeats", self._start_repeat)
         self._repeat.setToolTip("Run this audit again, and compare its inputs and figures")
-        self._progress = ProgressPanel(self._end_repeat)
+        self._job = JobPanel(session.worker)
+        self._job.changed.connect(session.changed)
+        self._fix = button("Fix the shortcut", lambda: self.go_to.emit(REPAIR))
         self._view = ReportView()
-        header = row(label("Results", "title", wrap=False), STRETCH, self._repeat, self._export)
-        self.lay_out(header, self._state, self._outcome, self._progress, filling(self._view))
+        header = row(
+            label("Results", "title", wrap=False), STRETCH, self._fix, self._repeat, self._export
+        )
+        self.lay_out(header, self._state, self._outcome, self._job, filling(self._view))
 
     def status(self) -> tuple[str, bool]:
         runs = self.session.runs
@@ -91,7 +94,9 @@ class ResultsPage(Page):
         self._view.setVisible(self._report is not None)
         self._export.setEnabled(self._report is not None)
         ready = self._report is not None and not self.session.inputs.obstacle
-        self._repeat.setEnabled(ready and not runs.running and not self._repeating)
+        self._repeat.setEnabled(ready and not runs.running and not self._job.busy)
+        cues = self._report.result.cues if self._report else ()
+        self._fix.setVisible(any(map(is_shortcut, cues)))
 
     def showEvent(self, _event: QShowEvent) -> None:
         self.session.runs.check_files()
@@ -122,15 +127,10 @@ class ResultsPage(Page):
 
     def _start_repeat(self) -> None:
         def done(comparison: RepeatOutcome) -> None:
-            self._end_repeat()
             details = "\n".join(comparison.details(with_figures=False))
             self._outcome.say(
                 "neutral" if comparison.matches else "caution", comparison.headline, details
             )
-
-        def failed(failure: Failure) -> None:
-            self._end_repeat()
-            self._outcome.fail(failure)
 
         session, state = self.session, self.session.state
         if self._report and session.flush():
@@ -138,17 +138,7 @@ class ResultsPage(Page):
             moved = Moved(session.path(model), session.path(state.data), session.path(state.labels))
             job = RepeatAudit(self._report.folder, moved, session.inputs.trusted)
             self._outcome.hide()
-            self._progress.begin()
-            self._repeating = session.worker.submit(
-                Ticket(job, done, failed, self._progress.advance)
-            )
-            self.refresh()
-
-    def _end_repeat(self) -> None:
-        self.session.worker.cancel(self._repeating, by_force=True)
-        self._repeating = None
-        self._progress.hide()
-        self.refresh()
+            self._job.run(job, done, self._outcome.fail)
 
     def _open_export(self) -> None:
         if self._report:

@@ -2,12 +2,13 @@
 
 from functools import partial
 
-from PySide6.QtWidgets import QFrame, QLayout
+from PySide6.QtWidgets import QFrame, QLayout, QWidget
 
 from audit_engine.data.dataset import Dataset
 from audit_engine.project.state import SetEntry
 from audit_engine.result import TRAINING_SET
 
+from ..other_sets import OtherSets
 from ..session import Session
 from ..widgets.basic import STRETCH, button, clear, column, label, row, tooltip
 from ..widgets.dialogs import choose_file, choose_folder
@@ -50,29 +51,30 @@ class OtherSetsPanel(QFrame):
             self._shown = now
             clear(self._rows)
             for entry in sets.entries:
-                self._rows.addLayout(self._row(entry))
+                self._rows.addLayout(set_row(self, sets, entry))
 
-    def _row(self, entry: SetEntry) -> QLayout:
-        found, fault = self._sets.found.get(entry), Notice()
-        name = label("Training images" if entry.name == TRAINING_SET else entry.name, "strong")
-        name.setToolTip(tooltip(entry.data))
-        waiting = "Reading the folder…" if entry in self._sets.found else "Choose the images first."
-        facts = class_summary(found) if isinstance(found, Dataset) else waiting * (found is None)
-        take_table = partial(self._sets.choose_labels, entry)
-        actions = [
-            button(
-                "Its label table…",
-                lambda: choose_file(self, "Choose the label table", TABLE_KINDS, take_table),
-                "link",
-            ),
-            button("Remove", partial(self._sets.remove, entry), "link"),
-        ]
-        if isinstance(found, Dataset) and found.skipped:
-            show = partial(list_skipped, self, found.skipped)
-            actions.insert(0, button(f"{len(found.skipped):,} left out…", show, "link"))
-        line = row(column(name, label(facts, "muted"), spacing=0), *actions, spacing=16)
-        line.setStretch(0, 1)
-        whole = column(line, fault, spacing=4)
-        fault.setParent(self)
-        fault.fail(self._sets.fault(entry))
-        return whole
+
+def set_row(parent: QWidget, sets: OtherSets, entry: SetEntry) -> QLayout:
+    found, fault = sets.found.get(entry), Notice()
+    name = label("Training images" if entry.name == TRAINING_SET else entry.name, "strong")
+    name.setToolTip(tooltip(entry.data))
+    waiting = "Reading the folder…" if entry in sets.found else "Choose the images first."
+    facts = class_summary(found) if isinstance(found, Dataset) else waiting * (found is None)
+    take_table = partial(sets.choose_labels, entry)
+    actions = [
+        button(
+            "Its label table…",
+            lambda: choose_file(parent, "Choose the label table", TABLE_KINDS, take_table),
+            "link",
+        ),
+        button("Remove", partial(sets.remove, entry), "link"),
+    ]
+    if isinstance(found, Dataset) and found.skipped:
+        show = partial(list_skipped, parent, found.skipped)
+        actions.insert(0, button(f"{len(found.skipped):,} left out…", show, "link"))
+    line = row(column(name, label(facts, "muted"), spacing=0), *actions, spacing=16)
+    line.setStretch(0, 1)
+    whole = column(line, fault, spacing=4)
+    fault.setParent(parent)
+    fault.fail(sets.fault(entry))
+    return whole

@@ -12,11 +12,11 @@ from audit_engine.project.project import PROJECT_FILE
 from audit_engine.worker.messages import BuildDemo, Failure
 
 from .. import theme
-from ..supervisor import Supervisor, Ticket
+from ..supervisor import Supervisor
 from ..widgets.basic import STRETCH, button, clear, column, frame, holder, label, row
 from ..widgets.dialogs import choose_folder
+from ..widgets.job_panel import JobPanel
 from ..widgets.notice import Notice
-from ..widgets.progress_panel import ProgressPanel
 
 _RECENT = 4
 
@@ -27,9 +27,7 @@ class StartPage(QWidget):
 
     def __init__(self, worker: Supervisor) -> None:
         super().__init__()
-        self._worker = worker
-        self._ticket: Ticket | None = None
-        self._progress, self._notice = ProgressPanel(self.cancel_demo), Notice()
+        self.demo_job, self._notice = JobPanel(worker), Notice()
         self._recent = row(spacing=18)
         logo = QLabel(pixmap=theme.icon("app").pixmap(64, 64))
         name = column(
@@ -59,12 +57,13 @@ class StartPage(QWidget):
                 spacing=14,
             )
         )
+        self.demo_job.changed.connect(lambda: self._choices.setEnabled(not self.demo_job.busy))
         intro = label(
             "Paint what you suspect, such as a ruler or a side marker. CueCheck edits it out of "
             "the images, measures what the model does without it, and writes a report. No image "
             "leaves this computer."
         )
-        parts = (heading, intro, self._choices, self._progress, self._notice, self._recent)
+        parts = (heading, intro, self._choices, self.demo_job, self._notice, self._recent)
         sheet = holder(column(STRETCH, *parts, STRETCH, STRETCH, spacing=20))
         sheet.setFixedWidth(820)
         layout = row()
@@ -80,11 +79,6 @@ class StartPage(QWidget):
             self._recent.addWidget(button(folder.name, partial(self.chosen.emit, folder), "link"))
         self._recent.addStretch(1)
 
-    def cancel_demo(self) -> None:
-        self._worker.cancel(self._ticket, by_force=True)
-        self._progress.hide()
-        self._choices.setEnabled(True)
-
     def _browse(self) -> None:
         choose_folder(self, "Open a project", self.chosen.emit, places.projects_folder())
 
@@ -93,18 +87,10 @@ class StartPage(QWidget):
         self._notice.hide()
         if (folder / PROJECT_FILE).exists():
             self.chosen.emit(folder)
-            return
-        self._choices.setEnabled(False)
-        self._progress.begin()
-        ticket = Ticket(BuildDemo(folder), self._built, self._failed, self._progress.advance)
-        self._ticket = self._worker.submit(ticket)
-
-    def _built(self, folder: Path) -> None:
-        self.cancel_demo()
-        self.chosen.emit(folder)
+        else:
+            self.demo_job.run(BuildDemo(folder), self.chosen.emit, self._failed)
 
     def _failed(self, failure: Failure) -> None:
-        self.cancel_demo()
         self._notice.fail(failure, ("Retry", self._demo))
 
 

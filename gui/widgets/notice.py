@@ -56,12 +56,14 @@ class Notice(QFrame):
         self._details = failure.details
         self._copy.setVisible(bool(failure.details))
 
-    def saved(self, pdf: Path) -> None:
-        def view() -> None:
-            if not QDesktopServices.openUrl(QUrl.fromLocalFile(pdf)):
-                self.say("caution", "No PDF viewer was found.", f"The report is at {pdf}")
+    def saved(self, path: Path) -> None:
+        """A file or a folder."""
 
-        self.say("neutral", f"Saved as {pdf}", "", ("Open it", view))
+        def view() -> None:
+            if not QDesktopServices.openUrl(QUrl.fromLocalFile(path)):
+                self.say("caution", "No program was found to open it.", f"It is at {path}")
+
+        self.say("neutral", f"Saved as {path}", "", ("Open it", view))
 
     def _copy_details(self) -> None:
         QGuiApplication.clipboard().setText(self._details)

@@ -44,6 +44,7 @@ class ReportView(QFrame):
                 self.contents.addItem(section.title)
                 self.contents.item(at).setToolTip(tooltip(section.title))
             self.contents.setCurrentRow(0)
+        self.contents.setVisible(len(sections) > 1)
         self._show_section(0)
 
     def _show_section(self, at: int) -> None:

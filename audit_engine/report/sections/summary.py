@@ -53,9 +53,7 @@ def section(result: AuditResult, checks: Sequence[Check]) -> Section:
     cues = sorted(result.cues, key=_seriousness)
     blocks: list[Block] = []
     if result.synthetic:
-        blocks.append(
-            Text("Synthetic demonstration: the images are drawn, and show no patient.", "note")
-        )
+        blocks.append(Text(sentences.SYNTHETIC, "note"))
     blocks += [
         Callout("caution", "Quick look", "", [f.text])
         for f in result.findings

@@ -1,0 +1,108 @@
+"""Fixing the training data, which needs no model."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from audit_engine.audit_inputs import Extras
+from audit_engine.cues.cue import CueSource, load_cue
+from audit_engine.data.dataset import ALL_SPLITS, Dataset, load_dataset
+from audit_engine.data.sets import SetSource
+from audit_engine.data.splits import TRAINING
+from audit_engine.files import write_atomically
+from audit_engine.inference.library import Library
+from audit_engine.inference.store import Store
+from audit_engine.models.classes import Task, task_from_labels
+from audit_engine.output import REPORT_FILE, prepare_folder
+from audit_engine.progress import Progress
+from audit_engine.repair.exports import check_copy_folder, export
+from audit_engine.repair.marking import Painted, completed
+from audit_engine.repair.recipe import Recipe
+from audit_engine.repair.training_set import TrainingSet
+from audit_engine.result import DATA_FIX_FILE, HOME, DataFix
+from audit_engine.settings import CopyKind, Settings
+from audit_engine.training_material import read_training, readable, with_masks
+
+_READING = "Reading the training images"
+
+
+def fix_folder(
+    source: SetSource,
+    recipe: Recipe,
+    copy: CopyKind | None,
+    settings: Settings,
+    out: Path | None,
+    progress: Progress,
+) -> DataFix:
+    """Of a folder with several parts, it takes the training part unless another is named."""
+    listing, reading, fixing = progress.split((_READING, 1), (_READING, 2), ("", 10))
+    _prepare(out, copy, [source.folder], recipe.masks)
+    rules = settings.labels
+    dataset = load_dataset(
+        source.folder, source.table, listing, rules=rules.changed(split=rules.split or ALL_SPLITS)
+    )
+    if not rules.split and any(case.split in TRAINING for case in dataset.cases):
+        kept = tuple(case for case in dataset.cases if case.split in TRAINING)
+        others = tuple(case.name for case in dataset.cases if case.split not in TRAINING)
+        dataset = replace(dataset, cases=kept, other_splits=others)
+    task = task_from_labels(dataset, rules)
+    with Store(lasting=settings.cache) as store:
+        training = readable(task.labelled(dataset), task, recipe, store, reading)
+        return _fix(with_masks(training, recipe.masks), (), copy, settings, out, fixing)
+
+
+def fix_beside(
+    home: Dataset,
+    task: Task,
+    extras: Extras,
+    source: SetSource,
+    recipe: Recipe,
+    copy: CopyKind | None,
+    settings: Settings,
+    out: Path | None,
+    progress: Progress,
+) -> DataFix:
+    """For the training images of an audit, whose own masks show what each cue looks like."""
+    reading, fixing = progress.split((_READING, 3), ("", 10))
+    _prepare(out, copy, [home.folder, source.folder], [*extras.cues, *recipe.masks])
+    with Store(lasting=settings.cache) as store:
+        training = read_training(source, home, task, recipe, store, reading)
+        training = with_masks(training, recipe.masks, extras.cues, {HOME: home})
+        library = Library(home, store)
+        painted = [(library, load_cue(cue, home)) for cue in extras.cues]
+        return _fix(training, painted, copy, settings, out, fixing, synthetic=extras.synthetic)
+
+
+def write_data_fix(fix: DataFix, out: Path, settings: Settings) -> None:
+    write_atomically(out / DATA_FIX_FILE, fix.as_json())
+    if "report" in settings.steps:
+        from audit_engine.report.pdf import render_data_fix  # Slow to import.
+
+        write_atomically(out / REPORT_FILE, render_data_fix(fix, settings.report))
+
+
+def _prepare(
+    out: Path | None, copy: CopyKind | None, folders: Sequence[Path], masks: Sequence[CueSource]
+) -> None:
+    if out:
+        prepare_folder(out, inputs=[*folders, *(each.path for each in masks if each.path)])
+        if copy:
+            check_copy_folder(out)
+
+
+def _fix(
+    training: TrainingSet,
+    painted: Sequence[Painted],
+    copy: CopyKind | None,
+    settings: Settings,
+    out: Path | None,
+    progress: Progress,
+    *,
+    synthetic: bool = False,
+) -> DataFix:
+    marking, copying = progress.split(("", 1), ("Saving the copy", 1 if copy else 0))
+    training = completed(training, painted, settings.seed, marking)
+    fix = export(training, out, copy, settings.seed, copying).changed(synthetic=synthetic)
+    if out:
+        write_data_fix(fix, out, settings)
+    return fix

@@ -1,0 +1,196 @@
+"""One repair from start to finish: audit, retrain, audit again, and set the two side by side."""
+
+from dataclasses import replace
+from datetime import UTC, datetime
+from pathlib import Path
+
+import numpy as np
+
+from audit_engine.analyses.pictures import PICTURE_FOLDER, as_jpeg, displayed
+from audit_engine.audit_inputs import AuditInputs
+from audit_engine.data.sets import SetSource
+from audit_engine.data_fix import fix_beside, write_data_fix
+from audit_engine.errors import InputError, UntrainableError
+from audit_engine.files import write_atomically
+from audit_engine.inference.library import Library
+from audit_engine.inference.store import Store
+from audit_engine.material import read_material
+from audit_engine.models.local import LocalModel
+from audit_engine.output import REPORT_FILE, prepare_folder
+from audit_engine.pipeline import run_audit
+from audit_engine.preparation import prepare
+from audit_engine.progress import Progress
+from audit_engine.ranking.from_audits import Audited
+from audit_engine.repair import side_by_side
+from audit_engine.repair.exports import export
+from audit_engine.repair.held_out import check_classes
+from audit_engine.repair.marking import Painted, completed
+from audit_engine.repair.notes import repair_findings
+from audit_engine.repair.overlap import kept_apart
+from audit_engine.repair.recipe import Recipe
+from audit_engine.repair.retraining import Retrainer
+from audit_engine.repair.saving import STEM
+from audit_engine.repair.training_set import TrainingSet
+from audit_engine.repair.versions import Editor, Versions
+from audit_engine.result import AFTER, BEFORE, DATA_FOLDER, HOME, REPAIR_FILE, Repair
+from audit_engine.settings import Settings
+from audit_engine.training_material import read_training, with_masks
+from audit_engine.version import VERSION
+
+_PICTURES = 4
+
+
+def repair(
+    inputs: AuditInputs,
+    source: SetSource,
+    recipe: Recipe,
+    settings: Settings,
+    out: Path,
+    progress: Progress,
+) -> Repair:
+    """Whatever can be refused is refused first. Maps prove nothing, so none is drawn."""
+    model, given, extras = inputs.model, inputs.dataset, inputs.extras
+    assert isinstance(model, LocalModel)
+    title = "Model repair" if settings.title == Settings().title else settings.title
+    steps = tuple(step for step in settings.steps if step != "attribution")
+    settings = settings.changed(steps=steps, sample=None)
+    inputs = replace(inputs, extras=replace(extras, training=source))
+    _prepare(out, inputs, recipe)
+    try:
+        retrainer = Retrainer(model, recipe, settings)
+    except UntrainableError as error:
+        folder = out / DATA_FOLDER
+        fix_beside(given, model.task, extras, source, recipe, None, settings, folder, progress)
+        raise UntrainableError(
+            error.cause,
+            f"Send its developers the collection plan and tables in {folder}. For a copy of the "
+            "images with the cue randomised, run: cuecheck fix-data --help",
+        ) from error
+    reading, first, marking, cutting, learning, second = progress.split(
+        ("Checking the training images", 4),
+        ("", 25),
+        ("", 5),
+        ("Preparing the edits", 2),
+        ("", 400 if recipe.fine_tune else 45),
+        ("", 25 if recipe.fine_tune else 8),
+    )
+
+    def audited(model: LocalModel, folder: str, name: str, progress: Progress) -> Audited:
+        own = settings.changed(title=f"{title}: {name.lower()}")
+        output = run_audit(
+            replace(inputs, model=retrainer.to_audit(model)), own, progress.about(name)
+        )
+        output.write(out / folder)
+        return Audited.of(output, folder)
+
+    with Store(lasting=settings.cache) as store:
+        training, painted = _training_set(inputs, source, recipe, settings, store, reading)
+        for name in (REPAIR_FILE, REPORT_FILE):  # An earlier repair's, which no longer hold.
+            (out / name).unlink(missing_ok=True)
+        old = audited(model, BEFORE, "Old model", first)
+        anatomy = {cue.name for cue in old.result.cues if cue.includes_anatomy}
+        training = replace(training, cues=[c for c in training.cues if c.name not in anatomy])
+        training = completed(training, painted, settings.seed, marking)
+        check_classes(training)
+        fix = export(training, out / DATA_FOLDER, None, settings.seed, Progress())
+        fix = fix.changed(synthetic=extras.synthetic)
+        write_data_fix(fix, out / DATA_FOLDER, settings)
+        training = retrainer.sample_of(training)
+        versions = Editor(training, settings.seed, cutting).randomised()
+        made = retrainer.retrain(training, versions, out, learning)
+        pictures = _pictures(training, versions, out)
+
+    # It is audited as it was saved. CueCheck wrote that file, so it needs no further trust.
+    saved, _ = prepare(
+        made.path, None, given.folder, given.table, settings, trusted=True, progress=Progress()
+    )
+    new = audited(saved, AFTER, "New model", second)
+    changes = tuple(side_by_side.changes(old, new))
+    retests = tuple(side_by_side.retests(old.result, new.result))
+    result = Repair(
+        version=VERSION,
+        created=datetime.now(UTC).isoformat(timespec="seconds"),
+        title=title,
+        outcome=side_by_side.outcome(new.result, retests, changes),
+        model=made.path.name,
+        method=made.choice.method,
+        fine_tuned=recipe.fine_tune,
+        trained_on=len(training.labels) - made.held_out,
+        held_out=made.held_out,
+        attempts=made.choice.attempts,
+        disease=new.result.disease,
+        old=old.result.baseline,
+        new=new.result.baseline,
+        changes=changes,
+        retests=retests,
+        data=fix,
+        pictures=pictures,
+    )
+    result = result.changed(findings=repair_findings(result, old.result, new.result, model.task))
+    write_atomically(out / REPAIR_FILE, result.as_json())
+    if "report" in settings.steps:
+        from audit_engine.report.pdf import render_repair  # Slow to import.
+
+        write_atomically(out / REPORT_FILE, render_repair(result, settings.report))
+    return result
+
+
+def _prepare(out: Path, inputs: AuditInputs, recipe: Recipe) -> None:
+    folders = [*inputs.folders(), *(each.path for each in recipe.masks if each.path)]
+    if place := inputs.model.source.path:
+        if Path(place).stem == STEM and Path(place).parent == out.resolve():
+            raise InputError(
+                "The new model would be saved over the one that is being repaired.",
+                "Choose another output folder.",
+            )
+        folders.append(Path(place))
+    for folder in (out, out / BEFORE, out / AFTER, out / DATA_FOLDER):
+        prepare_folder(folder, inputs=folders, create=folder == out)
+
+
+def _training_set(
+    inputs: AuditInputs,
+    source: SetSource,
+    recipe: Recipe,
+    settings: Settings,
+    store: Store,
+    progress: Progress,
+) -> tuple[TrainingSet, list[Painted]]:
+    """With its masks as far as they go, and the audited images' masks to learn the rest from."""
+    listing, reading, comparing = progress.split(("", 1), ("", 4), ("", 2))
+    material = read_material(inputs, settings.changed(steps=()), listing)
+    sets = {name: each.dataset for name, each in {HOME: material.home, **material.external}.items()}
+    libraries = {name: Library(dataset, store) for name, dataset in sets.items()}
+    training = read_training(source, inputs.dataset, inputs.model.task, recipe, store, reading)
+    training = kept_apart(
+        training, libraries, leave_out=recipe.leave_out_overlap, progress=comparing
+    )
+    check_classes(training)
+    if not training.sites and recipe.method == "irm":  # A wrong column is refused here too.
+        raise InputError(
+            'The method "irm" needs to know the site of each training image.',
+            "Give them a label table with such a column, and name it with --site.",
+        )
+    home = material.home.narrowed_to(libraries[HOME].dataset)
+    training = with_masks(training, recipe.masks, inputs.extras.cues, sets)
+    return training, [(libraries[HOME], cue) for cue in home.cues]
+
+
+def _pictures(training: TrainingSet, versions: Versions, out: Path) -> tuple[tuple[str, ...], ...]:
+    """So that a person can see what was marked, and what the model was then shown."""
+    library, marked = training.library, [cue.marked for cue in training.cues]
+    if not marked:
+        return ()
+    order = np.random.default_rng(0).permutation(len(training.labels))
+    kinds = (order[np.any(marked, axis=0)[order] == kind] for kind in (True, False))
+    rows: list[tuple[str, ...]] = []
+    for at in np.concatenate([images[: _PICTURES // 2] for images in kinds]):
+        pixels = library.pixels(at)
+        masks = [c.regions[at].mask(pixels.shape) for c in training.cues if at in c.regions]
+        edited = (each[at].apply(pixels, library) for each in versions.edits[:2])
+        names = [f"{PICTURE_FOLDER}/training{len(rows) + 1}-{side}.jpg" for side in "abc"]
+        shown = (displayed(pixels, *masks), *map(displayed, edited))
+        for name, picture in zip(names, shown, strict=True):
+            write_atomically(out / name, as_jpeg(picture))
+        rows.append(tuple(names))
+    return tuple(rows)

@@ -1,0 +1,88 @@
+"""Training by each method, and keeping the one whose worst group does best on held-out images."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from torch import nn
+
+from audit_engine.arrays import Flags
+from audit_engine.errors import InputError
+from audit_engine.progress import Progress
+from audit_engine.repair.depths import Depth
+from audit_engine.repair.held_out import judge_on
+from audit_engine.repair.loop import Course, Trained, UnsuitableError, train
+from audit_engine.repair.methods import METHODS
+from audit_engine.repair.plan import factors_of
+from audit_engine.repair.training_set import TrainingSet
+from audit_engine.repair.versions import Versions
+from audit_engine.report.repair_sentences import METHOD_TITLES
+from audit_engine.result import Attempt
+from audit_engine.settings import MethodName
+from audit_engine.stats.balance import joint_codes
+
+
+@dataclass(frozen=True)
+class Choice:
+    method: MethodName
+    network: nn.Module
+    attempts: tuple[Attempt, ...]
+
+
+def choose(
+    names: Sequence[MethodName],
+    forced: MethodName | None,
+    training: TrainingSet,
+    versions: Versions,
+    held: Flags,
+    depth: Depth,
+    seed: int,
+    progress: Progress,
+) -> Choice:
+    """Of equal scores, the method that is named first wins."""
+    factors = factors_of(training)
+    cues = [f.codes for f in factors if f.table.kind == "cue" and np.ptp(f.codes)]
+    sites = [f for f in factors if f.table.kind == "site"]
+    linked = [f.codes for f in sites if f.table.linked][:1]
+    whole = Course(
+        depth.fresh, depth.inputs, 1 + len(versions.edits), training.labels, None, None,
+        depth.schedules[0], seed,
+    )  # fmt: skip
+    fit, out = np.flatnonzero(~held), np.flatnonzero(held)
+    grouping = [codes[fit] for codes in (*cues, *linked)]
+    course = replace(
+        whole,
+        inputs=lambda version, images: depth.inputs(version, fit[images]),
+        labels=training.labels[fit],
+        groups=joint_codes(len(fit), training.labels[fit], *grouping) if grouping else None,
+        sites=sites[0].codes[fit] if sites else None,
+    )
+    natural = np.array([cue.marked for cue in training.cues], dtype=bool).T
+    natural = natural.reshape(1, len(held), len(training.cues))
+    judge = judge_on(
+        training.labels[out],
+        np.concatenate([natural, versions.shown])[:, out],
+        linked[0][out] if linked else None,
+        lambda network, version: whole.logits(network, version, out),
+    )
+    attempts: list[Attempt] = []
+    best: tuple[MethodName, Trained] | None = None
+    parts = progress.split(*((f"Retraining: {METHOD_TITLES[name]}", 1) for name in names))
+    for name, part in zip(names, parts, strict=True):
+        stretches = part.split(*(("", 1) for _ in depth.schedules))
+        try:
+            runs = [
+                train(METHODS[name](replace(course, schedule=schedule)), judge, stretch)
+                for schedule, stretch in zip(depth.schedules, stretches, strict=True)
+            ]
+        except UnsuitableError as error:
+            if name == forced:
+                raise InputError(f'The method "{name}" cannot be used.', str(error)) from error
+            attempts.append(Attempt(method=name, unsuitable=str(error)))
+            continue
+        run = max(runs, key=lambda each: each.score)
+        attempts.append(Attempt(method=name, steps=run.steps, **vars(run.score)))
+        if forced in (None, name) and (best is None or run.score > best[1].score):
+            best = (name, run)
+    assert best, "Plain training suits any images."
+    return Choice(best[0], depth.finished(best[1].network), tuple(attempts))

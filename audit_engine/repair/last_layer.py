@@ -1,0 +1,111 @@
+"""Finding a network's last layer, reading what goes into it, and giving it new weights."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import nn
+from torch.jit._fuser import optimized_execution
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from audit_engine.models.classifier import Classifier, raw_scores
+
+_PRODUCTS = ("addmm", "mm", "linear", "matmul")
+
+
+class _Watch(TorchDispatchMode):
+    """Notes each product with a weight. Unlike a hook, it also sees inside TorchScript."""
+
+    def __init__(self, network: nn.Module) -> None:
+        super().__init__()  # type: ignore[no-untyped-call]
+        self._names = {weight.data_ptr(): name for name, weight in network.named_parameters()}
+        self.products: list[tuple[torch.Tensor, str, str | None]] = []
+        """The input, and the names of the weight and of any bias."""
+
+    def __torch_dispatch__(
+        self, operation: Any, _types: Any, arguments: Sequence[Any] = (), options: Any = None
+    ) -> Any:
+        kind = operation.overloadpacket.__name__
+        if kind in _PRODUCTS:
+            given: list[Any] = (
+                [*arguments[1:3], arguments[0]] if kind == "addmm" else [*arguments, None]
+            )
+            weight, bias = (
+                None if t is None else self._names.get(t.data_ptr()) for t in given[1:3]
+            )
+            if weight:
+                self.products.append((given[0], weight, bias))
+        return operation(*arguments, **(options or {}))
+
+
+@dataclass(frozen=True)
+class LastLayer:
+    weight: str
+    bias: str | None
+    width: int
+
+    @classmethod
+    def of(cls, classifier: Classifier) -> "LastLayer | None":
+        """None unless the scores come from one linear layer, which is proved by replacing it.
+
+        So the classifier must be a copy.
+        """
+        noise = np.random.default_rng(0).integers(256, size=(3, *classifier.card.input.size, 3))
+        network, batch = classifier.network, classifier.as_batch(list(noise.astype(np.uint8)))
+        with torch.no_grad(), optimized_execution(False), _Watch(network) as watch:
+            outputs = raw_scores(network, batch).shape[1]
+        if not watch.products:
+            return None
+        features, weight, bias = watch.products[-1]
+        layer = cls(weight, bias, features.shape[-1])
+        shapes = (features.shape, dict(network.named_parameters())[weight].shape)
+        if shapes != ((len(batch), layer.width), (outputs, layer.width)):
+            return None
+        return layer if layer._answers_alone(classifier, batch, features) else None
+
+    def fill(self, classifier: Classifier, weight: torch.Tensor, bias: torch.Tensor) -> None:
+        """Given a row for each class of the task. Other findings' rows stay as they are."""
+        task, own = classifier.task, dict(classifier.network.named_parameters())
+        for name, new in ((self.weight, weight), (self.bias, bias)):
+            if name is None:
+                continue
+            old, new = own[name].data, new.to(own[name].device)
+            if task.output is not None or len(old) == 1:
+                difference = new[1] - new[0]
+                old[task.output or 0] = -difference if task.groups[:1] == ([1],) else difference
+            elif task.groups:
+                for row, group in zip(new, task.groups, strict=True):
+                    old[group] = row - float(np.log(len(group))) * (name == self.bias)
+            else:
+                old.copy_(new)
+
+    def _answers_alone(
+        self, classifier: Classifier, batch: torch.Tensor, features: torch.Tensor
+    ) -> bool:
+        random, classes = torch.Generator().manual_seed(0), len(classifier.task.classes)
+        weight = torch.randn(classes, self.width, generator=random) / (
+            features.norm().item() + 1e-6
+        )
+        bias = torch.randn(classes, generator=random) * (self.bias is not None)
+        self.fill(classifier, weight, bias)
+        with torch.no_grad():
+            found = classifier(batch).log_softmax(dim=1).cpu()
+        return torch.allclose(
+            found, (features.cpu() @ weight.T + bias).log_softmax(dim=1), atol=1e-3
+        )
+
+
+class Features(nn.Module):
+    """The last layer's input, after a zero."""
+
+    def __init__(self, network: nn.Module, layer: LastLayer) -> None:
+        super().__init__()
+        self.network, self._weight = network, layer.weight
+
+    def forward(self, batch: torch.Tensor) -> torch.Tensor:
+        with optimized_execution(False), _Watch(self.network) as watch:
+            self.network(batch)
+        features = next(given for given, name, _ in watch.products[::-1] if name == self._weight)
+        return nn.functional.pad(features, (1, 0))

@@ -1,0 +1,67 @@
+"""Keeping the images that judge a repair apart from those that make it."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from audit_engine.analyses.leakage import kinds_of_image
+from audit_engine.arrays import Flags
+from audit_engine.errors import InputError, OverlapError
+from audit_engine.inference.library import Library
+from audit_engine.names import quoted
+from audit_engine.progress import Progress
+from audit_engine.repair.training_set import TrainingSet
+from audit_engine.report.numbers import counted
+from audit_engine.result import HOME, TRAINING_SET
+
+_STRAY_SHARE = 0.03
+"""Public sets hold a few pictures of one lesion under two ids. More than this is no accident."""
+
+
+def kept_apart(
+    training: TrainingSet, audited: Mapping[str, Library], *, leave_out: bool, progress: Progress
+) -> TrainingSet:
+    """Refuse an overlap, unless it may be left out. A few near copies are always just left out."""
+    kinds = kinds_of_image({**audited, TRAINING_SET: training.library}, progress)
+    shared = [kind for kind in kinds if TRAINING_SET in kind and len(kind) > 1]
+    cases = training.dataset.cases
+    copies = np.isin(np.arange(len(cases)), [at for kind in shared for at in kind[TRAINING_SET]])
+    files = {digest for library in audited.values() for digest in library.digests}
+    patients = {c.patient for library in audited.values() for c in library.dataset.cases} - {""}
+    same_patient = np.array([case.patient in patients for case in cases])
+    overlap = copies | same_patient
+    certain = same_patient.any() or not files.isdisjoint(training.library.digests)
+    many = len(shared) > _STRAY_SHARE * min(len(cases), len(audited[HOME].dataset))
+    if overlap.all() or ((certain or many) and not leave_out):
+        raise _refusal(training, copies, same_patient & ~copies)
+    if overlap.any():
+        training = training.only(~overlap, "it overlaps the audited images").noting(
+            "overlap_left_out",
+            "images",
+            f"{counted(int(overlap.sum()), 'training image')} that show an audited image or "
+            "patient were left out. If they trained the old model, both models' figures are "
+            "flattered.",
+        )
+    if not any(case.patient for case in cases) or not audited[HOME].dataset.grouped_by:
+        training = training.noting(
+            "patients_unchecked",
+            "images",
+            "The training and audited images do not both have patient ids. No image is in both, "
+            "but a patient could be.",
+        )
+    return training
+
+
+def _refusal(training: TrainingSet, copies: Flags, others: Flags) -> InputError:
+    def listed(flags: Flags, what: str) -> str:
+        names = [training.dataset.cases[at].name for at in np.flatnonzero(flags)]
+        return f" {what}: {len(names):,}, such as {quoted(names[:2])}." * bool(names)
+
+    cause = (
+        "The training images overlap the audited ones, so the audit could not judge a repair."
+        + listed(copies, "Copies of audited images")
+        + listed(others, "Other images of audited patients")
+    )
+    if (copies | others).all():
+        return InputError(cause, "Choose training images of other patients.")
+    return OverlapError(cause, "Remove them from one set, or add --leave-out-overlap.")

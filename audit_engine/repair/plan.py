@@ -1,0 +1,65 @@
+"""The collection plan: which images would untie each cue and each site from the label."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from audit_engine.arrays import Ints
+from audit_engine.data.attributes import NOT_RECORDED, RARER
+from audit_engine.repair.training_set import TrainingSet
+from audit_engine.result import PlanRow, PlanTable
+from audit_engine.stats.association import cross_table
+from audit_engine.stats.balance import shortfall
+from audit_engine.stats.intervals import ALPHA
+
+_LEAST_SHARE = 0.05
+"""A link that fewer new images than this share of the set would undo is left alone."""
+
+
+@dataclass(frozen=True)
+class Factor:
+    """A way to group the images that ought not to tell their label."""
+
+    codes: Ints
+    table: PlanTable
+
+
+def factors_of(training: TrainingSet) -> list[Factor]:
+    """The cues, then the sites. A fixed region is in every image, and so groups none."""
+    cues = [
+        _factor(training, cue.name, "cue", ("with", "without"), (~cue.marked).astype(np.int64))
+        for cue in training.cues
+        if not cue.fixed
+    ]
+    return cues + [_factor(training, s.name, "site", s.values, s.codes) for s in training.sites]
+
+
+def _factor(
+    training: TrainingSet,
+    name: str,
+    kind: Literal["cue", "site"],
+    values: Sequence[str],
+    codes: Ints,
+) -> Factor:
+    shape = (len(values), len(training.classes))
+    counts = cross_table(codes, training.labels, shape)
+    wanted = shortfall(counts)
+    wanted[[value in (NOT_RECORDED, RARER) for value in values]] = 0  # Nowhere to ask for more.
+    # One image for each patient, so that a patient with many cannot make a link alone.
+    _, firsts = np.unique(training.patients, return_index=True)
+    by_patient = cross_table(codes[firsts], training.labels[firsts], shape)
+    linked = bool(wanted.sum() >= _LEAST_SHARE * len(codes) and _p_value(by_patient) < ALPHA)
+    rows = tuple(
+        PlanRow(value=value, images=have.tolist(), wanted=(more * linked).tolist())
+        for value, have, more in zip(values, counts, wanted, strict=True)
+    )
+    return Factor(codes, PlanTable(name=name, kind=kind, linked=linked, rows=rows))
+
+
+def _p_value(counts: Ints) -> float:
+    from scipy import stats  # Slow to import.
+
+    filled = counts[counts.any(axis=1)][:, counts.any(axis=0)]
+    return float(stats.chi2_contingency(filled).pvalue)

@@ -1,0 +1,100 @@
+"""From a model and its training images to a new model on disk. This needs torch."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from audit_engine.errors import InputError, UntrainableError
+from audit_engine.models.local import LocalModel
+from audit_engine.progress import Progress
+from audit_engine.repair import depths
+from audit_engine.repair.backbone import backbone_of, on_backbone, own_copy
+from audit_engine.repair.choice import Choice, choose
+from audit_engine.repair.held_out import hold_out
+from audit_engine.repair.last_layer import LastLayer
+from audit_engine.repair.recipe import Recipe, why_untrainable
+from audit_engine.repair.saving import save, saver_for
+from audit_engine.repair.training_set import TrainingSet
+from audit_engine.repair.versions import Versions
+from audit_engine.settings import METHOD_NAMES, MethodName, Settings
+
+_PIXELS_FOR_LAST_LAYER, _FEWEST_OF_A_CLASS = 60e6, 300
+_WORTH_FINE_TUNING: tuple[MethodName, ...] = ("augment", "group-dro", "plain")
+"""Each takes long, so with no method named, only the likeliest two are tried, and the control."""
+
+
+@dataclass(frozen=True)
+class Retrained:
+    path: Path
+    choice: Choice
+    held_out: int
+
+
+class Retrainer:
+    def __init__(self, model: LocalModel, recipe: Recipe, settings: Settings) -> None:
+        """Raises UntrainableError, before any slow work."""
+        self._model, self._recipe, self._settings = model, recipe, settings
+        if why := why_untrainable(model.file_format):
+            raise _untrainable(why)
+        if not any(weight.ndim > 1 for weight in model.classifier().parameters()):
+            raise _untrainable("Its weights are frozen or out of reach.")
+        try:
+            classifier = own_copy(model)
+        except Exception as error:  # The user's own code can hold anything.
+            raise _untrainable("It cannot be copied.") from error
+        if not (saver := saver_for(classifier)):
+            raise _untrainable("It cannot be saved in a form that gives the same scores.")
+        self._saver = saver
+        self._cut: tuple[LastLayer, LocalModel] | None = None
+        if not recipe.fine_tune:
+            if (layer := LastLayer.of(classifier)) is None:
+                raise InputError(
+                    "The model's scores do not come from one last layer that could be retrained "
+                    "alone.",
+                    "Retrain every layer instead, with --fine-tune, or in the window by its box.",
+                )
+            self._cut = (layer, backbone_of(model, layer))
+
+    def to_audit(self, model: LocalModel) -> LocalModel:
+        """The old model or the new one, in the form that is quickest to audit."""
+        return on_backbone(model, self._model, *self._cut) if self._cut else model
+
+    def sample_of(self, training: TrainingSet) -> TrainingSet:
+        """One layer needs only so many images, and each costs more the larger the model's input."""
+        height, width = self._model.card.input.size
+        most = int(np.clip(_PIXELS_FOR_LAST_LAYER / (height * width), 1000, 4000))
+        most = max(most, _FEWEST_OF_A_CLASS * len(training.classes))
+        return training.sampled(most, self._settings.seed) if self._cut else training
+
+    def retrain(
+        self, training: TrainingSet, versions: Versions, out: Path, progress: Progress
+    ) -> Retrained:
+        model, recipe, settings = self._model, self._recipe, self._settings
+        library, edits = training.library, versions.edits
+        reading, learning = progress.split(
+            ("Showing the model its training images", 1), ("", 0.15 if self._cut else 20)
+        )
+        names = METHOD_NAMES if self._cut else _WORTH_FINE_TUNING
+        if recipe.method:  # The control costs nothing on the last layer.
+            names = tuple(dict.fromkeys([recipe.method, "plain" if self._cut else recipe.method]))
+        if self._cut:
+            depth = depths.last_layer(model, *self._cut, library, edits, settings, reading)
+        else:
+            depth = depths.every_layer(model, library, edits, settings, recipe.epochs, reading)
+        held = hold_out(training, settings.seed)
+        threads = torch.get_num_threads()
+        try:  # One layer's steps are so small that threads only wait for each other.
+            torch.set_num_threads(1 if self._cut else threads)
+            choice = choose(
+                names, recipe.method, training, versions, held, depth, settings.seed, learning
+            )
+        finally:
+            torch.set_num_threads(threads)
+        path = save(self._saver, choice.network, model.card.changed(repaired=True), out)
+        return Retrained(path, choice, int(held.sum()))
+
+
+def _untrainable(why: str) -> UntrainableError:
+    return UntrainableError(f"This model cannot be trained here. {why}")

@@ -1,0 +1,84 @@
+"""The old model's audit beside the new one's, and what that says of the repair."""
+
+from collections.abc import Iterator, Sequence
+
+from audit_engine.ranking.from_audits import Audited
+from audit_engine.ranking.standings import AS_GIVEN, paired_difference
+from audit_engine.report.data_sentences import QUALITY_NAMES, coinciding
+from audit_engine.report.numbers import named
+from audit_engine.result import (
+    AuditResult,
+    Change,
+    CueResult,
+    CueState,
+    Evidence,
+    Performance,
+    RepairOutcome,
+    Retest,
+)
+
+_USELESS = ("constant_model", "classes_swapped", "at_chance")
+
+
+def changes(old: Audited, new: Audited) -> Iterator[Change]:
+    earlier = _conditions(old.result)
+    for condition, figures in _conditions(new.result).items():
+        if figures and (was := earlier.get(condition)):
+            before, after = old.answers[was.key], new.answers[figures.key]
+            yield Change(
+                condition=condition,
+                old=was.balanced_accuracy or before.accuracy,
+                new=figures.balanced_accuracy or after.accuracy,
+                difference=paired_difference(after, before),
+            )
+
+
+def retests(old: AuditResult, new: AuditResult) -> Iterator[Retest]:
+    """A region that the model may be right to use is no shortcut, and is left to the audits."""
+    for was, now in zip(old.cues, new.cues, strict=True):
+        if not (was.includes_anatomy or now.includes_anatomy):
+            yield Retest(name=now.name, old=_state(was), new=_state(now))
+    for before, after in zip(old.whole_image, new.whole_image, strict=True):
+        if before.tests or after.tests:
+            name = QUALITY_NAMES[after.name]
+            yield Retest(name=name, whole_image=True, old=_state(before), new=_state(after))
+
+
+def outcome(new: AuditResult, tests: Sequence[Retest], moved: Sequence[Change]) -> RepairOutcome:
+    """The gravest that applies. Only a cleared cue counts as repaired."""
+    relied = [test for test in tests if test.old.verdict == "relies"]
+    if coinciding(new.attributes):
+        return "cannot_validate"
+    if any(test.new.verdict == "relies" and test not in relied for test in tests):
+        return "new_shortcut"
+    if any(test.new.verdict == "relies" for test in relied):
+        return "still_relies"
+    if any(finding.code in _USELESS for finding in new.findings):
+        return "at_chance"
+    if not relied:
+        return "nothing_to_repair"
+    if all(test.new.verdict == "no_reliance" for test in relied):
+        return "repaired"
+    gains = {change.condition: change.difference for change in moved}
+    proofs = [gains.get(_reversed(test.name)) for test in relied]
+    return "improved" if all(gain and gain.low > 0 for gain in proofs) else "unproven"
+
+
+def _conditions(result: AuditResult) -> dict[str, Performance | None]:
+    found: dict[str, Performance | None] = {AS_GIVEN: result.baseline}
+    for cue in result.cues:
+        found |= {f"without {named(cue.name)}": cue.without_cue, _reversed(cue.name): cue.reversed}
+    found["without any cue"] = result.together.without_cue if result.together else None
+    return found | {f"on {named(each.name)}": each for each in result.external}
+
+
+def _reversed(cue: str) -> str:
+    return f"with {named(cue)} reversed"
+
+
+def _state(evidence: Evidence) -> CueState:
+    sizes = [abs(test.standard_effect.value) for test in evidence.tests]
+    state = CueState(verdict=evidence.verdict, reliance=max(sizes, default=None))
+    if isinstance(evidence, CueResult):
+        return state.changed(reversed=evidence.reversed, worst_group=evidence.worst_group)
+    return state

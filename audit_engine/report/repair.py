@@ -1,0 +1,256 @@
+"""The sections of a repair's report, and of a collection plan's."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+from audit_engine.report import charts
+from audit_engine.report import repair_sentences as words
+from audit_engine.report.blocks import (
+    Block,
+    Callout,
+    Cell,
+    Chart,
+    Facts,
+    Heading,
+    Picture,
+    Pictures,
+    Section,
+    Table,
+    Text,
+)
+from audit_engine.report.numbers import (
+    NONE,
+    capitalised,
+    counted,
+    joined,
+    named,
+    percent,
+    points_cell,
+    rate_cell,
+)
+from audit_engine.report.sections import numbered
+from audit_engine.report.sentences import SHORT_VERDICTS, SYNTHETIC
+from audit_engine.result import CueGroup, CueState, DataFix, Finding, PlanTable, Repair, TrainingCue
+
+_ACROSS, _MOST_REQUESTS = 5, 12
+_COPIES = {
+    "balanced": "The balanced subset's files, unchanged.",
+    "removed": "Every image with the cues removed, as 8-bit PNG. Images without a cue are filled "
+    "in the same way, so that the fill says nothing of the label.",
+    "randomised": "Every image with the cues removed and then added by lot, as 8-bit PNG.",
+}
+
+
+def repair_sections(repair: Repair, *, pictures: bool = False) -> list[Section]:
+    """The summary comes first. The PDF shows no patient, so `pictures` is for the window."""
+    body = [
+        Section("Old and new", list(_old_and_new(repair))),
+        Section("How it was repaired", list(_how(repair, pictures))),
+        Section("Collection plan", list(_plan(repair.data))),
+    ]
+    return [Section("Summary", list(_summary(repair))), *numbered(body)]
+
+
+def plan_sections(fix: DataFix) -> list[Section]:
+    summary = [Text(SYNTHETIC, "note")] * fix.synthetic
+    blocks = [*summary, *_plan(fix), *_notes(fix.findings), Facts(list(_exports(fix)))]
+    return list(numbered([Section("Collection plan", blocks)]))
+
+
+def _summary(repair: Repair) -> Iterator[Block]:
+    if repair.data.synthetic:
+        yield Text(SYNTHETIC, "note")
+    lines = filter(None, [words.headline_figure(repair), words.next_step(repair)])
+    yield Callout(*words.OUTCOMES[repair.outcome], words.headline(repair), list(lines))
+    rows = [
+        [
+            Cell(capitalised(change.condition)),
+            rate_cell(change.old),
+            rate_cell(change.new),
+            points_cell(change.difference) if change.difference else Cell(NONE),
+        ]
+        for change in repair.changes
+    ]
+    title = f"Balanced accuracy on {counted(repair.new.images, 'image')}, with 95% intervals"
+    yield Table(["Images", "Old model", "New model", "Change, in points"], rows, title)
+    yield Text(
+        "These images were used neither to retrain the model nor to choose how."
+        + " Reversed: the cue is put on the wrong class." * bool(repair.changes[1:]),
+        "note",
+    )
+    shown = [
+        test
+        for test in repair.retests
+        if not test.whole_image or "relies" in (test.old.verdict, test.new.verdict)
+    ]
+    if rows := [[Cell(capitalised(t.name)), _verdict(t.old), _verdict(t.new)] for t in shown]:
+        yield Table(["Cue", "Old model", "New model"], rows, "Each cue, tested again")
+    yield from _notes(repair.findings)
+    yield Callout("caution", "Not for clinical use", "", [words.NOT_A_DEVICE])
+
+
+def _notes(findings: Sequence[Finding]) -> Iterator[Block]:
+    if findings:
+        yield Callout("caution", "Please note", "", [finding.text for finding in findings])
+
+
+def _verdict(state: CueState) -> Cell:
+    size = "" if state.reliance is None else f"moves the score {100 * state.reliance:.1f} of 100"
+    return Cell(SHORT_VERDICTS[state.verdict], size, strong=state.verdict == "relies")
+
+
+def _old_and_new(repair: Repair) -> Iterator[Block]:
+    pairs = {"The images as given": (repair.old, repair.new)}
+    for test in repair.retests:
+        if test.old.reversed and test.new.reversed:
+            pairs[f"With {named(test.name)} reversed"] = (test.old.reversed, test.new.reversed)
+    for title, sides in pairs.items():
+        conditions = list(zip(("Old model", "New model"), sides, strict=True))
+        yield Chart(partial(charts.side_by_side, conditions), f"{title}, with 95% intervals")
+    rows = [
+        [Cell(capitalised(test.name)), _group(test.old.worst_group), _group(test.new.worst_group)]
+        for test in repair.retests
+        if test.new.worst_group
+    ]
+    if rows:
+        yield Table(["Cue", "Old model", "New model"], rows, "The worst group of untouched images")
+        yield Text(
+            "A group is one class, with the cue or without it. No edit is involved, so this checks "
+            "that the new model ignores the real cue, and not only a pasted one.",
+            "note",
+        )
+    qualities = [test for test in repair.retests if test.whole_image]
+    if rows := [[Cell(capitalised(t.name)), _verdict(t.old), _verdict(t.new)] for t in qualities]:
+        yield Table(["Quality", "Old model", "New model"], rows, "What cannot be painted")
+        yield Text(
+            "Curing one shortcut can strengthen another, so these were tested again too. They also "
+            "show the disease, so only a large effect convicts.",
+            "note",
+        )
+
+
+def _group(group: CueGroup | None) -> Cell:
+    if group is None:
+        return Cell(NONE)
+    which = f"{group.label} {'with' if group.has_cue else 'without'} it"
+    return Cell(percent(group.accuracy.value), f"{which}, {counted(group.images, 'image')}")
+
+
+def _how(repair: Repair, pictures: bool) -> Iterator[Block]:
+    data = repair.data
+    images = f"{repair.trained_on:,} to learn from, and {repair.held_out:,} of other patients to "
+    images += "choose by."
+    if repair.trained_on + repair.held_out < data.images:
+        images += f" They are a sample of {data.images:,}."
+    yield Facts(
+        [
+            ("Retrained", "Every layer." if repair.fine_tuned else "The last layer only."),
+            ("Method", f"{capitalised(words.METHOD_TITLES[repair.method])}."),
+            ("Training images", images + _left_out(data)),
+            *((f"Masks for {named(cue.name)}", _masks(cue)) for cue in data.cues),
+            (
+                "New model",
+                f"{repair.model}, with its card. The full audits are in before and after.",
+            ),
+        ]
+    )
+    rows = [
+        [
+            Cell(
+                capitalised(words.METHOD_TITLES[each.method]),
+                each.unsuitable or "chosen" * (each.method == repair.method),
+                strong=each.method == repair.method,
+            ),
+            *(
+                Cell(NONE if value is None else percent(value))
+                for value in (each.worst_group, each.balanced_accuracy)
+            ),
+        ]
+        for each in repair.attempts
+    ]
+    yield Table(["Method", "Worst group", "Balanced accuracy"], rows, "On held-out training images")
+    yield Text(
+        "Each held-out image was shown with and without each cue. The old model may have learned "
+        "these images by heart, so the figures serve only to choose. Invariant risk minimisation "
+        "often loses to plain training.",
+        "note",
+    )
+    if pictures and repair.pictures:
+        captions = ("As given, with any mask ringed", "One edited version", "The other")
+        shown = [
+            Picture(*each) for row in repair.pictures for each in zip(row, captions, strict=True)
+        ]
+        yield Heading("Some of the training images")
+        yield Pictures(shown, columns=3)
+
+
+def _left_out(fix: DataFix) -> str:
+    return f" Left out, and listed in data.json: {len(fix.skipped):,}." * bool(fix.skipped)
+
+
+def _masks(cue: TrainingCue) -> str:
+    if not cue.used:
+        return "None, so this cue was not edited."
+    if cue.fixed:
+        return "One region, the same in every image."
+    text = f"It is on {counted(cue.marked, 'image')}."
+    if not cue.proposed:
+        return f"{text} The masks came with the images."
+    text += f" CueCheck proposed the masks of {cue.proposed:,}, which no person has confirmed."
+    if cue.finder_accuracy is not None:
+        text += (
+            f" It was right on {cue.finder_accuracy:.0%} of painted images kept back as a check."
+        )
+    return text
+
+
+def _plan(fix: DataFix) -> Iterator[Block]:
+    asks = [request for table in fix.plan for request in words.requests(table, fix)]
+    rest = [f"And {len(asks) - _MOST_REQUESTS} more, in plan.csv."] * (len(asks) > _MOST_REQUESTS)
+    label = "Images to collect" if asks else "Nothing to collect"
+    yield Callout(
+        "caution" if asks else "neutral",
+        label,
+        words.plan_headline(fix),
+        asks[:_MOST_REQUESTS] + rest,
+    )
+    for table in fix.plan:
+        yield from _counts(table, fix.classes)
+    if asks:
+        yield Text(
+            "The additions give every row the mix of classes that the whole set has. One new image "
+            "can count in several tables.",
+            "note",
+        )
+
+
+def _counts(table: PlanTable, classes: Sequence[str]) -> Iterator[Block]:
+    for start in range(0, len(classes), _ACROSS):
+        part = slice(start, start + _ACROSS)
+        rows = [
+            [
+                Cell(f"{capitalised(row.value)} it" if table.kind == "cue" else row.value),
+                *(
+                    Cell(f"{have:,}", f"add {more:,}" * bool(more))
+                    for have, more in zip(row.images[part], row.wanted[part], strict=True)
+                ),
+            ]
+            for row in table.rows
+        ]
+        header = [capitalised(table.name), *classes[part]]
+        yield Table(header, rows, f"Training images by class and {named(table.name)}")
+
+
+def _exports(fix: DataFix) -> Iterator[tuple[str, str]]:
+    yield "Training images", f"{fix.images:,}, none of which was changed.{_left_out(fix)}"
+    for cue in fix.cues:
+        yield f"Masks for {named(cue.name)}", _masks(cue)
+    if fix.balanced_on:
+        names = joined([named(name) for name in fix.balanced_on])
+        yield (
+            "Until there are more",
+            f"Sample weights, or a balanced subset of {counted(fix.subset_images, 'image')}, untie "
+            f"{names} from the label. Both lean hard on the few images that break the pattern.",
+        )
+    if fix.copied:
+        yield "The copy", f"{_COPIES[fix.copied]} It is in images, with labels.csv."

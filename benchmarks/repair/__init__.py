@@ -1,0 +1,1 @@
+"""Every repair method against planted shortcuts, whose true effect is known."""

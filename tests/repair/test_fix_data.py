@@ -1,0 +1,77 @@
+import csv
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from audit_engine import DataFix, InputError, fix_data
+from audit_engine.data.dataset import load_dataset
+from tests.repair.test_repair import digests
+
+
+def rows_of(file):
+    with file.open(encoding="utf-8-sig", newline="") as lines:
+        return list(csv.DictReader(lines))
+
+
+def red_rates(folder):
+    """The share of each class's images that really show the square."""
+    copy, seen = load_dataset(folder / "images", folder / "labels.csv"), {"well": [], "ill": []}
+    for case in copy.cases:
+        pixels = np.asarray(Image.open(copy.folder / case.name)).astype(int)
+        seen[case.label].append((pixels[..., 0] - pixels[..., 1]).max() > 60)
+    return {label: (len(flags), np.mean(flags)) for label, flags in seen.items()}
+
+
+def test_the_plan_says_what_to_collect_and_the_weights_balance(cuecheck, tmp_path, training):
+    code, said, _ = cuecheck(
+        "fix-data",
+        "--data",
+        training.images,
+        "--cue",
+        f"@ruler={training.masks}",
+        "--out",
+        tmp_path,
+    )
+    well, ill = (training.has_cue[training.labels == at].sum() for at in (0, 1))
+    assert code == 0
+    assert f"Add about {ill - well} well images with “@ruler”." in said
+    assert f"Add about {ill - well} ill images without “@ruler”." in said
+    assert {row["name"] for row in rows_of(tmp_path / "plan.csv")} == {"'@ruler"}
+    cued = dict(zip(training.names, training.has_cue, strict=True))
+    totals = {"well": 0, "ill": 0}
+    for row in rows_of(tmp_path / "weights.csv"):
+        totals[row["label"]] += float(row["weight"]) * cued[row["image"]]
+    assert totals["well"] == pytest.approx(totals["ill"], rel=1e-4)
+    assert DataFix.load(tmp_path).subset_images == 2 * (well + 100 - ill)
+
+
+@pytest.mark.parametrize(("kind", "rate"), [("removed", 0), ("randomised", 0.5), ("balanced", 0.5)])
+def test_a_copy_loses_the_link_and_the_original_is_untouched(tmp_path, training, kind, rate):
+    before = digests(training.root)
+    options = {"data": training.images, "cues": {"square": training.masks}, "copy": kind}
+    fix = fix_data(out=tmp_path, **options)
+    for count, found in red_rates(tmp_path).values():
+        assert count == (fix.subset_images // 2 if kind == "balanced" else 100)
+        assert found == pytest.approx(rate, abs=0.12 * bool(rate))
+    assert digests(training.root) == before
+    with pytest.raises(InputError, match="already holds"):
+        fix_data(out=tmp_path, **options)
+    with pytest.raises(InputError, match="never written to"):
+        fix_data(out=training.images / "copy", **options)
+
+
+def test_a_site_with_one_class_can_only_be_mended_by_new_images(tmp_path, training):
+    rows = [
+        (n, n.split("/")[0], "North" if n.startswith("ill") else "South") for n in training.names
+    ]
+    with (table := tmp_path / "labels.csv").open("w", newline="") as file:
+        csv.writer(file).writerows([("image", "label", "Hospital"), *rows])
+    fix = fix_data(data=training.images, labels=table, out=tmp_path / "out")
+    assert fix.classes == ("ill", "well")
+    assert {row.value: row.wanted for row in fix.plan[0].rows} == {
+        "North": (0, 100),
+        "South": (100, 0),
+    }
+    assert [finding.code for finding in fix.findings] == ["cannot_balance"]
+    assert not (tmp_path / "out/weights.csv").exists()
