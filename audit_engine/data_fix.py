@@ -8,15 +8,16 @@ from audit_engine.audit_inputs import Extras
 from audit_engine.cues.cue import CueSource, load_cue
 from audit_engine.data.dataset import ALL_SPLITS, Dataset, load_dataset
 from audit_engine.data.sets import SetSource
-from audit_engine.data.splits import TRAINING
+from audit_engine.data.splits import HELD_OUT, TRAINING
 from audit_engine.files import write_atomically
 from audit_engine.inference.library import Library
 from audit_engine.inference.store import Store
 from audit_engine.models.classes import Task, task_from_labels
 from audit_engine.output import REPORT_FILE, prepare_folder
 from audit_engine.progress import Progress
-from audit_engine.repair.exports import check_copy_folder, export
+from audit_engine.repair.exports import check_folder, export
 from audit_engine.repair.marking import Painted, completed
+from audit_engine.repair.overlap import kept_apart
 from audit_engine.repair.recipe import Recipe
 from audit_engine.repair.training_set import TrainingSet
 from audit_engine.result import DATA_FIX_FILE, HOME, DataFix
@@ -36,7 +37,7 @@ def fix_folder(
 ) -> DataFix:
     """Of a folder with several parts, it takes the training part unless another is named."""
     listing, reading, fixing = progress.split((_READING, 1), (_READING, 2), ("", 10))
-    _prepare(out, copy, [source.folder], recipe.masks)
+    _prepare(out, copy, [source], recipe.masks)
     rules = settings.labels
     dataset = load_dataset(
         source.folder, source.table, listing, rules=rules.changed(split=rules.split or ALL_SPLITS)
@@ -48,6 +49,9 @@ def fix_folder(
     task = task_from_labels(dataset, rules)
     with Store(lasting=settings.cache) as store:
         training = readable(task.labelled(dataset), task, recipe, store, reading)
+        if held := sum(case.split in HELD_OUT for case in training.dataset.cases):
+            text = f"Images filed as test or validation data were taken as training data: {held:,}."
+            training = training.noting("held_out_images", "images", text)
         return _fix(with_masks(training, recipe.masks), (), copy, settings, out, fixing)
 
 
@@ -63,13 +67,19 @@ def fix_beside(
     progress: Progress,
 ) -> DataFix:
     """For the training images of an audit, whose own masks show what each cue looks like."""
-    reading, fixing = progress.split((_READING, 3), ("", 10))
-    _prepare(out, copy, [home.folder, source.folder], [*extras.cues, *recipe.masks])
+    reading, comparing, fixing = progress.split((_READING, 2), (_READING, 1), ("", 10))
+    _prepare(
+        out,
+        copy,
+        [source, SetSource(HOME, home.folder, home.table), *extras.external],
+        [*extras.cues, *recipe.masks],
+    )
     with Store(lasting=settings.cache) as store:
         training = read_training(source, home, task, recipe, store, reading)
-        training = with_masks(training, recipe.masks, extras.cues, {HOME: home})
         library = Library(home, store)
-        painted = [(library, load_cue(cue, home)) for cue in extras.cues]
+        training = kept_apart(training, {HOME: library}, leave_out=True, progress=comparing)
+        training = with_masks(training, recipe.masks, extras.cues, {HOME: library.dataset})
+        painted = [(library, load_cue(cue, library.dataset)) for cue in extras.cues]
         return _fix(training, painted, copy, settings, out, fixing, synthetic=extras.synthetic)
 
 
@@ -82,12 +92,12 @@ def write_data_fix(fix: DataFix, out: Path, settings: Settings) -> None:
 
 
 def _prepare(
-    out: Path | None, copy: CopyKind | None, folders: Sequence[Path], masks: Sequence[CueSource]
+    out: Path | None, copy: CopyKind | None, sets: Sequence[SetSource], masks: Sequence[CueSource]
 ) -> None:
     if out:
-        prepare_folder(out, inputs=[*folders, *(each.path for each in masks if each.path)])
-        if copy:
-            check_copy_folder(out)
+        folders = [*(each.folder for each in sets), *(each.path for each in masks if each.path)]
+        prepare_folder(out, inputs=folders)
+        check_folder(out, copy, [each.table for each in sets])
 
 
 def _fix(

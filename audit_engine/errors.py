@@ -29,6 +29,10 @@ class OverlapError(InputError):
     """Some training images are audited too. Leaving them out of the training would mend it."""
 
 
+class MapError(Exception):
+    """An attribution map failed, perhaps only for lack of memory. The verdicts stand without it."""
+
+
 def first_line(error: BaseException) -> str:
     """Keras and transformers follow their message with a long dump."""
     return str(error).partition("\n")[0][:300] or last_line(error)

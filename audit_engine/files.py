@@ -3,6 +3,7 @@
 import itertools
 import os
 import uuid
+from collections.abc import Iterable
 from pathlib import Path
 
 from audit_engine.errors import InputError, os_reason
@@ -59,3 +60,13 @@ def _sync_folder(folder: Path) -> None:
             os.fsync(descriptor)
         finally:
             os.close(descriptor)
+
+
+def refuse_to_replace(folder: Path, names: Iterable[str], *, unless: str = "") -> None:
+    """`unless` is a file that shows the folder to hold CueCheck's own earlier output."""
+    found = [name for name in names if (folder / name).exists()]
+    if found and not (unless and (folder / unless).is_file()):
+        raise InputError(
+            f"{folder} already holds {found[0]}, which would be replaced.",
+            "Choose a new output folder.",
+        )

@@ -11,7 +11,7 @@ from audit_engine.audit_inputs import AuditInputs
 from audit_engine.data.sets import SetSource
 from audit_engine.data_fix import fix_beside, write_data_fix
 from audit_engine.errors import InputError, UntrainableError
-from audit_engine.files import write_atomically
+from audit_engine.files import refuse_to_replace, write_atomically
 from audit_engine.inference.library import Library
 from audit_engine.inference.store import Store
 from audit_engine.material import read_material
@@ -22,17 +22,17 @@ from audit_engine.preparation import prepare
 from audit_engine.progress import Progress
 from audit_engine.ranking.from_audits import Audited
 from audit_engine.repair import side_by_side
-from audit_engine.repair.exports import export
+from audit_engine.repair.exports import check_folder, export
 from audit_engine.repair.held_out import check_classes
 from audit_engine.repair.marking import Painted, completed
 from audit_engine.repair.notes import repair_findings
 from audit_engine.repair.overlap import kept_apart
 from audit_engine.repair.recipe import Recipe
 from audit_engine.repair.retraining import Retrainer
-from audit_engine.repair.saving import STEM
+from audit_engine.repair.saving import SAVED_NAMES, STEM
 from audit_engine.repair.training_set import TrainingSet
 from audit_engine.repair.versions import Editor, Versions
-from audit_engine.result import AFTER, BEFORE, DATA_FOLDER, HOME, REPAIR_FILE, Repair
+from audit_engine.result import AFTER, BEFORE, DATA_FOLDER, HOME, REPAIR_FILE, RESULT_FILE, Repair
 from audit_engine.settings import Settings
 from audit_engine.training_material import read_training, with_masks
 from audit_engine.version import VERSION
@@ -144,8 +144,14 @@ def _prepare(out: Path, inputs: AuditInputs, recipe: Recipe) -> None:
                 "Choose another output folder.",
             )
         folders.append(Path(place))
-    for folder in (out, out / BEFORE, out / AFTER, out / DATA_FOLDER):
-        prepare_folder(folder, inputs=folders, create=folder == out)
+    for name in (BEFORE, AFTER, DATA_FOLDER, PICTURE_FOLDER):
+        prepare_folder(out / name, inputs=folders, create=False)
+    refuse_to_replace(
+        out, (REPORT_FILE, REPAIR_FILE, *SAVED_NAMES), unless=f"{BEFORE}/{RESULT_FILE}"
+    )
+    sets = (*inputs.extras.external, inputs.extras.training)
+    check_folder(out / DATA_FOLDER, None, [inputs.dataset.table, *(s.table for s in sets if s)])
+    prepare_folder(out, inputs=folders)
 
 
 def _training_set(

@@ -8,6 +8,7 @@ from audit_engine.cues.cue import CueSource, load_cue
 from audit_engine.cues.matching import EVERY_FILE
 from audit_engine.data.dataset import Dataset
 from audit_engine.data.sets import SetSource, load_training, naming
+from audit_engine.data.splits import TRAINING
 from audit_engine.inference.library import Library
 from audit_engine.inference.store import Store
 from audit_engine.material import cue_in, shares_of
@@ -48,7 +49,10 @@ def with_masks(
     """Each cue's own masks, or else any for these images among those of the audited `sets`."""
     dataset, given = training.dataset, {plain(source.name): source for source in own}
     others = {**(sets or {}), TRAINING_SET: dataset}
-    share = shares_of(others.pop(HOME), others)[TRAINING_SET] if sets else EVERY_FILE
+    share = EVERY_FILE
+    if sets:  # The audited folder's other parts may be these very images.
+        share = shares_of(replace(others.pop(HOME), other_splits=()), others)[TRAINING_SET]
+        share = replace(share, own_folders=share.own_folders | set(TRAINING))
     with naming(TRAINING_SET):
         cues = [
             load_cue(replace(mine, name=source.name), dataset)

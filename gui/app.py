@@ -7,6 +7,7 @@ from types import TracebackType
 
 from PySide6.QtWidgets import QApplication
 
+from audit_engine import launcher
 from audit_engine.worker.messages import Failure
 
 from . import theme
@@ -15,13 +16,14 @@ from .main_window import MainWindow
 
 def run(project: Path | None) -> None:
     app = QApplication(["CueCheck"])
+    app.setDesktopFileName(launcher.NAME)
     theme.follow_system(app)
     window = MainWindow()
 
     def show_error(_kind: object, error: BaseException, _trace: TracebackType | None) -> None:
         """Qt carries on after an error in a slot, so without this nobody would see it."""
         traceback.print_exception(error)
-        window.notice.fail(Failure.of(error))
+        window.report(Failure.of(error))
 
     sys.excepthook = show_error
     window.show()

@@ -8,6 +8,7 @@ from PySide6.QtGui import QCloseEvent
 from PySide6.QtWidgets import QStackedWidget, QWidget
 
 from audit_engine.errors import InputError
+from audit_engine.project import places
 from audit_engine.project.project import Project, is_vacant
 from audit_engine.worker.messages import Failure
 
@@ -17,6 +18,7 @@ from .session import Session
 from .supervisor import Supervisor
 from .widgets.basic import column
 from .widgets.dialogs import confirm
+from .widgets.error_dialog import ErrorDialog
 from .widgets.notice import Notice
 from .workspace import Workspace
 
@@ -49,6 +51,7 @@ class MainWindow(QWidget):
             return
         self.notice.hide()
         self._start.demo_job.stop()
+        places.note_opened(project)
         session = Session(project, self.worker, self)
         session.failed.connect(lambda failure: self.notice.fail(failure, ("Retry", self._resave)))
         session.saved.connect(self.notice.hide)
@@ -57,6 +60,13 @@ class MainWindow(QWidget):
         self._stack.setCurrentWidget(self.workspace)
         self.workspace.setFocus()
         self.setWindowTitle(f"{project.folder.name} – CueCheck")
+
+    def report(self, failure: Failure) -> None:
+        """One dialog at a time, since a fault in drawing would otherwise open them without end."""
+        if failure.details and not self.findChildren(ErrorDialog):
+            ErrorDialog(self, failure)
+        else:
+            self.notice.fail(failure)
 
     def closeEvent(self, event: QCloseEvent) -> None:
         def close_for_good() -> None:
@@ -105,6 +115,8 @@ class MainWindow(QWidget):
         workspace, self.workspace = self.workspace, None
         self._stack.setCurrentWidget(self._start)  # Hiding the canvas saves a stroke in progress.
         workspace.session.close()
+        places.discard_if_blank(workspace.session.project)
+        self._start.list_projects()
         self._stack.removeWidget(workspace)
         workspace.deleteLater()
         workspace.session.deleteLater()

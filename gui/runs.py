@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 
 class Runs(QObject):
+    started = Signal()
     progressed = Signal(str, float)
     finished = Signal()
 
@@ -76,6 +77,7 @@ class Runs(QObject):
         session = self._session
         if not self.running and not session.inputs.obstacle and session.flush():
             self.failure, self.first_results = None, []
+            self.started.emit()
             self._ticket = session.worker.submit(
                 Ticket(job, done, self._failed, self.progressed.emit, self._heard)
             )

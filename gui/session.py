@@ -61,6 +61,11 @@ class Session(QObject):
     def active_cue(self) -> CueEntry | None:
         return self.cue(self.state.view.cue)
 
+    @property
+    def painted_cues(self) -> list[CueEntry]:
+        cues = (cue for cue in self.state.cues if cue.kind != "anatomy")
+        return [cue for cue in cues if self.marks.counts(cue, self.inputs.position)["marked"]]
+
     def export_folder(self, inside: Path, name: str) -> Path:
         """A new folder, and never one among the images. Raises InputError."""
         sets = (entry.data for entry in self.inputs.other_sets.entries)

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from PySide6.QtWidgets import QStackedWidget, QWidget
 
+from .help import PAGES, show_keys
 from .pages.audit import AuditPage
 from .pages.compare import ComparePage
 from .pages.mark import MarkPage
@@ -12,7 +13,8 @@ from .pages.repair import RepairPage
 from .pages.results import ResultsPage
 from .pages.setup import SetupPage
 from .session import Session
-from .widgets.basic import row
+from .widgets.basic import column, row
+from .widgets.notice import Notice
 from .widgets.rail import Rail
 
 
@@ -23,12 +25,20 @@ class Workspace(QWidget):
         steps = [kind(session) for kind in (SetupPage, MarkPage, AuditPage, ResultsPage)]
         extras = [RepairPage(session), ComparePage(session)]
         self._pages = [*steps, *extras]
-        self._rail = Rail([page.title for page in steps], [page.title for page in extras], leave)
+        self._rail = Rail(
+            [page.title for page in steps],
+            [page.title for page in extras],
+            leave,
+            self._toggle_help,
+        )
+        self._help = Notice(dismissable=True)
         self._stack = QStackedWidget()
         for page in self._pages:
             self._stack.addWidget(page)
             page.go_to.connect(self.go_to)
-        self.setLayout(row(self._rail, self._stack, spacing=0))
+        pages = column(self._help, self._stack, spacing=0)
+        pages.setStretch(1, 1)
+        self.setLayout(row(self._rail, pages, spacing=0))
         self._rail.chosen.connect(self.go_to)
         session.changed.connect(self._refresh)
         session.marks.changed.connect(self._refresh)
@@ -44,6 +54,8 @@ class Workspace(QWidget):
         self._stack.setCurrentIndex(step)
         self.setFocusProxy(self._pages[step])
         self.setFocus()
+        if not self._help.isHidden():
+            self._show_help()
         self.session.remember(step=min(step, RESULTS))
         self._refresh()
 
@@ -51,6 +63,15 @@ class Workspace(QWidget):
         self._pages[self._stack.currentIndex()].refresh()
         for page, step in zip(self._pages, self._rail.steps, strict=True):
             step.report(*page.status())
+
+    def _toggle_help(self) -> None:
+        self._show_help() if self._help.isHidden() else self._help.hide()
+
+    def _show_help(self) -> None:
+        title = self._pages[self._stack.currentIndex()].title
+        self._help.say(
+            "neutral", f"Help: {title}", PAGES[title], ("Keys…", lambda: show_keys(self))
+        )
 
     def _show_results(self) -> None:
         """Only for someone who is waiting, not for someone who has gone back to painting."""

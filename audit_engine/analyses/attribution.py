@@ -11,6 +11,7 @@ from audit_engine.analyses.study import Study
 from audit_engine.arrays import Floats, Ints, Pixels
 from audit_engine.card import InputSpec
 from audit_engine.cues.cue import Cue
+from audit_engine.errors import MapError
 from audit_engine.inference.engine import Engine
 from audit_engine.inference.keys import key_of
 from audit_engine.models.preprocess import mask_view, model_view
@@ -97,7 +98,10 @@ def _explain(
         study.library.key(s.image, target) for s, (_, target) in zip(subjects, cases, strict=True)
     ]
     key = key_of(engine.identity, method, asked, study.settings.seed) if engine.identity else None
-    found = np.load(io.BytesIO(study.library.store.remember(key, work_out)))
+    try:
+        found = np.load(io.BytesIO(study.library.store.remember(key, work_out)))
+    except MapError as error:  # Not cached, since it may pass.
+        return MapMethodResult(method=method, unavailable=str(error)), []
     if "unavailable" in found:
         return MapMethodResult(method=method, unavailable=str(found["unavailable"])), []
     maps = list(found["maps"].astype(np.float64))

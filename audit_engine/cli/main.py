@@ -12,6 +12,7 @@ from audit_engine.cli.cache import cache
 from audit_engine.cli.closed import export_edits, import_scores
 from audit_engine.cli.compare import compare
 from audit_engine.cli.demo import demo
+from audit_engine.cli.launcher import launcher
 from audit_engine.cli.repair import fix_data, repair
 from audit_engine.cli.repeat import repeat
 from audit_engine.cli.report import report
@@ -29,6 +30,7 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "fix-data": fix_data,
     "report": report,
     "cache": cache,
+    "launcher": launcher,
     "repeat": repeat,
     "suggest": suggest,
     "export-edits": export_edits,

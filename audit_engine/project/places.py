@@ -1,11 +1,26 @@
-"""Where projects are kept unless the user chooses otherwise."""
+"""Where projects are kept unless the user chooses otherwise, and which were opened lately."""
 
+import contextlib
+import shutil
+from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
 
-from audit_engine.files import unused_folder
+from audit_engine.errors import InputError
+from audit_engine.files import unused_folder, write_atomically
 from audit_engine.home import home
-from audit_engine.project.project import PROJECT_FILE
+from audit_engine.project.project import PROJECT_FILE, Project
+from audit_engine.project.state import ProjectState
+
+_ELSEWHERE, _MOST_ELSEWHERE = "recent-projects.txt", 20
+
+
+@dataclass(frozen=True)
+class Recent:
+    folder: Path
+    changed: date
+    state: ProjectState | None
+    """None where it cannot be read. Opening it then says why."""
 
 
 def projects_folder() -> Path:
@@ -20,7 +35,41 @@ def new_project_folder() -> Path:
     return unused_folder(projects_folder(), f"Audit {date.today()}")
 
 
-def saved_projects() -> list[Path]:
-    """The most recently changed first."""
-    files = projects_folder().glob(f"[!.]*/{PROJECT_FILE}")
-    return [file.parent for file in sorted(files, key=lambda file: -file.stat().st_mtime)]
+def note_opened(project: Project) -> None:
+    """So that one kept elsewhere is listed too. The list is a convenience, and may fail."""
+    if project.folder.parent != projects_folder().resolve():
+        folders = list(dict.fromkeys([project.folder, *_elsewhere()]))[:_MOST_ELSEWHERE]
+        text = "\n".join(map(str, folders)).encode(errors="surrogateescape")
+        with contextlib.suppress(InputError):
+            write_atomically(home() / _ELSEWHERE, text)
+
+
+def discard_if_blank(project: Project) -> None:
+    """A new audit in which nothing was chosen leaves no folder behind."""
+    if project.folder.parent == projects_folder().resolve() and project.folder.is_dir():
+        blank = project.state == ProjectState(view=project.state.view)
+        if blank and {file.name for file in project.folder.iterdir()} <= {PROJECT_FILE, ".lock"}:
+            shutil.rmtree(project.folder, ignore_errors=True)
+
+
+def recent_projects(most: int) -> list[Recent]:
+    """The most recently changed first. One on a drive that is not connected is not listed."""
+    times = {}
+    for folder in (*projects_folder().glob("[!.]*"), *_elsewhere()):
+        with contextlib.suppress(OSError):
+            times[folder] = (folder / PROJECT_FILE).stat().st_mtime
+    latest = sorted(times, key=times.__getitem__, reverse=True)[:most]
+    return [Recent(folder, date.fromtimestamp(times[folder]), _state(folder)) for folder in latest]
+
+
+def _state(folder: Path) -> ProjectState | None:
+    try:
+        return Project.open(folder).state
+    except InputError:
+        return None
+
+
+def _elsewhere() -> list[Path]:
+    file = home() / _ELSEWHERE
+    text = file.read_bytes().decode(errors="surrogateescape") if file.is_file() else ""
+    return [Path(line) for line in text.split("\n") if line]

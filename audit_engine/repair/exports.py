@@ -8,16 +8,19 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
+from audit_engine.analyses.anatomy import covers_the_middle
 from audit_engine.arrays import Flags, Floats, Ints
 from audit_engine.cues.edits import Chain
 from audit_engine.errors import InputError
-from audit_engine.files import read_bytes, write_atomically
+from audit_engine.files import read_bytes, refuse_to_replace, write_atomically
 from audit_engine.inference.pool import prefetched
+from audit_engine.output import REPORT_FILE
 from audit_engine.predictions import as_text, spreadsheet
 from audit_engine.progress import Progress
 from audit_engine.repair.plan import Factor, factors_of
 from audit_engine.repair.training_set import TrainingSet
 from audit_engine.repair.versions import Editor
+from audit_engine.report.numbers import named
 from audit_engine.result import DATA_FIX_FILE, DataFix
 from audit_engine.settings import CopyKind
 from audit_engine.stats.balance import balanced_subset, in_full_groups, joint_codes, sample_weights
@@ -45,6 +48,15 @@ def export(
             "No weights or subset can untie everything from the label, since some cue or site "
             "lacks a whole class. Only new images can.",
         )
+    for cue in filter(
+        covers_the_middle, training.cues if copy in ("removed", "randomised") else ()
+    ):
+        training = training.noting(
+            "cue_may_be_anatomy",
+            cue.name,
+            f"{named(cue.name)} covers the middle of the image. Look at the copy: if that region "
+            "shows the disease, the disease was edited out with it.",
+        )
     fix = DataFix(
         version=VERSION,
         created=datetime.now(UTC).isoformat(timespec="seconds"),
@@ -62,7 +74,7 @@ def export(
         return fix
     if copy:
         _copy(training, out, copy, subset if names else None, seed, progress)
-    for name in (DATA_FIX_FILE, WEIGHTS_FILE, SUBSET_FILE):
+    for name in (WEIGHTS_FILE, SUBSET_FILE):
         (out / name).unlink(missing_ok=True)
     write_atomically(out / PLAN_FILE, _plan_table(fix))
     if names:
@@ -72,11 +84,18 @@ def export(
     return fix
 
 
-def check_copy_folder(out: Path) -> None:
-    if any((out / name).exists() for name in (COPY_FOLDER, COPY_TABLE)):
-        raise InputError(
-            f"{out} already holds {COPY_FOLDER} or {COPY_TABLE}.", "Choose a new output folder."
-        )
+def check_folder(out: Path, copy: CopyKind | None, tables: Sequence[Path | None]) -> None:
+    """An earlier plan may be replaced. A copy may not, nor a table that is being read."""
+    own = (PLAN_FILE, WEIGHTS_FILE, SUBSET_FILE)
+    refuse_to_replace(out, (*own, REPORT_FILE), unless=DATA_FIX_FILE)
+    if (out / DATA_FIX_FILE).exists():
+        try:
+            DataFix.load(out)
+        except InputError:
+            refuse_to_replace(out, [DATA_FIX_FILE])
+    read = {table.resolve() for table in tables if table}
+    refuse_to_replace(out, (name for name in own if (out / name).resolve() in read))
+    refuse_to_replace(out, (COPY_FOLDER, COPY_TABLE) if copy else ())
 
 
 def _balanced_groups(

@@ -59,14 +59,17 @@ def completed(
             cue, accuracy = _with_proposals(sources, seed, part)
             proposed = int(cue.reviewed.sum()) - record.given
             record = record.changed(proposed=proposed, finder_accuracy=accuracy)
-        used = bool(cue.regions) and (cue.reviewed.all() or record.given >= _FEWEST_REVIEWED)
+        in_part = record.given >= _FEWEST_REVIEWED and cue.free.any()
+        used = bool(cue.regions) and (cue.reviewed.all() or in_part)
         records.append(record.changed(used=bool(used), marked=len(cue.regions)))
         cues += [cue] * bool(used)
         if not used or not cue.reviewed.all():
             training = training.noting("cue_not_marked", cue.name, _shortfall(records[-1], cue))
-    training = replace(training, cues=cues, marking=tuple(records))
+    training = replace(training, cues=cues)
     reviewed = np.logical_and.reduce([training.labels >= 0, *(cue.reviewed for cue in cues)])
-    return training.only(reviewed, "it has not been reviewed for every cue")
+    training = training.only(reviewed, "it has not been reviewed for every cue")
+    left = {cue.name for cue in training.cues}
+    return replace(training, marking=tuple(r.changed(used=r.name in left) for r in records))
 
 
 def _shortfall(record: TrainingCue, cue: Cue) -> str:
@@ -156,4 +159,5 @@ def _checked_finder(
         for back in kept_back
         if back
     ]
-    return finder, float(np.mean(rates))
+    one_sided = len(rates) == 1 and rates[0] >= LEAST_FINDER_ACCURACY  # It may fire on anything.
+    return finder, np.nan if one_sided else float(np.mean(rates))

@@ -4,7 +4,9 @@ from collections.abc import Iterator
 
 from audit_engine.models.classes import Task
 from audit_engine.report.numbers import named
+from audit_engine.report.repair_sentences import retest_name
 from audit_engine.result import AuditResult, Finding, Repair
+from audit_engine.stats.limits import GROSS_MARGIN
 
 _OF_THE_AUDIT = ("label_confounded", "external_shares_cue", "external_gap", "device_fallback")
 
@@ -15,20 +17,32 @@ def repair_findings(
     passed_on = (finding for finding in new.findings if finding.code in _OF_THE_AUDIT)
     return (
         *passed_on,
-        *_about_the_cues(repair, old),
+        *_about_the_cues(repair, old, new),
         *repair.data.findings,
-        *_limits(repair, task),
+        *_limits(repair, task, new.settings.threshold),
     )
 
 
-def _about_the_cues(repair: Repair, old: AuditResult) -> Iterator[Finding]:
-    retested = {test.name for test in repair.retests if test.new.verdict != "not_tested"}
-    for cue in old.cues:
-        if cue.includes_anatomy:
+def _about_the_cues(repair: Repair, old: AuditResult, new: AuditResult) -> Iterator[Finding]:
+    retested = {cue.name for cue in new.cues if cue.tests}
+    for was, now in zip(old.cues, new.cues, strict=True):
+        if was.includes_anatomy or now.includes_anatomy:
+            text = f"{named(now.name)} includes anatomy, so it was left as it is."
+            if not was.includes_anatomy:
+                text = (
+                    f"The new model uses {named(now.name)}. That is right if the region shows the "
+                    "disease, and a new shortcut if not."
+                )
+            yield Finding(code="uses_anatomy", subject=now.name, text=text)
+    for test in repair.retests:
+        before, after = test.old.reliance or 0, test.new.reliance or 0
+        if after - before >= GROSS_MARGIN and test.new.verdict != "relies":
             yield Finding(
-                code="anatomy_kept",
-                subject=cue.name,
-                text=f"{named(cue.name)} includes anatomy, so it was left as it is.",
+                code="reliance_grew",
+                subject=test.name,
+                text=f"Changing {retest_name(test)} moves the new model more than the old: by "
+                f"{100 * after:.0f} points against {100 * before:.0f}. That may be a sign of the "
+                "disease, or the next shortcut.",
             )
     for marked in repair.data.cues:
         if marked.used and marked.name not in retested:
@@ -42,12 +56,19 @@ def _about_the_cues(repair: Repair, old: AuditResult) -> Iterator[Finding]:
             yield Finding(
                 code="proposals_unchecked",
                 subject=marked.name,
-                text=f"{named(marked.name)} is painted on too few images to check CueCheck's "
-                "proposed masks against. Paint it on 15 or more.",
+                text=f"{named(marked.name)} is reviewed on too few images to check CueCheck's "
+                "proposed masks against. Paint it on 15, and record 15 as free of it.",
             )
 
 
-def _limits(repair: Repair, task: Task) -> Iterator[Finding]:
+def _limits(repair: Repair, task: Task, threshold: float) -> Iterator[Finding]:
+    if threshold != 0.5:
+        yield Finding(
+            code="own_threshold",
+            subject="model",
+            text=f"The new model is tuned to call the disease at a score of {threshold:g}, as the "
+            "old one was audited. Use it at that threshold only.",
+        )
     if repair.method == "irm":
         yield Finding(
             code="irm_caution",

@@ -11,7 +11,6 @@ from audit_engine.inference.library import Library
 from audit_engine.names import quoted
 from audit_engine.progress import Progress
 from audit_engine.repair.training_set import TrainingSet
-from audit_engine.report.numbers import counted
 from audit_engine.result import HOME, TRAINING_SET
 
 _STRAY_SHARE = 0.03
@@ -29,25 +28,27 @@ def kept_apart(
     files = {digest for library in audited.values() for digest in library.digests}
     patients = {c.patient for library in audited.values() for c in library.dataset.cases} - {""}
     same_patient = np.array([case.patient in patients for case in cases])
-    overlap = copies | same_patient
+    overlap = np.isin(training.patients, training.patients[copies | same_patient])
     certain = same_patient.any() or not files.isdisjoint(training.library.digests)
     many = len(shared) > _STRAY_SHARE * min(len(cases), len(audited[HOME].dataset))
     if overlap.all() or ((certain or many) and not leave_out):
-        raise _refusal(training, copies, same_patient & ~copies)
+        raise _refusal(training, copies, overlap & ~copies)
     if overlap.any():
         training = training.only(~overlap, "it overlaps the audited images").noting(
             "overlap_left_out",
             "images",
-            f"{counted(int(overlap.sum()), 'training image')} that show an audited image or "
-            "patient were left out. If they trained the old model, both models' figures are "
+            f"Training images of audited patients, or like audited images, were left out: "
+            f"{overlap.sum():,}. If they trained the old model, both models' figures are "
             "flattered.",
         )
-    if not any(case.patient for case in cases) or not audited[HOME].dataset.grouped_by:
+    sets = [training.dataset, *(library.dataset for library in audited.values())]
+    alike = len({dataset.grouped_by for dataset in sets}) == 1
+    if not alike or not all(case.patient for dataset in sets for case in dataset.cases):
         training = training.noting(
             "patients_unchecked",
             "images",
-            "The training and audited images do not both have patient ids. No image is in both, "
-            "but a patient could be.",
+            "Not all the training and audited images have patient ids of one kind. No image is in "
+            "both sets, but a patient could be.",
         )
     return training
 

@@ -14,8 +14,8 @@ from audit_engine.stats.association import cross_table
 from audit_engine.stats.balance import shortfall
 from audit_engine.stats.intervals import ALPHA
 
-_LEAST_SHARE = 0.05
-"""A link that fewer new images than this share of the set would undo is left alone."""
+_LEAST_SHARE = 0.15
+"""A link is left alone if no row would have to grow by this much to undo it."""
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,8 @@ def _factor(
     # One image for each patient, so that a patient with many cannot make a link alone.
     _, firsts = np.unique(training.patients, return_index=True)
     by_patient = cross_table(codes[firsts], training.labels[firsts], shape)
-    linked = bool(wanted.sum() >= _LEAST_SHARE * len(codes) and _p_value(by_patient) < ALPHA)
+    skewed = wanted.sum(axis=1) > _LEAST_SHARE * counts.sum(axis=1)
+    linked = bool(skewed.any() and _p_value(by_patient) < ALPHA)
     rows = tuple(
         PlanRow(value=value, images=have.tolist(), wanted=(more * linked).tolist())
         for value, have, more in zip(values, counts, wanted, strict=True)

@@ -20,9 +20,10 @@ from audit_engine.repair.training_set import TrainingSet
 from audit_engine.repair.versions import Versions
 from audit_engine.settings import METHOD_NAMES, MethodName, Settings
 
-_PIXELS_FOR_LAST_LAYER, _FEWEST_OF_A_CLASS = 60e6, 300
+_PIXELS_FOR_LAST_LAYER, _FEWEST_OF_A_CLASS = 50e6, 300
 _WORTH_FINE_TUNING: tuple[MethodName, ...] = ("augment", "group-dro", "plain")
-"""Each takes long, so with no method named, only the likeliest two are tried, and the control."""
+_WITH_NO_CUE: tuple[MethodName, ...] = ("group-dro", "jtt", "lff", "plain")
+"""Each takes long, so with no method named, only the likeliest are tried, and the control."""
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,7 @@ class Retrainer:
     def sample_of(self, training: TrainingSet) -> TrainingSet:
         """One layer needs only so many images, and each costs more the larger the model's input."""
         height, width = self._model.card.input.size
-        most = int(np.clip(_PIXELS_FOR_LAST_LAYER / (height * width), 1000, 4000))
+        most = int(np.clip(_PIXELS_FOR_LAST_LAYER / (height * width), 800, 4000))
         most = max(most, _FEWEST_OF_A_CLASS * len(training.classes))
         return training.sampled(most, self._settings.seed) if self._cut else training
 
@@ -76,7 +77,7 @@ class Retrainer:
         reading, learning = progress.split(
             ("Showing the model its training images", 1), ("", 0.15 if self._cut else 20)
         )
-        names = METHOD_NAMES if self._cut else _WORTH_FINE_TUNING
+        names = METHOD_NAMES if self._cut else _WORTH_FINE_TUNING if edits else _WITH_NO_CUE
         if recipe.method:  # The control costs nothing on the last layer.
             names = tuple(dict.fromkeys([recipe.method, "plain" if self._cut else recipe.method]))
         if self._cut:
@@ -90,6 +91,11 @@ class Retrainer:
             choice = choose(
                 names, recipe.method, training, versions, held, depth, settings.seed, learning
             )
+        except torch.OutOfMemoryError as error:
+            raise InputError(
+                "The graphics card has too little memory to retrain every layer of this model.",
+                "Retrain only the last layer, or set CUDA_VISIBLE_DEVICES to nothing.",
+            ) from error
         finally:
             torch.set_num_threads(threads)
         path = save(self._saver, choice.network, model.card.changed(repaired=True), out)

@@ -19,6 +19,7 @@ from audit_engine.models.load import load_classifier
 from audit_engine.models.network import main_output
 
 STEM = "repaired-model"
+SAVED_NAMES = tuple(STEM + suffix for suffix in ("", ".safetensors", ".pt", ".pt2", ".json"))
 
 Saver = Callable[[nn.Module, ModelCard, Path], Path]
 """Takes a folder to write in. Raises whatever its library does where it does not suit."""
@@ -45,9 +46,8 @@ def saver_for(classifier: Classifier) -> Saver | None:
 def save(saver: Saver, network: nn.Module, card: ModelCard, out: Path) -> Path:
     """The card goes where an audit finds it unasked."""
     try:
-        for earlier in out.glob(f"{STEM}*"):
-            if earlier.stem == STEM:
-                shutil.rmtree(earlier) if earlier.is_dir() else earlier.unlink()
+        for earlier in (out / name for name in SAVED_NAMES):
+            shutil.rmtree(earlier) if earlier.is_dir() else earlier.unlink(missing_ok=True)
         with warnings.catch_warnings(action="ignore"):
             path = saver(network, card, out)
     except (OSError, RuntimeError, safetensors.SafetensorError) as error:

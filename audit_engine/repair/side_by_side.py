@@ -6,6 +6,7 @@ from audit_engine.ranking.from_audits import Audited
 from audit_engine.ranking.standings import AS_GIVEN, paired_difference
 from audit_engine.report.data_sentences import QUALITY_NAMES, coinciding
 from audit_engine.report.numbers import named
+from audit_engine.report.sentences import is_shortcut
 from audit_engine.result import (
     AuditResult,
     Change,
@@ -16,6 +17,7 @@ from audit_engine.result import (
     RepairOutcome,
     Retest,
 )
+from audit_engine.stats.limits import GROSS_MARGIN
 
 _USELESS = ("constant_model", "classes_swapped", "at_chance")
 
@@ -36,12 +38,16 @@ def changes(old: Audited, new: Audited) -> Iterator[Change]:
 def retests(old: AuditResult, new: AuditResult) -> Iterator[Retest]:
     """A region that the model may be right to use is no shortcut, and is left to the audits."""
     for was, now in zip(old.cues, new.cues, strict=True):
-        if not (was.includes_anatomy or now.includes_anatomy):
-            yield Retest(name=now.name, old=_state(was), new=_state(now))
+        if is_shortcut(was) or not (was.includes_anatomy or now.includes_anatomy):
+            yield Retest(name=now.name, kind="cue", old=_state(was), new=_state(now))
+    anatomy = any(cue.includes_anatomy for cue in (*old.cues, *new.cues))
+    if old.together and new.together and not anatomy:
+        states = {"old": _state(old.together), "new": _state(new.together)}
+        yield Retest(name="all cues at once", kind="together", **states)
     for before, after in zip(old.whole_image, new.whole_image, strict=True):
         if before.tests or after.tests:
             name = QUALITY_NAMES[after.name]
-            yield Retest(name=name, whole_image=True, old=_state(before), new=_state(after))
+            yield Retest(name=name, kind="whole_image", old=_state(before), new=_state(after))
 
 
 def outcome(new: AuditResult, tests: Sequence[Retest], moved: Sequence[Change]) -> RepairOutcome:
@@ -60,8 +66,13 @@ def outcome(new: AuditResult, tests: Sequence[Retest], moved: Sequence[Change]) 
     if all(test.new.verdict == "no_reliance" for test in relied):
         return "repaired"
     gains = {change.condition: change.difference for change in moved}
-    proofs = [gains.get(_reversed(test.name)) for test in relied]
-    return "improved" if all(gain and gain.low > 0 for gain in proofs) else "unproven"
+
+    def is_much_reduced(test: Retest) -> bool:
+        gain, left = gains.get(_reversed(test.name)), test.new.reliance
+        small = left is not None and left <= min(GROSS_MARGIN, (test.old.reliance or 0) / 3)
+        return small and (gain is None or gain.low > 0)
+
+    return "improved" if all(map(is_much_reduced, relied)) else "unproven"
 
 
 def _conditions(result: AuditResult) -> dict[str, Performance | None]:

@@ -15,7 +15,7 @@ from audit_engine.inference.library import Library
 from audit_engine.models.classes import class_numbers
 from audit_engine.names import plain, quoted
 from audit_engine.result import Finding, TrainingCue
-from audit_engine.stats.balance import in_turns
+from audit_engine.stats.balance import in_turns, joint_codes
 
 
 @dataclass(frozen=True)
@@ -63,13 +63,13 @@ class TrainingSet:
     def only(self, kept: Flags, reason: str) -> "TrainingSet":
         """The rest are listed as skipped."""
         library = self.library.without(dict.fromkeys(np.flatnonzero(~kept).tolist(), reason))
-        return replace(self, library=library, cues=[cue.only(kept.tolist()) for cue in self.cues])
+        cues = (cue.only(kept.tolist()) for cue in self.cues)
+        return replace(self, library=library, cues=[cue for cue in cues if cue.regions])
 
     def sampled(self, most: int, seed: int) -> "TrainingSet":
-        """From each class in turn, so that a rare one is taken whole."""
-        order = in_turns(
-            self.labels, np.random.default_rng([seed, 5]).permutation(len(self.labels))
-        )
+        """From each class with and without each cue in turn, so that a rare kind is taken whole."""
+        kinds = joint_codes(len(self.labels), self.labels, *(cue.marked for cue in self.cues))
+        order = in_turns(kinds, np.random.default_rng([seed, 5]).permutation(len(kinds)))
         return self.only(np.isin(np.arange(len(order)), order[:most]), "it was not sampled")
 
     def noting(self, code: str, subject: str, text: str) -> "TrainingSet":

@@ -1,5 +1,6 @@
 """The sections of a repair's report, and of a collection plan's."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import partial
 
@@ -32,7 +33,7 @@ from audit_engine.report.sections import numbered
 from audit_engine.report.sentences import SHORT_VERDICTS, SYNTHETIC
 from audit_engine.result import CueGroup, CueState, DataFix, Finding, PlanTable, Repair, TrainingCue
 
-_ACROSS, _MOST_REQUESTS = 5, 12
+_ACROSS, _MOST_REQUESTS, _REQUESTS_IN_SUMMARY = 5, 12, 4
 _COPIES = {
     "balanced": "The balanced subset's files, unchanged.",
     "removed": "Every image with the cues removed, as 8-bit PNG. Images without a cue are filled "
@@ -81,10 +82,13 @@ def _summary(repair: Repair) -> Iterator[Block]:
     shown = [
         test
         for test in repair.retests
-        if not test.whole_image or "relies" in (test.old.verdict, test.new.verdict)
+        if test.kind != "whole_image" or "relies" in (test.old.verdict, test.new.verdict)
     ]
     if rows := [[Cell(capitalised(t.name)), _verdict(t.old), _verdict(t.new)] for t in shown]:
         yield Table(["Cue", "Old model", "New model"], rows, "Each cue, tested again")
+    if asks := [ask for table in repair.data.plan for ask in words.requests(table, repair.data)]:
+        yield Heading("The lasting cure is better training data")
+        yield from (Text(ask, "bullet") for ask in asks[:_REQUESTS_IN_SUMMARY])
     yield from _notes(repair.findings)
     yield Callout("caution", "Not for clinical use", "", [words.NOT_A_DEVICE])
 
@@ -119,7 +123,7 @@ def _old_and_new(repair: Repair) -> Iterator[Block]:
             "that the new model ignores the real cue, and not only a pasted one.",
             "note",
         )
-    qualities = [test for test in repair.retests if test.whole_image]
+    qualities = [test for test in repair.retests if test.kind == "whole_image"]
     if rows := [[Cell(capitalised(t.name)), _verdict(t.old), _verdict(t.new)] for t in qualities]:
         yield Table(["Quality", "Old model", "New model"], rows, "What cannot be painted")
         yield Text(
@@ -138,8 +142,7 @@ def _group(group: CueGroup | None) -> Cell:
 
 def _how(repair: Repair, pictures: bool) -> Iterator[Block]:
     data = repair.data
-    images = f"{repair.trained_on:,} to learn from, and {repair.held_out:,} of other patients to "
-    images += "choose by."
+    images = f"{repair.trained_on:,} to learn from, and {repair.held_out:,} others to choose by."
     if repair.trained_on + repair.held_out < data.images:
         images += f" They are a sample of {data.images:,}."
     yield Facts(
@@ -150,7 +153,7 @@ def _how(repair: Repair, pictures: bool) -> Iterator[Block]:
             *((f"Masks for {named(cue.name)}", _masks(cue)) for cue in data.cues),
             (
                 "New model",
-                f"{repair.model}, with its card. The full audits are in before and after.",
+                f"{repair.model}, with its card.",
             ),
         ]
     )
@@ -170,9 +173,10 @@ def _how(repair: Repair, pictures: bool) -> Iterator[Block]:
     ]
     yield Table(["Method", "Worst group", "Balanced accuracy"], rows, "On held-out training images")
     yield Text(
-        "Each held-out image was shown with and without each cue. The old model may have learned "
-        "these images by heart, so the figures serve only to choose. Invariant risk minimisation "
-        "often loses to plain training.",
+        "Each held-out image was shown with and without each cue. "
+        * any(c.used for c in data.cues)
+        + "The old model may have learned these images by heart, so the figures serve only to "
+        "choose. Invariant risk minimisation often loses to plain training.",
         "note",
     )
     if pictures and repair.pictures:
@@ -185,7 +189,8 @@ def _how(repair: Repair, pictures: bool) -> Iterator[Block]:
 
 
 def _left_out(fix: DataFix) -> str:
-    return f" Left out, and listed in data.json: {len(fix.skipped):,}." * bool(fix.skipped)
+    reasons = Counter(item.reason for item in fix.skipped).most_common(4)
+    return "".join(f" Left out because {reason}: {count:,}." for reason, count in reasons)
 
 
 def _masks(cue: TrainingCue) -> str:
@@ -206,7 +211,7 @@ def _masks(cue: TrainingCue) -> str:
 
 def _plan(fix: DataFix) -> Iterator[Block]:
     asks = [request for table in fix.plan for request in words.requests(table, fix)]
-    rest = [f"And {len(asks) - _MOST_REQUESTS} more, in plan.csv."] * (len(asks) > _MOST_REQUESTS)
+    rest = [f"And {len(asks) - _MOST_REQUESTS} more, in the tables."] * (len(asks) > _MOST_REQUESTS)
     label = "Images to collect" if asks else "Nothing to collect"
     yield Callout(
         "caution" if asks else "neutral",
@@ -253,4 +258,4 @@ def _exports(fix: DataFix) -> Iterator[tuple[str, str]]:
             f"{names} from the label. Both lean hard on the few images that break the pattern.",
         )
     if fix.copied:
-        yield "The copy", f"{_COPIES[fix.copied]} It is in images, with labels.csv."
+        yield "The copy", f"{_COPIES[fix.copied]} It is in the folder “images”, with labels.csv."

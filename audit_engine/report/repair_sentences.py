@@ -31,25 +31,25 @@ NOT_A_DEVICE = (
 
 
 def retest_name(test: Retest) -> str:
-    return f"the {test.name}" if test.whole_image else named(test.name)
+    return {"cue": named(test.name), "whole_image": f"the {test.name}"}.get(test.kind, test.name)
 
 
 def headline(repair: Repair) -> str:
     def names(tests: list[Retest]) -> str:
-        return joined([retest_name(test) for test in tests])
+        single = [test for test in tests if test.kind != "together"]
+        return joined([retest_name(test) for test in single or tests])
 
     relied = [test for test in repair.retests if test.old.verdict == "relies"]
     relies = [test for test in repair.retests if test.new.verdict == "relies"]
     return {
         "repaired": f"The old model relied on {names(relied)}. In the new one, no such effect was "
         "found.",
-        "improved": f"The new model leans far less on {names(relied)}, but a small effect cannot "
-        "be ruled out.",
+        "improved": f"The new model leans far less on {names(relied)}, but was not cleared.",
         "unproven": f"The audit cannot tell whether the new model still relies on {names(relied)}.",
         "still_relies": f"The new model still relies on {names(relies)}.",
         "new_shortcut": f"The new model relies on {names([t for t in relies if t not in relied])}, "
         "which the old one was not shown to.",
-        "at_chance": "Without its shortcut, the model is not clearly better than guessing.",
+        "at_chance": "The new model is not clearly better than guessing.",
         "cannot_validate": "These images cannot show whether the repair worked.",
         "nothing_to_repair": "The old model was not shown to rely on any cue, so there is no "
         "repair to prove.",
@@ -65,20 +65,26 @@ def headline_figure(repair: Repair) -> str:
     if given.new.value > given.old.value:
         return f"Balanced accuracy on the images as given rose from {old} to {new}."
     text = f"The headline fell: balanced accuracy on the images as given went from {old} to {new}."
-    if repair.outcome in ("repaired", "improved", "at_chance") and any(
-        test.old.verdict == "relies" for test in repair.retests
-    ):
-        return f"{text} The lower number is the honest one: the higher came from the shortcut."
+    cue_free = (each.difference for each in repair.changes if each.condition.startswith("without"))
+    if any(change and change.high < 0 for change in cue_free):
+        return f"{text} Retraining itself cost accuracy: the old model is better without the cue."
+    relied = any(test.old.verdict == "relies" for test in repair.retests)
+    if relied and repair.outcome in ("repaired", "improved", "at_chance"):
+        clear = given.difference and given.difference.high < 0
+        why = (
+            "the higher came from the shortcut" if clear else "though so small a fall may be chance"
+        )
+        return f"{text} The lower number is the honest one{':' if clear else ','} {why}."
     if repair.outcome in ("still_relies", "new_shortcut", "unproven"):
         return f"{text} The lower number is the more honest one, and may still flatter the model."
     return text
 
 
 def next_step(repair: Repair) -> str:
-    if repair.outcome in ("still_relies", "new_shortcut", "unproven"):
+    if repair.outcome in ("still_relies", "new_shortcut", "unproven", "at_chance"):
         deeper = "" if repair.fine_tuned else "Retraining every layer may do better. "
         return f"{deeper}The surest cure is better training data: see the collection plan."
-    if repair.outcome in ("at_chance", "cannot_validate"):
+    if repair.outcome == "cannot_validate":
         return "Only better data can help: see the collection plan."
     return ""
 

@@ -113,7 +113,7 @@ class CueState(Record):
 
 class Retest(Record):
     name: str
-    whole_image: bool = False
+    kind: Literal["cue", "together", "whole_image"]
     old: CueState
     new: CueState
 

@@ -34,6 +34,7 @@ class AuditPage(Page):
         self._options = Options(session)
         self._toggle = button("Show options", self._toggle_options, "link")
         self._options.hide()
+        session.runs.started.connect(self._progress.begin)
         session.runs.progressed.connect(self._progress.advance)
         parts = (
             self._plan,
@@ -108,7 +109,6 @@ class AuditPage(Page):
     def _begin(self) -> None:
         self._options.commit()
         self.setFocus()  # The button is about to go, and must not pass Enter on to Cancel.
-        self._progress.begin()
 
     def _toggle_options(self) -> None:
         self._options.setVisible(self._options.isHidden())

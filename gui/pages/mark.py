@@ -102,7 +102,7 @@ class MarkPage(Page):
     def status(self) -> tuple[str, bool]:
         session = self.session
         cues = [cue for cue in session.state.cues if cue.kind != "anatomy"]
-        painted = [c for c in cues if session.marks.counts(c, session.inputs.position)["marked"]]
+        painted = session.painted_cues
         if not painted:
             return "Paint what you suspect", False
         if len(cues) == 1:

@@ -5,6 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from PySide6.QtGui import QShowEvent
+from PySide6.QtWidgets import QComboBox
 
 from audit_engine.data.dataset import Dataset
 from audit_engine.repeat_outcome import RepeatOutcome
@@ -55,8 +56,16 @@ class ResultsPage(Page):
         self._job.changed.connect(session.changed)
         self._fix = button("Fix the shortcut", lambda: self.go_to.emit(REPAIR))
         self._view = ReportView()
+        self._runs = QComboBox(sizeAdjustPolicy=QComboBox.SizeAdjustPolicy.AdjustToContents)
+        self._runs.setAccessibleName("Which audit")
+        self._runs.activated.connect(self.refresh)
         header = row(
-            label("Results", "title", wrap=False), STRETCH, self._fix, self._repeat, self._export
+            label("Results", "title", wrap=False),
+            self._runs,
+            STRETCH,
+            self._fix,
+            self._repeat,
+            self._export,
         )
         self.lay_out(header, self._state, self._outcome, self._job, filling(self._view))
 
@@ -64,7 +73,8 @@ class ResultsPage(Page):
         runs = self.session.runs
         if runs.latest is None:
             return "None yet", False
-        if self._report and self._report.result.sampled_from and not runs.out_of_date:
+        shown = self._report.result if self._report and self._report.folder == runs.latest else None
+        if shown and shown.sampled_from and not runs.out_of_date:
             return "Quick look only", False
         return ("Out of date", False) if runs.out_of_date else ("Ready to export", True)
 
@@ -72,9 +82,9 @@ class ResultsPage(Page):
         runs = self.session.runs
         # Pictures are withheld from the export only.
         options = self.session.state.settings.report.changed(pictures=True, hidden_pictures=())
-        if runs.latest and (runs.latest, options) != self._wanted:
-            self._wanted = (runs.latest, options)
-            if self._report and self._report.folder != runs.latest:
+        if (run := self._chosen_run()) and (run, options) != self._wanted:
+            self._wanted = (run, options)
+            if self._report and self._report.folder != run:
                 self._report = None
                 self._outcome.hide()
             work = partial(_load, *self._wanted)
@@ -86,6 +96,9 @@ class ResultsPage(Page):
             )
         elif runs.latest is None:
             self._state.say("neutral", "There are no results yet.", "Run the audit first.", audit)
+        elif run != runs.latest:
+            latest = ("Show the latest", self._show_latest)
+            self._state.say("caution", "This is an earlier audit.", "", latest)
         elif runs.out_of_date:
             why = "The marks, model, images or options have changed since. Run the audit again."
             self._state.say("caution", "These results are out of date.", why, audit)
@@ -97,6 +110,20 @@ class ResultsPage(Page):
         self._repeat.setEnabled(ready and not runs.running and not self._job.busy)
         cues = self._report.result.cues if self._report else ()
         self._fix.setVisible(any(map(is_shortcut, cues)))
+
+    def _chosen_run(self) -> Path | None:
+        """A new audit is always shown, whichever was chosen before."""
+        if self._runs.itemData(0) != self.session.runs.latest:
+            self._runs.clear()
+            for run in reversed(self.session.project.runs()):
+                self._runs.addItem(_run_name(run), run)
+        self._runs.setVisible(self._runs.count() > 1)
+        chosen: Path | None = self._runs.currentData()
+        return chosen
+
+    def _show_latest(self) -> None:
+        self._runs.setCurrentIndex(0)
+        self.refresh()
 
     def showEvent(self, _event: QShowEvent) -> None:
         self.session.runs.check_files()
@@ -144,6 +171,11 @@ class ResultsPage(Page):
         if self._report:
             dialog = ExportDialog(self, self.session, self._report.folder, self._report.result)
             dialog.saved.connect(self._outcome.saved)
+
+
+def _run_name(run: Path) -> str:
+    number, _, day = run.name.partition("_")
+    return f"Audit {number.lstrip('0')}, {day}"
 
 
 def _load(folder: Path, options: ReportOptions) -> _Report:

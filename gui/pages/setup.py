@@ -10,7 +10,7 @@ from audit_engine.report.numbers import counted
 
 from ..session import Session
 from ..widgets.basic import STRETCH, button, column, label, row, scrolling
-from .page import MARK, Page
+from .page import AUDIT, MARK, Page
 from .setup_first_look import FirstLookPanel
 from .setup_images import ImagesPanel
 from .setup_model import ModelPanel
@@ -27,11 +27,12 @@ class SetupPage(Page):
         self._look = FirstLookPanel(session, self._model.describe, self._images.match_classes)
         self._others = OtherSetsPanel(session)
         self._next = button("Next: mark what you suspect", lambda: self.go_to.emit(MARK), "primary")
+        self._skip = button("Run the audit now", self._run_now)
         pair = row(spacing=14)
         for panel in (self._model, self._images):
             pair.addWidget(panel, 1)
         where = label(f"This project is kept in {session.project.folder}", "note")
-        footer = row(where, self._next)
+        footer = row(where, self._skip, self._next)
         footer.setStretch(0, 1)
         body = scrolling(column(pair, self._look, self._others, STRETCH, spacing=14))
         self.lay_out(label("Set up", "title"), body, footer)
@@ -45,6 +46,13 @@ class SetupPage(Page):
         for panel in (self._model, self._images, self._look, self._others):
             panel.refresh()
         self._next.setEnabled(self.session.inputs.dataset is not None)
+        session = self.session
+        waiting = session.runs.running or session.state.closed or session.inputs.obstacle
+        self._skip.setVisible(bool(session.painted_cues) and not waiting)
+
+    def _run_now(self) -> None:
+        self.go_to.emit(AUDIT)
+        self.session.runs.start()
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
         if any(url.isLocalFile() for url in event.mimeData().urls()):

@@ -4,21 +4,26 @@ from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import Qt, Signal
-from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QFrame, QLabel, QPushButton, QWidget
 
+from audit_engine import launcher
+from audit_engine.errors import InputError
+from audit_engine.models.hub import display_name
 from audit_engine.project import places
 from audit_engine.project.project import PROJECT_FILE
+from audit_engine.project.state import ProjectState
+from audit_engine.report.numbers import clipped
+from audit_engine.version import VERSION
 from audit_engine.worker.messages import BuildDemo, Failure
 
 from .. import theme
 from ..supervisor import Supervisor
-from ..widgets.basic import STRETCH, button, clear, column, frame, holder, label, row
+from ..widgets.basic import STRETCH, button, clear, column, frame, holder, label, row, tooltip
 from ..widgets.dialogs import choose_folder
 from ..widgets.job_panel import JobPanel
 from ..widgets.notice import Notice
 
-_RECENT = 4
+_RECENT = 5
 
 
 class StartPage(QWidget):
@@ -28,7 +33,9 @@ class StartPage(QWidget):
     def __init__(self, worker: Supervisor) -> None:
         super().__init__()
         self.demo_job, self._notice = JobPanel(worker), Notice()
-        self._recent = row(spacing=18)
+        self._recent = column(spacing=4)
+        self._launcher = button("Add CueCheck to my applications", self._add_launcher, "link")
+        self._launcher.setHidden(launcher.launcher_path().exists())
         logo = QLabel(pixmap=theme.icon("app").pixmap(64, 64))
         name = column(
             label("CueCheck", "hero"),
@@ -64,20 +71,42 @@ class StartPage(QWidget):
             "leaves this computer."
         )
         parts = (heading, intro, self._choices, self.demo_job, self._notice, self._recent)
-        sheet = holder(column(STRETCH, *parts, STRETCH, STRETCH, spacing=20))
+        footer = row(
+            label(f"Version {VERSION}. Not a medical device.", "note", wrap=False),
+            STRETCH,
+            self._launcher,
+        )
+        sheet = holder(column(STRETCH, *parts, STRETCH, STRETCH, footer, spacing=18))
         sheet.setFixedWidth(820)
         layout = row()
         layout.addWidget(sheet, 0, Qt.AlignmentFlag.AlignHCenter)
-        layout.setContentsMargins(20, 60, 20, 20)
+        layout.setContentsMargins(20, 20, 20, 16)
         self.setLayout(layout)
+        self.list_projects()
 
-    def showEvent(self, _event: QShowEvent) -> None:
+    def list_projects(self) -> None:
         clear(self._recent)
-        if projects := places.saved_projects()[:_RECENT]:
-            self._recent.addWidget(label("Recent:", "muted", wrap=False))
-        for folder in projects:
-            self._recent.addWidget(button(folder.name, partial(self.chosen.emit, folder), "link"))
-        self._recent.addStretch(1)
+        if projects := places.recent_projects(_RECENT):
+            self._recent.addWidget(label("Recent projects", "heading"))
+        for each in projects:
+            name = button(
+                clipped(each.folder.name, 30), partial(self.chosen.emit, each.folder), "link"
+            )
+            name.setToolTip(tooltip(str(each.folder)))
+            place = holder(row(name, STRETCH))
+            place.setFixedWidth(230)
+            about = label(_contents(each.state), "muted", wrap=False)
+            when = label(f"{each.changed.day} {each.changed:%b %Y}", "muted", wrap=False)
+            self._recent.addLayout(row(place, about, STRETCH, when))
+
+    def _add_launcher(self) -> None:
+        try:
+            launcher.add_launcher()
+        except InputError as error:
+            self._notice.fail(Failure.of(error))
+        else:
+            self._notice.say("neutral", "You can now start CueCheck like any other application.")
+            self._launcher.hide()
 
     def _browse(self) -> None:
         choose_folder(self, "Open a project", self.chosen.emit, places.projects_folder())
@@ -92,6 +121,15 @@ class StartPage(QWidget):
 
     def _failed(self, failure: Failure) -> None:
         self._notice.fail(failure, ("Retry", self._demo))
+
+
+def _contents(state: ProjectState | None) -> str:
+    if state is None:
+        return "It cannot be read"
+    if state.synthetic:
+        return "Synthetic skin lesions"
+    names = (display_name(Path(path)) for path in (state.model, state.data) if path)
+    return ", on ".join(clipped(name, 26) for name in names)
 
 
 def _choice(title: str, text: str, action: QPushButton) -> QFrame:

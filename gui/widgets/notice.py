@@ -4,13 +4,14 @@ from collections.abc import Callable
 from pathlib import Path
 
 from PySide6.QtCore import Qt, QUrl
-from PySide6.QtGui import QDesktopServices, QGuiApplication
+from PySide6.QtGui import QDesktopServices
 from PySide6.QtWidgets import QFrame
 
 from audit_engine.report.blocks import Tone
 from audit_engine.worker.messages import Failure
 
 from .basic import button, column, label, literal, restyle, row
+from .error_dialog import ErrorDialog
 
 Action = tuple[str, Callable[[], object]]
 
@@ -19,13 +20,13 @@ class Notice(QFrame):
     def __init__(self, *, dismissable: bool = False) -> None:
         super().__init__()
         self._action: Action | None = None
-        self._details = ""
+        self._failure: Failure | None = None
         self._cause, self._remedy = label(role="strong"), label()
         for text in (self._cause, self._remedy):
             text.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         self._button = button("", lambda: self._action and self._action[1]())
-        self._copy = button("Copy details", self._copy_details)
-        layout = row(column(self._cause, self._remedy, spacing=2), self._copy, self._button)
+        self._details = button("Details…", self._show_details)
+        layout = row(column(self._cause, self._remedy, spacing=2), self._details, self._button)
         layout.setStretch(0, 1)
         if dismissable:
             layout.addWidget(button("Dismiss", self.hide))
@@ -44,7 +45,7 @@ class Notice(QFrame):
         self._action = action
         self._button.setText(literal(action[0]) if action else "")
         self._button.setVisible(action is not None)
-        self._copy.hide()
+        self._details.hide()
         self.show()
 
     def fail(self, failure: Failure | None, action: Action | None = None) -> None:
@@ -53,8 +54,8 @@ class Notice(QFrame):
             self.hide()
             return
         self.say("alarm", failure.cause, failure.remedy, action)
-        self._details = failure.details
-        self._copy.setVisible(bool(failure.details))
+        self._failure = failure
+        self._details.setVisible(bool(failure.details))
 
     def saved(self, path: Path) -> None:
         """A file or a folder."""
@@ -65,5 +66,6 @@ class Notice(QFrame):
 
         self.say("neutral", f"Saved as {path}", "", ("Open it", view))
 
-    def _copy_details(self) -> None:
-        QGuiApplication.clipboard().setText(self._details)
+    def _show_details(self) -> None:
+        if self._failure:
+            ErrorDialog(self.window(), self._failure)

@@ -53,7 +53,11 @@ class Rail(QFrame):
     chosen = Signal(int)
 
     def __init__(
-        self, titles: Sequence[str], extras: Sequence[str], leave: Callable[[], object]
+        self,
+        titles: Sequence[str],
+        extras: Sequence[str],
+        leave: Callable[[], object],
+        ask_help: Callable[[], object],
     ) -> None:
         super().__init__()
         self.setProperty("role", "rail")
@@ -66,9 +70,12 @@ class Rail(QFrame):
         group.idClicked.connect(self.chosen)
         name = label("CueCheck", "lead")
         promise = label("Your work is saved as you go, and stays on this computer.", "note")
-        footer = column(promise, button("Close project", leave), spacing=10)
+        helper = button("Help", ask_help)
+        helper.setShortcut(QKeySequence("F1"))
+        helper.setToolTip("Help for this page, and the keys (F1)")
+        footer = column(promise, row(button("Close project", leave), helper, spacing=6), spacing=10)
         for part in (name, footer):
-            part.setContentsMargins(10, 6, 6, 8)
+            part.setContentsMargins(10 if part is name else 4, 6, 0, 8)
         layout = column(
             name, *numbered, frame("rule"), *self.steps[len(titles) :], STRETCH, footer, spacing=4
         )

@@ -28,7 +28,9 @@ def test_a_clinician_plans_exports_and_repairs(user, project, tmp_path, scene):
     user.click("A copy with the cues removed")
     user.choose("Choose a folder…", tmp_path)
     user.sees("Saved as")
-    assert len(list((tmp_path / "CueCheck training data/images").rglob("*.png"))) == 201
+    assert (
+        len(list((tmp_path / "CueCheck training data/images").rglob("*.png"))) == 200
+    )  # Less the copy.
 
     user.click("Back")
     user.click("Repair the model")

@@ -7,6 +7,7 @@ from PIL import Image
 from audit_engine import DataFix, InputError, fix_data
 from audit_engine.data.dataset import load_dataset
 from tests.repair.test_repair import digests
+from tests.scenes import make_scene
 
 
 def rows_of(file):
@@ -75,3 +76,18 @@ def test_a_site_with_one_class_can_only_be_mended_by_new_images(tmp_path, traini
     }
     assert [finding.code for finding in fix.findings] == ["cannot_balance"]
     assert not (tmp_path / "out/weights.csv").exists()
+
+
+def test_a_table_that_is_being_read_is_never_replaced(tmp_path, training):
+    options = {"data": training.images, "cues": {"square": training.masks}, "out": tmp_path}
+    fix_data(**options)
+    subset = (tmp_path / "balanced.csv").read_bytes()
+    with pytest.raises(InputError, match="already holds balanced"):
+        fix_data(labels=tmp_path / "balanced.csv", **options)
+    assert (tmp_path / "balanced.csv").read_bytes() == subset
+
+
+def test_a_rare_cue_on_one_class_alone_is_planned_for(tmp_path):
+    rare = make_scene(tmp_path, count=600, rates=(0, 0.04))
+    (table,) = fix_data(data=rare.images, cues={"square": rare.masks}).plan
+    assert table.rows[0].wanted == (0, rare.has_cue.sum())

@@ -218,7 +218,7 @@ def test_a_copy_of_an_audited_image_is_refused_or_left_out(repair, tmp_path, sce
     shutil.copy(scene.images / scene.names[1], train / "ill/copy.png")
     with pytest.raises(InputError, match=r'Copies of audited images: 1, such as "ill/copy.png"'):
         repair(train=train)
-    assert not any((tmp_path / "out").iterdir())
+    assert not (tmp_path / "out/before").exists()
     done = repair(train=train, leave_out_overlap=True, method="plain")
     assert [each.image for each in done.data.skipped] == ["ill/copy.png"]
     assert done.trained_on + done.held_out == 200
@@ -258,3 +258,22 @@ def test_what_cannot_work_is_refused_before_any_audit(repair, tmp_path, options,
     with pytest.raises(InputError, match=message):
         repair(**options)
     assert not (tmp_path / "out/before").exists()
+
+
+def test_the_training_part_of_the_audited_folder_brings_its_masks(
+    repair, tmp_path, scene, training
+):
+    for part, each in (("test", scene), ("train", training)):
+        shutil.copytree(each.images, tmp_path / "all" / part)
+        shutil.copytree(each.masks, tmp_path / "masks" / part)
+    whole = {"data": tmp_path / "all", "train": tmp_path / "all"}
+    done = repair(**whole, cues={"square": tmp_path / "masks"}, train_cues={}, method="augment")
+    assert (done.new.images, done.data.cues[0].given, done.outcome) == (120, 200, "repaired")
+
+
+def test_nothing_of_the_users_is_replaced(repair, tmp_path):
+    (tmp_path / "out").mkdir()
+    (tmp_path / "out/report.pdf").write_text("mine")
+    with pytest.raises(InputError, match="already holds report"):
+        repair()
+    assert (tmp_path / "out/report.pdf").read_text() == "mine"

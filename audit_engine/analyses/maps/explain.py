@@ -9,7 +9,7 @@ import torch
 from audit_engine.analyses.maps import MAPPERS
 from audit_engine.analyses.maps.base import UnsupportedError
 from audit_engine.arrays import Floats, Pixels
-from audit_engine.errors import InputError, last_line
+from audit_engine.errors import InputError, MapError, last_line
 from audit_engine.models.classifier import Classifier
 from audit_engine.progress import Progress
 from audit_engine.settings import MapMethod
@@ -25,7 +25,7 @@ def explain(
 ) -> dict[str, np.ndarray]:
     """`maps`, `layer`, and `scrambled` for the first few maps that are not empty; or `unavailable`.
 
-    `cases` are views, each with the class to explain.
+    `cases` are views, each with the class to explain. Raises MapError.
     """
     maps, others, total = list[Floats](), list[Floats](), len(cases) + scrambled
     try:
@@ -40,8 +40,8 @@ def explain(
                 others.append(mapper.evidence(*case))
     except UnsupportedError as error:
         return {"unavailable": np.array(str(error))}
-    except (RuntimeError, AssertionError, InputError) as error:  # The verdicts stand without a map.
-        return {"unavailable": np.array(f"It failed on this model: {last_line(error)}")}
+    except (RuntimeError, AssertionError, InputError) as error:
+        raise MapError(f"It failed on this model: {last_line(error)}") from error
     return {
         "maps": np.array(maps, dtype=np.float32),
         "scrambled": np.array(others, dtype=np.float32),

@@ -27,7 +27,8 @@ from audit_engine.stats.limits import FEWEST_TO_CLEAR
 GAP_NOTE = (
     "The gap is in points of accuracy, class for class, against all the other cases. It is bold "
     "where it is clear even allowing for the number of groups. A small group has fewer than "
-    f"{FEWEST_TO_CLEAR} patients, so its figures are uncertain."
+    f"{FEWEST_TO_CLEAR} patients, so its figures are uncertain. Only classes with five "
+    "patients on both sides count, so its gap may rest on one class alone."
 )
 
 
