@@ -11,8 +11,8 @@ from audit_engine.version import VERSION as __version__
 
 if TYPE_CHECKING:
     from audit_engine.api import audit, compare, compare_predictions, fix_data, repair_model
+    from audit_engine.base.errors import InputError
     from audit_engine.card import ModelCard
-    from audit_engine.errors import InputError
     from audit_engine.result import AuditResult, Comparison, DataFix, Repair
     from audit_engine.settings import Settings
 
@@ -42,7 +42,7 @@ _HOMES = {
     "DataFix": "result",
     "Repair": "result",
     "Comparison": "result",
-    "InputError": "errors",
+    "InputError": "base.errors",
     "ModelCard": "card",
     "Settings": "settings",
 }

@@ -5,23 +5,23 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
-from audit_engine.audit_inputs import AuditInputs, Extras
+from audit_engine.auditing.inputs import AuditInputs, Extras
+from audit_engine.auditing.output import prepare_folder
+from audit_engine.auditing.pipeline import run_audit
+from audit_engine.base.errors import InputError
+from audit_engine.base.names import plain, quoted
+from audit_engine.base.progress import Progress, ProgressCallback
 from audit_engine.card import ModelCard, read_card
 from audit_engine.data.sets import SetSource
-from audit_engine.data_fix import fix_folder
-from audit_engine.errors import InputError
-from audit_engine.model_comparison import compare_models, title_of, write_comparison
+from audit_engine.loading.preparation import prepare
 from audit_engine.models import hub
-from audit_engine.names import plain, quoted
-from audit_engine.output import prepare_folder
-from audit_engine.pipeline import run_audit
-from audit_engine.preparation import prepare
-from audit_engine.progress import Progress, ProgressCallback
 from audit_engine.ranking.answer_table import read_answers
 from audit_engine.ranking.from_tables import rank_answers
-from audit_engine.repair.recipe import Recipe
+from audit_engine.repair.request import RepairRequest
 from audit_engine.result import TRAINING_SET, AuditResult, Comparison, DataFix, Repair
 from audit_engine.settings import COPY_KINDS, EPOCHS, METHOD_NAMES, Settings
+from audit_engine.tasks.compare import compare_models, title_of, write_comparison
+from audit_engine.tasks.fix_data import fix_folder
 
 Place = str | Path
 Model = Place | Callable[..., Any]
@@ -192,14 +192,14 @@ def repair_model(
         done = repair_model(model="a.pth", data="test", cues=masks, train="train", out="new")
         print(done.outcome, done.model)
     """
-    from audit_engine.model_repair import repair  # Brings torch.
+    from audit_engine.tasks.repair import repair  # Brings torch.
 
     if epochs is not None and (epochs < 1 or not fine_tune):
         raise InputError(
             "Epochs are for retraining every layer.", "Give --fine-tune, and 1 or more."
         )
     settings = settings or Settings()
-    recipe = Recipe(
+    request = RepairRequest(
         Extras.named(train_cues).cues,
         site,
         _one_of("method", method, METHOD_NAMES),
@@ -213,7 +213,7 @@ def repair_model(
         model, card, data, labels, extras, settings, trust_model, accept_guess, loading
     )
     source = SetSource(TRAINING_SET, Path(train), _path(train_labels))
-    return repair(inputs, source, recipe, settings, Path(out), repairing)
+    return repair(inputs, source, request, settings, Path(out), repairing)
 
 
 def fix_data(
@@ -236,11 +236,11 @@ def fix_data(
     kind = _one_of("kind of copy", copy, COPY_KINDS)
     if kind and out is None:
         raise InputError("A copy of the images needs a folder to go in.", "Give `out`.")
-    source, recipe = (
+    source, request = (
         SetSource(TRAINING_SET, Path(data), _path(labels)),
-        Recipe(Extras.named(cues).cues, site),
+        RepairRequest(Extras.named(cues).cues, site),
     )
-    return fix_folder(source, recipe, kind, settings or Settings(), _path(out), Progress(progress))
+    return fix_folder(source, request, kind, settings or Settings(), _path(out), Progress(progress))
 
 
 def _one_of(what: str, name: str | None, valid: Sequence[Name]) -> Name | None:

@@ -5,9 +5,9 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from audit_engine.files import read_bytes
-from audit_engine.names import plain
-from audit_engine.schema import Record, read_json
+from audit_engine.base.files import read_bytes
+from audit_engine.base.names import plain
+from audit_engine.base.schema import Record, read_json
 
 
 def _listed(value: object) -> object:

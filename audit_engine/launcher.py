@@ -9,7 +9,7 @@ from pathlib import Path
 
 import platformdirs
 
-from audit_engine.files import write_atomically
+from audit_engine.base.files import write_atomically
 
 NAME = "cuecheck"
 

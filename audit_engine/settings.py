@@ -4,7 +4,7 @@ from typing import Literal, get_args
 
 from pydantic import Field
 
-from audit_engine.schema import Record
+from audit_engine.base.schema import Record
 
 Step = Literal["baseline", "ablation", "probe", "attribution", "data", "report"]
 FillName = Literal["black", "grey", "mean", "blur", "noise"]

@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject
 
+from audit_engine.base.errors import InputError
+from audit_engine.base.progress import Progress
 from audit_engine.card import ModelCard, find_card, read_card
 from audit_engine.data.dataset import Dataset, in_review_order, load_dataset
-from audit_engine.errors import InputError
 from audit_engine.marking.outcomes import Answer
 from audit_engine.models.classes import Task, task_from_labels
 from audit_engine.models.formats import RUNS_CODE, FileFormat, detect_format, whole_model
-from audit_engine.progress import Progress
-from audit_engine.recipes import Proposal
+from audit_engine.result.recipes import Proposal
 from audit_engine.settings import LabelRules
 from audit_engine.worker.messages import CheckSetup, DownloadModel, Failure, FirstLook, ModelRef
 

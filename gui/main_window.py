@@ -7,7 +7,7 @@ from PySide6.QtCore import QSize, QTimer
 from PySide6.QtGui import QCloseEvent
 from PySide6.QtWidgets import QStackedWidget, QWidget
 
-from audit_engine.errors import InputError
+from audit_engine.base.errors import InputError
 from audit_engine.project import places
 from audit_engine.project.project import Project, is_vacant
 from audit_engine.worker.messages import Failure

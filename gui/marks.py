@@ -6,9 +6,9 @@ from collections.abc import Callable, Container
 from PySide6.QtCore import QObject, Signal
 from PySide6.QtGui import QUndoCommand, QUndoStack
 
-from audit_engine.arrays import Mask
+from audit_engine.base.arrays import Mask
+from audit_engine.base.errors import InputError
 from audit_engine.cues.origin import Kind, Origin
-from audit_engine.errors import InputError
 from audit_engine.project.mask_store import MaskKey, MaskStore, MaskSummary
 from audit_engine.project.state import CueEntry
 from audit_engine.worker.messages import Failure

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -10,12 +9,12 @@ from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject
 
+from audit_engine.base.errors import InputError
+from audit_engine.base.names import numbered_names, plain
+from audit_engine.base.progress import Progress
 from audit_engine.data.dataset import Dataset
 from audit_engine.data.sets import SetSource, load_external, load_training, naming
-from audit_engine.errors import InputError
 from audit_engine.models.classes import Task
-from audit_engine.names import plain
-from audit_engine.progress import Progress
 from audit_engine.project.state import SetEntry
 from audit_engine.result import TRAINING_SET
 from audit_engine.worker.messages import Failure
@@ -74,8 +73,7 @@ class OtherSets(QObject):
         """It is named after its folder, or after the one above where that says more."""
         stem = (folder.parent.name if plain(folder.name) in _PLAIN_NAMES else folder.name) or "set"
         taken = {plain(entry.name) for entry in self.entries} | {TRAINING_SET}
-        names = (stem + f" ({number})" * (number > 1) for number in itertools.count(1))
-        name = next(name for name in names if plain(name) not in taken)
+        name = next(name for name in numbered_names(stem) if plain(name) not in taken)
         self._store([*self.entries, SetEntry(name=name, data=self._session.project.stored(folder))])
 
     def choose_training(self, folder: Path) -> None:

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 from PySide6.QtCore import QObject, Signal
 
-from audit_engine.output import Export
-from audit_engine.provenance import files_changed_since
+from audit_engine.auditing.output import Export
+from audit_engine.result.provenance import files_changed_since
 from audit_engine.worker.messages import ExportEdits, Failure, Job, RunAudit
 
 from .background import in_background

@@ -5,8 +5,8 @@ from pathlib import Path
 from PySide6.QtCore import QObject, Signal
 from PySide6.QtGui import QUndoCommand
 
-from audit_engine.errors import InputError
-from audit_engine.files import unused_folder
+from audit_engine.base.errors import InputError
+from audit_engine.base.files import unused_folder
 from audit_engine.project.project import Project
 from audit_engine.project.state import CueEntry, ProjectState
 from audit_engine.worker.messages import Failure

@@ -12,13 +12,13 @@ from audit_engine.analyses.correction import less_the_sham
 from audit_engine.analyses.examples import changed_most
 from audit_engine.analyses.experiments import Experiment
 from audit_engine.analyses.study import Study
-from audit_engine.arrays import Ints
+from audit_engine.base.arrays import Ints
+from audit_engine.base.progress import Progress
 from audit_engine.cues.cue import Cue
 from audit_engine.cues.edits import Cover
 from audit_engine.cues.fills import CROSS_CHECKS
 from audit_engine.cues.stencil import Stencil
 from audit_engine.inference.scorer import Request
-from audit_engine.progress import Progress
 from audit_engine.result import CueResult, Estimate, Evidence, Performance, Reason
 from audit_engine.settings import FillName
 from audit_engine.stats.limits import FEWEST_TO_CONVICT, SCORE_MARGIN
@@ -65,16 +65,9 @@ def ablate(
     if not any(study.scorer.changed(done.rows).any() for done in outcome.experiments):
         return described.changed(reason="no_pixel_changed")
 
-    lacks_free_images = not cue.free.any() and not cue.reviewed.all()
-    evidence = weigh(study, judge, outcome.tests, favoured, lacks_free_images=lacks_free_images)
-    may_clear = evidence.verdict == "no_reliance" or study.model.scores_later
-    if may_clear and not cue.fixed:
-        evidence, outcome = _second_look(study, cue, judge, favoured, evidence, outcome, confirming)
-    presumed_anatomy = evidence.verdict == "relies" and overlap is None and covers_the_middle(cue)
-    if presumed_anatomy and not evidence.tests[0].convicts:
-        evidence = evidence.changed(verdict="inconclusive", reason="may_be_anatomy")
-        presumed_anatomy = False
-
+    evidence, outcome, presumed_anatomy = _verdict(
+        study, cue, judge, favoured, outcome, overlap, confirming
+    )
     reviewed, without, first = np.flatnonzero(cue.reviewed), outcome.without, outcome.experiments[0]
     reversed_rows = outcome.with_cue
     if not cue.fixed:
@@ -113,6 +106,28 @@ def weigh(
     if evidence.verdict != "relies" and is_near_constant(study):
         return evidence.changed(verdict="inconclusive", reason="constant_model", more_images=None)
     return evidence
+
+
+def _verdict(
+    study: Study,
+    cue: Cue,
+    judge: Judge,
+    favoured: int | None,
+    outcome: _Outcome,
+    overlap: Overlap | None,
+    confirming: Progress,
+) -> tuple[Evidence, _Outcome, bool]:
+    """Also the experiments that it rests on, and whether the region is presumed to be anatomy."""
+    lacks_free_images = not cue.free.any() and not cue.reviewed.all()
+    evidence = weigh(study, judge, outcome.tests, favoured, lacks_free_images=lacks_free_images)
+    may_clear = evidence.verdict == "no_reliance" or study.model.scores_later
+    if may_clear and not cue.fixed:
+        evidence, outcome = _second_look(study, cue, judge, favoured, evidence, outcome, confirming)
+    presumed_anatomy = evidence.verdict == "relies" and overlap is None and covers_the_middle(cue)
+    if presumed_anatomy and not evidence.tests[0].convicts:
+        evidence = evidence.changed(verdict="inconclusive", reason="may_be_anatomy")
+        presumed_anatomy = False
+    return evidence, outcome, presumed_anatomy
 
 
 def _second_look(

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from audit_engine.analyses.study import Study
-from audit_engine.arrays import Ints
+from audit_engine.base.arrays import Ints
+from audit_engine.base.progress import Progress
 from audit_engine.cues import fills
 from audit_engine.cues.cue import Cue
 from audit_engine.cues.edits import HideInBox, KeepOnly
 from audit_engine.inference.scorer import Request
-from audit_engine.progress import Progress
 from audit_engine.result import Anatomy, Evidence
 from audit_engine.stats.trials import Trials
 from audit_engine.stats.verdict import Judge

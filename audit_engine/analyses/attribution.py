@@ -8,14 +8,14 @@ import numpy as np
 
 from audit_engine.analyses.pictures import displayed, heat_map, keep
 from audit_engine.analyses.study import Study
-from audit_engine.arrays import Floats, Ints, Pixels
+from audit_engine.base.arrays import Floats, Ints, Pixels
+from audit_engine.base.errors import MapError
+from audit_engine.base.progress import Progress
 from audit_engine.card import InputSpec
 from audit_engine.cues.cue import Cue
-from audit_engine.errors import MapError
 from audit_engine.inference.engine import Engine
 from audit_engine.inference.keys import key_of
 from audit_engine.models.preprocess import mask_view, model_view
-from audit_engine.progress import Progress
 from audit_engine.result import Attribution, MapExample, MapMethodResult, MaskShare
 from audit_engine.settings import MapMethod
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from audit_engine.analyses.study import Study
-from audit_engine.arrays import Flags
+from audit_engine.base.arrays import Flags
 from audit_engine.cues.cue import Cue
 from audit_engine.result import Evidence
 from audit_engine.stats.trials import Trials

@@ -7,7 +7,7 @@ sham shows by how much, on images where the truth is known.
 import numpy as np
 
 from audit_engine.analyses.study import Study
-from audit_engine.arrays import Floats, Ints
+from audit_engine.base.arrays import Floats, Ints
 from audit_engine.stats.intervals import mean_of
 from audit_engine.stats.limits import FEWEST_TO_CONVICT
 from audit_engine.stats.scores import ScoreReader

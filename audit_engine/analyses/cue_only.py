@@ -6,12 +6,12 @@ import numpy as np
 
 from audit_engine.analyses.region_features import SHAPE_FEATURES, Describe
 from audit_engine.analyses.study import Study
-from audit_engine.arrays import Floats
+from audit_engine.base.arrays import Floats
+from audit_engine.base.progress import Progress
 from audit_engine.cues.cue import Cue
 from audit_engine.cues.edits import KeepOnly
 from audit_engine.inference.keys import key_of
 from audit_engine.inference.scorer import Request
-from audit_engine.progress import Progress
 from audit_engine.result import CueOnly, Probe
 from audit_engine.stats.intervals import ALPHA
 

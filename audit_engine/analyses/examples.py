@@ -8,7 +8,7 @@ import numpy as np
 from audit_engine.analyses.experiments import Experiment
 from audit_engine.analyses.pictures import displayed, keep
 from audit_engine.analyses.study import Study
-from audit_engine.arrays import Ints, Pixels
+from audit_engine.base.arrays import Ints, Pixels
 from audit_engine.cues.cue import Cue
 from audit_engine.cues.edits import Edit, Insert, Retouch, Swap
 from audit_engine.inference.scorer import Request

@@ -7,12 +7,12 @@ import numpy as np
 
 from audit_engine.analyses import pairing
 from audit_engine.analyses.study import Study
-from audit_engine.arrays import Ints, Position
+from audit_engine.base.arrays import Ints, Position
+from audit_engine.base.progress import Progress
 from audit_engine.cues.cue import Cue
 from audit_engine.cues.edits import Insert, Remove, ShamInsert, ShamRemove, Swap
 from audit_engine.cues.stencil import CutStencil, Stencil
 from audit_engine.inference.scorer import Request
-from audit_engine.progress import Progress
 from audit_engine.stats.trials import Trials
 
 Stencils = dict[Position, Stencil]

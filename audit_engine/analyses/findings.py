@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 
 from audit_engine.analyses.anatomy import NOTABLE_SHARE
+from audit_engine.base.names import plain
 from audit_engine.cues.cue import Cue
 from audit_engine.data.dataset import Dataset
 from audit_engine.models.classes import Task
-from audit_engine.names import plain
 from audit_engine.result import Anatomy, AuditResult, CueResult, Finding, ModelInfo, Together
 
 _STILL_TELLING_AUC = 0.7

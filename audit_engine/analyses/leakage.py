@@ -9,13 +9,13 @@ import numpy as np
 
 from audit_engine.analyses.pictures import displayed, keep
 from audit_engine.analyses.study import Study
-from audit_engine.arrays import Pixels
+from audit_engine.base.arrays import Pixels
+from audit_engine.base.names import plain
+from audit_engine.base.progress import Progress
 from audit_engine.data.dataset import Dataset
 from audit_engine.data.pixels import ImageError
 from audit_engine.data.splits import TRAINING
 from audit_engine.inference.library import Library
-from audit_engine.names import plain
-from audit_engine.progress import Progress
 from audit_engine.result import HOME, TRAINING_SET, Copy, DuplicatePair, Leakage, Overlap
 from audit_engine.stats.copies import SIDE, near_copies
 

@@ -10,11 +10,11 @@ from audit_engine.analyses.region_features import SHAPE_FEATURES, Describe
 from audit_engine.analyses.sightings import Sightings
 from audit_engine.analyses.study import Study
 from audit_engine.analyses.survey import Scale, Survey
-from audit_engine.arrays import Flags, Floats, Ints
+from audit_engine.base.arrays import Flags, Floats, Ints
+from audit_engine.base.names import plain
+from audit_engine.base.progress import Progress
 from audit_engine.cues.cue import Cue
 from audit_engine.data.columns import flag
-from audit_engine.names import plain
-from audit_engine.progress import Progress
 from audit_engine.result import CueLink, CueResult, Estimate, LinkSource, LinkStatus
 from audit_engine.stats.limits import FEWEST_TO_CONVICT
 from audit_engine.stats.metrics import auc, mean_auc

@@ -3,7 +3,7 @@
 import numpy as np
 
 from audit_engine.analyses.study import Study
-from audit_engine.arrays import Flags, Ints
+from audit_engine.base.arrays import Flags, Ints
 
 FEWEST_LENDERS = 3
 """With fewer patients to lend a sham, their quirks could not be told from the cue's effect."""

@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image
 
 from audit_engine.analyses.study import Study
-from audit_engine.arrays import Floats, Mask, Pixels
+from audit_engine.base.arrays import Floats, Mask, Pixels
 from audit_engine.cues.masks import fit_mask, grown
 from audit_engine.data.images import resized
 

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from audit_engine.analyses.study import Study
-from audit_engine.arrays import Flags, Ints
+from audit_engine.base.arrays import Flags, Ints
+from audit_engine.base.progress import SILENT, Progress
 from audit_engine.cues.cue import Cue
 from audit_engine.inference.keys import key_of
-from audit_engine.progress import SILENT, Progress
 from audit_engine.stats.limits import FEWEST_TO_CONVICT, LEAST_FINDER_ACCURACY
 
 if TYPE_CHECKING:

@@ -5,16 +5,16 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from audit_engine.arrays import Floats, Ints
+from audit_engine.base.arrays import Floats, Ints
+from audit_engine.base.progress import SILENT, Progress
 from audit_engine.data.dataset import Dataset
 from audit_engine.inference.library import Library, Reading
 from audit_engine.inference.scorer import Riders, Scorer
 from audit_engine.inference.store import Store
 from audit_engine.models.classes import class_numbers, disease_number
 from audit_engine.models.scoring import Scoring
-from audit_engine.predictions import Prediction
-from audit_engine.progress import SILENT, Progress
 from audit_engine.result import EditKind, Performance
+from audit_engine.result.predictions import Prediction
 from audit_engine.settings import Settings
 from audit_engine.stats import metrics
 from audit_engine.stats.balance import in_turns

@@ -8,8 +8,8 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from audit_engine.base.names import quoted
 from audit_engine.data.attributes import NOT_RECORDED, RARER, Attribute, LeftOut
-from audit_engine.names import quoted
 from audit_engine.result import AttributeResult, Confounding, Subgroup, WorstGroup
 from audit_engine.stats.association import COINCIDING_AUC, association, cross_table
 from audit_engine.stats.intervals import ALPHA, UNKNOWN, proportion

@@ -7,13 +7,13 @@ from typing import get_args
 import numpy as np
 
 from audit_engine.analyses.study import Study
-from audit_engine.arrays import Flags, Floats, Ints, Pixels
+from audit_engine.base.arrays import Flags, Floats, Ints, Pixels
+from audit_engine.base.progress import Progress
 from audit_engine.card import InputSpec
 from audit_engine.cues import qualities
 from audit_engine.data.attributes import bin_numbers
 from audit_engine.data.images import resized, shape_within
 from audit_engine.models.preprocess import model_view
-from audit_engine.progress import Progress
 from audit_engine.result import Estimate, Quality
 from audit_engine.stats.association import association
 from audit_engine.stats.intervals import ALPHA

@@ -8,11 +8,11 @@ from audit_engine.analyses import experiments, pairing
 from audit_engine.analyses.ablation import weigh
 from audit_engine.analyses.correction import less_the_sham
 from audit_engine.analyses.study import Study
-from audit_engine.arrays import Position
+from audit_engine.base.arrays import Position
+from audit_engine.base.progress import Progress
 from audit_engine.cues.cue import Cue, union
 from audit_engine.cues.edits import Chain, Edit, Remove, ShamRemove, Swap
 from audit_engine.inference.scorer import Request
-from audit_engine.progress import Progress
 from audit_engine.result import Together
 from audit_engine.stats.verdict import Judge
 

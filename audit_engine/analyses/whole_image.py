@@ -10,10 +10,10 @@ from audit_engine.analyses.ablation import weigh
 from audit_engine.analyses.examples import retouched_most
 from audit_engine.analyses.study import Study
 from audit_engine.analyses.survey import LEAST_SPREAD, QUALITIES, Scale, Survey, scales
-from audit_engine.arrays import Flags, Floats, Ints
+from audit_engine.base.arrays import Flags, Floats, Ints
+from audit_engine.base.progress import Progress
 from audit_engine.cues.qualities import ONE_WAY, Match, ShufflePatches, SmoothTexture
 from audit_engine.inference.scorer import Request
-from audit_engine.progress import Progress
 from audit_engine.result import Evidence, Quality, Texture, WholeImageCue
 from audit_engine.stats.limits import WHOLE_IMAGE_MARGIN
 from audit_engine.stats.verdict import Judge

@@ -5,9 +5,9 @@ from typing import Annotated
 
 import typer
 
+from audit_engine.base.errors import InputError
 from audit_engine.cli import options
 from audit_engine.cli.options import choices, given, label_rules, named_paths, option
-from audit_engine.errors import InputError
 from audit_engine.settings import FILL_NAMES, MAP_NAMES, STEPS, Settings
 
 
@@ -104,9 +104,9 @@ def audit(
                 first_results=print_early,
             )
         elif project:
-            from audit_engine.progress import Progress
+            from audit_engine.base.progress import Progress
             from audit_engine.project.project import Project
-            from audit_engine.project_audit import audit_project
+            from audit_engine.tasks.project import audit_project
 
             saved = Project.open(project)
             kept = saved.state.settings

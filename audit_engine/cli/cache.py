@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from audit_engine.home import cache_folder
+from audit_engine.base.home import cache_folder
 from audit_engine.inference.store import MOST_BYTES, cache_size, clear_cache
 
 

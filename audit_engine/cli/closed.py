@@ -43,18 +43,18 @@ def export_edits(
     sets = named_paths("--external", external or [])
     tables = named_paths("--external-labels", external_labels or [])
 
-    from audit_engine import closed_audit  # Keeps --help quick.
-    from audit_engine.audit_inputs import Extras
+    from audit_engine.auditing.inputs import Extras
+    from audit_engine.base.progress import Progress
     from audit_engine.cli.console import progress_bar
     from audit_engine.data.dataset import load_dataset
-    from audit_engine.progress import Progress
+    from audit_engine.tasks import closed  # Keeps --help quick.
 
     extras = Extras.named(paths, anatomy, sets, tables)
     with progress_bar() as report:
         dataset = load_dataset(data, labels, rules=settings.labels)
-        export = closed_audit.export_edits(dataset, extras, settings, out, Progress(report))
-    scores = out / closed_audit.SCORES_FILE
-    print(f"Saved {export.images:,} images in {out / closed_audit.IMAGE_FOLDER}.")
+        export = closed.export_edits(dataset, extras, settings, out, Progress(report))
+    scores = out / closed.SCORES_FILE
+    print(f"Saved {export.images:,} images in {out / closed.IMAGE_FOLDER}.")
     if export.skipped:
         print(f"Left out {export.skipped:,} files, which the report will list.")
     print(f"Run them through the model, put its scores in {scores}, and then run:")
@@ -79,13 +79,13 @@ def import_scores(
     changes = given(disease=disease, threshold=threshold, prevalence=prevalence, title=title)
     Settings.checked(changes, what="The options")
 
-    from audit_engine import closed_audit  # Keeps --help quick.
+    from audit_engine.auditing.saved_inputs import Moved
+    from audit_engine.base.progress import Progress
     from audit_engine.cli.console import print_result, progress_bar
-    from audit_engine.progress import Progress
-    from audit_engine.saved_inputs import Moved
+    from audit_engine.tasks import closed  # Keeps --help quick.
 
     sets = named_paths("--external", external or [])
     moved = Moved(None, data, labels, named_paths("--cue", cue or []), anatomy, sets)
     with progress_bar() as report:
-        result = closed_audit.import_scores(export, scores, out, moved, changes, Progress(report))
+        result = closed.import_scores(export, scores, out, moved, changes, Progress(report))
     print_result(result, out)

@@ -8,8 +8,8 @@ from pathlib import Path
 import rich.console
 import rich.progress
 
-from audit_engine.output import REPORT_FILE
-from audit_engine.progress import ProgressCallback
+from audit_engine.auditing.output import REPORT_FILE
+from audit_engine.base.progress import ProgressCallback
 from audit_engine.report import data_sentences, repair_sentences, sentences
 from audit_engine.report.numbers import percent
 from audit_engine.report.overall import overall

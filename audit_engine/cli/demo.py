@@ -10,12 +10,12 @@ def demo(
     out: Annotated[Path, typer.Option(help="The folder for the reports.", metavar="DIR")],
 ) -> None:
     """Audit the built-in example without a window."""
+    from audit_engine.auditing.output import prepare_folder
+    from audit_engine.base.progress import Progress
     from audit_engine.cli.console import print_result, progress_bar  # Keeps --help quick.
     from audit_engine.demo import HONEST_MODEL, MODEL_NAMES, SHORTCUT_MODEL
     from audit_engine.demo.build import ensure_demo
-    from audit_engine.output import prepare_folder
-    from audit_engine.progress import Progress
-    from audit_engine.project_audit import audit_project
+    from audit_engine.tasks.project import audit_project
 
     prepare_folder(out, inputs=[])
     folders = {SHORTCUT_MODEL: out, HONEST_MODEL: out / "model-b"}

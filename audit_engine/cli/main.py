@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from audit_engine.base.errors import InputError, os_reason
 from audit_engine.cli.audit import audit
 from audit_engine.cli.cache import cache
 from audit_engine.cli.closed import export_edits, import_scores
@@ -18,7 +19,6 @@ from audit_engine.cli.repeat import repeat
 from audit_engine.cli.report import report
 from audit_engine.cli.suggest import suggest
 from audit_engine.cli.window import window
-from audit_engine.errors import InputError, os_reason
 from audit_engine.version import VERSION
 
 _COMMANDS: dict[str, Callable[..., None]] = {

@@ -5,8 +5,8 @@ from typing import Annotated, Any
 
 import typer
 
-from audit_engine.errors import InputError
-from audit_engine.names import quoted
+from audit_engine.base.errors import InputError
+from audit_engine.base.names import quoted
 from audit_engine.settings import FILL_NAMES, QUICK_LOOK, STEPS, Precision
 
 

@@ -5,9 +5,9 @@ from typing import Annotated
 
 import typer
 
+from audit_engine.base.errors import InputError
+from audit_engine.base.names import quoted
 from audit_engine.cli.options import SavedAudit, given, option
-from audit_engine.errors import InputError
-from audit_engine.names import quoted
 from audit_engine.settings import Paper, Training
 
 
@@ -36,8 +36,8 @@ def report(
     ] = None,
 ) -> None:
     """Print a saved audit again, with your own statement, and export its tables and figures."""
-    from audit_engine.files import write_atomically  # Keeps --help quick.
-    from audit_engine.output import REPORT_FILE, prepare_folder
+    from audit_engine.auditing.output import REPORT_FILE, prepare_folder
+    from audit_engine.base.files import write_atomically  # Keeps --help quick.
     from audit_engine.report.cases import Cases
     from audit_engine.report.export import exported_files
     from audit_engine.report.pdf import render_pdf

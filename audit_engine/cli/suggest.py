@@ -17,10 +17,10 @@ def suggest(
     """Propose masks for the images that have none, from a few that do."""
     ((name, path),) = named_paths("--cue", [cue]).items()
 
+    from audit_engine.base.progress import Progress
     from audit_engine.cli.console import print_skipped, progress_bar  # Keeps --help quick.
     from audit_engine.cues.cue import CueSource
     from audit_engine.marking import proposals
-    from audit_engine.progress import Progress
 
     with progress_bar() as report:
         done = proposals.suggest(data, CueSource.at(name, path), out, seed, Progress(report))

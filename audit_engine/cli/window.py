@@ -7,9 +7,9 @@ from typing import Annotated
 import typer
 
 from audit_engine import desktop
+from audit_engine.base.errors import InputError
+from audit_engine.base.home import home
 from audit_engine.cli.demo import demo
-from audit_engine.errors import InputError
-from audit_engine.home import home
 
 
 def window(

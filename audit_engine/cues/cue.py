@@ -8,7 +8,11 @@ from pathlib import Path
 
 import numpy as np
 
-from audit_engine.arrays import Flags, Mask, Position
+from audit_engine.base.arrays import Flags, Mask, Position
+from audit_engine.base.errors import InputError
+from audit_engine.base.files import read_bytes
+from audit_engine.base.names import quoted
+from audit_engine.base.progress import SILENT, Progress
 from audit_engine.cues.labelme import read_labelme
 from audit_engine.cues.masks import decode_mask, fit_mask
 from audit_engine.cues.matching import EVERY_FILE, Share, match_masks
@@ -17,10 +21,6 @@ from audit_engine.data.dataset import Dataset
 from audit_engine.data.pixels import ImageError
 from audit_engine.data.scan import list_images
 from audit_engine.data.splits import split_of
-from audit_engine.errors import InputError
-from audit_engine.files import read_bytes
-from audit_engine.names import quoted
-from audit_engine.progress import SILENT, Progress
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from typing import Protocol, runtime_checkable
 
 import numpy as np
 
-from audit_engine.arrays import Pixels, Position
+from audit_engine.base.arrays import Pixels, Position
 from audit_engine.cues import fills
 from audit_engine.cues.cue import Region
 from audit_engine.cues.inpainting import inpaint
@@ -99,10 +99,6 @@ class KeepOnly:
     region: Region | None
     fill: fills.Fill = fills.grey
 
-    @property
-    def leaves_nothing(self) -> bool:
-        return self.region is None and self.fill is fills.grey
-
     def apply(self, pixels: Pixels, _images: Images, /) -> Pixels:
         if self.region is None:
             return self.fill(pixels, np.ones(pixels.shape[:2], dtype=bool))
@@ -129,3 +125,8 @@ class Chain:
         for edit in self.edits:
             pixels = edit.apply(pixels, images)
         return pixels
+
+
+def leaves_nothing(edit: object) -> bool:
+    """Then all images of one size look alike, and one pass serves them all."""
+    return edit == KeepOnly(None)

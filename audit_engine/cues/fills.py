@@ -6,7 +6,7 @@ from collections.abc import Callable
 import cv2
 import numpy as np
 
-from audit_engine.arrays import Mask, Pixels
+from audit_engine.base.arrays import Mask, Pixels
 from audit_engine.data.images import resized
 
 Fill = Callable[[Pixels, Mask], Pixels]

@@ -11,13 +11,13 @@ import numpy as np
 import torch
 from torch import nn
 
-from audit_engine.arrays import Mask, Pixels
+from audit_engine.base.arrays import Mask, Pixels
+from audit_engine.base.progress import SILENT, Progress
 from audit_engine.cues.cue import Region
 from audit_engine.cues.inpainting import inpaint
 from audit_engine.cues.masks import encode_mask, fit_mask, grown, with_rim
 from audit_engine.cues.stencil import Stencil
 from audit_engine.data.images import resized, shape_within
-from audit_engine.progress import SILENT, Progress
 
 SIDE = 320
 MOST_EXAMPLES = 200

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from audit_engine.arrays import Ints, Mask, Pixels
+from audit_engine.base.arrays import Ints, Mask, Pixels
 from audit_engine.cues.fills import grey, overlay
 from audit_engine.cues.masks import bounding_box, fit_mask, grown
 from audit_engine.data.images import resized

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from audit_engine.arrays import Mask, Pixels
+from audit_engine.base.arrays import Mask, Pixels
 from audit_engine.cues.fills import overlay
 from audit_engine.cues.inpainting import inpaint
 from audit_engine.cues.masks import bounding_box

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageDraw
 
+from audit_engine.base.errors import InputError
+from audit_engine.base.names import plain, quoted
+from audit_engine.base.schema import read_json
 from audit_engine.cues.masks import decode_mask, encode_mask
 from audit_engine.data.pixels import MAX_PIXELS
-from audit_engine.errors import InputError
-from audit_engine.names import plain, quoted
-from audit_engine.schema import read_json
 
 _REMEDY = "Save it again from labelme, or move it out of the folder."
 

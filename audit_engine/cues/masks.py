@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from PIL import Image, ImageOps
 
-from audit_engine.arrays import Mask
+from audit_engine.base.arrays import Mask
 from audit_engine.data.images import opened
 
 Box = tuple[slice, slice]

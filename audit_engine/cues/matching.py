@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from audit_engine.errors import InputError
-from audit_engine.names import path_parts, quoted, without_suffix
+from audit_engine.base.errors import InputError
+from audit_engine.base.names import path_parts, quoted, without_suffix
 
 _MASK_ENDINGS = ("_segmentation", "_mask", "-mask", "_seg")
 

@@ -7,7 +7,7 @@ from typing import Literal, get_args
 from PIL import Image
 from PIL.PngImagePlugin import PngInfo
 
-from audit_engine.arrays import Mask
+from audit_engine.base.arrays import Mask
 from audit_engine.data.images import opened
 
 Kind = Literal["plain", "queue", "previewed", "proposed"]

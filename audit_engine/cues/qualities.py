@@ -13,7 +13,7 @@ from functools import lru_cache
 import cv2
 import numpy as np
 
-from audit_engine.arrays import Floats, Mask, Pixels
+from audit_engine.base.arrays import Floats, Mask, Pixels
 from audit_engine.result import Quality
 
 Level = tuple[float, ...]

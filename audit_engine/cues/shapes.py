@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from audit_engine.arrays import Mask, Pixels
+from audit_engine.base.arrays import Mask, Pixels
 from audit_engine.cues.masks import bounding_box
 
 _BORDER, _CORNER = 0.1, 0.18

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from audit_engine.arrays import Mask, Pixels
+from audit_engine.base.arrays import Mask, Pixels
 from audit_engine.cues.cue import Region
 from audit_engine.cues.inpainting import WORKING_SIDE, inpaint
 from audit_engine.cues.masks import bounding_box, encode_mask, fit_mask, grown, moved, with_rim

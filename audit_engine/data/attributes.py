@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from audit_engine.arrays import Flags, Floats, Ints
+from audit_engine.base.arrays import Flags, Floats, Ints
+from audit_engine.base.names import plain
 from audit_engine.data.columns import names_a_label, names_a_prediction
-from audit_engine.names import plain
 from audit_engine.result import AttributeSource
 
 NOT_RECORDED, RARER = "not recorded", "rarer values"

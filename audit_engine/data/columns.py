@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from audit_engine.base.errors import InputError
+from audit_engine.base.names import plain, quoted
 from audit_engine.data.image_index import ImageIndex
 from audit_engine.data.table import Rows, read_rows
-from audit_engine.errors import InputError
-from audit_engine.names import plain, quoted
 from audit_engine.settings import LabelRules
 
 Grouping = Literal["patient", "lesion"]

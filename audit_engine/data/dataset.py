@@ -11,7 +11,10 @@ from pathlib import Path
 
 import numpy as np
 
-from audit_engine.arrays import Ints, Pixels, Position
+from audit_engine.base.arrays import Ints, Pixels, Position
+from audit_engine.base.errors import InputError
+from audit_engine.base.names import plain, quoted, without_suffix
+from audit_engine.base.progress import SILENT, Progress
 from audit_engine.data.columns import Grouping
 from audit_engine.data.image_index import ImageIndex
 from audit_engine.data.images import decode, depth_of, read_header
@@ -20,9 +23,6 @@ from audit_engine.data.layout import folder_labels, patient_folder
 from audit_engine.data.pixels import ImageError
 from audit_engine.data.scan import Listing, list_images
 from audit_engine.data.splits import HELD_OUT, TRAINING, split_of
-from audit_engine.errors import InputError
-from audit_engine.names import plain, quoted, without_suffix
-from audit_engine.progress import SILENT, Progress
 from audit_engine.result import Skipped
 from audit_engine.settings import LabelRules
 

@@ -12,7 +12,8 @@ from pydicom import pixels as processing
 from pydicom import uid
 from pydicom.multival import MultiValue
 
-from audit_engine.arrays import Pixels
+from audit_engine.base.arrays import Pixels
+from audit_engine.base.errors import os_reason
 from audit_engine.data import file_facts
 from audit_engine.data.pixels import (
     DAMAGED,
@@ -22,7 +23,6 @@ from audit_engine.data.pixels import (
     ImageError,
     to_eight_bits,
 )
-from audit_engine.errors import os_reason
 
 _TAGS = {
     "site": ("InstitutionName",),

@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
+from audit_engine.base.names import path_parts, without_suffix
 from audit_engine.data.splits import split_of
-from audit_engine.names import path_parts, without_suffix
 
 _Entry = tuple[str, tuple[str, ...]]
 

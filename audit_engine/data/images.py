@@ -11,7 +11,9 @@ import cv2
 import numpy as np
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
-from audit_engine.arrays import Pixels
+from audit_engine.base.arrays import Pixels
+from audit_engine.base.errors import os_reason
+from audit_engine.base.names import DICOM_SUFFIXES
 from audit_engine.data import file_facts
 from audit_engine.data.pixels import (
     DAMAGED,
@@ -23,8 +25,6 @@ from audit_engine.data.pixels import (
     bits_used,
     to_eight_bits,
 )
-from audit_engine.errors import os_reason
-from audit_engine.names import DICOM_SUFFIXES
 
 _FORMATS = ("PNG", "JPEG", "BMP", "TIFF", "WEBP")
 _PHOTOMETRIC = 262

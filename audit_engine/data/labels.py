@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from audit_engine.base.errors import InputError
+from audit_engine.base.names import plain, quoted
 from audit_engine.data.columns import (
     NO_VALUE,
     Columns,
@@ -15,8 +17,6 @@ from audit_engine.data.columns import (
     read_sheet,
 )
 from audit_engine.data.image_index import ImageIndex
-from audit_engine.errors import InputError
-from audit_engine.names import plain, quoted
 from audit_engine.settings import LabelRules
 
 AND, UNCERTAIN = "|", "?"

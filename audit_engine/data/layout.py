@@ -4,10 +4,10 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
+from audit_engine.base.errors import InputError
+from audit_engine.base.names import plain, quoted
 from audit_engine.data.labels import Labels, Row
 from audit_engine.data.splits import split_of
-from audit_engine.errors import InputError
-from audit_engine.names import plain, quoted
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xls", ".ods")
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from audit_engine.arrays import Pixels
-from audit_engine.errors import InputError
+from audit_engine.base.arrays import Pixels
+from audit_engine.base.errors import InputError
 
 MAX_PIXELS = 150_000_000
 VOLUME = "it is a volume, and CueCheck audits classifiers of 2D images"

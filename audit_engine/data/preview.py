@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from audit_engine.base.errors import InputError
 from audit_engine.data.columns import find_columns, image_column, patient_column, read_sheet
 from audit_engine.data.dataset import list_dataset
 from audit_engine.data.image_index import ImageIndex
 from audit_engine.data.table import Rows
-from audit_engine.errors import InputError
 from audit_engine.settings import LabelRules
 
 _ROWS = 10

@@ -5,10 +5,10 @@ from collections import deque
 from dataclasses import dataclass
 from pathlib import Path
 
+from audit_engine.base.errors import InputError, os_reason
+from audit_engine.base.names import DICOM_SUFFIXES, RASTER_SUFFIXES
 from audit_engine.data.images import is_dicom
 from audit_engine.data.pixels import VOLUME
-from audit_engine.errors import InputError, os_reason
-from audit_engine.names import DICOM_SUFFIXES, RASTER_SUFFIXES
 from audit_engine.result import Skipped
 
 MAX_DEPTH = 32

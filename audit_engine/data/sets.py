@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
+from audit_engine.base.errors import InputError
+from audit_engine.base.names import plain
+from audit_engine.base.progress import SILENT, Progress
 from audit_engine.data.dataset import ALL_SPLITS, Dataset, load_dataset, unlabelled
 from audit_engine.data.image_index import ImageIndex
 from audit_engine.data.splits import TRAINING, split_of
-from audit_engine.errors import InputError
-from audit_engine.names import plain
-from audit_engine.progress import SILENT, Progress
 from audit_engine.result import TRAINING_SET
 from audit_engine.settings import LabelRules
 

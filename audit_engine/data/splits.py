@@ -2,7 +2,7 @@
 
 import re
 
-from audit_engine.names import path_parts, plain
+from audit_engine.base.names import path_parts, plain
 
 TRAINING = ("train", "training")
 HELD_OUT = ("test", "testing", "holdout", "val", "valid", "validation", "dev", "eval")

@@ -11,8 +11,8 @@ from pathlib import Path
 import charset_normalizer
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
 
-from audit_engine.errors import InputError
-from audit_engine.files import read_bytes
+from audit_engine.base.errors import InputError
+from audit_engine.base.files import read_bytes
 
 Rows = list[list[str]]
 

@@ -9,17 +9,17 @@ import numpy as np
 import safetensors.torch
 from PIL import Image
 
-from audit_engine.arrays import Mask, Pixels
+from audit_engine.base.arrays import Mask, Pixels
+from audit_engine.base.errors import InputError
+from audit_engine.base.files import write_atomically
+from audit_engine.base.progress import SILENT, Progress
 from audit_engine.card import InputSpec, ModelCard
 from audit_engine.cues.masks import encode_mask
 from audit_engine.data.images import resized
 from audit_engine.demo import HONEST_MODEL, SHORTCUT_MODEL, training
 from audit_engine.demo.skin import draw_lesion, draw_ruler, stamped
-from audit_engine.errors import InputError
-from audit_engine.files import write_atomically
 from audit_engine.inference.pool import prefetched
 from audit_engine.models.small_cnn import ARCHITECTURE
-from audit_engine.progress import SILENT, Progress
 from audit_engine.project.mask_store import MaskKey
 from audit_engine.project.project import PROJECT_FILE, Project, is_vacant
 from audit_engine.project.state import RivalEntry, SetEntry, View

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from audit_engine.arrays import Mask, Pixels
+from audit_engine.base.arrays import Mask, Pixels
 
 _SKIN_TONES = np.array([(236, 196, 180), (226, 176, 168), (222, 184, 156), (206, 168, 150)])
 _TAN, _BROWN, _DARK, _VEIL = np.array([(176, 122, 84), (126, 76, 50), (58, 36, 32), (96, 104, 126)])

@@ -6,9 +6,9 @@ import numpy as np
 import torch
 from torch import nn
 
-from audit_engine.arrays import Ints, Pixels
+from audit_engine.base.arrays import Ints, Pixels
+from audit_engine.base.progress import SILENT, Progress
 from audit_engine.models.small_cnn import small_cnn
-from audit_engine.progress import SILENT, Progress
 
 MEAN, STD = 0.5, 0.25
 _BATCH = 32

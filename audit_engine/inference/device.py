@@ -3,7 +3,7 @@
 import numpy as np
 import torch
 
-from audit_engine.errors import InputError
+from audit_engine.base.errors import InputError
 from audit_engine.models.classifier import Classifier
 
 

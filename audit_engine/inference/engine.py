@@ -5,7 +5,7 @@ import platform
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
-from audit_engine.arrays import Floats, Mask, Pixels
+from audit_engine.base.arrays import Floats, Mask, Pixels
 from audit_engine.data.dataset import Dataset
 from audit_engine.data.pixels import ImageError
 from audit_engine.inference.keys import key_of

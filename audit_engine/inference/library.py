@@ -4,15 +4,15 @@ import copy
 from collections.abc import Mapping, Sequence
 from typing import Protocol
 
-from audit_engine.arrays import Pixels, Position
+from audit_engine.base.arrays import Pixels, Position
+from audit_engine.base.errors import InputError
+from audit_engine.base.progress import SILENT, Progress
 from audit_engine.data.dataset import Dataset
 from audit_engine.data.pixels import ImageError
-from audit_engine.errors import InputError
 from audit_engine.inference.keys import key_of
 from audit_engine.inference.pool import cores, prefetched
 from audit_engine.inference.store import Store
-from audit_engine.progress import SILENT, Progress
-from audit_engine.provenance import file_digest
+from audit_engine.result.provenance import file_digest
 
 _KEPT_BYTES = 100_000_000
 _PIXELS_AT_ONCE = 30_000_000

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from audit_engine.arrays import Floats, Pixels, Position
-from audit_engine.cues.edits import Edit, KeepOnly, Retouch
+from audit_engine.base.arrays import Floats, Pixels, Position
+from audit_engine.cues.edits import Edit, Retouch, leaves_nothing
 from audit_engine.data.pixels import ImageError
 from audit_engine.inference.library import Library, Reading
 from audit_engine.inference.pool import prefetched
@@ -90,8 +90,7 @@ def _prepare(model: Scoring, library: Library, work: Work, done: Done) -> None:
             view = edit.retouch(untouched)
         else:
             view = model.view(edit.apply(pixels, library))
-        shared = isinstance(edit, KeepOnly) and edit.leaves_nothing
-        if not shared and np.array_equal(view, untouched):
+        if not leaves_nothing(edit) and np.array_equal(view, untouched):
             done.scores[key] = UNCHANGED
         else:
             done.views[key] = view

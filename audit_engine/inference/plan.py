@@ -1,6 +1,6 @@
 """How a model is run."""
 
-from audit_engine.schema import Record
+from audit_engine.base.schema import Record
 
 PLAIN, REDUCED = "plain", "bfloat16"
 

@@ -8,8 +8,8 @@ import numpy as np
 import torch
 from scipy import special
 
-from audit_engine.arrays import Flags, Floats, Pixels
-from audit_engine.errors import InputError
+from audit_engine.base.arrays import Flags, Floats, Pixels
+from audit_engine.base.errors import InputError
 from audit_engine.inference.plan import DriftError, Plan
 from audit_engine.models.classifier import Classifier
 from audit_engine.models.scoring import Pace

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from audit_engine.arrays import Flags, Floats, Ints, Position
-from audit_engine.cues.edits import Edit, KeepOnly, Retouch
+from audit_engine.base.arrays import Flags, Floats, Ints, Position
+from audit_engine.base.progress import SILENT, Progress
+from audit_engine.cues.edits import Edit, Retouch, leaves_nothing
 from audit_engine.inference.keys import key_of
 from audit_engine.inference.library import Library, Reading
 from audit_engine.inference.passes import UNCHANGED, Work, make_passes
 from audit_engine.models.scoring import Scoring
-from audit_engine.predictions import ORIGINAL
-from audit_engine.progress import SILENT, Progress
+from audit_engine.result.predictions import ORIGINAL
 
 Riders = Mapping[str, Iterable[Reading]]
 """By image name: readings that will be wanted later, and are best made while it is decoded."""
@@ -115,7 +115,7 @@ class Scorer:
         library, store, identity = self._library, self._library.store, self._model.identity
         keys = [
             key_of(library.dataset.cases[image].shape, identity, edit)
-            if isinstance(edit, KeepOnly) and edit.leaves_nothing
+            if leaves_nothing(edit)
             else library.key(image, identity, edit)
             for image, edit in jobs
         ]

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from audit_engine.errors import InputError
-from audit_engine.home import cache_folder
+from audit_engine.base.errors import InputError
+from audit_engine.base.home import cache_folder
 
 MOST_BYTES = 1_000_000_000
 

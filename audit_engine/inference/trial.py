@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import torch
 
-from audit_engine.arrays import Floats, Pixels
+from audit_engine.base.arrays import Floats, Pixels
 from audit_engine.inference.device import use_best_device
 from audit_engine.inference.paths import PATHS, has_bfloat16, is_traceable
 from audit_engine.inference.plan import REDUCED, DriftError, Plan

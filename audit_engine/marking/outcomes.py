@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from audit_engine.arrays import Pixels
+from audit_engine.base.arrays import Pixels
 
 
 @dataclass(frozen=True)

@@ -7,21 +7,21 @@ from pathlib import Path
 
 import numpy as np
 
-from audit_engine.arrays import Pixels
+from audit_engine.auditing.output import prepare_folder
+from audit_engine.base.arrays import Pixels
+from audit_engine.base.errors import InputError
+from audit_engine.base.files import write_atomically
+from audit_engine.base.names import without_suffix
+from audit_engine.base.progress import SILENT, Progress
 from audit_engine.cues.cue import CueSource, Region, load_cue
 from audit_engine.cues.finder import MOST_EXAMPLES, Finder, working_copy
 from audit_engine.cues.origin import Origin
 from audit_engine.data.dataset import unlabelled
 from audit_engine.data.images import decode
 from audit_engine.data.pixels import ImageError
-from audit_engine.errors import InputError
-from audit_engine.files import write_atomically
 from audit_engine.inference.pool import prefetched
-from audit_engine.names import without_suffix
-from audit_engine.output import prepare_folder
-from audit_engine.predictions import as_text, spreadsheet
-from audit_engine.progress import SILENT, Progress
 from audit_engine.result import Skipped
+from audit_engine.result.predictions import as_text, spreadsheet
 from audit_engine.stats.limits import FEWEST_PAINTED
 
 _BACKGROUNDS = 100

@@ -12,7 +12,8 @@ from audit_engine.analyses import pairing
 from audit_engine.analyses.pictures import displayed
 from audit_engine.analyses.region_features import pixel_features
 from audit_engine.analyses.study import Study
-from audit_engine.arrays import Floats, Ints, Mask, Pixels
+from audit_engine.base.arrays import Floats, Ints, Mask, Pixels
+from audit_engine.base.progress import SILENT, Progress
 from audit_engine.cues import shapes
 from audit_engine.cues.cue import Region
 from audit_engine.cues.edits import Remove, Swap
@@ -25,7 +26,6 @@ from audit_engine.inference.scorer import Request
 from audit_engine.marking import blobs
 from audit_engine.marking.outcomes import Suspect, Suspects
 from audit_engine.models.scoring import Scoring
-from audit_engine.progress import SILENT, Progress
 from audit_engine.settings import Settings
 from audit_engine.stats.probe import probe
 

@@ -8,7 +8,7 @@ import numpy as np
 from audit_engine.analyses.maps import MAPPERS
 from audit_engine.analyses.maps.base import UnsupportedError
 from audit_engine.analyses.pictures import heat_colours
-from audit_engine.arrays import Pixels
+from audit_engine.base.arrays import Pixels
 from audit_engine.cues.cue import Region
 from audit_engine.cues.inpainting import inpaint
 from audit_engine.cues.stencil import Stencil

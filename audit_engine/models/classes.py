@@ -7,12 +7,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from audit_engine.arrays import Ints
+from audit_engine.base.arrays import Ints
+from audit_engine.base.errors import ClassError, InputError
+from audit_engine.base.names import plain, quoted
 from audit_engine.card import ModelCard
 from audit_engine.data.dataset import Dataset
 from audit_engine.data.labels import AND, NO_FLAG, UNCERTAIN
-from audit_engine.errors import ClassError, InputError
-from audit_engine.names import plain, quoted
 from audit_engine.settings import LabelRules
 
 MERGED = ("other", "disease")

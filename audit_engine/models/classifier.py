@@ -6,15 +6,15 @@ import numpy as np
 import torch
 from torch import nn
 
-from audit_engine.arrays import Floats, Mask, Pixels
+from audit_engine.base.arrays import Floats, Mask, Pixels
+from audit_engine.base.errors import InputError, last_line
 from audit_engine.card import InputSpec, ModelCard
-from audit_engine.errors import InputError, last_line
 from audit_engine.models.classes import Task
 from audit_engine.models.network import NOT_A_CLASSIFIER, main_output
 from audit_engine.models.preprocess import in_view, model_view
 from audit_engine.models.scoring import Pace
-from audit_engine.provenance import Source
 from audit_engine.result import ModelInfo
+from audit_engine.result.provenance import Source
 from audit_engine.settings import LabelRules
 
 _SMALLEST_PROBABILITY = 1e-12

@@ -8,13 +8,13 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from audit_engine.arrays import Floats, Mask, Pixels
-from audit_engine.errors import InputError
-from audit_engine.files import write_atomically
+from audit_engine.base.arrays import Floats, Mask, Pixels
+from audit_engine.base.errors import InputError
+from audit_engine.base.files import write_atomically
 from audit_engine.models.classes import Task
 from audit_engine.models.scoring import Pace
-from audit_engine.provenance import Source
 from audit_engine.result import ModelInfo
+from audit_engine.result.provenance import Source
 
 CLOSED = "closed"
 NAME_PATTERN = r"img-[0-9a-f]{16}"

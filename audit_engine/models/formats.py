@@ -5,9 +5,9 @@ import zipfile
 from pathlib import Path
 from typing import Literal
 
-from audit_engine.errors import InputError, os_reason
-from audit_engine.provenance import Source, file_digest
-from audit_engine.schema import read_json
+from audit_engine.base.errors import InputError, os_reason
+from audit_engine.base.schema import read_json
+from audit_engine.result.provenance import Source, file_digest
 
 FileFormat = Literal[
     "safetensors",

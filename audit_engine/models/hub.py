@@ -5,9 +5,9 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from audit_engine.errors import InputError, last_line
+from audit_engine.base.errors import InputError, last_line
+from audit_engine.base.names import plain
 from audit_engine.models.formats import CONFIG_FILE, SUFFIXES
-from audit_engine.names import plain
 
 
 def hub_name(model: str | Path) -> str | None:

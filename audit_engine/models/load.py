@@ -5,9 +5,9 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from audit_engine.arrays import Pixels
+from audit_engine.base.arrays import Pixels
+from audit_engine.base.errors import InputError
 from audit_engine.card import ModelCard
-from audit_engine.errors import InputError
 from audit_engine.models.classifier import Classifier, raw_scores
 from audit_engine.models.formats import detect_format
 from audit_engine.models.loaders import open_networks

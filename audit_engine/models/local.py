@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from audit_engine.card import ModelCard
 from audit_engine.models.classes import Task
 from audit_engine.models.scoring import Head
-from audit_engine.provenance import Source
+from audit_engine.result.provenance import Source
 
 if TYPE_CHECKING:
     from audit_engine.models.classifier import Classifier

@@ -9,8 +9,8 @@ from pathlib import Path
 import torch
 from torch import nn
 
+from audit_engine.base.errors import InputError, TrustError
 from audit_engine.card import Activation, InputSpec, ModelCard
-from audit_engine.errors import InputError, TrustError
 
 NOT_A_CLASSIFIER = (
     "CueCheck audits classifiers of 2D images. Segmentation, detection and volume models are "

@@ -3,7 +3,7 @@
 import numpy as np
 from PIL import Image
 
-from audit_engine.arrays import Floats, Mask, Pixels
+from audit_engine.base.arrays import Floats, Mask, Pixels
 from audit_engine.card import InputSpec
 
 

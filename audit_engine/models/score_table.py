@@ -5,14 +5,14 @@ from pathlib import Path
 
 import numpy as np
 
-from audit_engine.arrays import Floats
+from audit_engine.base.arrays import Floats
+from audit_engine.base.errors import InputError
+from audit_engine.base.names import plain, quoted
 from audit_engine.data.dataset import Dataset
 from audit_engine.data.table import Rows, read_rows
-from audit_engine.errors import InputError
 from audit_engine.models.classes import Task, disease_number, names_show_disease, task_from_labels
 from audit_engine.models.closed import NAME_PATTERN, ScoreTable
-from audit_engine.names import plain, quoted
-from audit_engine.provenance import Source, file_digest
+from audit_engine.result.provenance import Source, file_digest
 from audit_engine.settings import Settings
 
 _DECORATION = re.compile(r"^(p|prob|probability|score)( of)? | (prob|probability|score)$")

@@ -4,10 +4,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from audit_engine.arrays import Floats, Mask, Pixels
+from audit_engine.base.arrays import Floats, Mask, Pixels
 from audit_engine.models.classes import Task
-from audit_engine.provenance import Source
 from audit_engine.result import ModelInfo
+from audit_engine.result.provenance import Source
 
 Head = Callable[[Floats], Floats]
 

@@ -4,14 +4,14 @@ import hashlib
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from audit_engine.arrays import Mask
+from audit_engine.base.arrays import Mask
+from audit_engine.base.errors import InputError, os_reason
+from audit_engine.base.files import read_bytes, write_atomically
 from audit_engine.cues.cue import CueSource
 from audit_engine.cues.masks import decode_mask
 from audit_engine.cues.origin import Origin
 from audit_engine.data.pixels import ImageError
 from audit_engine.data.scan import list_images
-from audit_engine.errors import InputError, os_reason
-from audit_engine.files import read_bytes, write_atomically
 from audit_engine.project.state import CueEntry
 
 FIXED_SHAPE = (1024, 1024)

@@ -6,13 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
+from audit_engine.base.errors import InputError
+from audit_engine.base.files import write_atomically
+from audit_engine.base.progress import SILENT, Progress
 from audit_engine.cues.cue import CueSource, load_cue
 from audit_engine.cues.origin import Origin
 from audit_engine.data.dataset import Dataset
 from audit_engine.data.images import read_header
-from audit_engine.errors import InputError
-from audit_engine.files import write_atomically
-from audit_engine.progress import SILENT, Progress
 from audit_engine.project.mask_store import FIXED_SHAPE, MaskKey, MaskStore
 from audit_engine.project.state import CueEntry
 

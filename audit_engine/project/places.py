@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
 
-from audit_engine.errors import InputError
-from audit_engine.files import unused_folder, write_atomically
-from audit_engine.home import home
+from audit_engine.base.errors import InputError
+from audit_engine.base.files import unused_folder, write_atomically
+from audit_engine.base.home import home
 from audit_engine.project.project import PROJECT_FILE, Project
 from audit_engine.project.state import ProjectState
 

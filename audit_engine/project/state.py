@@ -4,8 +4,8 @@ from typing import Literal
 
 from pydantic import Field
 
+from audit_engine.base.schema import Record
 from audit_engine.card import ModelCard
-from audit_engine.schema import Record
 from audit_engine.settings import Settings
 
 PROJECT_FORMAT = 1

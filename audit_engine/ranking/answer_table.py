@@ -6,12 +6,12 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from audit_engine.base.errors import InputError
+from audit_engine.base.names import plain, quoted
 from audit_engine.data.columns import NO_VALUE, Sheet, flag, patient_column, read_sheet
 from audit_engine.data.image_index import ImageIndex
 from audit_engine.data.labels import patient_id
-from audit_engine.errors import InputError
-from audit_engine.names import plain, quoted
-from audit_engine.predictions import ORIGINAL, external_condition
+from audit_engine.result.predictions import ORIGINAL, external_condition
 from audit_engine.settings import LabelRules
 
 _ROLES = {

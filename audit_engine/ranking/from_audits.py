@@ -6,14 +6,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from audit_engine.auditing.output import AuditOutput
 from audit_engine.data.dataset import Dataset
-from audit_engine.output import AuditOutput
-from audit_engine.predictions import Prediction
 from audit_engine.ranking.standings import Answers, Entrant, rank
 from audit_engine.report import data_sentences
 from audit_engine.report.data_sentences import QUALITY_NAMES
 from audit_engine.report.numbers import named
 from audit_engine.result import AuditResult, Comparison, Evidence, Performance, Reliance
+from audit_engine.result.predictions import Prediction
 from audit_engine.stats.splits import Outcomes
 
 _OF_THE_DATA = (
@@ -44,9 +44,10 @@ class Audited:
         sides = [side for cue in result.cues for side in (cue.without_cue, cue.reversed)]
         sides += [result.together.without_cue] if result.together else []
         sides += [result.baseline, *(cue.altered for cue in result.whole_image)]
-        sets = {side.key: output.dataset for side in sides if side}
-        sets |= {each.key: output.external[each.name] for each in result.external}
-        answers = {key: _answers(rows[key], dataset, result) for key, dataset in sets.items()}
+        home = _patients(output.dataset)
+        sets = {side.key: home for side in sides if side}
+        sets |= {each.key: _patients(output.external[each.name]) for each in result.external}
+        answers = {key: _answers(rows[key], patients, result) for key, patients in sets.items()}
         return cls(result, answers, folder)
 
 
@@ -108,8 +109,13 @@ def _tested(
             yield name, quality, {f"with the {name} changed": quality.altered}
 
 
-def _answers(rows: list[Prediction], dataset: Dataset, result: AuditResult) -> Answers:
-    patients = dict(zip((c.name for c in dataset.cases), dataset.patient_numbers(), strict=True))
+def _patients(dataset: Dataset) -> dict[str, int]:
+    return dict(
+        zip((c.name for c in dataset.cases), dataset.patient_numbers().tolist(), strict=True)
+    )
+
+
+def _answers(rows: list[Prediction], patients: Mapping[str, int], result: AuditResult) -> Answers:
     numbers = {name: at for at, name in enumerate(result.classes)}
     outcomes = Outcomes(
         np.array([row.predicted == row.label for row in rows]),

@@ -7,9 +7,9 @@ from dataclasses import replace
 import numpy as np
 
 from audit_engine.analyses import data_findings, subgroups
+from audit_engine.base.errors import InputError
+from audit_engine.base.names import plain, quoted
 from audit_engine.data.attributes import Attribute, LeftOut, read_attribute
-from audit_engine.errors import InputError
-from audit_engine.names import plain, quoted
 from audit_engine.ranking.answer_table import Answer
 from audit_engine.ranking.standings import Answers, Entrant, rank
 from audit_engine.report import data_sentences

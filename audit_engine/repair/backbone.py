@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import nn
 
-from audit_engine.arrays import Floats
+from audit_engine.base.arrays import Floats
 from audit_engine.inference.keys import key_of
 from audit_engine.models.classes import Task
 from audit_engine.models.classifier import Classifier

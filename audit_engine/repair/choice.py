@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 from torch import nn
 
-from audit_engine.arrays import Flags
-from audit_engine.errors import InputError
-from audit_engine.progress import Progress
+from audit_engine.base.arrays import Flags
+from audit_engine.base.errors import InputError
+from audit_engine.base.progress import Progress
 from audit_engine.repair.depths import Depth
 from audit_engine.repair.held_out import judge_on
 from audit_engine.repair.loop import Course, Trained, UnsuitableError, train

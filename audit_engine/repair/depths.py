@@ -9,10 +9,11 @@ import torch
 from scipy import special
 from torch import nn
 
-from audit_engine.arrays import Floats, Ints
+from audit_engine.base.arrays import Floats, Ints
+from audit_engine.base.errors import InputError
+from audit_engine.base.home import cache_folder
+from audit_engine.base.progress import Progress
 from audit_engine.cues.edits import Chain
-from audit_engine.errors import InputError
-from audit_engine.home import cache_folder
 from audit_engine.inference.device import use_best_device
 from audit_engine.inference.engine import Engine
 from audit_engine.inference.library import Library
@@ -22,7 +23,6 @@ from audit_engine.inference.store import Store
 from audit_engine.models.classes import Task, disease_number
 from audit_engine.models.classifier import Classifier
 from audit_engine.models.local import LocalModel
-from audit_engine.progress import Progress
 from audit_engine.repair.backbone import features_in, own_copy
 from audit_engine.repair.last_layer import LastLayer
 from audit_engine.repair.loop import Schedule, detached_copy

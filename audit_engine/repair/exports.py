@@ -9,19 +9,19 @@ import numpy as np
 from PIL import Image
 
 from audit_engine.analyses.anatomy import covers_the_middle
-from audit_engine.arrays import Flags, Floats, Ints
+from audit_engine.auditing.output import REPORT_FILE
+from audit_engine.base.arrays import Flags, Floats, Ints
+from audit_engine.base.errors import InputError
+from audit_engine.base.files import read_bytes, refuse_to_replace, write_atomically
+from audit_engine.base.progress import Progress
 from audit_engine.cues.edits import Chain
-from audit_engine.errors import InputError
-from audit_engine.files import read_bytes, refuse_to_replace, write_atomically
 from audit_engine.inference.pool import prefetched
-from audit_engine.output import REPORT_FILE
-from audit_engine.predictions import as_text, spreadsheet
-from audit_engine.progress import Progress
 from audit_engine.repair.plan import Factor, factors_of
 from audit_engine.repair.training_set import TrainingSet
 from audit_engine.repair.versions import Editor
 from audit_engine.report.numbers import named
 from audit_engine.result import DATA_FIX_FILE, DataFix
+from audit_engine.result.predictions import as_text, spreadsheet
 from audit_engine.settings import CopyKind
 from audit_engine.stats.balance import balanced_subset, in_full_groups, joint_codes, sample_weights
 from audit_engine.version import VERSION

@@ -6,8 +6,8 @@ import numpy as np
 import torch
 from torch import nn
 
-from audit_engine.arrays import Flags, Ints
-from audit_engine.errors import InputError
+from audit_engine.base.arrays import Flags, Ints
+from audit_engine.base.errors import InputError
 from audit_engine.repair.loop import Score
 from audit_engine.repair.training_set import TrainingSet
 

@@ -10,9 +10,9 @@ import numpy as np
 import torch
 from torch import nn
 
-from audit_engine.arrays import Floats, Ints
-from audit_engine.errors import InputError
-from audit_engine.progress import SILENT, Progress
+from audit_engine.base.arrays import Floats, Ints
+from audit_engine.base.errors import InputError
+from audit_engine.base.progress import SILENT, Progress
 
 _CHECKS, _WARM_UP = 10, 0.05
 ORIGINAL = 0

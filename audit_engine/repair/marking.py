@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from audit_engine.arrays import Ints, Pixels
+from audit_engine.base.arrays import Ints, Pixels
+from audit_engine.base.progress import Progress
 from audit_engine.cues.cue import Cue, Region, Regions
 from audit_engine.cues.masks import encode_mask
 from audit_engine.inference.keys import key_of
 from audit_engine.inference.library import Library
 from audit_engine.inference.pool import prefetched
-from audit_engine.progress import Progress
 from audit_engine.repair.training_set import TrainingSet
 from audit_engine.report.numbers import named
 from audit_engine.result import TrainingCue

@@ -5,11 +5,11 @@ from collections.abc import Mapping
 import numpy as np
 
 from audit_engine.analyses.leakage import kinds_of_image
-from audit_engine.arrays import Flags
-from audit_engine.errors import InputError, OverlapError
+from audit_engine.base.arrays import Flags
+from audit_engine.base.errors import InputError, OverlapError
+from audit_engine.base.names import quoted
+from audit_engine.base.progress import Progress
 from audit_engine.inference.library import Library
-from audit_engine.names import quoted
-from audit_engine.progress import Progress
 from audit_engine.repair.training_set import TrainingSet
 from audit_engine.result import HOME, TRAINING_SET
 

@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from audit_engine.arrays import Ints
+from audit_engine.base.arrays import Ints
 from audit_engine.data.attributes import NOT_RECORDED, RARER
 from audit_engine.repair.training_set import TrainingSet
 from audit_engine.result import PlanRow, PlanTable

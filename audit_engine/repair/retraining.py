@@ -6,15 +6,15 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from audit_engine.errors import InputError, UntrainableError
+from audit_engine.base.errors import InputError, UntrainableError
+from audit_engine.base.progress import Progress
 from audit_engine.models.local import LocalModel
-from audit_engine.progress import Progress
 from audit_engine.repair import depths
 from audit_engine.repair.backbone import backbone_of, on_backbone, own_copy
 from audit_engine.repair.choice import Choice, choose
 from audit_engine.repair.held_out import hold_out
 from audit_engine.repair.last_layer import LastLayer
-from audit_engine.repair.recipe import Recipe, why_untrainable
+from audit_engine.repair.request import RepairRequest, why_untrainable
 from audit_engine.repair.saving import save, saver_for
 from audit_engine.repair.training_set import TrainingSet
 from audit_engine.repair.versions import Versions
@@ -34,9 +34,9 @@ class Retrained:
 
 
 class Retrainer:
-    def __init__(self, model: LocalModel, recipe: Recipe, settings: Settings) -> None:
+    def __init__(self, model: LocalModel, request: RepairRequest, settings: Settings) -> None:
         """Raises UntrainableError, before any slow work."""
-        self._model, self._recipe, self._settings = model, recipe, settings
+        self._model, self._request, self._settings = model, request, settings
         if why := why_untrainable(model.file_format):
             raise _untrainable(why)
         if not any(weight.ndim > 1 for weight in model.classifier().parameters()):
@@ -49,7 +49,7 @@ class Retrainer:
             raise _untrainable("It cannot be saved in a form that gives the same scores.")
         self._saver = saver
         self._cut: tuple[LastLayer, LocalModel] | None = None
-        if not recipe.fine_tune:
+        if not request.fine_tune:
             if (layer := LastLayer.of(classifier)) is None:
                 raise InputError(
                     "The model's scores do not come from one last layer that could be retrained "
@@ -72,24 +72,24 @@ class Retrainer:
     def retrain(
         self, training: TrainingSet, versions: Versions, out: Path, progress: Progress
     ) -> Retrained:
-        model, recipe, settings = self._model, self._recipe, self._settings
+        model, request, settings = self._model, self._request, self._settings
         library, edits = training.library, versions.edits
         reading, learning = progress.split(
             ("Showing the model its training images", 1), ("", 0.15 if self._cut else 20)
         )
         names = METHOD_NAMES if self._cut else _WORTH_FINE_TUNING if edits else _WITH_NO_CUE
-        if recipe.method:  # The control costs nothing on the last layer.
-            names = tuple(dict.fromkeys([recipe.method, "plain" if self._cut else recipe.method]))
+        if request.method:  # The control costs nothing on the last layer.
+            names = tuple(dict.fromkeys([request.method, "plain" if self._cut else request.method]))
         if self._cut:
             depth = depths.last_layer(model, *self._cut, library, edits, settings, reading)
         else:
-            depth = depths.every_layer(model, library, edits, settings, recipe.epochs, reading)
+            depth = depths.every_layer(model, library, edits, settings, request.epochs, reading)
         held = hold_out(training, settings.seed)
         threads = torch.get_num_threads()
         try:  # One layer's steps are so small that threads only wait for each other.
             torch.set_num_threads(1 if self._cut else threads)
             choice = choose(
-                names, recipe.method, training, versions, held, depth, settings.seed, learning
+                names, request.method, training, versions, held, depth, settings.seed, learning
             )
         except torch.OutOfMemoryError as error:
             raise InputError(

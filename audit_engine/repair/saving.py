@@ -11,9 +11,9 @@ import safetensors.torch
 import torch
 from torch import nn
 
+from audit_engine.base.errors import InputError, last_line
+from audit_engine.base.files import write_atomically
 from audit_engine.card import ModelCard
-from audit_engine.errors import InputError, last_line
-from audit_engine.files import write_atomically
 from audit_engine.models.classifier import Classifier
 from audit_engine.models.load import load_classifier
 from audit_engine.models.network import main_output

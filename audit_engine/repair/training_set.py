@@ -6,14 +6,14 @@ from functools import cached_property
 
 import numpy as np
 
-from audit_engine.arrays import Flags, Ints
+from audit_engine.base.arrays import Flags, Ints
+from audit_engine.base.errors import InputError
+from audit_engine.base.names import plain, quoted
 from audit_engine.cues.cue import Cue
 from audit_engine.data.attributes import Attribute, is_origin, read_attribute
 from audit_engine.data.dataset import Dataset
-from audit_engine.errors import InputError
 from audit_engine.inference.library import Library
 from audit_engine.models.classes import class_numbers
-from audit_engine.names import plain, quoted
 from audit_engine.result import Finding, TrainingCue
 from audit_engine.stats.balance import in_turns, joint_codes
 

@@ -9,12 +9,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from audit_engine.arrays import Flags, Ints
+from audit_engine.base.arrays import Flags, Ints
+from audit_engine.base.progress import Progress
 from audit_engine.cues import fills
 from audit_engine.cues.cue import Cue
 from audit_engine.cues.edits import Chain, Cover, Edit, Insert, Remove, ShamRemove, Swap
 from audit_engine.cues.stencil import CutStencil, Stencil
-from audit_engine.progress import Progress
 from audit_engine.repair.training_set import TrainingSet
 
 

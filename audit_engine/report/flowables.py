@@ -12,7 +12,7 @@ from reportlab.lib.enums import TA_LEFT, TA_RIGHT
 from reportlab.platypus import Flowable
 from svglib.svglib import svg2rlg
 
-from audit_engine.files import read_bytes
+from audit_engine.base.files import read_bytes
 from audit_engine.report import blocks, charts
 from audit_engine.report.fonts import REGULAR
 from audit_engine.report.typeset import MUTED, RULE, paragraph

@@ -3,7 +3,7 @@
 import numpy as np
 import pypdfium2
 
-from audit_engine.arrays import Pixels
+from audit_engine.base.arrays import Pixels
 
 
 def page_count(pdf: bytes) -> int:

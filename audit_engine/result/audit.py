@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Literal
 
+from audit_engine.base.schema import Record, read_versioned
 from audit_engine.card import ModelCard
 from audit_engine.result.cues import Anatomy, CueResult, Texture, Together, WholeImageCue
 from audit_engine.result.data import (
@@ -14,7 +15,6 @@ from audit_engine.result.data import (
 )
 from audit_engine.result.figures import Finding, Performance, ReliabilityBin, Skipped
 from audit_engine.result.maps import Attribution
-from audit_engine.schema import Record, read_versioned
 from audit_engine.settings import ReportOptions, Settings
 
 RESULT_FORMAT = 1
@@ -81,5 +81,6 @@ class AuditResult(Record):
     @classmethod
     def load(cls, path: str | Path) -> "AuditResult":
         """Read `audit.json`, given the file or its folder."""
-        file = Path(path) / RESULT_FILE if Path(path).is_dir() else Path(path)
-        return read_versioned(cls, file, RESULT_FORMAT, "result", "Run the audit again.")
+        return read_versioned(
+            cls, path, RESULT_FILE, RESULT_FORMAT, "result", "Run the audit again."
+        )

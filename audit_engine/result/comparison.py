@@ -3,10 +3,10 @@
 from pathlib import Path
 from typing import Literal
 
+from audit_engine.base.schema import Record, read_versioned
 from audit_engine.result.cues import Verdict
 from audit_engine.result.data import AttributeResult, WorstGroup
 from audit_engine.result.figures import Estimate, Finding
-from audit_engine.schema import Record, read_versioned
 
 COMPARISON_FORMAT = 1
 COMPARISON_FILE = "comparison.json"
@@ -99,5 +99,6 @@ class Comparison(Record):
     @classmethod
     def load(cls, path: str | Path) -> "Comparison":
         """Read `comparison.json`, given the file or its folder."""
-        file = Path(path) / COMPARISON_FILE if Path(path).is_dir() else Path(path)
-        return read_versioned(cls, file, COMPARISON_FORMAT, "comparison", "Compare them again.")
+        return read_versioned(
+            cls, path, COMPARISON_FILE, COMPARISON_FORMAT, "comparison", "Compare them again."
+        )

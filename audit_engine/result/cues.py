@@ -2,8 +2,8 @@
 
 from typing import Literal
 
+from audit_engine.base.schema import Record
 from audit_engine.result.figures import Estimate, Performance, SplitReliance
-from audit_engine.schema import Record
 from audit_engine.settings import FillName
 
 Verdict = Literal["relies", "no_reliance", "inconclusive", "not_tested"]

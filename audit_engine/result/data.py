@@ -2,8 +2,8 @@
 
 from typing import Literal
 
+from audit_engine.base.schema import Record
 from audit_engine.result.figures import Estimate, Performance, Skipped, SplitReliance
-from audit_engine.schema import Record
 
 AttributeSource = Literal["recorded", "file"]
 LinkSource = Literal["masks", "attribute", "finder", "pixels"]

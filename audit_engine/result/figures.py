@@ -1,6 +1,6 @@
 """The figures and remarks that every part of a result is made of."""
 
-from audit_engine.schema import Record
+from audit_engine.base.schema import Record
 
 
 class Estimate(Record):

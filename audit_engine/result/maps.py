@@ -1,6 +1,6 @@
 """What the attribution maps showed."""
 
-from audit_engine.schema import Record
+from audit_engine.base.schema import Record
 from audit_engine.settings import MapMethod
 
 

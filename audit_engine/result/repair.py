@@ -3,9 +3,9 @@
 from pathlib import Path
 from typing import Literal
 
+from audit_engine.base.schema import Record, read_versioned
 from audit_engine.result.cues import CueGroup, Verdict
 from audit_engine.result.figures import Estimate, Finding, Performance, Skipped
-from audit_engine.schema import Record, read_versioned
 from audit_engine.settings import CopyKind, MethodName
 
 REPAIR_FORMAT = 1
@@ -76,8 +76,9 @@ class DataFix(Record):
     @classmethod
     def load(cls, path: str | Path) -> "DataFix":
         """Read `data.json`, given the file or its folder."""
-        file = Path(path) / DATA_FIX_FILE if Path(path).is_dir() else Path(path)
-        return read_versioned(cls, file, REPAIR_FORMAT, "plan", "Make the plan again.")
+        return read_versioned(
+            cls, path, DATA_FIX_FILE, REPAIR_FORMAT, "plan", "Make the plan again."
+        )
 
 
 class Attempt(Record):
@@ -146,5 +147,6 @@ class Repair(Record):
     @classmethod
     def load(cls, path: str | Path) -> "Repair":
         """Read `repair.json`, given the file or its folder."""
-        file = Path(path) / REPAIR_FILE if Path(path).is_dir() else Path(path)
-        return read_versioned(cls, file, REPAIR_FORMAT, "repair", "Repair the model again.")
+        return read_versioned(
+            cls, path, REPAIR_FILE, REPAIR_FORMAT, "repair", "Repair the model again."
+        )

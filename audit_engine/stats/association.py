@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from audit_engine.arrays import Floats, Ints
+from audit_engine.base.arrays import Floats, Ints
 from audit_engine.result import Estimate
 from audit_engine.stats.limits import FEWEST_TO_CONVICT
 from audit_engine.stats.metrics import auc, mean_auc

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from audit_engine.arrays import Flags, Floats, Ints
+from audit_engine.base.arrays import Flags, Floats, Ints
 
 
 def shortfall(counts: Ints) -> Ints:

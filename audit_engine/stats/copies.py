@@ -10,7 +10,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import fft, ndimage, spatial
 
-from audit_engine.arrays import Flags, Floats, Ints
+from audit_engine.base.arrays import Flags, Floats, Ints
 
 SIDE = 48
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from audit_engine.arrays import Flags, Floats, Ints
+from audit_engine.base.arrays import Flags, Floats, Ints
 from audit_engine.result import Estimate
 
 ALPHA = 0.05

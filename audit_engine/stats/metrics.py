@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import special
 
-from audit_engine.arrays import Flags, Floats, Ints
+from audit_engine.base.arrays import Flags, Floats, Ints
 from audit_engine.result import ClassRates, Estimate, Performance, ReliabilityBin
 from audit_engine.stats.intervals import Z, average, mean_of, proportion, wilson
 from audit_engine.stats.scores import ScoreReader, log_odds

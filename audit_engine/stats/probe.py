@@ -9,7 +9,7 @@ from sklearn.kernel_ridge import KernelRidge
 from sklearn.model_selection import StratifiedGroupKFold
 from sklearn.preprocessing import StandardScaler
 
-from audit_engine.arrays import Floats, Ints
+from audit_engine.base.arrays import Floats, Ints
 from audit_engine.result import Probe
 from audit_engine.stats.metrics import mean_auc
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import special
 
-from audit_engine.arrays import Floats, Ints
+from audit_engine.base.arrays import Floats, Ints
 
 LEAST_TYPICAL_SCORE = 0.88
 """The least that a model's typical answer scores on the standard scale."""

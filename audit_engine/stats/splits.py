@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from audit_engine.arrays import Flags, Ints
+from audit_engine.base.arrays import Flags, Ints
 from audit_engine.result import Estimate, SplitReliance
 from audit_engine.stats.intervals import ALPHA, average, difference, proportion
 from audit_engine.stats.limits import DECISION_MARGIN, FEWEST_TO_CONVICT

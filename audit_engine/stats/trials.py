@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from audit_engine.arrays import Flags, Floats, Ints
+from audit_engine.base.arrays import Flags, Floats, Ints
 from audit_engine.result import EditKind
 from audit_engine.stats.intervals import Mean, mean_of
 

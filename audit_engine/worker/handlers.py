@@ -10,11 +10,12 @@ from audit_engine.analyses.baseline import setup_findings
 from audit_engine.analyses.maps import MAPPERS
 from audit_engine.analyses.maps.base import UnsupportedError
 from audit_engine.analyses.study import Study
-from audit_engine.card_search import propose
+from audit_engine.base.progress import Progress
 from audit_engine.cues.cue import Region
 from audit_engine.data.dataset import in_review_order
 from audit_engine.demo.build import ensure_demo
 from audit_engine.inference.device import use_best_device
+from audit_engine.loading.card_search import propose
 from audit_engine.marking.outcomes import Answer, Proposals, WhatIf
 from audit_engine.marking.proposals import Proposer
 from audit_engine.marking.suspects import find_suspects
@@ -25,20 +26,19 @@ from audit_engine.models.classifier import Classifier
 from audit_engine.models.load import classifier_of, load_classifier
 from audit_engine.models.loaders import open_networks
 from audit_engine.models.network import ModelFile
-from audit_engine.progress import Progress
 from audit_engine.project.mask_store import MaskKey
 from audit_engine.project.project import Project
-from audit_engine.project_audit import (
+from audit_engine.result.recipes import Proposal
+from audit_engine.stats.limits import FEWEST_PAINTED
+from audit_engine.stats.scores import ScoreReader
+from audit_engine.tasks.project import (
     add_comparison,
     add_repair,
     add_run,
     export_project,
     fix_project_data,
 )
-from audit_engine.recipes import Proposal
-from audit_engine.repeat import repeat_audit
-from audit_engine.stats.limits import FEWEST_PAINTED
-from audit_engine.stats.scores import ScoreReader
+from audit_engine.tasks.repeat import repeat_audit
 from audit_engine.worker import messages
 
 _VIEWS, _SAMPLE = 4, 100

@@ -5,14 +5,20 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from audit_engine.arrays import Pixels
+from audit_engine.auditing.saved_inputs import Moved
+from audit_engine.base.arrays import Pixels
+from audit_engine.base.errors import (
+    ClassError,
+    InputError,
+    OverlapError,
+    TrustError,
+    UntrainableError,
+)
 from audit_engine.card import ModelCard
 from audit_engine.data.dataset import Dataset
-from audit_engine.errors import ClassError, InputError, OverlapError, TrustError, UntrainableError
 from audit_engine.project.mask_store import MaskStore
 from audit_engine.project.state import ProjectState, RivalEntry
 from audit_engine.result import Finding, Performance, Skipped
-from audit_engine.saved_inputs import Moved
 from audit_engine.settings import CopyKind, LabelRules, MapMethod, Settings
 
 

@@ -7,7 +7,7 @@ import time
 from importlib import import_module
 from multiprocessing.connection import Connection
 
-from audit_engine.progress import Progress
+from audit_engine.base.progress import Progress
 from audit_engine.worker.messages import Announced, Cancel, Failure, Finished, Progressed
 
 _REPORT_EVERY = 0.05

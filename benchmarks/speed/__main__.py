@@ -19,7 +19,7 @@ from audit_engine.inference.plan import REDUCED, Plan
 from audit_engine.inference.pool import prefetched
 from audit_engine.inference.trial import unchecked_runner
 from audit_engine.models.load import load_classifier
-from audit_engine.predictions import ORIGINAL, read_predictions
+from audit_engine.result.predictions import ORIGINAL, read_predictions
 from audit_engine.stats.scores import ScoreReader
 from benchmarks.speed import material
 from benchmarks.speed.processes import audit, run

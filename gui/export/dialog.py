@@ -7,8 +7,8 @@ from pathlib import Path
 from PySide6.QtCore import QSize, Qt, QTimer, Signal
 from PySide6.QtWidgets import QComboBox, QDialog, QStackedWidget, QTabBar, QWidget
 
-from audit_engine.errors import InputError
-from audit_engine.files import write_atomically
+from audit_engine.base.errors import InputError
+from audit_engine.base.files import write_atomically
 from audit_engine.report.cases import KEY_FILE, case_key
 from audit_engine.result import AuditResult
 from audit_engine.worker.messages import Failure

@@ -6,7 +6,7 @@ from functools import partial
 
 from PySide6.QtWidgets import QWidget
 
-from audit_engine.arrays import Pixels
+from audit_engine.base.arrays import Pixels
 from audit_engine.worker.messages import Failure
 
 from ..background import in_background

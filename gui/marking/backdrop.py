@@ -5,7 +5,7 @@ import numpy as np
 from PySide6.QtCore import QRectF, QSize, Qt
 from PySide6.QtGui import QImage, QPainter
 
-from audit_engine.arrays import Pixels
+from audit_engine.base.arrays import Pixels
 from audit_engine.marking.outcomes import Overlay
 
 

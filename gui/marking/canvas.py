@@ -20,7 +20,7 @@ from PySide6.QtGui import (
 )
 from PySide6.QtWidgets import QWidget
 
-from audit_engine.arrays import Mask
+from audit_engine.base.arrays import Mask
 from audit_engine.cues.masks import fit_mask
 from audit_engine.cues.shapes import similar_pixels, stepped
 from audit_engine.marking.outcomes import Overlay

@@ -9,7 +9,7 @@ from PySide6.QtCore import QSignalBlocker, Qt, Signal
 from PySide6.QtGui import QColor, QIcon, QPixmap
 from PySide6.QtWidgets import QLineEdit, QListWidget, QListWidgetItem, QRadioButton, QWidget
 
-from audit_engine.names import plain
+from audit_engine.base.names import plain
 from audit_engine.project.state import CueEntry, CueKind
 
 from ..session import Session

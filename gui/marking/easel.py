@@ -3,10 +3,10 @@
 import numpy as np
 from PySide6.QtCore import QObject, Signal
 
-from audit_engine.arrays import Mask
+from audit_engine.base.arrays import Mask
+from audit_engine.base.errors import InputError
 from audit_engine.cues.masks import fit_mask
 from audit_engine.cues.origin import Kind
-from audit_engine.errors import InputError
 from audit_engine.project.mask_store import FIXED_SHAPE, MaskKey
 from audit_engine.project.state import CueEntry
 from audit_engine.worker.messages import Failure

@@ -5,7 +5,7 @@ import numpy as np
 from PySide6.QtCore import QPointF, QSize, Qt
 from PySide6.QtGui import QColor, QImage, QPainter, QPen, QPolygonF
 
-from audit_engine.arrays import Mask
+from audit_engine.base.arrays import Mask
 
 
 class MaskLayer:

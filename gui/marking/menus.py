@@ -6,7 +6,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QKeySequence, QShortcut
 from PySide6.QtWidgets import QFormLayout, QMenu, QSlider, QToolButton, QWidget, QWidgetAction
 
-from audit_engine.arrays import Mask
+from audit_engine.base.arrays import Mask
 from audit_engine.cues import shapes
 
 from ..widgets.basic import button

@@ -7,8 +7,8 @@ from functools import partial
 from PySide6.QtCore import QSize
 from PySide6.QtWidgets import QWidget
 
+from audit_engine.base.names import plain
 from audit_engine.marking.outcomes import Suspect, Suspects
-from audit_engine.names import plain
 from audit_engine.project.mask_store import MaskKey
 
 from ..session import Session

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from PySide6.QtWidgets import QWidget
 
+from audit_engine.base.errors import InputError
+from audit_engine.base.progress import Progress
 from audit_engine.data.dataset import Dataset
-from audit_engine.errors import InputError
-from audit_engine.progress import Progress
 from audit_engine.project import mask_transfer
 from audit_engine.project.mask_store import MaskKey
 from audit_engine.project.state import CueEntry

@@ -6,7 +6,7 @@ from pathlib import Path
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QWidget
 
-from audit_engine.files import unused_folder
+from audit_engine.base.files import unused_folder
 from audit_engine.report.numbers import counted
 
 from ..session import Session

@@ -6,12 +6,12 @@ from pathlib import Path
 
 from PySide6.QtGui import QShowEvent
 
+from audit_engine.base.files import write_atomically
 from audit_engine.card import InputSpec
-from audit_engine.files import write_atomically
-from audit_engine.provenance import files_changed_since
 from audit_engine.report.blocks import Section
 from audit_engine.report.numbers import named
 from audit_engine.result import AuditResult, Comparison
+from audit_engine.result.provenance import files_changed_since
 from audit_engine.settings import ReportOptions
 from audit_engine.worker.messages import CompareModels, Failure
 

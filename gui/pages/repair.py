@@ -8,9 +8,9 @@ from pathlib import Path
 
 from PySide6.QtWidgets import QCheckBox, QFrame, QRadioButton
 
-from audit_engine.errors import InputError, os_reason
-from audit_engine.output import REPORT_FILE
-from audit_engine.repair.recipe import why_untrainable
+from audit_engine.auditing.output import REPORT_FILE
+from audit_engine.base.errors import InputError, os_reason
+from audit_engine.repair.request import why_untrainable
 from audit_engine.report.blocks import Section
 from audit_engine.result import DataFix, Repair
 from audit_engine.settings import CopyKind

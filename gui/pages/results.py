@@ -7,12 +7,12 @@ from pathlib import Path
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QComboBox
 
+from audit_engine.auditing.saved_inputs import Moved
 from audit_engine.data.dataset import Dataset
-from audit_engine.repeat_outcome import RepeatOutcome
 from audit_engine.report.blocks import Link, Section
 from audit_engine.report.sentences import is_shortcut
 from audit_engine.result import AuditResult
-from audit_engine.saved_inputs import Moved
+from audit_engine.result.repeat_outcome import RepeatOutcome
 from audit_engine.settings import ReportOptions
 from audit_engine.worker.messages import RepeatAudit
 

@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 from PySide6.QtWidgets import QFrame, QProgressBar
 
-from audit_engine.recipes import Proposal
 from audit_engine.report.matrix import MOST_CLASSES, confusion
 from audit_engine.report.numbers import counted, percent
+from audit_engine.result.recipes import Proposal
 from audit_engine.worker.messages import FirstLook
 
 from ..session import Session

@@ -7,9 +7,9 @@ from pathlib import Path
 from PySide6.QtCore import QSize
 from PySide6.QtWidgets import QComboBox, QFrame, QPlainTextEdit, QWidget
 
+from audit_engine.base.names import quoted
 from audit_engine.data.dataset import ALL_SPLITS, Dataset
 from audit_engine.data.layout import TABLE_SUFFIXES
-from audit_engine.names import quoted
 from audit_engine.report.numbers import counted
 from audit_engine.result import Skipped
 

@@ -4,10 +4,10 @@ from collections.abc import Callable
 
 from PySide6.QtWidgets import QGridLayout, QRadioButton, QWidget
 
+from audit_engine.base.names import quoted
 from audit_engine.card import ModelCard
-from audit_engine.names import quoted
-from audit_engine.recipes import Proposal, describe
 from audit_engine.report.numbers import percent
+from audit_engine.result.recipes import Proposal, describe
 
 from ..widgets.basic import STRETCH, button, column, label, literal, row
 

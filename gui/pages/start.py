@@ -7,7 +7,7 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QFrame, QLabel, QPushButton, QWidget
 
 from audit_engine import launcher
-from audit_engine.errors import InputError
+from audit_engine.base.errors import InputError
 from audit_engine.models.hub import display_name
 from audit_engine.project import places
 from audit_engine.project.project import PROJECT_FILE

@@ -14,9 +14,9 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
+from audit_engine.base.errors import InputError
 from audit_engine.card import InputSpec, ModelCard
-from audit_engine.errors import InputError
-from audit_engine.recipes import SCALINGS, scaled, scaling_of
+from audit_engine.result.recipes import SCALINGS, scaled, scaling_of
 from audit_engine.worker.messages import Failure
 
 from .basic import STRETCH, button, column, label, row

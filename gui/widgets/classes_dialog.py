@@ -12,9 +12,9 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
+from audit_engine.base.names import plain
 from audit_engine.card import ModelCard
 from audit_engine.models.classes import Task, findings_in
-from audit_engine.names import plain
 from audit_engine.report.numbers import counted
 from audit_engine.settings import LabelRules
 

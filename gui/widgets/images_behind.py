@@ -7,9 +7,9 @@ from PySide6.QtCore import QSize
 from PySide6.QtWidgets import QWidget
 
 from audit_engine.data.dataset import Dataset
-from audit_engine.predictions import Prediction, read_predictions
 from audit_engine.report.blocks import Link
 from audit_engine.report.numbers import counted, per_hundred
+from audit_engine.result.predictions import Prediction, read_predictions
 
 from ..background import in_background
 from .basic import label

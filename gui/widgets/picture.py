@@ -8,7 +8,7 @@ from PySide6.QtGui import QImage, QPainter, QPaintEvent
 from PySide6.QtSvg import QSvgRenderer
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
-from audit_engine.arrays import Pixels
+from audit_engine.base.arrays import Pixels
 from audit_engine.report.blocks import Chart, ChartColours
 from audit_engine.worker.messages import Failure
 

@@ -7,7 +7,7 @@ import torch
 import audit_engine
 from audit_engine.cues.origin import Origin
 from audit_engine.data.images import decode
-from audit_engine.predictions import read_predictions
+from audit_engine.result.predictions import read_predictions
 from tests.scenes import COLUMNS, DISC, ROWS, SIDE, Reader, card, make_scene, save
 
 BORDER = (np.minimum(ROWS, COLUMNS) < 10) | (np.maximum(ROWS, COLUMNS) > 37)

@@ -13,7 +13,7 @@ from pypdf import PdfReader
 
 from audit_engine import InputError
 from audit_engine.data.images import decode
-from audit_engine.predictions import read_predictions
+from audit_engine.result.predictions import read_predictions
 from tests.scenes import Reader, make_scene, save
 
 

@@ -12,7 +12,7 @@ from audit_engine.inference.plan import Plan
 from audit_engine.inference.runner import Runner
 from audit_engine.models.classifier import Classifier
 from audit_engine.models.small_cnn import ARCHITECTURE
-from audit_engine.predictions import read_predictions
+from audit_engine.result.predictions import read_predictions
 from audit_engine.stats.scores import ScoreReader
 from tests.scenes import Reader, card, save_script
 

@@ -25,7 +25,7 @@ from audit_engine.models.load import load_classifier
 from audit_engine.models.loaders import open_networks
 from audit_engine.models.network import ModelFile
 from audit_engine.models.preprocess import model_view
-from audit_engine.predictions import read_predictions
+from audit_engine.result.predictions import read_predictions
 from tests.models import twins
 from tests.models.test_loading import VIEW, expected, scores
 from tests.scenes import SIDE, card, make_scene

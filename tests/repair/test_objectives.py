@@ -9,7 +9,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from audit_engine.progress import SILENT
+from audit_engine.base.progress import SILENT
 from audit_engine.repair.loop import Course, Schedule, Score, UnsuitableError, train
 from audit_engine.repair.methods import METHODS
 from audit_engine.stats import balance

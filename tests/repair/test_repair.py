@@ -13,7 +13,7 @@ from audit_engine import AuditResult, InputError, Repair, Settings
 from audit_engine.card import find_card, read_card
 from audit_engine.models.load import load_classifier
 from audit_engine.models.small_cnn import ARCHITECTURE, small_cnn
-from audit_engine.provenance import file_digest
+from audit_engine.result.provenance import file_digest
 from audit_engine.settings import LabelRules
 from tests.scenes import SIDE, Layered, Reader, card, make_scene, save, save_script
 

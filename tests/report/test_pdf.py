@@ -8,12 +8,12 @@ from pypdf import PdfReader
 
 from audit_engine import AuditResult
 from audit_engine.cli.main import main
-from audit_engine.predictions import read_predictions
 from audit_engine.report import sections
 from audit_engine.report.blocks import Section, Text
 from audit_engine.report.checklist import EXTERNAL, Check, Item
 from audit_engine.report.pdf import render_pdf
 from audit_engine.report.preview import page_count, page_picture
+from audit_engine.result.predictions import read_predictions
 from audit_engine.settings import STEPS
 from tests.scenes import ROWS, Reader, make_scene, save, save_script
 

@@ -5,8 +5,8 @@ from abc import ABC, abstractmethod
 import numpy as np
 import torch
 
-from audit_engine.arrays import Floats, Pixels
-from audit_engine.errors import InputError
+from audit_engine.base.arrays import Floats, Pixels
+from audit_engine.base.errors import InputError
 from audit_engine.models.classifier import Classifier
 
 INTERNAL_BATCH = 8

@@ -8,10 +8,10 @@ import torch
 
 from audit_engine.analyses.maps import MAPPERS
 from audit_engine.analyses.maps.base import UnsupportedError
-from audit_engine.arrays import Floats, Pixels
-from audit_engine.errors import InputError, MapError, last_line
+from audit_engine.base.arrays import Floats, Pixels
+from audit_engine.base.errors import InputError, MapError, last_line
+from audit_engine.base.progress import Progress
 from audit_engine.models.classifier import Classifier
-from audit_engine.progress import Progress
 from audit_engine.settings import MapMethod
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from importlib import import_module
 
-from audit_engine.errors import InputError
+from audit_engine.base.errors import InputError
 from audit_engine.models.formats import FileFormat, detect_format
 from audit_engine.models.network import ModelFile, Network
 

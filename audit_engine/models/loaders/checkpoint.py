@@ -11,7 +11,7 @@ from typing import Any
 import torch
 from torch import nn
 
-from audit_engine.errors import InputError, last_line
+from audit_engine.base.errors import InputError, last_line
 from audit_engine.models.architectures import build_networks
 from audit_engine.models.formats import SUPPORTED, damaged
 from audit_engine.models.heads import Weights

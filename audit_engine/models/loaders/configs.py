@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from audit_engine.names import plain
+from audit_engine.base.names import plain
 
 
 def class_names(names: Sequence[object]) -> tuple[str, ...] | None:

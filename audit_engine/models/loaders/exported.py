@@ -5,7 +5,7 @@ import warnings
 import torch
 from torch import nn
 
-from audit_engine.errors import InputError, last_line
+from audit_engine.base.errors import InputError, last_line
 from audit_engine.models.network import Frozen, ModelFile, Network, image_layout
 
 

@@ -14,7 +14,7 @@ import h5py
 import torch
 from torch import nn
 
-from audit_engine.errors import InputError, first_line
+from audit_engine.base.errors import InputError, first_line
 from audit_engine.models.formats import damaged
 from audit_engine.models.network import Frozen, ModelFile, Network, image_layout
 

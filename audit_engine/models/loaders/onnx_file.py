@@ -5,7 +5,7 @@ import re
 
 import torch
 
-from audit_engine.errors import InputError, last_line
+from audit_engine.base.errors import InputError, last_line
 from audit_engine.models.formats import side_files
 from audit_engine.models.network import Frozen, ModelFile, Network, image_layout
 

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch import nn
 
-from audit_engine.errors import InputError, last_line
+from audit_engine.base.errors import InputError, last_line
 from audit_engine.models.network import Frozen, ModelFile, Network, importing_from
 
 _NAME = "cuecheck_user_model"

@@ -5,8 +5,8 @@ from typing import Any
 import timm
 import timm.data
 
+from audit_engine.base.errors import InputError, last_line
 from audit_engine.card import InputSpec
-from audit_engine.errors import InputError, last_line
 from audit_engine.models.formats import read_config
 from audit_engine.models.loaders import checkpoint
 from audit_engine.models.loaders.configs import class_names, cropping

@@ -4,7 +4,7 @@ import warnings
 
 import torch
 
-from audit_engine.errors import InputError, last_line
+from audit_engine.base.errors import InputError, last_line
 from audit_engine.models.network import ModelFile, Network
 
 

@@ -3,8 +3,8 @@
 import torch
 from torch import nn
 
-from audit_engine.arrays import Floats, Ints
-from audit_engine.progress import Progress
+from audit_engine.base.arrays import Floats, Ints
+from audit_engine.base.progress import Progress
 from audit_engine.repair.loop import ORIGINAL, Course, Method, UnsuitableError
 from audit_engine.stats.balance import equal_chances
 

@@ -1,7 +1,7 @@
 """Balancing by group: each class is drawn as often with the cue as without it, and at each site."""
 
-from audit_engine.arrays import Floats
-from audit_engine.progress import Progress
+from audit_engine.base.arrays import Floats
+from audit_engine.base.progress import Progress
 from audit_engine.repair.loop import Course, Method, UnsuitableError
 from audit_engine.stats.balance import equal_chances
 

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import nn
 
-from audit_engine.arrays import Ints
+from audit_engine.base.arrays import Ints
 from audit_engine.repair.loop import ORIGINAL, Course
 from audit_engine.repair.methods.balance import Balance
 

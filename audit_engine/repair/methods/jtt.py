@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from audit_engine.arrays import Flags, Floats
-from audit_engine.progress import Progress
+from audit_engine.base.arrays import Flags, Floats
+from audit_engine.base.progress import Progress
 from audit_engine.repair.loop import ORIGINAL, Method, train
 
 FIRST_SHARE, MOST_WEIGHT = 0.1, 50.0

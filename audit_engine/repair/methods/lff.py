@@ -7,7 +7,7 @@ from collections.abc import Iterable
 import torch
 from torch import nn
 
-from audit_engine.arrays import Ints
+from audit_engine.base.arrays import Ints
 from audit_engine.repair.loop import ORIGINAL, Course, Method
 
 EAGERNESS = 0.7

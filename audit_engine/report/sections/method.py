@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from audit_engine.card import ModelCard
-from audit_engine.recipes import FITS
 from audit_engine.report.blocks import Facts, Heading, Section, Text
 from audit_engine.result import AuditResult
+from audit_engine.result.recipes import FITS
 
 _METHOD = (
     (

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from audit_engine.names import plain
+from audit_engine.base.names import plain
 from audit_engine.report import data_sentences, sentences, tables
 from audit_engine.report.blocks import (
     Block,

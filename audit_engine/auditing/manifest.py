@@ -3,12 +3,12 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from audit_engine.audit_inputs import AuditInputs
+from audit_engine.auditing.inputs import AuditInputs
+from audit_engine.auditing.material import Material
 from audit_engine.cues.cue import Cue, CueSource
 from audit_engine.inference.library import Library
-from audit_engine.material import Material
-from audit_engine.provenance import Manifest, Masks, OtherSet, Source, file_digest
 from audit_engine.result import HOME, TRAINING_SET
+from audit_engine.result.provenance import Manifest, Masks, OtherSet, Source, file_digest
 
 
 def manifest_of(

@@ -1,8 +1,9 @@
 """Comparing names as people write them."""
 
+import itertools
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 RASTER_SUFFIXES = (".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".bmp", ".tif", ".tiff", ".webp")
 DICOM_SUFFIXES = (".dcm", ".dicom", ".dic", ".ima")
@@ -31,3 +32,8 @@ def quoted(names: Iterable[str], *, most: int = 8) -> str:
     listed = list(names)
     rest = f" and {len(listed) - most} more" if len(listed) > most else ""
     return ", ".join(f'"{name}"' for name in listed[:most]) + rest
+
+
+def numbered_names(name: str) -> Iterator[str]:
+    """The name, then "name (2)", and so on without end."""
+    return (name + f" ({number})" * (number > 1) for number in itertools.count(1))

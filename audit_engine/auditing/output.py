@@ -5,19 +5,19 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from audit_engine.base.errors import InputError, os_reason
+from audit_engine.base.files import write_atomically
 from audit_engine.data.dataset import Dataset
-from audit_engine.errors import InputError, os_reason
-from audit_engine.files import write_atomically
-from audit_engine.predictions import (
+from audit_engine.report.cases import KEY_FILE, case_key
+from audit_engine.result import RESULT_FILE, AuditResult
+from audit_engine.result.predictions import (
     PREDICTIONS_FILE,
     Prediction,
     as_text,
     predictions_csv,
     spreadsheet,
 )
-from audit_engine.provenance import MANIFEST_FILE, Manifest
-from audit_engine.report.cases import KEY_FILE, case_key
-from audit_engine.result import RESULT_FILE, AuditResult
+from audit_engine.result.provenance import MANIFEST_FILE, Manifest
 
 REPORT_FILE = "report.pdf"
 ATTRIBUTES_FILE = "attributes.csv"

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from audit_engine.material import MarkedSet, Material
+from audit_engine.auditing.material import MarkedSet, Material
 from audit_engine.stats.limits import FEWEST_TO_CLEAR
 
 

@@ -22,22 +22,22 @@ from audit_engine.analyses.links import links_elsewhere
 from audit_engine.analyses.study import Study
 from audit_engine.analyses.together import remove_together
 from audit_engine.analyses.whole_image import examine_whole_images
-from audit_engine.audit_inputs import AuditInputs
+from audit_engine.auditing.inputs import AuditInputs
+from audit_engine.auditing.manifest import manifest_of
+from audit_engine.auditing.material import MarkedSet, Material
+from audit_engine.auditing.output import AuditOutput
+from audit_engine.auditing.stages import Stages, riders_for
 from audit_engine.cues.cue import Cue
 from audit_engine.data.sets import naming
 from audit_engine.inference.engine import Engine
 from audit_engine.inference.library import Library
 from audit_engine.inference.store import Store
-from audit_engine.manifest import manifest_of
-from audit_engine.material import MarkedSet, Material
 from audit_engine.models.scoring import Scoring
-from audit_engine.output import AuditOutput
-from audit_engine.predictions import external_condition
-from audit_engine.provenance import Manifest, library_versions
 from audit_engine.report.overall import first_figures, first_verdict
 from audit_engine.result import HOME, TRAINING_SET, AuditResult, CueResult, Finding
+from audit_engine.result.predictions import external_condition
+from audit_engine.result.provenance import Manifest, library_versions
 from audit_engine.settings import Settings
-from audit_engine.stages import Stages, riders_for
 from audit_engine.stats.verdict import Judge
 from audit_engine.version import VERSION
 

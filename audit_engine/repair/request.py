@@ -10,7 +10,7 @@ _ONLY_RUN = {"onnx": "An ONNX file", "keras": "A Keras model"}
 
 
 @dataclass(frozen=True)
-class Recipe:
+class RepairRequest:
     masks: Sequence[CueSource] = ()
     """For the training images. A cue that has none here is looked for in them."""
     site_column: str | None = None

@@ -8,16 +8,16 @@ from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from audit_engine.base.errors import InputError
+from audit_engine.base.progress import Progress
 from audit_engine.card import ModelCard, find_card, read_card
 from audit_engine.data.dataset import Dataset, load_dataset
-from audit_engine.errors import InputError
 from audit_engine.inference.keys import key_of
 from audit_engine.inference.store import Store
 from audit_engine.models.classes import Task
 from audit_engine.models.formats import detect_format, model_source, side_files, whole_model
 from audit_engine.models.local import LocalModel
-from audit_engine.progress import Progress
-from audit_engine.provenance import Source, file_digest
+from audit_engine.result.provenance import Source, file_digest
 from audit_engine.settings import Settings
 
 if TYPE_CHECKING:
@@ -66,8 +66,8 @@ def prepare(
             load = partial(_load, path, source, settled, settings, trusted)
             return described(settled, load, whole=True), dataset
 
+        from audit_engine.loading.opening import networks_of, settled_classifier
         from audit_engine.models.network import ModelFile  # These bring torch.
-        from audit_engine.opening import networks_of, settled_classifier
 
         file = ModelFile(whole_model(model), card, trusted) if isinstance(model, Path) else model
         networks = networks_of(file)

@@ -2,19 +2,19 @@
 
 from pathlib import Path
 
-from audit_engine.audit_inputs import AuditInputs
+from audit_engine.auditing.inputs import AuditInputs
+from audit_engine.auditing.pipeline import run_audit
+from audit_engine.auditing.saved_inputs import Moved, SavedInputs
+from audit_engine.base.errors import InputError
+from audit_engine.base.progress import SILENT, Progress
 from audit_engine.data.dataset import load_dataset
-from audit_engine.errors import InputError
+from audit_engine.loading.preparation import prepare
 from audit_engine.models.local import LocalModel
 from audit_engine.models.score_table import read_score_table
 from audit_engine.models.scoring import Scoring
-from audit_engine.pipeline import run_audit
-from audit_engine.preparation import prepare
-from audit_engine.progress import SILENT, Progress
-from audit_engine.provenance import MANIFEST_FILE, Manifest
-from audit_engine.repeat_outcome import RepeatOutcome, compare
 from audit_engine.result import AuditResult
-from audit_engine.saved_inputs import Moved, SavedInputs
+from audit_engine.result.provenance import MANIFEST_FILE, Manifest
+from audit_engine.result.repeat_outcome import RepeatOutcome, compare
 
 
 def repeat_audit(

@@ -4,13 +4,13 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
-from audit_engine.audit_inputs import AuditInputs
-from audit_engine.errors import InputError
-from audit_engine.files import write_atomically
-from audit_engine.names import plain, quoted
-from audit_engine.output import REPORT_FILE, prepare_folder
-from audit_engine.pipeline import run_audit
-from audit_engine.progress import Progress
+from audit_engine.auditing.inputs import AuditInputs
+from audit_engine.auditing.output import REPORT_FILE, prepare_folder
+from audit_engine.auditing.pipeline import run_audit
+from audit_engine.base.errors import InputError
+from audit_engine.base.files import write_atomically
+from audit_engine.base.names import plain, quoted
+from audit_engine.base.progress import Progress
 from audit_engine.ranking.from_audits import Audited, rank_audits
 from audit_engine.result import COMPARISON_FILE, Comparison
 from audit_engine.settings import Settings

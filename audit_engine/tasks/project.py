@@ -5,27 +5,27 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from audit_engine.audit_inputs import AuditInputs, Extras
-from audit_engine.closed_audit import export_edits
+from audit_engine.auditing.inputs import AuditInputs, Extras
+from audit_engine.auditing.output import Export, prepare_folder
+from audit_engine.auditing.pipeline import run_audit
+from audit_engine.base.errors import InputError
+from audit_engine.base.progress import SILENT, Progress
 from audit_engine.cues.cue import CueSource
 from audit_engine.data.dataset import Dataset, load_dataset
 from audit_engine.data.sets import SetSource
-from audit_engine.data_fix import fix_beside
-from audit_engine.errors import InputError
-from audit_engine.model_comparison import compare_models
+from audit_engine.loading.preparation import prepare
 from audit_engine.models.classes import Task, task_from_labels
 from audit_engine.models.local import LocalModel
 from audit_engine.models.score_table import read_score_table
 from audit_engine.models.scoring import Scoring
-from audit_engine.output import Export, prepare_folder
-from audit_engine.pipeline import run_audit
-from audit_engine.preparation import prepare
-from audit_engine.progress import SILENT, Progress
 from audit_engine.project.project import Project
 from audit_engine.project.state import RivalEntry
-from audit_engine.repair.recipe import Recipe
+from audit_engine.repair.request import RepairRequest
 from audit_engine.result import TRAINING_SET, AuditResult, DataFix
 from audit_engine.settings import CopyKind, Settings
+from audit_engine.tasks.closed import export_edits
+from audit_engine.tasks.compare import compare_models
+from audit_engine.tasks.fix_data import fix_beside
 
 _REMEDY = "Open it in the window and finish the Set up step."
 
@@ -113,7 +113,7 @@ def add_repair(
     project: Project, *, trusted: bool, fine_tune: bool, leave_out: bool, progress: Progress
 ) -> Path:
     """The same under `repairs/`."""
-    from audit_engine.model_repair import repair  # Brings torch.
+    from audit_engine.tasks.repair import repair  # Brings torch.
 
     state, (loading, repairing) = project.state, progress.split(("", 2), ("", 98))
     if not state.model:
@@ -121,10 +121,10 @@ def add_repair(
     settings = state.settings.changed(title=Settings().title)
     path, folders = project.locate(state.model), _data_and_table(project)
     found = prepare(path, state.card, *folders, settings, trusted=trusted, progress=loading)
-    source, recipe = _training(project)
-    recipe = replace(recipe, fine_tune=fine_tune, leave_out_overlap=leave_out)
+    source, request = _training(project)
+    request = replace(request, fine_tune=fine_tune, leave_out_overlap=leave_out)
     with project.new_run("repairs") as (draft, run):
-        repair(AuditInputs(*found, extras_of(project)), source, recipe, settings, draft, repairing)
+        repair(AuditInputs(*found, extras_of(project)), source, request, settings, draft, repairing)
     return run
 
 
@@ -141,7 +141,7 @@ def fix_project_data(
     return fix_beside(home, task, extras, *_training(project), copy, state.settings, out, fixing)
 
 
-def _training(project: Project) -> tuple[SetSource, Recipe]:
+def _training(project: Project) -> tuple[SetSource, RepairRequest]:
     """With none chosen, the training images are that part of the audited folder."""
     state, own = project.state, SetSource(TRAINING_SET, _data_and_table(project)[0])
     masks = [
@@ -149,7 +149,7 @@ def _training(project: Project) -> tuple[SetSource, Recipe]:
         for cue in state.cues
         if cue.id in state.training_masks
     ]
-    return project.set_source(state.training) if state.training else own, Recipe(masks)
+    return project.set_source(state.training) if state.training else own, RepairRequest(masks)
 
 
 def _data_and_table(project: Project) -> tuple[Path, Path | None]:

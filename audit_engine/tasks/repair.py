@@ -7,19 +7,18 @@ from pathlib import Path
 import numpy as np
 
 from audit_engine.analyses.pictures import PICTURE_FOLDER, as_jpeg, displayed
-from audit_engine.audit_inputs import AuditInputs
+from audit_engine.auditing.inputs import AuditInputs
+from audit_engine.auditing.material import read_material
+from audit_engine.auditing.output import REPORT_FILE, prepare_folder
+from audit_engine.auditing.pipeline import run_audit
+from audit_engine.base.errors import InputError, UntrainableError
+from audit_engine.base.files import refuse_to_replace, write_atomically
+from audit_engine.base.progress import Progress
 from audit_engine.data.sets import SetSource
-from audit_engine.data_fix import fix_beside, write_data_fix
-from audit_engine.errors import InputError, UntrainableError
-from audit_engine.files import refuse_to_replace, write_atomically
 from audit_engine.inference.library import Library
 from audit_engine.inference.store import Store
-from audit_engine.material import read_material
+from audit_engine.loading.preparation import prepare
 from audit_engine.models.local import LocalModel
-from audit_engine.output import REPORT_FILE, prepare_folder
-from audit_engine.pipeline import run_audit
-from audit_engine.preparation import prepare
-from audit_engine.progress import Progress
 from audit_engine.ranking.from_audits import Audited
 from audit_engine.repair import side_by_side
 from audit_engine.repair.exports import check_folder, export
@@ -27,14 +26,15 @@ from audit_engine.repair.held_out import check_classes
 from audit_engine.repair.marking import Painted, completed
 from audit_engine.repair.notes import repair_findings
 from audit_engine.repair.overlap import kept_apart
-from audit_engine.repair.recipe import Recipe
+from audit_engine.repair.reading import read_training, with_masks
+from audit_engine.repair.request import RepairRequest
 from audit_engine.repair.retraining import Retrainer
 from audit_engine.repair.saving import SAVED_NAMES, STEM
 from audit_engine.repair.training_set import TrainingSet
 from audit_engine.repair.versions import Editor, Versions
 from audit_engine.result import AFTER, BEFORE, DATA_FOLDER, HOME, REPAIR_FILE, RESULT_FILE, Repair
 from audit_engine.settings import Settings
-from audit_engine.training_material import read_training, with_masks
+from audit_engine.tasks.fix_data import fix_beside, write_data_fix
 from audit_engine.version import VERSION
 
 _PICTURES = 4
@@ -43,7 +43,7 @@ _PICTURES = 4
 def repair(
     inputs: AuditInputs,
     source: SetSource,
-    recipe: Recipe,
+    request: RepairRequest,
     settings: Settings,
     out: Path,
     progress: Progress,
@@ -55,12 +55,12 @@ def repair(
     steps = tuple(step for step in settings.steps if step != "attribution")
     settings = settings.changed(steps=steps, sample=None)
     inputs = replace(inputs, extras=replace(extras, training=source))
-    _prepare(out, inputs, recipe)
+    _prepare(out, inputs, request)
     try:
-        retrainer = Retrainer(model, recipe, settings)
+        retrainer = Retrainer(model, request, settings)
     except UntrainableError as error:
         folder = out / DATA_FOLDER
-        fix_beside(given, model.task, extras, source, recipe, None, settings, folder, progress)
+        fix_beside(given, model.task, extras, source, request, None, settings, folder, progress)
         raise UntrainableError(
             error.cause,
             f"Send its developers the collection plan and tables in {folder}. For a copy of the "
@@ -71,8 +71,8 @@ def repair(
         ("", 25),
         ("", 5),
         ("Preparing the edits", 2),
-        ("", 400 if recipe.fine_tune else 45),
-        ("", 25 if recipe.fine_tune else 8),
+        ("", 400 if request.fine_tune else 45),
+        ("", 25 if request.fine_tune else 8),
     )
 
     def audited(model: LocalModel, folder: str, name: str, progress: Progress) -> Audited:
@@ -84,7 +84,7 @@ def repair(
         return Audited.of(output, folder)
 
     with Store(lasting=settings.cache) as store:
-        training, painted = _training_set(inputs, source, recipe, settings, store, reading)
+        training, painted = _training_set(inputs, source, request, settings, store, reading)
         for name in (REPAIR_FILE, REPORT_FILE):  # An earlier repair's, which no longer hold.
             (out / name).unlink(missing_ok=True)
         old = audited(model, BEFORE, "Old model", first)
@@ -114,7 +114,7 @@ def repair(
         outcome=side_by_side.outcome(new.result, retests, changes),
         model=made.path.name,
         method=made.choice.method,
-        fine_tuned=recipe.fine_tune,
+        fine_tuned=request.fine_tune,
         trained_on=len(training.labels) - made.held_out,
         held_out=made.held_out,
         attempts=made.choice.attempts,
@@ -135,8 +135,8 @@ def repair(
     return result
 
 
-def _prepare(out: Path, inputs: AuditInputs, recipe: Recipe) -> None:
-    folders = [*inputs.folders(), *(each.path for each in recipe.masks if each.path)]
+def _prepare(out: Path, inputs: AuditInputs, request: RepairRequest) -> None:
+    folders = [*inputs.folders(), *(each.path for each in request.masks if each.path)]
     if place := inputs.model.source.path:
         if Path(place).stem == STEM and Path(place).parent == out.resolve():
             raise InputError(
@@ -157,7 +157,7 @@ def _prepare(out: Path, inputs: AuditInputs, recipe: Recipe) -> None:
 def _training_set(
     inputs: AuditInputs,
     source: SetSource,
-    recipe: Recipe,
+    request: RepairRequest,
     settings: Settings,
     store: Store,
     progress: Progress,
@@ -167,18 +167,18 @@ def _training_set(
     material = read_material(inputs, settings.changed(steps=()), listing)
     sets = {name: each.dataset for name, each in {HOME: material.home, **material.external}.items()}
     libraries = {name: Library(dataset, store) for name, dataset in sets.items()}
-    training = read_training(source, inputs.dataset, inputs.model.task, recipe, store, reading)
+    training = read_training(source, inputs.dataset, inputs.model.task, request, store, reading)
     training = kept_apart(
-        training, libraries, leave_out=recipe.leave_out_overlap, progress=comparing
+        training, libraries, leave_out=request.leave_out_overlap, progress=comparing
     )
     check_classes(training)
-    if not training.sites and recipe.method == "irm":  # A wrong column is refused here too.
+    if not training.sites and request.method == "irm":  # A wrong column is refused here too.
         raise InputError(
             'The method "irm" needs to know the site of each training image.',
             "Give them a label table with such a column, and name it with --site.",
         )
     home = material.home.narrowed_to(libraries[HOME].dataset)
-    training = with_masks(training, recipe.masks, inputs.extras.cues, sets)
+    training = with_masks(training, request.masks, inputs.extras.cues, sets)
     return training, [(libraries[HOME], cue) for cue in home.cues]
 
 

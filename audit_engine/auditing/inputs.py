@@ -4,13 +4,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from audit_engine.base.errors import InputError
+from audit_engine.base.names import quoted
 from audit_engine.cues.cue import CueSource
 from audit_engine.data.dataset import Dataset
 from audit_engine.data.sets import SetSource
-from audit_engine.errors import InputError
 from audit_engine.models.local import LocalModel
 from audit_engine.models.scoring import Scoring
-from audit_engine.names import quoted
 from audit_engine.result import TRAINING_SET
 
 

@@ -4,13 +4,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from audit_engine.audit_inputs import Extras
+from audit_engine.auditing.inputs import Extras
+from audit_engine.base.errors import InputError
+from audit_engine.base.names import quoted
 from audit_engine.cues.cue import CueSource
 from audit_engine.data.sets import SetSource
-from audit_engine.errors import InputError
-from audit_engine.names import quoted
-from audit_engine.provenance import Manifest, Masks, Source
 from audit_engine.result import TRAINING_SET
+from audit_engine.result.provenance import Manifest, Masks, Source
 
 
 @dataclass(frozen=True)

@@ -1,17 +1,17 @@
 """One audit from start to finish: dataset + classifier + cues -> AuditResult."""
 
-from audit_engine.analysis_order import analyse
-from audit_engine.audit_inputs import AuditInputs
+from audit_engine.auditing.inputs import AuditInputs
+from audit_engine.auditing.material import read_material
+from audit_engine.auditing.order import analyse
+from audit_engine.auditing.output import AuditOutput
+from audit_engine.auditing.quick_look import sampled
+from audit_engine.auditing.stages import stage_costs
+from audit_engine.base.progress import SILENT, Progress
 from audit_engine.inference.engine import Engine
 from audit_engine.inference.store import Store
-from audit_engine.material import read_material
 from audit_engine.models.local import LocalModel
-from audit_engine.output import AuditOutput
-from audit_engine.progress import SILENT, Progress
-from audit_engine.quick_look import sampled
 from audit_engine.result import ModelInfo
 from audit_engine.settings import Settings
-from audit_engine.stages import stage_costs
 
 
 def run_audit(

@@ -7,9 +7,9 @@ from importlib import metadata
 from pathlib import Path
 from platform import python_version
 
-from audit_engine.errors import InputError, os_reason
+from audit_engine.base.errors import InputError, os_reason
+from audit_engine.base.schema import Record, read_versioned
 from audit_engine.result import Checksums
-from audit_engine.schema import Record, read_versioned
 
 MANIFEST_FILE = "inputs.json"
 MANIFEST_FORMAT = 1
@@ -65,7 +65,9 @@ class Manifest(Record):
     @classmethod
     def load(cls, folder: Path) -> "Manifest":
         file = folder / MANIFEST_FILE
-        return read_versioned(cls, file, MANIFEST_FORMAT, "list of inputs", "Run the audit again.")
+        return read_versioned(
+            cls, file, MANIFEST_FILE, MANIFEST_FORMAT, "list of inputs", "Run the audit again."
+        )
 
     def sources(self) -> dict[str, Source]:
         """Each input, under the words that a message uses for one of its files."""

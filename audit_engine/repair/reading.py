@@ -4,6 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from audit_engine.analyses.leakage import drop_unreadable
+from audit_engine.auditing.material import cue_in, shares_of
+from audit_engine.base.names import plain
+from audit_engine.base.progress import Progress
 from audit_engine.cues.cue import CueSource, load_cue
 from audit_engine.cues.matching import EVERY_FILE
 from audit_engine.data.dataset import Dataset
@@ -11,33 +14,35 @@ from audit_engine.data.sets import SetSource, load_training, naming
 from audit_engine.data.splits import TRAINING
 from audit_engine.inference.library import Library
 from audit_engine.inference.store import Store
-from audit_engine.material import cue_in, shares_of
 from audit_engine.models.classes import Task
-from audit_engine.names import plain
-from audit_engine.progress import Progress
-from audit_engine.repair.recipe import Recipe
+from audit_engine.repair.request import RepairRequest
 from audit_engine.repair.training_set import TrainingSet
 from audit_engine.result import HOME, TRAINING_SET
 
 
 def read_training(
-    source: SetSource, home: Dataset, task: Task, recipe: Recipe, store: Store, progress: Progress
+    source: SetSource,
+    home: Dataset,
+    task: Task,
+    request: RepairRequest,
+    store: Store,
+    progress: Progress,
 ) -> TrainingSet:
     """Beside the audited images, `home`, whose label table may serve them too."""
     listing, reading = progress.split(("", 1), ("", 2))
     found = load_training(source, home, task.rules, task.own, listing, must_label=True)
     with naming(TRAINING_SET):
         blank = {at: "it has no label" for at, case in enumerate(found.cases) if not case.label}
-        return readable(task.labelled(found.without(blank)), task, recipe, store, reading)
+        return readable(task.labelled(found.without(blank)), task, request, store, reading)
 
 
 def readable(
-    dataset: Dataset, task: Task, recipe: Recipe, store: Store, progress: Progress
+    dataset: Dataset, task: Task, request: RepairRequest, store: Store, progress: Progress
 ) -> TrainingSet:
     noting, decoding = progress.split(("", 1), ("", 5))
     library = Library(dataset, store, noting)
     drop_unreadable(library, decoding)
-    return TrainingSet(library, task.classes, site_column=recipe.site_column)
+    return TrainingSet(library, task.classes, site_column=request.site_column)
 
 
 def with_masks(

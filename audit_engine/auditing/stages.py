@@ -3,11 +3,11 @@
 from audit_engine.analyses import attribution, cue_only, whole_image
 from audit_engine.analyses.leakage import Thumbnail
 from audit_engine.analyses.region_features import Describe
+from audit_engine.auditing.material import MarkedSet, Material
+from audit_engine.base.progress import Progress
 from audit_engine.cues.stencil import CutStencil
 from audit_engine.inference.library import Reading
 from audit_engine.inference.scorer import Riders
-from audit_engine.material import MarkedSet, Material
-from audit_engine.progress import Progress
 from audit_engine.settings import Settings
 
 _READING = 0.15

@@ -1,7 +1,7 @@
 """The common ways to scale pixels, and plain words for a model card."""
 
+from audit_engine.base.schema import Record
 from audit_engine.card import InputSpec, ModelCard
-from audit_engine.schema import Record
 
 
 class Trial(Record):

@@ -4,32 +4,32 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from audit_engine.audit_inputs import Extras
+from audit_engine.auditing.inputs import Extras
+from audit_engine.auditing.output import REPORT_FILE, prepare_folder
+from audit_engine.base.files import write_atomically
+from audit_engine.base.progress import Progress
 from audit_engine.cues.cue import CueSource, load_cue
 from audit_engine.data.dataset import ALL_SPLITS, Dataset, load_dataset
 from audit_engine.data.sets import SetSource
 from audit_engine.data.splits import HELD_OUT, TRAINING
-from audit_engine.files import write_atomically
 from audit_engine.inference.library import Library
 from audit_engine.inference.store import Store
 from audit_engine.models.classes import Task, task_from_labels
-from audit_engine.output import REPORT_FILE, prepare_folder
-from audit_engine.progress import Progress
 from audit_engine.repair.exports import check_folder, export
 from audit_engine.repair.marking import Painted, completed
 from audit_engine.repair.overlap import kept_apart
-from audit_engine.repair.recipe import Recipe
+from audit_engine.repair.reading import read_training, readable, with_masks
+from audit_engine.repair.request import RepairRequest
 from audit_engine.repair.training_set import TrainingSet
 from audit_engine.result import DATA_FIX_FILE, HOME, DataFix
 from audit_engine.settings import CopyKind, Settings
-from audit_engine.training_material import read_training, readable, with_masks
 
 _READING = "Reading the training images"
 
 
 def fix_folder(
     source: SetSource,
-    recipe: Recipe,
+    request: RepairRequest,
     copy: CopyKind | None,
     settings: Settings,
     out: Path | None,
@@ -37,7 +37,7 @@ def fix_folder(
 ) -> DataFix:
     """Of a folder with several parts, it takes the training part unless another is named."""
     listing, reading, fixing = progress.split((_READING, 1), (_READING, 2), ("", 10))
-    _prepare(out, copy, [source], recipe.masks)
+    _prepare(out, copy, [source], request.masks)
     rules = settings.labels
     dataset = load_dataset(
         source.folder, source.table, listing, rules=rules.changed(split=rules.split or ALL_SPLITS)
@@ -48,11 +48,11 @@ def fix_folder(
         dataset = replace(dataset, cases=kept, other_splits=others)
     task = task_from_labels(dataset, rules)
     with Store(lasting=settings.cache) as store:
-        training = readable(task.labelled(dataset), task, recipe, store, reading)
+        training = readable(task.labelled(dataset), task, request, store, reading)
         if held := sum(case.split in HELD_OUT for case in training.dataset.cases):
             text = f"Images filed as test or validation data were taken as training data: {held:,}."
             training = training.noting("held_out_images", "images", text)
-        return _fix(with_masks(training, recipe.masks), (), copy, settings, out, fixing)
+        return _fix(with_masks(training, request.masks), (), copy, settings, out, fixing)
 
 
 def fix_beside(
@@ -60,7 +60,7 @@ def fix_beside(
     task: Task,
     extras: Extras,
     source: SetSource,
-    recipe: Recipe,
+    request: RepairRequest,
     copy: CopyKind | None,
     settings: Settings,
     out: Path | None,
@@ -72,13 +72,13 @@ def fix_beside(
         out,
         copy,
         [source, SetSource(HOME, home.folder, home.table), *extras.external],
-        [*extras.cues, *recipe.masks],
+        [*extras.cues, *request.masks],
     )
     with Store(lasting=settings.cache) as store:
-        training = read_training(source, home, task, recipe, store, reading)
+        training = read_training(source, home, task, request, store, reading)
         library = Library(home, store)
         training = kept_apart(training, {HOME: library}, leave_out=True, progress=comparing)
-        training = with_masks(training, recipe.masks, extras.cues, {HOME: library.dataset})
+        training = with_masks(training, request.masks, extras.cues, {HOME: library.dataset})
         painted = [(library, load_cue(cue, library.dataset)) for cue in extras.cues]
         return _fix(training, painted, copy, settings, out, fixing, synthetic=extras.synthetic)
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from audit_engine.errors import InputError, os_reason
+from audit_engine.base.errors import InputError, os_reason
 
 PREDICTIONS_FILE = "predictions.csv"
 ORIGINAL = "original"

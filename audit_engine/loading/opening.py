@@ -7,18 +7,18 @@ from typing import Any
 
 from torch import nn
 
+from audit_engine.base.errors import InputError
+from audit_engine.base.names import quoted
+from audit_engine.base.progress import Progress
 from audit_engine.card import ModelCard
-from audit_engine.card_search import propose
 from audit_engine.data.dataset import Dataset
-from audit_engine.errors import InputError
+from audit_engine.loading.card_search import propose
 from audit_engine.models.classifier import Classifier
 from audit_engine.models.load import classifier_of
 from audit_engine.models.loaders import open_networks
 from audit_engine.models.loaders.python_file import as_network
 from audit_engine.models.network import ModelFile, Network
-from audit_engine.names import quoted
-from audit_engine.progress import Progress
-from audit_engine.recipes import Proposal, describe
+from audit_engine.result.recipes import Proposal, describe
 from audit_engine.settings import LabelRules
 
 _TRIALS_SHOWN = 6

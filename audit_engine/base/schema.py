@@ -6,8 +6,8 @@ from typing import Any, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from audit_engine.errors import InputError
-from audit_engine.files import read_bytes
+from audit_engine.base.errors import InputError
+from audit_engine.base.files import read_bytes
 
 
 class Record(BaseModel):
@@ -45,7 +45,11 @@ def read_json(path: Path, *, what: str, remedy: str) -> Any:
     raise InputError(f"The {what} {path} {fault}.", remedy)
 
 
-def read_versioned(kind: type[Saved], file: Path, known: int, what: str, remedy: str) -> Saved:
+def read_versioned(
+    kind: type[Saved], path: str | Path, name: str, known: int, what: str, remedy: str
+) -> Saved:
+    """`path` is the file, or a folder that holds it under `name`."""
+    file = Path(path) / name if Path(path).is_dir() else Path(path)
     values = read_json(file, what=what, remedy=remedy)
     refuse_newer_format(values, known, file)
     return kind.checked(values, what=f"The {what} {file}", remedy=remedy)

@@ -2,21 +2,21 @@
 
 from pathlib import Path
 
-from audit_engine.audit_inputs import AuditInputs, Extras
+from audit_engine.auditing.inputs import AuditInputs, Extras
+from audit_engine.auditing.output import Export, prepare_folder
+from audit_engine.auditing.pipeline import run_audit
+from audit_engine.auditing.saved_inputs import Moved, SavedInputs
+from audit_engine.base.errors import InputError
+from audit_engine.base.files import write_atomically
+from audit_engine.base.progress import SILENT, Progress
+from audit_engine.base.schema import read_json
 from audit_engine.data.dataset import Dataset, load_dataset
-from audit_engine.errors import InputError
-from audit_engine.files import write_atomically
 from audit_engine.models.classes import task_from_labels
 from audit_engine.models.closed import ImageWriter
 from audit_engine.models.score_table import read_score_table
-from audit_engine.output import Export, prepare_folder
-from audit_engine.pipeline import run_audit
-from audit_engine.predictions import as_text, spreadsheet
-from audit_engine.progress import SILENT, Progress
-from audit_engine.provenance import MANIFEST_FILE, Manifest
 from audit_engine.result import AuditResult
-from audit_engine.saved_inputs import Moved, SavedInputs
-from audit_engine.schema import read_json
+from audit_engine.result.predictions import as_text, spreadsheet
+from audit_engine.result.provenance import MANIFEST_FILE, Manifest
 from audit_engine.settings import Settings
 
 IMAGE_FOLDER, SCORES_FILE, SETTINGS_FILE = "images", "scores.csv", "settings.json"

@@ -6,19 +6,19 @@ from dataclasses import dataclass, field
 import numpy as np
 import torch
 
-from audit_engine.arrays import Floats, Ints, Pixels
+from audit_engine.base.arrays import Floats, Ints, Pixels
+from audit_engine.base.errors import InputError
+from audit_engine.base.names import quoted
+from audit_engine.base.progress import Progress
 from audit_engine.card import InputSpec, ModelCard
 from audit_engine.data.dataset import Dataset, in_review_order
 from audit_engine.data.images import resized, shape_within
 from audit_engine.data.pixels import ImageError
-from audit_engine.errors import InputError
 from audit_engine.models.classes import Task, class_numbers, task_from_labels
 from audit_engine.models.classifier import Classifier, normalised, raw_scores
 from audit_engine.models.network import Network
 from audit_engine.models.preprocess import model_view
-from audit_engine.names import quoted
-from audit_engine.progress import Progress
-from audit_engine.recipes import SCALINGS, Proposal, Trial, scaled
+from audit_engine.result.recipes import SCALINGS, Proposal, Trial, scaled
 from audit_engine.settings import LabelRules
 
 _SAMPLE, _LARGEST_SIDE, _BATCH = 64, 1024, 8

@@ -1,12 +1,12 @@
 """Writing files so that a crash leaves either the old content or the new."""
 
-import itertools
 import os
 import uuid
 from collections.abc import Iterable
 from pathlib import Path
 
-from audit_engine.errors import InputError, os_reason
+from audit_engine.base.errors import InputError, os_reason
+from audit_engine.base.names import numbered_names
 
 
 def write_atomically(path: Path, content: bytes) -> None:
@@ -48,8 +48,7 @@ def read_bytes(path: Path, what: str, *, most: int = 10**9) -> bytes:
 
 def unused_folder(inside: Path, name: str) -> Path:
     """So that an export never lands on an earlier one."""
-    names = (name + f" ({number})" * (number > 1) for number in itertools.count(1))
-    return next(folder for each in names if not (folder := inside / each).exists())
+    return next(folder for each in numbered_names(name) if not (folder := inside / each).exists())
 
 
 def _sync_folder(folder: Path) -> None:

@@ -3,15 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from audit_engine.audit_inputs import AuditInputs
+from audit_engine.auditing.inputs import AuditInputs
+from audit_engine.base.errors import InputError
+from audit_engine.base.names import path_parts, plain, without_suffix
+from audit_engine.base.progress import Progress
 from audit_engine.cues.cue import Cue, CueSource, load_cue
 from audit_engine.cues.matching import Share
 from audit_engine.data.dataset import Dataset
 from audit_engine.data.sets import load_external, load_training, naming, training_part
-from audit_engine.errors import InputError
 from audit_engine.models.classes import Task, disease_number
-from audit_engine.names import path_parts, plain, without_suffix
-from audit_engine.progress import Progress
 from audit_engine.result import TRAINING_SET
 from audit_engine.settings import Settings
 
