@@ -11,6 +11,8 @@ from PySide6.QtWidgets import QApplication
 
 from audit_engine.report.blocks import ChartColours
 
+_ASSETS = "audit_engine.assets"
+
 
 @dataclass(frozen=True)
 class Colours:
@@ -92,7 +94,9 @@ def apply(app: QApplication, colours: Colours) -> None:
     for each in inks:
         palette.setColor(QPalette.ColorGroup.Disabled, each, QColor(colours.faint))
     app.setPalette(palette)
-    app.setStyleSheet(Template(_asset("theme.qss")).substitute(asdict(colours)))
+    tick = resources.files(_ASSETS) / f"tick-{'dark' if colours is DARK else 'light'}.svg"
+    sheet = Template(_asset("theme.qss"))
+    app.setStyleSheet(sheet.substitute(asdict(colours), tick=str(tick).replace("\\", "/")))
 
 
 def icon(name: str) -> QIcon:
@@ -109,4 +113,4 @@ def icon(name: str) -> QIcon:
 
 
 def _asset(name: str) -> str:
-    return resources.files("audit_engine.assets").joinpath(name).read_text(encoding="utf-8")
+    return resources.files(_ASSETS).joinpath(name).read_text(encoding="utf-8")

@@ -1,11 +1,15 @@
 import json
 import re
+import shlex
 import shutil
 from pathlib import Path
 
+import typer.main
+
 from audit_engine import ModelCard, compare_predictions
+from audit_engine.cli.main import app
 from audit_engine.project.project import Project
-from audit_engine.result import AuditResult, CueResult
+from audit_engine.result import AuditResult, CueResult, DataFix, Repair
 from tests.project.test_project import FORMAT_1
 
 DOCS = Path(__file__).parents[1] / "docs"
@@ -35,5 +39,33 @@ def test_the_example_card_is_valid():
 
 def test_every_field_of_the_result_is_described():
     text = (DOCS / "formats.md").read_text("utf-8")
-    fields = (*AuditResult.model_fields, *CueResult.model_fields)
+    fields = [
+        name for kind in (AuditResult, CueResult, Repair, DataFix) for name in kind.model_fields
+    ]
     assert [name for name in fields if not re.search(rf"`{name}(\[\])?`", text)] == []
+
+
+def test_every_command_and_option_is_described_and_every_example_parses():
+    commands, text = typer.main.get_command(app).commands, (DOCS / "commands.md").read_text("utf-8")
+    others = "".join((DOCS / page).read_text("utf-8") for page in ("compare.md", "inputs.md"))
+    options = {o for c in commands.values() for p in c.params for o in p.opts if o.startswith("--")}
+    assert [name for name in commands if f"`cuecheck {name}" not in text] == ["window"]
+    assert [name for name in sorted(options - {"--pictures"}) if name not in text + others] == []
+    pages = "".join(page.read_text("utf-8") for page in DOCS.glob("*.md")).replace("\\\n", "")
+    examples = [shlex.split(line) for line in re.findall(r"^cuecheck (.*)", pages, re.M)]
+    assert len(examples) > 4
+    for name, *arguments in examples:
+        commands[name].make_context(name, arguments)
+
+
+def test_every_link_leads_somewhere():
+    for page in (DOCS.parent / "README.md", *DOCS.glob("*.md")):
+        for file, place in re.findall(r"]\(([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+            target = page.parent / file if file else page
+            assert target.exists(), (page.name, file)
+            if place:
+                headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.M)
+                slugs = [
+                    re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings
+                ]
+                assert place in slugs, (page.name, file, place)

@@ -28,8 +28,8 @@ from audit_engine.repair.last_layer import LastLayer
 from audit_engine.repair.loop import Schedule, detached_copy
 from audit_engine.settings import Settings
 
-_DECAYS = (0.01, 0.1, 1.0)
-_HEAD = Schedule(steps=300, batch=128, rate=0.01, decay=0, optimiser=torch.optim.Adam)
+_DECAYS = (0.003, 0.03, 0.3)
+_HEAD = Schedule(steps=400, batch=128, rate=0.02, decay=0, optimiser=torch.optim.Adam)
 _FEWEST_STEPS = 100
 
 Edits = Sequence[Sequence[Chain]]

@@ -64,6 +64,7 @@ class Method:
 
     regularisation: ClassVar[float] = 1.0
     """Multiplies the schedule's weight decay."""
+    stops_early: ClassVar[bool] = True
 
     def __init__(self, course: Course) -> None:
         """Raises UnsuitableError."""
@@ -122,6 +123,7 @@ def train(
     )
     draws = random.choice(len(course.labels), (schedule.steps, schedule.batch), p=chances)
     checks = {round(schedule.steps * (at + 1) / _CHECKS) for at in range(_CHECKS)}
+    checks = checks if method.stops_early else {schedule.steps}
     best = Trained(network, schedule.steps, Score(0, 0))
     for step, images in enumerate(draws, 1):
         done = step / (schedule.steps + 1)

@@ -47,8 +47,8 @@ def kept_apart(
         training = training.noting(
             "patients_unchecked",
             "images",
-            "Not all the training and audited images have patient ids of one kind. No image is in "
-            "both sets, but a patient could be.",
+            "No training image is among the audited ones, but a patient could be in both: patient "
+            "ids are missing for some, or are of different kinds.",
         )
     return training
 

@@ -41,12 +41,13 @@ def headline(repair: Repair) -> str:
 
     relied = [test for test in repair.retests if test.old.verdict == "relies"]
     relies = [test for test in repair.retests if test.new.verdict == "relies"]
+    less = all((test.new.reliance or 0) < (test.old.reliance or 0) / 2 for test in relies)
     return {
         "repaired": f"The old model relied on {names(relied)}. In the new one, no such effect was "
         "found.",
         "improved": f"The new model leans far less on {names(relied)}, but was not cleared.",
         "unproven": f"The audit cannot tell whether the new model still relies on {names(relied)}.",
-        "still_relies": f"The new model still relies on {names(relies)}.",
+        "still_relies": f"The new model still relies on {names(relies)}{', though less' * less}.",
         "new_shortcut": f"The new model relies on {names([t for t in relies if t not in relied])}, "
         "which the old one was not shown to.",
         "at_chance": "The new model is not clearly better than guessing.",

@@ -135,7 +135,7 @@ class AuditPage(Page):
             title = f"{named(cue.name)}, the same region in every image"
             return title, "It will be swapped between classes, and within a class as a control."
         title = f"{named(cue.name)}, marked on {counted(marked, 'image')} and absent from {free:,}"
-        advice = "It will be removed, and added to images that lack it, each against a sham edit."
+        advice = "It will be taken out where it is, and put in where it is not."
         if marked + counts["proposed"] < FEWEST_TO_CONVICT:
             advice = (
                 f"A verdict needs at least {FEWEST_TO_CONVICT} marked patients, and 10 is better."
@@ -146,6 +146,7 @@ class AuditPage(Page):
             title += f", with {counted(proposed, 'unconfirmed proposal')}"
         if unreviewed := len(images) - marked - free:
             advice += (
-                f" Not reviewed: {unreviewed:,}. Only a guided review can then confirm a verdict."
+                f" With {counted(unreviewed, 'image')} not reviewed, the verdict counts only as a "
+                "lead, unless you use Guided review."
             )
         return title, advice

@@ -60,7 +60,7 @@ class TrainingPanel(QFrame):
     def _masks_row(self, cue: CueEntry) -> QLayout:
         stored, take = self._session.state.training_masks.get(cue.id), partial(self._store, cue)
         if stored:
-            text = f"Masks for {named(cue.name)} are in {Path(stored).name}."
+            text = f"Masks for {named(cue.name)} are in the folder {named(Path(stored).name)}."
             action = button("Do not use them", partial(take, None), "link")
         else:
             text = f"CueCheck will look for {named(cue.name)} in them, from what you have painted."

@@ -1,6 +1,6 @@
 """Step 4: the latest audit, in the report's own sections, and its PDF."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QComboBox
 
 from audit_engine.auditing.saved_inputs import Moved
 from audit_engine.data.dataset import Dataset
-from audit_engine.report.blocks import Link, Section
+from audit_engine.report.blocks import Facts, Link, Section
 from audit_engine.report.sentences import is_shortcut
 from audit_engine.result import AuditResult
 from audit_engine.result.repeat_outcome import RepeatOutcome
@@ -183,4 +183,11 @@ def _load(folder: Path, options: ReportOptions) -> _Report:
 
     result = AuditResult.load(folder)
     result = result.printed_as(result.settings.title, options)
-    return _Report(folder, result, all_sections(result))
+    summary, *rest = all_sections(result)
+    blocks = [_answered(b) if isinstance(b, Facts) else b for b in summary.blocks]
+    return _Report(folder, result, [replace(summary, blocks=blocks), *rest])
+
+
+def _answered(facts: Facts) -> Facts:
+    """The export asks for the rest. Until then they would only push the verdict down."""
+    return Facts([row for row in facts.rows if row[1] not in ("Not stated", "Unknown")])

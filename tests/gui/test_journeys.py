@@ -1,4 +1,6 @@
+import re
 import shutil
+from pathlib import Path
 
 import pytest
 from audit_engine.gui.pages.setup import SetupPage
@@ -37,20 +39,27 @@ def open_tab(user, title):
     QTest.mouseClick(tabs, LEFT, pos=tabs.tabRect(at).center())
 
 
-def test_the_demo_from_the_start_screen_to_a_pdf(user, tmp_path):
+def test_the_demo_reaches_a_pdf_in_five_clicks_and_the_tutorial_can_be_followed(user, tmp_path):
     user.click("Try the demo")
     user.sees("On a sample of 100 images")
+    user.click("Run the audit now")
+    user.click("Export PDF…")
+    user.choose("Save PDF…", tmp_path / "first")  # The fifth click is the chooser's.
+    user.sees("Saved as")
+    assert (len(user.clicked), (tmp_path / "first.pdf").exists()) == (4, True)
+
+    user.click("Set up")
     user.click("Next: mark what you suspect")
     user.sees("76 marked, 76 without")
     user.sees("Model: melanoma")
-    user.press("u")
+    user.click("Next unreviewed image (U)")
     user.sees("Cover all of the cue")
     user.drag((20, 40), (22, 260))
     user.sees("77 marked")
     user.sees("Without it:")
     user.click("Next: run the audit")
     user.click("Run the audit")
-    user.sees("The model relies on “ruler”")
+    user.sees("On the 153 reviewed images")
     user.wait(lambda: user.visible(ChartView) and len(user.visible(PictureView)) == 2)
     user.click("Export PDF…")
     user.sees("Page 1 of")
@@ -88,6 +97,29 @@ def test_the_demo_from_the_start_screen_to_a_pdf(user, tmp_path):
     user.sees("Out of date")
     user.click("Undo")
     user.sees("Ready to export")
+
+    user.click("Results")
+    QTest.keyClick(user.visible(QComboBox)[0], Qt.Key.Key_Down)
+    user.sees("This is an earlier audit.")
+    user.sees("On the 152 reviewed images")
+    user.click("Show the latest")
+    user.sees("On the 153 reviewed images")
+
+    user.click("Fix a shortcut")
+    user.click("Make a collection plan")
+    user.sees("nevus images with “ruler”")
+    user.click("Back")
+    user.click("Repair the model")
+    user.sees("not a cleared medical device")
+    user.click("Mark")
+    user.click("Not in this image (N)")
+    user.click("Close project")
+    user.sees("Synthetic skin lesions\n")
+    user.click("New audit")
+    tutorial = (Path(__file__).parents[2] / "docs/tutorial.md").read_text("utf-8")
+    named = {" ".join(name.split()) for name in re.findall(r"\*\*(.*?)\*\*", tutorial, re.S)}
+    assert named - set(user.clicked) == set()
+    assert all(quote in user.seen for quote in re.findall("^> (.*)", tutorial, re.M))
 
 
 @pytest.mark.filterwarnings("ignore:.*QDragEnterEvent")  # Its successor needs a newer Qt.

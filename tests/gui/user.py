@@ -20,7 +20,7 @@ LEFT = Qt.MouseButton.LeftButton
 class User:
     def __init__(self, qtbot):
         self.qtbot = qtbot
-        self._windows = []
+        self._windows, self.clicked, self.seen = [], [], ""
         self.launch()
 
     def launch(self, folder=None):
@@ -63,6 +63,7 @@ class User:
 
     def sees(self, text):
         self.wait(lambda: text in self.screen())
+        self.seen += self.screen()
 
     def click(self, text):
         def match():
@@ -70,6 +71,7 @@ class User:
             return next((b for b in buttons if text in (b.text(), b.accessibleName())), None)
 
         target = self.wait(match)
+        self.clicked.append(text)
         point = target.rect().center()
         point.setX(min(point.x(), 10))
         QTest.mouseClick(target, LEFT, pos=point)

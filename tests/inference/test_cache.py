@@ -5,6 +5,7 @@ import sys
 import numpy as np
 import pytest
 
+from audit_engine.analyses.maps import MAPPERS
 from audit_engine.data.images import decode
 from audit_engine.inference.store import Store, cache_size
 from audit_engine.models.classifier import Classifier
@@ -150,3 +151,18 @@ def test_a_quick_look_is_labelled_and_keeps_the_few_painted_images(tmp_path):
     assert 40 <= result.baseline.images <= 64
     assert (cue.marked + cue.free, cue.verdict, cue.confirmatory) == (24, "relies", False)
     assert [text[:19] for text in heard] == ["As given, the model", "The model relies on"]
+
+
+def test_a_map_that_failed_is_tried_again(scene, tmp_path, monkeypatch):
+    def audit():
+        options = {"steps": ("attribution",), "settings": {"attribution": ("occlusion",)}}
+        return scene.audit(model, trust_model=True, **options).attribution.methods[0]
+
+    def no_room(*_):
+        raise RuntimeError("not enough memory")
+
+    model = save_script(tmp_path / "model.pt", Reader(cue=4))
+    with monkeypatch.context() as patch:
+        patch.setattr(MAPPERS["occlusion"], "evidence", no_room)
+        assert "not enough memory" in audit().unavailable
+    assert audit().images == 8

@@ -57,7 +57,7 @@ def test_augmenting_learns_from_the_edits_and_penalises_their_spread():
     method = METHODS["augment"](COURSE)
     # Three images have log-odds 1 apart, with a variance of 2/3, half of it in each of two logits.
     spread = (3 / 4) * (2 / 3) / 2
-    assert loss(method) == pytest.approx(np.mean(surprise(1) + surprise(2)) + spread)
+    assert loss(method) == pytest.approx(np.mean(surprise(1) + surprise(2)) + 4 * spread)
     assert method.chances(SILENT) == pytest.approx([1 / 6, 1 / 6, 1 / 6, 1 / 2])
 
 

@@ -8,7 +8,7 @@ from sklearn import metrics as reference
 from audit_engine.stats import metrics
 from audit_engine.stats.intervals import jackknife_variance, mean_of, proportion
 from audit_engine.stats.probe import probe
-from audit_engine.stats.scores import ScoreReader
+from audit_engine.stats.scores import ScoreReader, log_odds
 
 seeds = st.integers(0, 10_000)
 
@@ -161,3 +161,10 @@ def test_shuffled_labels_are_at_chance_when_one_class_has_more_images_per_patien
     found = probe(labels[:, None] + random.normal(0, 0.2, (140, 3)), labels, patients, "ab", random)
     assert found.auc.value > 0.98
     assert found.shuffled_auc == pytest.approx(0.5, abs=0.1)
+
+
+def test_log_odds_keep_their_detail_where_a_probability_rounds_to_one():
+    logits = np.array([[80.0, 1.0, 0.0], [0.0, 0.0, 0.0]])
+    found = log_odds(logits - np.logaddexp.reduce(logits, axis=1, keepdims=True))
+    assert found[0] == pytest.approx([80 - np.log(1 + np.e), -79, -80])
+    assert found[1] == pytest.approx([-np.log(2)] * 3)

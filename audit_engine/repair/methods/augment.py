@@ -8,7 +8,7 @@ from audit_engine.base.progress import Progress
 from audit_engine.repair.loop import ORIGINAL, Course, Method, UnsuitableError
 from audit_engine.stats.balance import equal_chances
 
-STEADINESS = 1.0
+STEADINESS = 4.0
 
 
 class Augment(Method):
@@ -17,6 +17,9 @@ class Augment(Method):
     The original serves only in a penalty on any difference between versions, which carries the
     lesson from the pasted cue to the real one.
     """
+
+    stops_early = False
+    """Its images offer no shortcut to drift back to, so an early peak would only be chance."""
 
     def __init__(self, course: Course) -> None:
         super().__init__(course)
