@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -12,7 +13,8 @@ from PySide6.QtCore import QObject
 from audit_engine.base.errors import InputError
 from audit_engine.base.progress import Progress
 from audit_engine.card import ModelCard, find_card, read_card
-from audit_engine.data.dataset import Dataset, in_review_order, load_dataset
+from audit_engine.data.dataset import Dataset, in_review_order, list_dataset, load_dataset
+from audit_engine.data.layout import table_beside
 from audit_engine.marking.outcomes import Answer
 from audit_engine.models.classes import Task, task_from_labels
 from audit_engine.models.formats import RUNS_CODE, FileFormat, detect_format, whole_model
@@ -44,6 +46,8 @@ class Inputs(QObject):
         self.position: dict[str, int] = {}
         self.data_failure: Failure | None = None
         self.scanning = False
+        self.offered_table: Path | None = None
+        """One that lies beside the images and fits them, where none has been chosen."""
         self.answers: dict[str, Answer] = {}
         """The model's, by image, once Browse has asked for them."""
         self.task: Task | None = None
@@ -179,8 +183,11 @@ class Inputs(QObject):
         self.change_rules(split=None)
 
     def choose_labels(self, table: Path | None) -> None:
+        """A first table must not bring the training images of split folders into the audit."""
+        by_folders = self.dataset if table and not self._session.state.labels else None
+        split = by_folders.split if by_folders and by_folders.other_splits else None
         self._session.update(labels=table and self._session.project.stored(table))
-        self.change_rules(image_column=None, label_columns=(), patient_column=None, split=None)
+        self.change_rules(image_column=None, label_columns=(), patient_column=None, split=split)
 
     def change_rules(self, **changes: object) -> None:
         settings = self._session.state.settings
@@ -248,7 +255,7 @@ class Inputs(QObject):
         folder, table = self._session.path(state.data), self._session.path(state.labels)
         classes = state.card.classes if state.card and not state.closed else ()
         self.dataset, self.position, self.data_failure = None, {}, None
-        self.scanning = folder is not None
+        self.scanning, self.offered_table = folder is not None, None
 
         def stop_if_replaced(_text: str, _done: float) -> None:
             if number != self._scan_number:
@@ -263,7 +270,15 @@ class Inputs(QObject):
         if folder:
             scanned = partial(self._scanned, number)
             in_background(self, "files", partial(read, folder), scanned, scanned)
+        if folder and not table:
+            look, found = partial(_table_for, folder, classes), partial(self._offer, number)
+            in_background(self, "files", look, found, lambda _: None)  # The scan reports any fault.
         self.check()
+
+    def _offer(self, number: int, table: Path | None) -> None:
+        if number == self._scan_number and table:
+            self.offered_table = table
+            self._session.changed.emit()
 
     def _scanned(self, number: int, outcome: Dataset | Failure) -> None:
         if number != self._scan_number:
@@ -287,3 +302,7 @@ class Inputs(QObject):
         else:
             self.look = outcome
         self._session.changed.emit()
+
+
+def _table_for(folder: Path, classes: Sequence[str]) -> Path | None:
+    return table_beside(folder, list_dataset(folder).names, classes)

@@ -1,13 +1,19 @@
 """Errors that the user can put right."""
 
+_OPTION = " On the command line: "
+
 
 class InputError(Exception):
     """Bad input. `cause` says what is wrong and `remedy` says what to do about it."""
 
-    def __init__(self, cause: str, remedy: str = "") -> None:
-        super().__init__(cause, remedy)
-        self.cause = cause
-        self.remedy = remedy
+    def __init__(self, cause: str, remedy: str = "", option: str = "") -> None:
+        """`option` is how a command does what the remedy says."""
+        self.cause, self.remedy = cause, remedy + f"{_OPTION}{option}" * bool(option)
+        super().__init__(cause, self.remedy)
+
+    @property
+    def remedy_in_window(self) -> str:
+        return self.remedy.partition(_OPTION)[0]
 
     def __str__(self) -> str:
         return f"{self.cause} {self.remedy}".strip()

@@ -158,7 +158,8 @@ def image_column(sheet: Sheet, index: ImageIndex) -> int:
             raise InputError(
                 f"Both {quoted([sheet.header[first], sheet.header[at]])} in {sheet.path} could "
                 "name the images.",
-                "Say which with --image-column, or in the window under “Columns”.",
+                "Say which, under “Columns” in the window.",
+                "--image-column NAME",
             )
     return first
 
@@ -196,7 +197,8 @@ def _label_columns(sheet: Sheet, free: list[int], names: set[str]) -> tuple[tupl
     choices = quoted((sheet.header[at] for at in fitting or headed or free), most=12)
     raise InputError(
         f"It is unclear which column of {sheet.path} holds the labels: {choices}.",
-        "Say which with --label-column, or in the window under “Columns”.",
+        "Say which, under “Columns” in the window.",
+        "--label-column NAME",
     )
 
 

@@ -6,12 +6,13 @@ from pathlib import Path
 
 from audit_engine.base.errors import InputError
 from audit_engine.base.names import plain, quoted
-from audit_engine.data.labels import Labels, Row
+from audit_engine.data.labels import Labels, Row, read_labels
 from audit_engine.data.splits import split_of
+from audit_engine.settings import LabelRules
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xls", ".ods")
 
-_FEWEST_PATIENTS = 6
+_FEWEST_PATIENTS, _MOST_TABLES = 6, 5
 
 
 def patient_folder(name: str) -> str:
@@ -31,8 +32,9 @@ def folder_labels(folder: Path, names: Sequence[str], classes: Sequence[str]) ->
         tables = sorted(p.name for p in folder.iterdir() if p.suffix.lower() in TABLE_SUFFIXES)
         raise InputError(
             f"The images in {folder} have no labels: they are not in class folders.",
-            f"Add a label table{f' such as {quoted(tables, most=3)}' * bool(tables)} (--labels on "
-            "the command line), or choose the folder that holds one subfolder per class.",
+            f"Add a label table{f' such as {quoted(tables, most=3)}' * bool(tables)}, or choose "
+            "the folder that holds one subfolder per class.",
+            "--labels TABLE",
         )
     known = {plain(name) for name in classes}
     levels = [{path[at] for path in paths.values() if path[at:]} for at in range(depth)]
@@ -55,3 +57,19 @@ def folder_labels(folder: Path, names: Sequence[str], classes: Sequence[str]) ->
         if path[level:]
     }
     return Labels(rows, "patient")
+
+
+def table_beside(folder: Path, names: Sequence[str], classes: Sequence[str]) -> Path | None:
+    """A table in the folder, or next to it, that labels most of these images."""
+    try:
+        files = [file for place in (folder, folder.parent) for file in sorted(place.iterdir())]
+    except OSError:  # It is only a suggestion, as is each table below.
+        return None
+    tables = [file for file in files if file.suffix.lower() in TABLE_SUFFIXES][:_MOST_TABLES]
+    for table in tables:
+        try:
+            if len(read_labels(table, folder, names, LabelRules(), classes).rows) > len(names) / 2:
+                return table
+        except InputError:
+            continue
+    return None

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 
 from audit_engine.base.errors import InputError
-from audit_engine.models.classifier import Classifier
+from audit_engine.models.classifier import Classifier, noise_views
 
 
 def use_best_device(classifier: Classifier) -> str | None:
@@ -21,8 +21,7 @@ def use_best_device(classifier: Classifier) -> str | None:
 
 def try_device(classifier: Classifier, device: torch.device) -> str | None:
     """Keep the model on `device` only if it runs there and agrees with the CPU."""
-    shape = (*classifier.card.input.size, 3)
-    views = [np.random.default_rng(0).integers(0, 256, shape, dtype=np.uint8)]
+    views = noise_views(classifier)[:1]
     expected = np.exp(classifier.log_scores(views))
     try:
         classifier.move_to(device)

@@ -20,7 +20,7 @@ MERGED = ("other", "disease")
 _HEALTHY = re.compile(r"\b(normal|healthy|negative|neg|controls?|none|absent|well|0|false)\b")
 _NEGATED = re.compile(r"^(no |non|not|un(inf|aff|rem)|without )")
 _MILD = re.compile(r"\b(benign|na?ev(us|i)|nv|others?)\b")
-_IN_THE_WINDOW = "or in the window under “Classes”"
+_IN_THE_WINDOW = "under “Classes” in the window"
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,8 @@ class Task:
         if many and not card.multi_label and card.output == "logits":
             raise ClassError(
                 "The model's description does not say that it scores its findings independently.",
-                'If it does, set "multi_label" in its card. If it chooses one class, use --merge.',
+                "If it does, say so in its description. If it chooses one class, merge classes.",
+                '"multi_label" in its card, or --merge CLASS',
             )
         return cls.of(card.classes, rules, multi_label=card.multi_label or many)
 
@@ -54,7 +55,8 @@ class Task:
         if multi_label and not rules.finding:
             raise ClassError(
                 f"The model scores several findings independently: {quoted(own)}.",
-                f"Choose the one to audit with --finding, {_IN_THE_WINDOW}.",
+                f"Choose the one to audit, {_IN_THE_WINDOW}.",
+                "--finding NAME",
             )
         if rules.finding and multi_label:
             at = _position(rules.finding, own)
@@ -107,14 +109,16 @@ class Task:
         if several := [label for label in unknown if AND in label or label.endswith(UNCERTAIN)]:
             raise ClassError(
                 f"Some images have several labels, or uncertain ones: {quoted(several, most=3)}.",
-                f"Choose the one to audit with --finding, {_IN_THE_WINDOW}. If rows for one image "
+                f"Choose the one to audit {_IN_THE_WINDOW}. If rows for one image "
                 "contradict each other, correct the table.",
+                "--finding NAME",
             )
         if unknown:
             raise ClassError(
                 f"The classes do not match. The images are labelled {quoted(labels)}, but the "
                 f"model knows {quoted(self.own)}, and not {quoted(unknown)}.",
-                f"Match them with --map LABEL=CLASS, {_IN_THE_WINDOW}. A label can be left out.",
+                f"Match them {_IN_THE_WINDOW}. A label can be left out.",
+                "--map LABEL=CLASS",
             )
         merged = {
             self.own[at]: name for name, g in zip(MERGED, self.groups, strict=False) for at in g
@@ -143,7 +147,8 @@ class Task:
             ):
                 raise ClassError(
                     f'It is unclear whether the label "{label}" counts as "{self.rules.finding}".',
-                    f'Say so with --map "{label}=NAME", naming the finding or something else.',
+                    f"Match it to the finding, or to something else, {_IN_THE_WINDOW}.",
+                    f'--map "{label}=NAME"',
                 )
             return self.classes[1 - ill]
 
@@ -152,7 +157,8 @@ class Task:
             raise ClassError(
                 f'No image is labelled "{self.rules.finding}". '
                 f"The labels are {quoted(findings_in(labels))}.",
-                f"Choose another finding, or match a label to it with --map, {_IN_THE_WINDOW}.",
+                f"Choose another finding, or match a label to it, {_IN_THE_WINDOW}.",
+                "--finding NAME, or --map LABEL=CLASS",
             )
         return found
 
@@ -168,7 +174,8 @@ def task_from_labels(dataset: Dataset, rules: LabelRules, also: Sequence[str] = 
     if len(own) < 2:
         raise ClassError(
             f"The labels {quoted(dataset.class_counts(), most=3)} do not give two classes.",
-            f"Add images of another class, or choose a finding with --finding, {_IN_THE_WINDOW}.",
+            f"Add images of another class, or choose a finding {_IN_THE_WINDOW}.",
+            "--finding NAME",
         )
     return Task.of(own, rules)
 

@@ -110,6 +110,12 @@ class Classifier(nn.Module):
         return np.asarray(logits.cpu().double().log_softmax(dim=1).numpy())
 
 
+def noise_views(classifier: Classifier) -> list[Pixels]:
+    """Three, and always the same, to check a model on without any patient's image."""
+    shape = (3, *classifier.card.input.size, 3)
+    return list(np.random.default_rng(0).integers(0, 256, shape, dtype=np.uint8))
+
+
 def normalised(views: Sequence[Pixels], spec: InputSpec, device: torch.device) -> torch.Tensor:
     """Views as the model's input: images x channels x height x width."""
     stacked = torch.from_numpy(np.stack(views)[..., : spec.channels])
@@ -156,7 +162,8 @@ def _checked_probabilities(output: torch.Tensor) -> torch.Tensor:
         raise InputError(
             "The model's probabilities do not add up to 1, as happens when it scores several "
             "findings independently.",
-            "Choose the one to audit with --finding, or in the window under “Classes”. With just "
-            'two findings, also set "multi_label" in its card.',
+            "Choose the one to audit, under “Classes” in the window. With just two findings, also "
+            "say so in its description.",
+            '--finding NAME, and "multi_label" in its card',
         )
     return output

@@ -8,7 +8,7 @@ import torch
 from audit_engine.base.arrays import Pixels
 from audit_engine.base.errors import InputError
 from audit_engine.card import ModelCard
-from audit_engine.models.classifier import Classifier, raw_scores
+from audit_engine.models.classifier import Classifier, noise_views, raw_scores
 from audit_engine.models.formats import detect_format
 from audit_engine.models.loaders import open_networks
 from audit_engine.models.network import ModelFile, Network
@@ -41,8 +41,7 @@ def classifier_of(
 
 def checked(classifier: Classifier) -> Classifier:
     """Refuse a model whose scores would be misread. Each fault here is otherwise silent."""
-    shape = (3, *classifier.card.input.size, 3)
-    noise = np.random.default_rng(0).integers(0, 256, shape, dtype=np.uint8)
+    noise = noise_views(classifier)
     views = [noise[0], noise[1] // 2, noise[2] // 8]
     first, second = (classifier.log_scores([views[0], other])[0] for other in views[1:])
     if not np.allclose(first, second, rtol=1e-3, atol=1e-3):

@@ -12,7 +12,7 @@ from audit_engine.inference.keys import key_of
 from audit_engine.models.classes import Task
 from audit_engine.models.classifier import Classifier
 from audit_engine.models.local import LocalModel
-from audit_engine.repair.last_layer import Features, LastLayer
+from audit_engine.repair.last_layer import LastLayer
 from audit_engine.repair.loop import detached_copy
 from audit_engine.settings import LabelRules
 
@@ -29,7 +29,7 @@ def backbone_of(model: LocalModel, layer: LastLayer) -> LocalModel:
     card = model.card.changed(classes=names, output="logits", multi_label=False)
 
     def load() -> Classifier:
-        return Classifier(Features(own_copy(model).network, layer), card, file_format="module")
+        return Classifier(layer.reader(own_copy(model)), card, file_format="module")
 
     return replace(
         model,

@@ -1,5 +1,6 @@
 """Finding a network's last layer, reading what goes into it, and giving it new weights."""
 
+import contextlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -10,7 +11,8 @@ from torch import nn
 from torch.jit._fuser import optimized_execution
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from audit_engine.models.classifier import Classifier, raw_scores
+from audit_engine.base.errors import InputError
+from audit_engine.models.classifier import Classifier, noise_views, raw_scores
 
 _PRODUCTS = ("addmm", "mm", "linear", "matmul")
 
@@ -39,6 +41,13 @@ class _Watch(TorchDispatchMode):
                 self.products.append((given[0], weight, bias))
         return operation(*arguments, **(options or {}))
 
+    def inputs_of(self, weight: str, images: int) -> torch.Tensor:
+        """A model with a fixed batch is run several times, the last with padding."""
+        parts = [given for given, name, _ in self.products if name == weight]
+        return (
+            parts[0] if len(parts) == 1 and len(parts[0]) == images else torch.cat(parts)[:images]
+        )
+
 
 @dataclass(frozen=True)
 class LastLayer:
@@ -52,13 +61,13 @@ class LastLayer:
 
         So the classifier must be a copy.
         """
-        noise = np.random.default_rng(0).integers(256, size=(3, *classifier.card.input.size, 3))
-        network, batch = classifier.network, classifier.as_batch(list(noise.astype(np.uint8)))
+        network, batch = classifier.network, classifier.as_batch(noise_views(classifier))
         with torch.no_grad(), optimized_execution(False), _Watch(network) as watch:
             outputs = raw_scores(network, batch).shape[1]
         if not watch.products:
             return None
-        features, weight, bias = watch.products[-1]
+        _, weight, bias = watch.products[-1]
+        features = watch.inputs_of(weight, len(batch))
         layer = cls(weight, bias, features.shape[-1])
         shapes = (features.shape, dict(network.named_parameters())[weight].shape)
         if shapes != ((len(batch), layer.width), (outputs, layer.width)):
@@ -81,6 +90,27 @@ class LastLayer:
             else:
                 old.copy_(new)
 
+    def reader(self, classifier: Classifier) -> nn.Module:
+        """A network that gives a zero and then this layer's input. It uses up the classifier.
+
+        Where it can, the layer is made to pass its input on, which every fast path understands.
+        """
+        network, batch = classifier.network, classifier.as_batch(noise_views(classifier))
+        watched, own = _Features(network, self), dict(network.named_parameters())
+        passing = {self.weight: torch.eye(self.width + 1)[:, 1:].contiguous()}
+        passing |= {self.bias: torch.zeros(self.width + 1)} if self.bias else {}
+        with torch.no_grad():
+            wanted, kept = watched(batch), {name: own[name].data for name in passing}
+            for name, values in passing.items():
+                own[name].data = values
+            with contextlib.suppress(InputError, RuntimeError):  # Its code fixes the output's size.
+                found = raw_scores(network, batch)
+                if torch.allclose(found - found[:, :1], wanted, atol=1e-4):
+                    return network
+            for name, values in kept.items():
+                own[name].data = values
+        return watched
+
     def _answers_alone(
         self, classifier: Classifier, batch: torch.Tensor, features: torch.Tensor
     ) -> bool:
@@ -97,7 +127,7 @@ class LastLayer:
         )
 
 
-class Features(nn.Module):
+class _Features(nn.Module):
     """The last layer's input, after a zero."""
 
     def __init__(self, network: nn.Module, layer: LastLayer) -> None:
@@ -107,5 +137,4 @@ class Features(nn.Module):
     def forward(self, batch: torch.Tensor) -> torch.Tensor:
         with optimized_execution(False), _Watch(self.network) as watch:
             self.network(batch)
-        features = next(given for given, name, _ in watch.products[::-1] if name == self._weight)
-        return nn.functional.pad(features, (1, 0))
+        return nn.functional.pad(watch.inputs_of(self._weight, len(batch)), (1, 0))

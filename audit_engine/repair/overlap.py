@@ -65,4 +65,4 @@ def _refusal(training: TrainingSet, copies: Flags, others: Flags) -> InputError:
     )
     if (copies | others).all():
         return InputError(cause, "Choose training images of other patients.")
-    return OverlapError(cause, "Remove them from one set, or add --leave-out-overlap.")
+    return OverlapError(cause, "They can be left out of the retraining.", "--leave-out-overlap")

@@ -54,7 +54,8 @@ class Retrainer:
                 raise InputError(
                     "The model's scores do not come from one last layer that could be retrained "
                     "alone.",
-                    "Retrain every layer instead, with --fine-tune, or in the window by its box.",
+                    "Retrain every layer instead.",
+                    "--fine-tune",
                 )
             self._cut = (layer, backbone_of(model, layer))
 

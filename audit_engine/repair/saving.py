@@ -14,7 +14,7 @@ from torch import nn
 from audit_engine.base.errors import InputError, last_line
 from audit_engine.base.files import write_atomically
 from audit_engine.card import ModelCard
-from audit_engine.models.classifier import Classifier
+from audit_engine.models.classifier import Classifier, noise_views
 from audit_engine.models.load import load_classifier
 from audit_engine.models.network import main_output
 
@@ -27,8 +27,8 @@ Saver = Callable[[nn.Module, ModelCard, Path], Path]
 
 def saver_for(classifier: Classifier) -> Saver | None:
     """The first that gives back the same scores. Found now, so that no training is wasted."""
-    noise = np.random.default_rng(0).integers(0, 256, (3, *classifier.card.input.size, 3), np.uint8)
-    expected = classifier.log_scores(list(noise))
+    noise = noise_views(classifier)
+    expected = classifier.log_scores(noise)
     for saver in _savers(classifier):
         with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
             try:
@@ -36,7 +36,7 @@ def saver_for(classifier: Classifier) -> Saver | None:
                 saved = load_classifier(
                     path, classifier.card, trusted=True, rules=classifier.task.rules
                 )
-                if np.allclose(saved.log_scores(list(noise)), expected, atol=1e-3):
+                if np.allclose(saved.log_scores(noise), expected, atol=1e-3):
                     return saver
             except Exception:  # The next may suit. If none does, the caller says so.
                 continue

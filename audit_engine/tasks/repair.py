@@ -63,8 +63,8 @@ def repair(
         fix_beside(given, model.task, extras, source, request, None, settings, folder, progress)
         raise UntrainableError(
             error.cause,
-            f"Send its developers the collection plan and tables in {folder}. For a copy of the "
-            "images with the cue randomised, run: cuecheck fix-data --help",
+            "Send its developers the collection plan and an export instead.",
+            f"the plan and tables are in {folder}, and cuecheck fix-data makes edited copies.",
         ) from error
     reading, first, marking, cutting, learning, second = progress.split(
         ("Checking the training images", 4),

@@ -12,7 +12,6 @@ from audit_engine.base.errors import (
     InputError,
     OverlapError,
     TrustError,
-    UntrainableError,
 )
 from audit_engine.card import ModelCard
 from audit_engine.data.dataset import Dataset
@@ -204,12 +203,11 @@ class Finished:
     value: object
 
 
-Kind = Literal["trust", "classes", "overlap", "untrainable"]
+Kind = Literal["trust", "classes", "overlap"]
 _KINDS: dict[type[InputError], Kind] = {
     TrustError: "trust",
     ClassError: "classes",
     OverlapError: "overlap",
-    UntrainableError: "untrainable",
 }
 
 
@@ -225,7 +223,7 @@ class Failure:
     @classmethod
     def of(cls, error: BaseException) -> "Failure":
         if isinstance(error, InputError):
-            return cls(error.cause, error.remedy, kind=_KINDS.get(type(error)))
+            return cls(error.cause, error.remedy_in_window, kind=_KINDS.get(type(error)))
         return cls(
             f"CueCheck ran into an unexpected problem ({type(error).__name__}).",
             "Your saved work is safe. Try again, and if it recurs, report it with the details.",

@@ -1,7 +1,8 @@
 """Training and test folders with a planted cue, a model that learned it, and its honest twin."""
 
 import csv
-from dataclasses import dataclass
+import hashlib
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +22,7 @@ from benchmarks.known_answer import cues
 SITE_RATES = {"north": (0.01, 0.99), "south": (0.09, 0.91)}
 """How often the cue is on healthy and on diseased images. It differs by site, as IRM needs."""
 TEST_RATES = (0.1, 0.9)
+STEPS = 220
 DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
@@ -43,12 +45,20 @@ class Planted:
     card: ModelCard
     train: Part
     test: Part
+    features: dict[bytes, torch.Tensor] = field(default_factory=dict)
+    """Of the test images. Most repairs change only the last layer, and so share them."""
 
-    def truth(self, network: nn.Module) -> dict[str, float]:
+    def truth(self, model: Classifier) -> dict[str, float]:
         """Balanced accuracies on the true images, with no edit of CueCheck's."""
-        model, test = Classifier(network, self.card, file_format="module"), self.test
-        model.move_to(DEVICE)
-        right = np.array([_answers(model, views) == test.labels for views in test.versions])
+        test, network = self.test, model.network
+        last, network.fc = network.fc, nn.Identity()
+        below = hashlib.sha256(safetensors.torch.save(network.state_dict())).digest()
+        with torch.no_grad():
+            if below not in self.features:
+                model.move_to(DEVICE)
+                parts = np.array_split(np.concatenate(test.versions), len(test.labels) // 8)
+                self.features[below] = torch.cat([network(model.as_batch(p)).cpu() for p in parts])
+            right = last(self.features[below]).argmax(dim=1).numpy().reshape(2, -1) == test.labels
         everyone = np.arange(len(test.labels))
         classes = [test.labels == at for at in (0, 1)]
 
@@ -91,10 +101,10 @@ def plant(source: Path, style: str, seed: int, side: int, folder: Path) -> Plant
     return Planted(folder, card, parts["train"], parts["test"])
 
 
-def fine_tuned(planted: Planted, *, twin: bool, seed: int, epochs: int = 5) -> Path:
-    """A pretrained ResNet-18, trained the usual way. The twin sees the cue on both classes alike.
+def fine_tuned(planted: Planted, *, twin: bool, seed: int) -> Path:
+    """A pretrained ResNet-18 with its last two stages trained, which is kept between runs.
 
-    It is written once, so a model that was trained elsewhere can be put in its place.
+    The twin sees the cue on both classes alike.
     """
     file = planted.folder / ("twin.safetensors" if twin else "shortcut.safetensors")
     file.with_suffix(".json").write_bytes(planted.card.as_json())
@@ -109,24 +119,22 @@ def fine_tuned(planted: Planted, *, twin: bool, seed: int, epochs: int = 5) -> P
     network = timm.create_model("resnet18.a1_in1k", pretrained=True, num_classes=2)
     model = Classifier(network, planted.card, file_format="module")
     model.move_to(DEVICE)
-    steps = epochs * len(views) // 32
-    optimiser = torch.optim.AdamW(network.train().parameters())
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 5e-4, total_steps=steps)
+    for name, weight in network.named_parameters():
+        weight.requires_grad_(name.startswith(("layer3", "layer4", "fc")))
+    network.to(memory_format=torch.channels_last)
+    optimiser = torch.optim.AdamW(network.train().parameters(), fused=True)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 5e-4, total_steps=STEPS)
     chances = 1 / np.bincount(part.labels)[part.labels] / 2
-    for _ in range(steps):
+    for _ in range(STEPS):
         rows = random.choice(len(views), 32, p=chances)
         labels = torch.from_numpy(part.labels[rows]).to(DEVICE)
         optimiser.zero_grad()
         nn.functional.cross_entropy(network(model.as_batch(views[rows])), labels).backward()
         optimiser.step()
         schedule.step()
-    safetensors.torch.save_file(network.cpu().state_dict(), file)
+    weights = {name: each.cpu().contiguous() for name, each in network.state_dict().items()}
+    safetensors.torch.save_file(weights, file)
     return file
-
-
-def _answers(model: Classifier, views: np.ndarray) -> np.ndarray:
-    parts = (model.log_scores(views[at : at + 32]) for at in range(0, len(views), 32))
-    return np.concatenate([part.argmax(axis=1) for part in parts])
 
 
 def _save(path: Path, array: np.ndarray) -> None:

@@ -60,7 +60,9 @@ class SuspectsDialog(Dialog):
 def _describe(suspect: Suspect) -> str:
     edit = "Swapping it between classes" if suspect.fixed else "Taking it away"
     parts = [f"It is on {suspect.share:.0%} of the sample."] * (not suspect.fixed)
-    parts.append(f"{edit} moves the model by {100 * suspect.reaction:.0f} points in 100.")
+    size = round(100 * suspect.reaction)
+    moves = f"moves the model's score by {size} in 100" if size else "hardly moves the model"
+    parts.append(f"{edit} {moves}.")
     if suspect.label_auc >= 0.65:
         link = f"It goes with {suspect.goes_with}" if suspect.goes_with else "It tells the label"
         parts.append(f"{link} (AUC {suspect.label_auc:.2f}).")

@@ -73,7 +73,7 @@ class ComparePage(Page):
             )
         elif obstacle:
             back = ("Go to Set up", lambda: self.go_to.emit(SET_UP))
-            self._state.say("caution", "Set up is not finished.", obstacle, back)
+            self._state.say("caution", "Set up is not finished.", f"{obstacle}.", back)
         elif self._out_of_date() and not self.busy:
             why = "The models, marks or options have changed since. Compare them again."
             self._state.say("caution", "This comparison is out of date.", why)

@@ -2,7 +2,6 @@
 
 import shutil
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -149,15 +148,8 @@ class RepairPage(Page):
             self._load_repair()
 
         def failed(failure: Failure) -> None:
-            if failure.kind == "overlap":
-                again = ("Leave them out", partial(self._start_repair, leave_out=True))
-                remedy = "They can be left out of the retraining."
-                self._outcome.fail(replace(failure, remedy=remedy), again)
-            elif failure.kind == "untrainable":
-                remedy = "Send its developers the plan and an export instead."
-                self._outcome.fail(replace(failure, remedy=remedy))
-            else:
-                self._outcome.fail(failure)
+            again = ("Leave them out", partial(self._start_repair, leave_out=True))
+            self._outcome.fail(failure, again if failure.kind == "overlap" else None)
 
         session = self.session
         if session.flush():

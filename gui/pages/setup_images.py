@@ -30,7 +30,7 @@ class ImagesPanel(QFrame):
         self.setProperty("role", "card")
         self._session = session
         self._name, self._facts = label(role="strong"), label(role="muted")
-        self._failure, self._skipped = Notice(), Notice()
+        self._failure, self._skipped, self._offer = Notice(), Notice(), Notice()
         self._remove_table = button(
             "Remove table", lambda: session.inputs.choose_labels(None), "link"
         )
@@ -50,6 +50,7 @@ class ImagesPanel(QFrame):
             self._facts,
             row(self._split, STRETCH),
             self._failure,
+            self._offer,
             self._skipped,
             STRETCH,
             row(folder, button("Label table…", self._browse_table), STRETCH),
@@ -75,6 +76,12 @@ class ImagesPanel(QFrame):
                 "PNG, JPEG, TIFF or DICOM, in one subfolder per class or with a table of labels."
             )
         has_table = bool(state.labels and state.data)
+        if table := inputs.offered_table:
+            why = "It may name patients and hospitals, which the audit then checks."
+            use = ("Use it", partial(inputs.choose_labels, table))
+            self._offer.say("caution", f"{table.name} describes these images.", why, use)
+        else:
+            self._offer.hide()
         self._failure.fail(inputs.data_failure)
         self._columns.setVisible(has_table)
         self._classes.setVisible(bool(inputs.dataset and (state.card or state.closed)))

@@ -3,6 +3,7 @@ import shlex
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 from audit_engine.gui.help import KEYS
 from PySide6.QtCore import Qt
@@ -10,6 +11,7 @@ from PySide6.QtGui import QGuiApplication, QShortcut
 
 from audit_engine.project import places
 from audit_engine.worker.messages import Failure
+from tests.scenes import save
 
 
 def test_a_project_kept_elsewhere_is_recent_and_a_blank_one_leaves_nothing(user, project):
@@ -60,3 +62,29 @@ def test_the_launcher_starts_cuecheck(user, cuecheck, tmp_path, monkeypatch):
     assert subprocess.check_output(command, cwd=tmp_path, text=True).startswith("CueCheck ")
     assert (tmp_path / entry["Desktop Entry"]["Icon"]).read_text().startswith("<svg")
     assert (cuecheck("launcher", "--remove")[0], file.exists()) == (0, False)
+
+
+def test_a_table_beside_the_images_is_offered_and_keeps_the_training_part_out(
+    user, tmp_path, scene
+):
+    rows = ["image,label,patient_id"]
+    for part, names in (("train", scene.names[:20]), ("test", scene.names[20:30])):
+        for name in names:
+            save(tmp_path / "all" / part / name, np.zeros((8, 8), np.uint8))
+            rows.append(f"{part}/{name},{name.split('/')[0]},P{len(rows) // 2}")
+    (tmp_path / "all/costs.csv").write_text("item,price\ngel,4\n")
+    (tmp_path / "all/details.csv").write_text("\n".join(rows))
+    user.click("New audit")
+    user.choose("Choose folder…", tmp_path / "all")
+    user.sees("details.csv describes these images.")
+    user.click("Use it")
+    dataset = user.wait(lambda: user.session.inputs.dataset)
+    assert (len(dataset), dataset.grouped_by) == (10, "patient")
+
+
+def test_the_window_names_no_command_line_option(user, tmp_path):
+    save(tmp_path / "flat/1.png", np.zeros((8, 8), np.uint8))
+    user.click("New audit")
+    user.choose("Choose folder…", tmp_path / "flat")
+    user.sees("Add a label table")
+    assert "--labels" not in user.screen()

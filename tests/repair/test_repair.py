@@ -11,8 +11,10 @@ from PIL import Image
 import audit_engine
 from audit_engine import AuditResult, InputError, Repair, Settings
 from audit_engine.card import find_card, read_card
+from audit_engine.models.classifier import Classifier
 from audit_engine.models.load import load_classifier
 from audit_engine.models.small_cnn import ARCHITECTURE, small_cnn
+from audit_engine.repair.last_layer import LastLayer
 from audit_engine.result.provenance import file_digest
 from audit_engine.settings import LabelRules
 from tests.scenes import SIDE, Layered, Reader, card, make_scene, save, save_script
@@ -277,3 +279,25 @@ def test_nothing_of_the_users_is_replaced(repair, tmp_path):
     with pytest.raises(InputError, match="already holds report"):
         repair()
     assert (tmp_path / "out/report.pdf").read_text() == "mine"
+
+
+def test_a_hugging_face_model_is_saved_as_a_folder_and_a_program_as_a_program(repair, tmp_path):
+    transformers = pytest.importorskip("transformers")
+    sizes = {"hidden_size": 8, "intermediate_size": 8, "num_attention_heads": 2}
+    config = transformers.ViTConfig(image_size=SIDE, num_hidden_layers=1, **sizes)
+    transformers.ViTForImageClassification(config).save_pretrained(tmp_path / "vit")
+    program = torch.export.export(Layered(), (torch.zeros(2, 3, SIDE, SIDE),))
+    torch.export.save(program, tmp_path / "fixed-batch.pt2")
+    for old, new in (("vit", "repaired-model"), ("fixed-batch.pt2", "repaired-model.pt2")):
+        done = repair(tmp_path / old, method="balance", settings={"steps": ()})
+        assert done.model == new
+        assert saved(tmp_path / "out", done).card.repaired
+
+
+@pytest.mark.parametrize("ending", [torch.nn.Identity(), torch.nn.Softmax(dim=1)])
+def test_the_features_are_the_last_layers_input_whatever_follows_it(ending):
+    output = "logits" if isinstance(ending, torch.nn.Identity) else "probabilities"
+    model = Classifier(Layered(ending=ending), card(output=output), file_format="module")
+    reader = LastLayer.of(model).reader(model)
+    assert reader(torch.full((1, 3, SIDE, SIDE), 0.8))[0].tolist() == pytest.approx([0, 5, -0.5])
+    assert (reader is model.network) == (output == "logits")
