@@ -62,7 +62,8 @@ def outcome(new: AuditResult, tests: Sequence[Retest], moved: Sequence[Change]) 
     if any(finding.code in _USELESS for finding in new.findings):
         return "at_chance"
     if not relied:
-        return "nothing_to_repair"
+        tested = any(test.kind == "cue" and test.old.verdict != "not_tested" for test in tests)
+        return "nothing_to_repair" if tested else "unproven"
     if all(test.new.verdict == "no_reliance" for test in relied):
         return "repaired"
     gains = {change.condition: change.difference for change in moved}

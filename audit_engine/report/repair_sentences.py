@@ -46,7 +46,9 @@ def headline(repair: Repair) -> str:
         "repaired": f"The old model relied on {names(relied)}. In the new one, no such effect was "
         "found.",
         "improved": f"The new model leans far less on {names(relied)}, but was not cleared.",
-        "unproven": f"The audit cannot tell whether the new model still relies on {names(relied)}.",
+        "unproven": f"The audit cannot tell whether the new model still relies on {names(relied)}."
+        if relied
+        else "No cue was tested on the audited images, so nothing shows whether the repair worked.",
         "still_relies": f"The new model still relies on {names(relies)}{', though less' * less}.",
         "new_shortcut": f"The new model relies on {names([t for t in relies if t not in relied])}, "
         "which the old one was not shown to.",
@@ -76,7 +78,7 @@ def headline_figure(repair: Repair) -> str:
             "the higher came from the shortcut" if clear else "though so small a fall may be chance"
         )
         return f"{text} The lower number is the honest one{':' if clear else ','} {why}."
-    if repair.outcome in ("still_relies", "new_shortcut", "unproven"):
+    if relied and repair.outcome in ("still_relies", "new_shortcut", "unproven"):
         return f"{text} The lower number is the more honest one, and may still flatter the model."
     return text
 

@@ -25,6 +25,7 @@ RELIES, CLEAR = ("relies", 0.6), ("no_reliance", 0.01)
         ([retest(RELIES, CLEAR), retest(RELIES, RELIES, "together")], 0.3, "still_relies"),
         ([retest(RELIES, CLEAR), retest(CLEAR, RELIES, "whole_image")], 0.3, "new_shortcut"),
         ([retest(CLEAR, CLEAR)], 0.3, "nothing_to_repair"),
+        ([retest(("not_tested", None), ("not_tested", None))], 0.3, "unproven"),
     ],
 )
 def test_only_a_cleared_cue_counts_as_repaired(tests, least_gain, expected):
