@@ -30,6 +30,8 @@ _WITH_NO_CUE: tuple[MethodName, ...] = ("group-dro", "jtt", "lff", "plain")
 class Retrained:
     path: Path
     choice: Choice
+    fine_tuned: bool
+    trained_on: int
     held_out: int
 
 
@@ -100,7 +102,7 @@ class Retrainer:
         finally:
             torch.set_num_threads(threads)
         path = save(self._saver, choice.network, model.card.changed(repaired=True), out)
-        return Retrained(path, choice, int(held.sum()))
+        return Retrained(path, choice, request.fine_tune, int((~held).sum()), int(held.sum()))
 
 
 def _untrainable(why: str) -> UntrainableError:

@@ -106,7 +106,7 @@ def requests(table: PlanTable, fix: DataFix) -> list[str]:
     ]
     most = max(more for more, _, _ in wants)
     return [
-        f"Add about {counted(about(more), f'{name} image')} "
+        f"Add about {counted(about(more), f'{named(name)} image')} "
         + (f"{value} {named(table.name)}." if table.kind == "cue" else f"from {named(value)}.")
         for more, name, value in sorted(wants, reverse=True)
         if more > most / 50

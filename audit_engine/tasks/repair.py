@@ -4,9 +4,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
-import numpy as np
-
-from audit_engine.analyses.pictures import PICTURE_FOLDER, as_jpeg, displayed
+from audit_engine.analyses.pictures import PICTURE_FOLDER
 from audit_engine.auditing.inputs import AuditInputs
 from audit_engine.auditing.material import read_material
 from audit_engine.auditing.output import REPORT_FILE, prepare_folder
@@ -26,18 +24,26 @@ from audit_engine.repair.held_out import check_classes
 from audit_engine.repair.marking import Painted, completed
 from audit_engine.repair.notes import repair_findings
 from audit_engine.repair.overlap import kept_apart
+from audit_engine.repair.pictures import save_pictures
 from audit_engine.repair.reading import read_training, with_masks
 from audit_engine.repair.request import RepairRequest
-from audit_engine.repair.retraining import Retrainer
+from audit_engine.repair.retraining import Retrained, Retrainer
 from audit_engine.repair.saving import SAVED_NAMES, STEM
 from audit_engine.repair.training_set import TrainingSet
-from audit_engine.repair.versions import Editor, Versions
-from audit_engine.result import AFTER, BEFORE, DATA_FOLDER, HOME, REPAIR_FILE, RESULT_FILE, Repair
+from audit_engine.repair.versions import Editor
+from audit_engine.result import (
+    AFTER,
+    BEFORE,
+    DATA_FOLDER,
+    HOME,
+    REPAIR_FILE,
+    RESULT_FILE,
+    DataFix,
+    Repair,
+)
 from audit_engine.settings import Settings
 from audit_engine.tasks.fix_data import fix_beside, write_data_fix
 from audit_engine.version import VERSION
-
-_PICTURES = 4
 
 
 def repair(
@@ -98,24 +104,35 @@ def repair(
         training = retrainer.sample_of(training)
         versions = Editor(training, settings.seed, cutting).randomised()
         made = retrainer.retrain(training, versions, out, learning)
-        pictures = _pictures(training, versions, out)
+        pictures = save_pictures(training, versions, out)
 
     # It is audited as it was saved. CueCheck wrote that file, so it needs no further trust.
     saved, _ = prepare(
         made.path, None, given.folder, given.table, settings, trusted=True, progress=Progress()
     )
     new = audited(saved, AFTER, "New model", second)
+    result = _record(title, old, new, made, fix).changed(pictures=pictures)
+    result = result.changed(findings=repair_findings(result, old.result, new.result, model.task))
+    write_atomically(out / REPAIR_FILE, result.as_json())
+    if "report" in settings.steps:
+        from audit_engine.report.pdf import render_repair  # Slow to import.
+
+        write_atomically(out / REPORT_FILE, render_repair(result, settings.report))
+    return result
+
+
+def _record(title: str, old: Audited, new: Audited, made: Retrained, fix: DataFix) -> Repair:
     changes = tuple(side_by_side.changes(old, new))
     retests = tuple(side_by_side.retests(old.result, new.result))
-    result = Repair(
+    return Repair(
         version=VERSION,
         created=datetime.now(UTC).isoformat(timespec="seconds"),
         title=title,
         outcome=side_by_side.outcome(new.result, retests, changes),
         model=made.path.name,
         method=made.choice.method,
-        fine_tuned=request.fine_tune,
-        trained_on=len(training.labels) - made.held_out,
+        fine_tuned=made.fine_tuned,
+        trained_on=made.trained_on,
         held_out=made.held_out,
         attempts=made.choice.attempts,
         disease=new.result.disease,
@@ -124,15 +141,7 @@ def repair(
         changes=changes,
         retests=retests,
         data=fix,
-        pictures=pictures,
     )
-    result = result.changed(findings=repair_findings(result, old.result, new.result, model.task))
-    write_atomically(out / REPAIR_FILE, result.as_json())
-    if "report" in settings.steps:
-        from audit_engine.report.pdf import render_repair  # Slow to import.
-
-        write_atomically(out / REPORT_FILE, render_repair(result, settings.report))
-    return result
 
 
 def _prepare(out: Path, inputs: AuditInputs, request: RepairRequest) -> None:
@@ -180,23 +189,3 @@ def _training_set(
     home = material.home.narrowed_to(libraries[HOME].dataset)
     training = with_masks(training, request.masks, inputs.extras.cues, sets)
     return training, [(libraries[HOME], cue) for cue in home.cues]
-
-
-def _pictures(training: TrainingSet, versions: Versions, out: Path) -> tuple[tuple[str, ...], ...]:
-    """So that a person can see what was marked, and what the model was then shown."""
-    library, marked = training.library, [cue.marked for cue in training.cues]
-    if not marked:
-        return ()
-    order = np.random.default_rng(0).permutation(len(training.labels))
-    kinds = (order[np.any(marked, axis=0)[order] == kind] for kind in (True, False))
-    rows: list[tuple[str, ...]] = []
-    for at in np.concatenate([images[: _PICTURES // 2] for images in kinds]):
-        pixels = library.pixels(at)
-        masks = [c.regions[at].mask(pixels.shape) for c in training.cues if at in c.regions]
-        edited = (each[at].apply(pixels, library) for each in versions.edits[:2])
-        names = [f"{PICTURE_FOLDER}/training{len(rows) + 1}-{side}.jpg" for side in "abc"]
-        shown = (displayed(pixels, *masks), *map(displayed, edited))
-        for name, picture in zip(names, shown, strict=True):
-            write_atomically(out / name, as_jpeg(picture))
-        rows.append(tuple(names))
-    return tuple(rows)

@@ -107,7 +107,7 @@ def test_the_demo_reaches_a_pdf_in_five_clicks_and_the_tutorial_can_be_followed(
 
     user.click("Fix a shortcut")
     user.click("Make a collection plan")
-    user.sees("nevus images with “ruler”")
+    user.sees("“nevus” images with “ruler”")
     user.click("Back")
     user.click("Repair the model")
     user.sees("not a cleared medical device")

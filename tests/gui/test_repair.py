@@ -22,7 +22,7 @@ def test_a_clinician_plans_exports_and_repairs(user, project, tmp_path, scene):
     user.choose("Choose the training images…", training.images)
     user.choose("I have their masks…", training.masks)
     user.click("Make a collection plan")
-    user.sees("well images with “square”.")
+    user.sees("“well” images with “square”.")
 
     user.click("Export…")
     user.click("A copy with the cues removed")

@@ -36,8 +36,8 @@ def test_the_plan_says_what_to_collect_and_the_weights_balance(cuecheck, tmp_pat
     )
     well, ill = (training.has_cue[training.labels == at].sum() for at in (0, 1))
     assert code == 0
-    assert f"Add about {ill - well} well images with “@ruler”." in said
-    assert f"Add about {ill - well} ill images without “@ruler”." in said
+    assert f"Add about {ill - well} “well” images with “@ruler”." in said
+    assert f"Add about {ill - well} “ill” images without “@ruler”." in said
     assert {row["name"] for row in rows_of(tmp_path / "plan.csv")} == {"'@ruler"}
     cued = dict(zip(training.names, training.has_cue, strict=True))
     totals = {"well": 0, "ill": 0}
