@@ -113,9 +113,10 @@ class ResultsPage(Page):
 
     def _chosen_run(self) -> Path | None:
         """A new audit is always shown, whichever was chosen before."""
-        if self._runs.itemData(0) != self.session.runs.latest:
+        latest = self.session.runs.latest
+        if latest and self._runs.itemData(0) != latest:
             self._runs.clear()
-            for run in reversed(self.session.project.runs()):
+            for run in (run for run in reversed(self.session.project.runs()) if run <= latest):
                 self._runs.addItem(_run_name(run), run)
         self._runs.setVisible(self._runs.count() > 1)
         chosen: Path | None = self._runs.currentData()
