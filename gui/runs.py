@@ -3,17 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from PySide6.QtCore import QObject, Signal
 
 from audit_engine.auditing.output import Export
-from audit_engine.result.provenance import files_changed_since
 from audit_engine.worker.messages import ExportEdits, Failure, Job, RunAudit
 
-from .background import in_background
+from .latest_run import LatestRun
 from .supervisor import Ticket
 
 if TYPE_CHECKING:
@@ -32,34 +30,12 @@ class Runs(QObject):
         self.failure: Failure | None = None
         self.first_results: list[str] = []
         self.export: Export | None = None
-        self.latest: Path | None = next(reversed(session.project.runs()), None)
-        self._files_changed = False
-        self.check_files()
+        self.latest = LatestRun(session, "runs")
+        self.latest.check_files()
 
     @property
     def running(self) -> bool:
         return self._ticket is not None
-
-    @property
-    def out_of_date(self) -> bool:
-        marks = self._session.marks
-        if self.latest is None or not marks.loads:
-            return False
-        return self._files_changed or not self._session.project.is_current(
-            self.latest, marks.summaries
-        )
-
-    def check_files(self) -> None:
-        """Notice a model, table or image that was replaced under its own name."""
-
-        def learn(changed: bool) -> None:
-            if run == self.latest and changed != self._files_changed:
-                self._files_changed = changed
-                self._session.changed.emit()
-
-        if run := self.latest:
-            work = partial(files_changed_since, run)
-            in_background(self, "files", work, learn, lambda _: learn(True))
 
     def start(self, sample: int | None = None) -> None:
         session = self._session
@@ -92,7 +68,7 @@ class Runs(QObject):
         self._session.changed.emit()
 
     def _done(self, run: Path) -> None:
-        self.latest, self._files_changed = run, False
+        self.latest.become(run)
         self._end()
         self.finished.emit()
 

@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from audit_engine.analyses.lessons import Example, balanced_accuracy, shows_cue, taught_finder
 from audit_engine.analyses.study import Study
 from audit_engine.base.arrays import Flags, Ints
-from audit_engine.base.progress import SILENT, Progress
+from audit_engine.base.progress import Progress
 from audit_engine.cues.cue import Cue
 from audit_engine.inference.keys import key_of
 from audit_engine.stats.limits import FEWEST_TO_CONVICT, LEAST_FINDER_ACCURACY
@@ -40,29 +41,26 @@ class Sightings:
 
     @cached_property
     def _finder(self) -> "Finder | None":
-        from audit_engine.cues.finder import Finder, working_copy  # Brings torch.
-
         home, cue = self._home, self._cue
         random = home.random(f"{cue.name}/finder")
-        kinds = [random.permutation(np.flatnonzero(flags)) for flags in (cue.marked, cue.free)]
+        kinds = [
+            [
+                Example(home.library, int(at), cue.regions.get(at))
+                for at in random.permutation(np.flatnonzero(flags))[: 2 * _MOST_SHOWN]
+            ]
+            for flags in (cue.marked, cue.free)
+        ]
         if min(map(len, kinds)) < 2 * FEWEST_TO_CONVICT:
             return None
-        finder = Finder(home.settings.seed)
-        for at in np.concatenate([images[::2][:_MOST_SHOWN] for images in kinds]):
-            pixels = working_copy(home.dataset.pixels(at))
-            finder.show(
-                str(at), pixels, cue.regions[at].mask(pixels.shape) if cue.marked[at] else None
-            )
-        finder.learn(self._learning)
-        marked, free = (_search(finder, home, images[1::2][:_MOST_SHOWN]) for images in kinds)
-        return finder if (marked.mean() + 1 - free.mean()) / 2 >= LEAST_FINDER_ACCURACY else None
+        shown = (example for kind in kinds for example in kind[::2])
+        finder = taught_finder(shown, (), home.settings.seed, self._learning)
+        accuracy = balanced_accuracy(finder, (kind[1::2] for kind in kinds))
+        return finder if accuracy >= LEAST_FINDER_ACCURACY else None
 
 
-def _search(finder: "Finder", study: Study, images: Ints, progress: Progress = SILENT) -> Flags:
-    from audit_engine.cues.finder import working_copy
-
+def _search(finder: "Finder", study: Study, images: Ints, progress: Progress) -> Flags:
     found: list[bool] = []
     for at in images:
         progress(len(found) / len(images))
-        found.append(finder.find(working_copy(study.library.pixels(at))).score > 0.5)
+        found.append(shows_cue(finder, Example(study.library, int(at))))
     return np.array(found, dtype=bool)

@@ -9,7 +9,7 @@ from pathlib import Path
 from audit_engine.base.errors import InputError
 from audit_engine.base.names import plain
 from audit_engine.base.progress import SILENT, Progress
-from audit_engine.data.dataset import ALL_SPLITS, Dataset, load_dataset, unlabelled
+from audit_engine.data.dataset import ALL_SPLITS, Case, Dataset, load_dataset, unlabelled
 from audit_engine.data.image_index import ImageIndex
 from audit_engine.data.splits import TRAINING, split_of
 from audit_engine.result import TRAINING_SET
@@ -66,15 +66,20 @@ def load_training(
             labelled = every
     known = {case.name: case for case in labelled.cases}
     cases = [known.get(case.name, replace(case, split=split_of(case.name))) for case in every.cases]
-    in_training = [case for case in cases if case.split in TRAINING]
-    kept = [case for case in cases if case.split in ("", *TRAINING)] if in_training else cases
     return replace(
         every,
-        cases=tuple(kept),
+        cases=for_training(cases),
         table=labelled.table,
         grouped_by=labelled.grouped_by,
         headings=labelled.headings,
     )
+
+
+def for_training(cases: Sequence[Case]) -> tuple[Case, ...]:
+    """Where some are filed as training data, those filed as another part are left out."""
+    if not any(case.split in TRAINING for case in cases):
+        return tuple(cases)
+    return tuple(case for case in cases if case.split in ("", *TRAINING))
 
 
 def training_part(home: Dataset, rules: LabelRules, classes: Sequence[str]) -> Dataset | None:

@@ -10,8 +10,8 @@ from audit_engine.auditing.output import AuditOutput
 from audit_engine.data.dataset import Dataset
 from audit_engine.ranking.standings import Answers, Entrant, rank
 from audit_engine.report import data_sentences
+from audit_engine.report.conditions import ALL_CUES, WITHOUT_ANY_CUE, largest_effect, of_cue
 from audit_engine.report.data_sentences import QUALITY_NAMES
-from audit_engine.report.numbers import named
 from audit_engine.result import AuditResult, Comparison, Evidence, Performance, Reliance
 from audit_engine.result.predictions import Prediction
 from audit_engine.stats.splits import Outcomes
@@ -62,7 +62,7 @@ def rank_audits(audits: Mapping[str, Audited], title: str) -> Comparison:
     def entrant(name: str, audit: Audited) -> Entrant:
         result, cues, conditions = audit.result, [], dict[str, Answers]()
         for cue, evidence, sides in _tested(result, painted, set() if painted else {*qualities}):
-            size = max((abs(test.standard_effect.value) for test in evidence.tests), default=0)
+            size = largest_effect(evidence) or 0
             cues.append(Reliance(cue=cue, size=size, verdict=evidence.verdict))
             conditions |= {words: audit.answers[side.key] for words, side in sides.items() if side}
         others = [
@@ -95,14 +95,9 @@ def _tested(
 ) -> Iterator[tuple[str, Evidence, dict[str, Performance | None]]]:
     for cue in result.cues:
         if cue.name in painted:
-            name = named(cue.name)
-            yield (
-                cue.name,
-                cue,
-                {f"without {name}": cue.without_cue, f"with {name} reversed": cue.reversed},
-            )
+            yield cue.name, cue, of_cue(cue)
     if (together := result.together) and painted.issuperset(together.cues):
-        yield "all cues at once", together, {"without any cue": together.without_cue}
+        yield ALL_CUES, together, {WITHOUT_ANY_CUE: together.without_cue}
     for quality in result.whole_image:
         if quality.name in qualities:
             name = QUALITY_NAMES[quality.name]

@@ -9,6 +9,7 @@ from typing import Literal
 import numpy as np
 
 from audit_engine.ranking.recommendation import recommend
+from audit_engine.report.conditions import AS_GIVEN, on_set
 from audit_engine.result import (
     ACCURACY,
     RELIANCE,
@@ -24,8 +25,6 @@ from audit_engine.result import (
 from audit_engine.stats.intervals import UNKNOWN, mean_of
 from audit_engine.stats.splits import Outcomes
 from audit_engine.version import VERSION
-
-AS_GIVEN = "as given"
 
 
 @dataclass(frozen=True)
@@ -53,7 +52,7 @@ class Entrant:
     """Conditions whose cases can differ from model to model."""
 
     def measures(self) -> dict[str, Answers]:
-        elsewhere = {f"on “{name}”": answers for name, answers in self.external.items()}
+        elsewhere = {on_set(name): answers for name, answers in self.external.items()}
         return {AS_GIVEN: self.as_given, **self.conditions, **elsewhere}
 
 

@@ -1,12 +1,12 @@
 """Completing a cue's masks on the training images, with proposals where nobody has painted."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from audit_engine.base.arrays import Ints, Pixels
+from audit_engine.analyses.lessons import Example, balanced_accuracy, taught_finder
 from audit_engine.base.progress import Progress
 from audit_engine.cues.cue import Cue, Region, Regions
 from audit_engine.cues.masks import encode_mask
@@ -28,18 +28,6 @@ Painted = tuple[Library, Cue]
 """A set of images, and the cue as it is marked on them."""
 
 
-@dataclass(frozen=True)
-class _Example:
-    library: Library
-    image: int
-    region: Region | None
-
-    def pixels(self) -> Pixels:
-        from audit_engine.cues.finder import working_copy  # Brings torch.
-
-        return working_copy(self.library.pixels(self.image))
-
-
 def completed(
     training: TrainingSet, elsewhere: Sequence[Painted], seed: int, progress: Progress
 ) -> TrainingSet:
@@ -53,13 +41,14 @@ def completed(
         progress.split(*((f"Looking for {named(c.name)} in the images", 1) for c in training.cues)),
         strict=True,
     ):
-        record = TrainingCue(name=cue.name, fixed=cue.fixed, used=True, given=cue.reviewed.sum())
+        given = int((cue.reviewed & ~cue.of_kind("proposed")).sum())
+        record = TrainingCue(name=cue.name, fixed=cue.fixed, used=True, given=given)
+        in_part = cue.reviewed.sum() >= _FEWEST_REVIEWED and cue.free.any()
         if not cue.fixed and not cue.reviewed.all():
             sources = [(training.library, cue), *(e for e in elsewhere if e[1].name == cue.name)]
             cue, accuracy = _with_proposals(sources, seed, part)
-            proposed = int(cue.reviewed.sum()) - record.given
-            record = record.changed(proposed=proposed, finder_accuracy=accuracy)
-        in_part = record.given >= _FEWEST_REVIEWED and cue.free.any()
+            record = record.changed(finder_accuracy=accuracy)
+        record = record.changed(proposed=int(cue.reviewed.sum()) - given)
         used = bool(cue.regions) and (cue.reviewed.all() or in_part)
         records.append(record.changed(used=bool(used), marked=len(cue.regions)))
         cues += [cue] * bool(used)
@@ -92,7 +81,7 @@ def _with_proposals(
     rest = np.flatnonzero(~cue.reviewed)
     kinds = [
         [
-            _Example(images, int(at), each.regions.get(at))
+            Example(images, int(at), each.regions.get(at))
             for images, each in sources
             for at in random.permutation(
                 np.flatnonzero(getattr(each, kind) & ~each.of_kind("proposed"))
@@ -108,11 +97,11 @@ def _with_proposals(
     found = library.store.get([lesson, *keys])
     if lesson not in found or (len(found) <= len(keys) and _is_reliable(found[lesson])):
         learning, looking = progress.split(("", 2000), ("", len(rest)))
-        backgrounds = random.permutation(rest)[:_BACKGROUNDS]
-        finder, accuracy = _checked_finder(kinds, library, backgrounds, seed, learning)
+        backgrounds = [Example(library, int(at)) for at in random.permutation(rest)[:_BACKGROUNDS]]
+        finder, accuracy = _checked_finder(kinds, backgrounds, seed, learning)
         found = {lesson: np.float64(accuracy).tobytes()}
         if _is_reliable(found[lesson]):
-            images = prefetched(_Example.pixels, (_Example(library, int(at), None) for at in rest))
+            images = prefetched(Example.pixels, (Example(library, int(at)) for at in rest))
             for key, pixels in zip(keys, images, strict=True):
                 looking((len(found) - 1) / len(rest))
                 mask = finder.find(pixels).mask
@@ -134,30 +123,17 @@ def _is_reliable(accuracy: bytes) -> bool:
 
 
 def _checked_finder(
-    kinds: Sequence[Sequence[_Example]],
-    library: Library,
-    backgrounds: Ints,
+    kinds: Sequence[Sequence[Example]],
+    backgrounds: Sequence[Example],
     seed: int,
     progress: Progress,
 ) -> tuple["Finder", float]:
     """A third of the examples are kept back to check it on, where there are enough."""
-    from audit_engine.cues.finder import Finder  # Brings torch.
-
-    finder = Finder(seed)
     kept_back = [kind[::3] if len(kind) >= 3 * _FEWEST_CHECKED else () for kind in kinds]
     shown = [e for kind, back in zip(kinds, kept_back, strict=True) for e in kind if e not in back]
-    for at, example in enumerate(shown):
-        pixels = example.pixels()
-        finder.show(str(at), pixels, example.region.mask(pixels.shape) if example.region else None)
-    for image in backgrounds:
-        finder.add_background(_Example(library, int(image), None).pixels())
-    finder.learn(progress)
+    finder = taught_finder(shown, backgrounds, seed, progress)
     if not kept_back[0]:
         return finder, np.nan
-    rates = [
-        np.mean([finder.find(e.pixels()).mask.any() == bool(e.region) for e in back])
-        for back in kept_back
-        if back
-    ]
-    one_sided = len(rates) == 1 and rates[0] >= LEAST_FINDER_ACCURACY  # It may fire on anything.
-    return finder, np.nan if one_sided else float(np.mean(rates))
+    accuracy = balanced_accuracy(finder, kept_back)
+    one_sided = not kept_back[1] and accuracy >= LEAST_FINDER_ACCURACY  # It may fire on anything.
+    return finder, np.nan if one_sided else accuracy

@@ -56,8 +56,8 @@ def _about_the_cues(repair: Repair, old: AuditResult, new: AuditResult) -> Itera
             yield Finding(
                 code="proposals_unchecked",
                 subject=marked.name,
-                text=f"{named(marked.name)} is reviewed on too few images to check CueCheck's "
-                "proposed masks against. Paint it on 15, and record 15 as free of it.",
+                text=f"The masks that CueCheck proposed for {named(marked.name)} were not checked. "
+                "Confirm them, or propose them again from 15 painted and 15 cue-free images.",
             )
 
 

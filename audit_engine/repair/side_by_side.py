@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 
 from audit_engine.ranking.from_audits import Audited
-from audit_engine.ranking.standings import AS_GIVEN, paired_difference
+from audit_engine.ranking.standings import paired_difference
+from audit_engine.report import conditions
 from audit_engine.report.data_sentences import QUALITY_NAMES, coinciding
-from audit_engine.report.numbers import named
 from audit_engine.report.sentences import is_shortcut
 from audit_engine.result import (
     AuditResult,
@@ -23,8 +23,8 @@ _USELESS = ("constant_model", "classes_swapped", "at_chance")
 
 
 def changes(old: Audited, new: Audited) -> Iterator[Change]:
-    earlier = _conditions(old.result)
-    for condition, figures in _conditions(new.result).items():
+    earlier = _figures(old.result)
+    for condition, figures in _figures(new.result).items():
         if figures and (was := earlier.get(condition)):
             before, after = old.answers[was.key], new.answers[figures.key]
             yield Change(
@@ -43,7 +43,7 @@ def retests(old: AuditResult, new: AuditResult) -> Iterator[Retest]:
     anatomy = any(cue.includes_anatomy for cue in (*old.cues, *new.cues))
     if old.together and new.together and not anatomy:
         states = {"old": _state(old.together), "new": _state(new.together)}
-        yield Retest(name="all cues at once", kind="together", **states)
+        yield Retest(name=conditions.ALL_CUES, kind="together", **states)
     for before, after in zip(old.whole_image, new.whole_image, strict=True):
         if before.tests or after.tests:
             name = QUALITY_NAMES[after.name]
@@ -69,28 +69,23 @@ def outcome(new: AuditResult, tests: Sequence[Retest], moved: Sequence[Change]) 
     gains = {change.condition: change.difference for change in moved}
 
     def is_much_reduced(test: Retest) -> bool:
-        gain, left = gains.get(_reversed(test.name)), test.new.reliance
+        gain, left = gains.get(conditions.reversed_cue(test.name)), test.new.reliance
         small = left is not None and left <= min(GROSS_MARGIN, (test.old.reliance or 0) / 3)
         return small and (gain is None or gain.low > 0)
 
     return "improved" if all(map(is_much_reduced, relied)) else "unproven"
 
 
-def _conditions(result: AuditResult) -> dict[str, Performance | None]:
-    found: dict[str, Performance | None] = {AS_GIVEN: result.baseline}
+def _figures(result: AuditResult) -> dict[str, Performance | None]:
+    found: dict[str, Performance | None] = {conditions.AS_GIVEN: result.baseline}
     for cue in result.cues:
-        found |= {f"without {named(cue.name)}": cue.without_cue, _reversed(cue.name): cue.reversed}
-    found["without any cue"] = result.together.without_cue if result.together else None
-    return found | {f"on {named(each.name)}": each for each in result.external}
-
-
-def _reversed(cue: str) -> str:
-    return f"with {named(cue)} reversed"
+        found |= conditions.of_cue(cue)
+    found[conditions.WITHOUT_ANY_CUE] = result.together.without_cue if result.together else None
+    return found | {conditions.on_set(each.name): each for each in result.external}
 
 
 def _state(evidence: Evidence) -> CueState:
-    sizes = [abs(test.standard_effect.value) for test in evidence.tests]
-    state = CueState(verdict=evidence.verdict, reliance=max(sizes, default=None))
+    state = CueState(verdict=evidence.verdict, reliance=conditions.largest_effect(evidence))
     if isinstance(evidence, CueResult):
         return state.changed(reversed=evidence.reversed, worst_group=evidence.worst_group)
     return state

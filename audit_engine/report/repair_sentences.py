@@ -1,6 +1,7 @@
 """The plain words for a repair, and for a collection plan."""
 
 from audit_engine.report.blocks import Tone
+from audit_engine.report.conditions import is_cue_free
 from audit_engine.report.numbers import counted, joined, named, percent
 from audit_engine.result import DataFix, PlanTable, Repair, RepairOutcome, Retest
 from audit_engine.settings import MethodName
@@ -68,7 +69,7 @@ def headline_figure(repair: Repair) -> str:
     if given.new.value > given.old.value:
         return f"Balanced accuracy on the images as given rose from {old} to {new}."
     text = f"The headline fell: balanced accuracy on the images as given went from {old} to {new}."
-    cue_free = (each.difference for each in repair.changes if each.condition.startswith("without"))
+    cue_free = (each.difference for each in repair.changes if is_cue_free(each.condition))
     if any(change and change.high < 0 for change in cue_free):
         return f"{text} Retraining itself cost accuracy: the old model is better without the cue."
     relied = any(test.old.verdict == "relies" for test in repair.retests)

@@ -10,8 +10,8 @@ from audit_engine.base.files import write_atomically
 from audit_engine.base.progress import Progress
 from audit_engine.cues.cue import CueSource, load_cue
 from audit_engine.data.dataset import ALL_SPLITS, Dataset, load_dataset
-from audit_engine.data.sets import SetSource
-from audit_engine.data.splits import HELD_OUT, TRAINING
+from audit_engine.data.sets import SetSource, for_training
+from audit_engine.data.splits import HELD_OUT
 from audit_engine.inference.library import Library
 from audit_engine.inference.store import Store
 from audit_engine.models.classes import Task, task_from_labels
@@ -42,13 +42,18 @@ def fix_folder(
     dataset = load_dataset(
         source.folder, source.table, listing, rules=rules.changed(split=rules.split or ALL_SPLITS)
     )
-    if not rules.split and any(case.split in TRAINING for case in dataset.cases):
-        kept = tuple(case for case in dataset.cases if case.split in TRAINING)
-        others = tuple(case.name for case in dataset.cases if case.split not in TRAINING)
-        dataset = replace(dataset, cases=kept, other_splits=others)
+    kept = dataset.cases if rules.split else for_training(dataset.cases)
+    names = {case.name for case in kept}
+    others = tuple(case.name for case in dataset.cases if case.name not in names)
+    dataset = replace(dataset, cases=kept, other_splits=(*dataset.other_splits, *others))
     task = task_from_labels(dataset, rules)
     with Store(lasting=settings.cache) as store:
         training = readable(task.labelled(dataset), task, request, store, reading)
+        if left := len(dataset.other_splits):
+            text = (
+                f"Images filed under another part, such as the test set, were left out: {left:,}."
+            )
+            training = training.noting("other_parts", "images", text)
         if held := sum(case.split in HELD_OUT for case in training.dataset.cases):
             text = f"Images filed as test or validation data were taken as training data: {held:,}."
             training = training.noting("held_out_images", "images", text)

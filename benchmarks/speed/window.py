@@ -104,7 +104,7 @@ def measure(model: Path, folder: Path, scratch: Path) -> None:
     wait(lambda: canvas.active)
     QTest.mouseClick(canvas, Qt.MouseButton.LeftButton)
     idle(3)
-    assert runs.out_of_date
+    assert runs.latest.out_of_date
     window.workspace.go_to(2)
     runs.start()
     again, stall = wait(lambda: not runs.running)

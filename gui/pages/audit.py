@@ -56,8 +56,8 @@ class AuditPage(Page):
             return "Running…", False
         if runs.failure:
             return "It did not finish", False
-        if runs.latest:
-            return ("Run it again", False) if runs.out_of_date else ("Done", True)
+        if runs.latest.folder:
+            return ("Run it again", False) if runs.latest.out_of_date else ("Done", True)
         return "Finish Set up first" if self.session.inputs.obstacle else "Ready to run", False
 
     def refresh(self) -> None:

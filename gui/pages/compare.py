@@ -4,14 +4,11 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtGui import QShowEvent
-
 from audit_engine.base.files import write_atomically
 from audit_engine.card import InputSpec
 from audit_engine.report.blocks import Section
 from audit_engine.report.numbers import named
 from audit_engine.result import AuditResult, Comparison
-from audit_engine.result.provenance import files_changed_since
 from audit_engine.settings import ReportOptions
 from audit_engine.worker.messages import CompareModels, Failure
 
@@ -20,50 +17,33 @@ from ..session import Session
 from ..widgets.basic import STRETCH, button, filling, label, row
 from ..widgets.block_view import BlockViewer
 from ..widgets.dialogs import choose_name
-from ..widgets.job_panel import JobPanel
-from ..widgets.notice import Notice
-from ..widgets.report_view import ReportView
 from .compare_models import ModelList
-from .page import SET_UP, Page
+from .page import ExtraPage
 
 _Models = list[tuple[str, InputSpec, tuple[str, ...]]]
 """Each one's name, input and classes."""
 
 
-class ComparePage(Page):
+class ComparePage(ExtraPage):
     title = "Compare models"
 
     def __init__(self, session: Session) -> None:
-        super().__init__(session)
-        self._latest = next(reversed(session.project.runs("comparisons")), None)
+        super().__init__(session, "comparisons")
         self._wanted: Path | None = None
         self._comparison: Comparison | None = None
         self._compared: _Models = []
-        self._files_changed = False
-        self._state, self._outcome = Notice(), Notice(dismissable=True)
         self._models = ModelList(session, self._outcome.fail)
         self._run = button("Compare", self._start, "primary")
         self._export = button("Export PDF…", self._choose_pdf)
-        self._job, self._view = JobPanel(session.worker), ReportView()
-        self._job.changed.connect(session.changed)
         header = row(label(self.title, "title", wrap=False), STRETCH, self._export, self._run)
         parts = (self._models, self._state, self._outcome, self._job)
         self.lay_out(header, *parts, filling(self._view))
 
-    @property
-    def busy(self) -> bool:
-        return self._job.busy
-
-    def status(self) -> tuple[str, bool]:
-        return "Running…" * self.busy, False
-
     def refresh(self) -> None:
         session, obstacle = self.session, self.session.inputs.obstacle
-        if self._latest and self._latest != self._wanted:
-            self._wanted = self._latest
-            in_background(
-                self, "report", partial(_load, self._latest), self._show, self._outcome.fail
-            )
+        if (folder := self._latest.folder) and folder != self._wanted:
+            self._wanted = folder
+            in_background(self, "report", partial(_load, folder), self._show, self._outcome.fail)
         self._models.refresh()
         self._models.setEnabled(not self.busy)
         models = self._models.entries()
@@ -72,8 +52,7 @@ class ComparePage(Page):
                 "neutral", "Only models that run on this computer can be compared here."
             )
         elif obstacle:
-            back = ("Go to Set up", lambda: self.go_to.emit(SET_UP))
-            self._state.say("caution", "Set up is not finished.", f"{obstacle}.", back)
+            self._send_to_set_up(obstacle)
         elif self._out_of_date() and not self.busy:
             why = "The models, marks or options have changed since. Compare them again."
             self._state.say("caution", "This comparison is out of date.", why)
@@ -85,29 +64,14 @@ class ComparePage(Page):
         self._view.setVisible(self._comparison is not None)
 
     def _out_of_date(self) -> bool:
-        if self._latest is None or self._comparison is None:
+        if self._comparison is None:
             return False
-        current = self.session.project.is_current(self._latest, self.session.marks.summaries)
-        return not current or self._files_changed or self._compared != self._listed()
+        return self._latest.out_of_date or self._compared != self._listed()
 
     def _listed(self) -> _Models:
         return [(n, e.card.input, e.card.classes) for n, e in self._models.entries().items()]
 
-    def showEvent(self, _event: QShowEvent) -> None:
-        """Notice a model that was replaced under its own name."""
-
-        def learn(changed: bool) -> None:
-            self._files_changed = changed
-            self.refresh()
-
-        if folder := self._latest:
-            work = partial(_files_changed, folder)
-            in_background(self, "files", work, learn, lambda _: learn(True))
-
     def _start(self) -> None:
-        def done(folder: Path) -> None:
-            self._latest, self._files_changed = folder, False
-
         def failed(failure: Failure) -> None:
             if failure.kind == "trust":
                 self._models.asked.update(
@@ -123,7 +87,7 @@ class ComparePage(Page):
                 session.project.folder, session.state, self._models.entries(), trusted
             )
             self._outcome.hide()
-            self._job.run(job, done, failed)
+            self._job.run(job, self._latest.become, failed)
 
     def _show(self, loaded: tuple[Comparison, list[Section], _Models]) -> None:
         self._comparison, sections, self._compared = loaded
@@ -148,10 +112,6 @@ def _load(folder: Path) -> tuple[Comparison, list[Section], _Models]:
     }
     models = [(name, card.input, card.classes) for name, card in cards.items() if card]
     return comparison, comparison_sections(comparison), models
-
-
-def _files_changed(folder: Path) -> bool:
-    return any(files_changed_since(audit) for audit in folder.iterdir() if audit.is_dir())
 
 
 def _save(comparison: Comparison, options: ReportOptions, target: Path) -> Path:

@@ -1,10 +1,17 @@
 """What the pages of an open project have in common."""
 
 from PySide6.QtCore import Signal
+from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QWidget
 
+from audit_engine.project.project import RunKind
+
+from ..latest_run import LatestRun
 from ..session import Session
 from ..widgets.basic import Item, column
+from ..widgets.job_panel import JobPanel
+from ..widgets.notice import Notice
+from ..widgets.report_view import ReportView
 
 SET_UP, MARK, AUDIT, RESULTS, REPAIR = range(5)
 
@@ -34,3 +41,28 @@ class Page(QWidget):
     def refresh(self) -> None:
         """Bring the page into line with the session. Called only while it is the current one."""
         raise NotImplementedError
+
+
+class ExtraPage(Page):
+    """One beyond the four steps, which runs its own job and keeps its own results."""
+
+    def __init__(self, session: Session, kind: RunKind) -> None:
+        super().__init__(session)
+        self._latest = LatestRun(session, kind)
+        self._state, self._outcome = Notice(), Notice(dismissable=True)
+        self._job, self._view = JobPanel(session.worker), ReportView()
+        self._job.changed.connect(session.changed)
+
+    @property
+    def busy(self) -> bool:
+        return self._job.busy
+
+    def status(self) -> tuple[str, bool]:
+        return "Running…" * self.busy, False
+
+    def showEvent(self, _event: QShowEvent) -> None:
+        self._latest.check_files()
+
+    def _send_to_set_up(self, obstacle: str) -> None:
+        back = ("Go to Set up", lambda: self.go_to.emit(SET_UP))
+        self._state.say("caution", "Set up is not finished.", f"{obstacle}.", back)

@@ -31,10 +31,7 @@ from ..widgets.basic import (
 )
 from ..widgets.block_view import BlockViewer
 from ..widgets.dialogs import Dialog, choose_folder
-from ..widgets.job_panel import JobPanel
-from ..widgets.notice import Notice
-from ..widgets.report_view import ReportView
-from .page import SET_UP, Page
+from .page import ExtraPage
 from .repair_training import TrainingPanel
 
 _EXPORTS: dict[CopyKind | None, tuple[str, str]] = {
@@ -49,16 +46,12 @@ _RETRAINING = (
 )
 
 
-class RepairPage(Page):
+class RepairPage(ExtraPage):
     title = "Fix a shortcut"
 
     def __init__(self, session: Session) -> None:
-        super().__init__(session)
-        self._latest = next(reversed(session.project.runs("repairs")), None)
+        super().__init__(session, "repairs")
         self._shown: Repair | DataFix | None = None
-        self._state, self._outcome = Notice(), Notice(dismissable=True)
-        self._job, self._view = JobPanel(session.worker), ReportView()
-        self._job.changed.connect(session.changed)
         self._training = TrainingPanel(session)
         self._plan = button("Make a collection plan", partial(self._fix_data, None, None))
         self._export = button("Export…", self._ask_what_to_export)
@@ -97,23 +90,15 @@ class RepairPage(Page):
         body.insertWidget(0, self._choices, 1000)
         self.lay_out(header, self._state, self._outcome, self._job, body)
 
-    @property
-    def busy(self) -> bool:
-        return self._job.busy
-
-    def status(self) -> tuple[str, bool]:
-        return "Running…" * self.busy, False
-
     def refresh(self) -> None:
         session, obstacle = self.session, self.session.inputs.obstacle
         why_not = why_untrainable(session.inputs.model_format or "")
         why_not = "It runs only at its vendor's." if session.state.closed else why_not
-        if isinstance(self._shown, Repair) and self._latest and self._out_of_date(self._latest):
+        if isinstance(self._shown, Repair) and self._latest.out_of_date:
             why = "The marks, model, images or options have changed since."
             self._state.say("caution", "This repair is out of date.", why)
         elif obstacle and not obstacle.endswith("…") and not self._shown:
-            back = ("Go to Set up", lambda: self.go_to.emit(SET_UP))
-            self._state.say("caution", "Set up is not finished.", f"{obstacle}.", back)
+            self._send_to_set_up(obstacle)
         else:
             self._state.hide()
         self._training.refresh()
@@ -128,7 +113,7 @@ class RepairPage(Page):
             control.setEnabled(ready)
         for control in (self._repair, self._deep):
             control.setVisible(not why_not)
-        self._last.setVisible(self._latest is not None)
+        self._last.setVisible(self._latest.folder is not None)
         self._choices.setEnabled(not self.busy)
         self._choices.setVisible(self._shown is None)
         for part in (self._view, self._back, self._save):
@@ -138,13 +123,9 @@ class RepairPage(Page):
         )
         self._save.setEnabled(not self.busy)
 
-    def _out_of_date(self, folder: Path) -> bool:
-        marks = self.session.marks
-        return bool(marks.loads) and not self.session.project.is_current(folder, marks.summaries)
-
     def _start_repair(self, *, leave_out: bool = False) -> None:
         def done(folder: Path) -> None:
-            self._latest = folder
+            self._latest.become(folder)
             self._load_repair()
 
         def failed(failure: Failure) -> None:
@@ -158,7 +139,7 @@ class RepairPage(Page):
             self._job.run(RepairModel(*what, self._deep.isChecked(), leave_out), done, failed)
 
     def _load_repair(self) -> None:
-        if folder := self._latest:
+        if folder := self._latest.folder:
             work = partial(_sections, folder)
             in_background(self, "report", work, self._show, self._outcome.fail)
 
@@ -177,7 +158,7 @@ class RepairPage(Page):
     def _show(self, loaded: tuple[Repair | DataFix, list[Section]] | None) -> None:
         self._shown = loaded[0] if loaded else None
         if loaded:
-            self._view.present(loaded[1], BlockViewer(self._latest or Path()))
+            self._view.present(loaded[1], BlockViewer(self._latest.folder or Path()))
         self.refresh()
 
     def _ask_what_to_export(self) -> None:
@@ -200,10 +181,8 @@ class RepairPage(Page):
             work = partial(_hand_over, folder, repair, out)
             in_background(self, "report", work, self._outcome.saved, self._outcome.fail)
 
-        if isinstance(self._shown, Repair) and self._latest:
-            self._into_new_folder(
-                "CueCheck repaired model", partial(save, self._latest, self._shown)
-            )
+        if isinstance(self._shown, Repair) and (folder := self._latest.folder):
+            self._into_new_folder("CueCheck repaired model", partial(save, folder, self._shown))
         else:
             self._ask_what_to_export()
 

@@ -71,12 +71,16 @@ class ResultsPage(Page):
 
     def status(self) -> tuple[str, bool]:
         runs = self.session.runs
-        if runs.latest is None:
+        if runs.latest.folder is None:
             return "None yet", False
-        shown = self._report.result if self._report and self._report.folder == runs.latest else None
-        if shown and shown.sampled_from and not runs.out_of_date:
+        shown = (
+            self._report.result
+            if self._report and self._report.folder == runs.latest.folder
+            else None
+        )
+        if shown and shown.sampled_from and not runs.latest.out_of_date:
             return "Quick look only", False
-        return ("Out of date", False) if runs.out_of_date else ("Ready to export", True)
+        return ("Out of date", False) if runs.latest.out_of_date else ("Ready to export", True)
 
     def refresh(self) -> None:
         runs = self.session.runs
@@ -94,12 +98,12 @@ class ResultsPage(Page):
             self._state.say(
                 "neutral", "An audit is running.", "Its results will appear here.", audit
             )
-        elif runs.latest is None:
+        elif runs.latest.folder is None:
             self._state.say("neutral", "There are no results yet.", "Run the audit first.", audit)
-        elif run != runs.latest:
+        elif run != runs.latest.folder:
             latest = ("Show the latest", self._show_latest)
             self._state.say("caution", "This is an earlier audit.", "", latest)
-        elif runs.out_of_date:
+        elif runs.latest.out_of_date:
             why = "The marks, model, images or options have changed since. Run the audit again."
             self._state.say("caution", "These results are out of date.", why, audit)
         else:
@@ -113,7 +117,7 @@ class ResultsPage(Page):
 
     def _chosen_run(self) -> Path | None:
         """A new audit is always shown, whichever was chosen before."""
-        latest = self.session.runs.latest
+        latest = self.session.runs.latest.folder
         if latest and self._runs.itemData(0) != latest:
             self._runs.clear()
             for run in (run for run in reversed(self.session.project.runs()) if run <= latest):
@@ -127,7 +131,7 @@ class ResultsPage(Page):
         self.refresh()
 
     def showEvent(self, _event: QShowEvent) -> None:
-        self.session.runs.check_files()
+        self.session.runs.latest.check_files()
 
     def _show(self, report: _Report) -> None:
         if (report.folder, report.result.settings.report) != self._wanted:

@@ -30,7 +30,7 @@ def test_other_sets_and_a_rival_model_reach_their_reports(user, project, scene, 
     user.click("Audit")
     user.click("Run the audit")
     user.sees("On “Northgate”, balanced accuracy is")
-    assert AuditResult.load(user.session.runs.latest).external[0].gap.low > 0
+    assert AuditResult.load(user.session.runs.latest.folder).external[0].gap.low > 0
 
     user.click("Compare models")
     user.choose("Add a model…", rival)

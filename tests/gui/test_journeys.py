@@ -174,7 +174,7 @@ def test_a_bare_model_file_and_a_folder_reach_a_result_without_json(user, scene,
     user.click("Occlusion")
     user.click("Run the audit")
     user.sees("No painted cue was tested")
-    result = AuditResult.load(user.session.runs.latest)
+    result = AuditResult.load(user.session.runs.latest.folder)
     assert [m.method for m in result.attribution.methods if m.images] == ["integrated_gradients"]
 
     folder = user.session.project.folder

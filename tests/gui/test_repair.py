@@ -46,5 +46,12 @@ def test_a_clinician_plans_exports_and_repairs(user, project, tmp_path, scene):
     kept = sorted(file.name for file in (tmp_path / "CueCheck repaired model").iterdir())
     assert kept == ["repaired-model.json", "repaired-model.pt", "report.pdf"]
 
+    masks = user.session.state.training_masks
     user.session.update(training_masks={})
+    user.sees("This repair is out of date.")
+    user.session.update(training_masks=masks)
+    user.wait(lambda: "out of date" not in user.screen())
+    user.click("Set up")
+    save_script(tmp_path / "old.pt", Layered(rows=((0.0, 0.0), (1.0, 0.0))))
+    user.click("Fix a shortcut")
     user.sees("This repair is out of date.")

@@ -80,4 +80,4 @@ def test_a_closed_model_is_audited_through_its_scores(user, project, scene, tmp_
     rows = [(f.name, p) for f, p in vendor_scores(tmp_path / "CueCheck export", Reader(cue=8))]
     user.choose("Import the scores and audit…", write(tmp_path / "s.csv", [("file", "ill"), *rows]))
     user.sees("The model relies on “square”")
-    assert AuditResult.load(user.session.runs.latest).model.file_format == "closed"
+    assert AuditResult.load(user.session.runs.latest.folder).model.file_format == "closed"

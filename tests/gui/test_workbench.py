@@ -38,12 +38,12 @@ def mark_truly(user, scene):
 
 
 def audited(user):
-    before = user.session.runs.latest
+    before = user.session.runs.latest.folder
     user.click("Audit")
     user.click("Run the audit")
-    user.wait(lambda: user.session.runs.latest != before)
+    user.wait(lambda: user.session.runs.latest.folder != before)
     user.click("Mark")
-    return AuditResult.load(user.session.runs.latest).cues[0]
+    return AuditResult.load(user.session.runs.latest.folder).cues[0]
 
 
 def test_the_what_if_follows_a_stroke_and_repainting_under_it_is_recorded(marker, project, scene):
@@ -119,7 +119,7 @@ def test_from_no_suspect_to_proposals_on_every_image(marker, project, scene):
     marker.click("Audit")
     marker.click("Run the audit")
     marker.sees("113 of its masks are proposals")
-    cue = AuditResult.load(marker.session.runs.latest).cues[1]
+    cue = AuditResult.load(marker.session.runs.latest.folder).cues[1]
     assert (cue.verdict, cue.confirmatory, cue.suggested) == ("relies", False, True)
     marker.click("Mark")
     marker.from_menu("Masks", "Discard")

@@ -1,10 +1,12 @@
 import csv
+import shutil
 
 import numpy as np
 import pytest
 from PIL import Image
 
 from audit_engine import DataFix, InputError, fix_data
+from audit_engine.cues.origin import Origin
 from audit_engine.data.dataset import load_dataset
 from tests.repair.test_repair import digests
 from tests.scenes import make_scene
@@ -91,3 +93,22 @@ def test_a_rare_cue_on_one_class_alone_is_planned_for(tmp_path):
     rare = make_scene(tmp_path, count=600, rates=(0, 0.04))
     (table,) = fix_data(data=rare.images, cues={"square": rare.masks}).plan
     assert table.rows[0].wanted == (0, rare.has_cue.sum())
+
+
+def test_images_in_no_part_are_kept_and_the_test_part_is_accounted_for(tmp_path, training):
+    parts = ["train"] * 120 + [""] * 50 + ["test"] * 30
+    rows = [(n, n.split("/")[0], part) for n, part in zip(training.names, parts, strict=True)]
+    with (table := tmp_path / "labels.csv").open("w", newline="") as file:
+        csv.writer(file).writerows([("image", "label", "split"), *rows])
+    fix = fix_data(data=training.images, labels=table, cues={"square": training.masks})
+    assert fix.images == 170
+    assert [(each.code, each.text[-3:]) for each in fix.findings] == [("other_parts", "30.")]
+
+
+def test_proposals_that_come_as_files_are_still_called_proposals(tmp_path, training):
+    masks = shutil.copytree(training.masks, tmp_path / "masks")
+    for name in training.names[:40]:
+        mask = np.asarray(Image.open(masks / name))
+        (masks / name).write_bytes(Origin("proposed", 0.9).stamped(mask))
+    (cue,) = fix_data(data=training.images, cues={"square": masks}).cues
+    assert (cue.given, cue.proposed) == (160, 40)
