@@ -112,6 +112,12 @@ def test_groups_hold_their_own_rows_and_the_worst_is_named(scene, tmp_path):
     assert subjects(result, "split_reliance") == ["marker"]
 
 
+def test_a_cue_is_told_from_a_column_of_the_same_name(scene, tmp_path):
+    table = table_of(scene, tmp_path / "labels.csv", Square=scene.has_cue.astype(int))
+    scene.audit(Reader(cue=8), labels=table, steps=("report",), out=tmp_path / "out")
+    assert "square, as painted" in " ".join(pages(tmp_path / "out"))
+
+
 @pytest.fixture(scope="module")
 def elsewhere(tmp_path_factory):
     """Their files have the same names as the home set's."""

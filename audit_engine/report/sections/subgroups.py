@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from audit_engine.base.names import plain
 from audit_engine.report.blocks import Block, Cell, Heading, Link, Section, Table, Text
 from audit_engine.report.checklist import ATTRIBUTES, Check
 from audit_engine.report.numbers import (
@@ -33,8 +34,13 @@ GAP_NOTE = (
 
 
 def sections(result: AuditResult) -> Iterator[Section]:
-    splits = [(cue.name, cue.split) for cue in result.cues if cue.split]
-    splits += [(each.name, each.split) for each in result.attributes if each.split]
+    columns = [(each.name, each.split) for each in result.attributes if each.split]
+    taken = {plain(name) for name, _ in columns}
+    splits = [
+        (cue.name + ", as painted" * (plain(cue.name) in taken), cue.split)
+        for cue in result.cues
+        if cue.split
+    ] + columns
     if result.groups or splits:
         yield Section(
             "Subgroups", [*_groups(result), *by_split(splits), *left_out(result.attributes)]
