@@ -70,7 +70,7 @@ def show_keys(parent: QWidget) -> None:
     for at, (title, keys) in enumerate(KEYS.items()):
         grid = QGridLayout()
         grid.setSpacing(6)
-        grid.setColumnMinimumWidth(0, 120)
+        grid.setColumnMinimumWidth(0, 150)
         grid.setColumnStretch(1, 1)
         for line, (key, action) in enumerate(keys.items()):
             grid.addWidget(label(key, "key", wrap=False), line, 0, Qt.AlignmentFlag.AlignLeft)
@@ -80,6 +80,6 @@ def show_keys(parent: QWidget) -> None:
         side.addLayout(grid)
         side.addSpacing(8)
     dialog = Dialog(parent, "Keys")
-    dialog.setMinimumWidth(740)
+    dialog.setMinimumWidth(780)
     both = row(*(column(side, STRETCH) for side in sides), spacing=32)
     dialog.present(both, confirm="Close", cancel=None)

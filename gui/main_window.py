@@ -107,7 +107,7 @@ class MainWindow(QWidget):
 
     def _resave(self) -> None:
         if self.workspace and self.workspace.session.flush():
-            self.notice.hide()
+            self.workspace.session.saved.emit()
 
     def _close_project(self) -> None:
         if self.workspace is None:

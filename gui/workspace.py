@@ -42,6 +42,7 @@ class Workspace(QWidget):
         self._rail.chosen.connect(self.go_to)
         session.changed.connect(self._refresh)
         session.marks.changed.connect(self._refresh)
+        session.saved.connect(self._refresh)
         session.runs.finished.connect(self._show_results)
         self.go_to(session.state.view.step)
 

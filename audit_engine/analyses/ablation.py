@@ -208,4 +208,5 @@ def _false_alarms(study: Study, trials: Trials, favoured: int | None) -> Estimat
     others = trials.only(trials.labels != favoured)
     if others.patient_count() < FEWEST_TO_CONVICT:
         return None
-    return others.change(Contrast(favoured), study.reader.votes).effect.estimate()
+    rise = others.change(Contrast(favoured), study.reader.votes).effect
+    return rise.net_rate(others.patient_count())

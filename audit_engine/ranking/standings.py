@@ -100,7 +100,8 @@ def paired_difference(first: Answers, second: Answers) -> Estimate | None:
     )
     wins = first.outcomes.right[ours].astype(float) - second.outcomes.right[theirs]
     weights = len(ours) / (len(sizes) * sizes[classes])
-    return mean_of(wins * weights, first.outcomes.patients[ours]).estimate()
+    patients = first.outcomes.patients[ours]
+    return mean_of(wins * weights, patients).net_rate(len(np.unique(patients)))
 
 
 def _standing(entrant: Entrant) -> Standing:

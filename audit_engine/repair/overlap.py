@@ -47,8 +47,8 @@ def kept_apart(
         training = training.noting(
             "patients_unchecked",
             "images",
-            "No training image is among the audited ones, but a patient could be in both: patient "
-            "ids are missing for some, or are of different kinds.",
+            "No image that was used is among the audited ones, but a patient could be in both "
+            "sets: patient ids are missing for some, or are of different kinds.",
         )
     return training
 

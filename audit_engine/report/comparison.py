@@ -111,7 +111,9 @@ def _rankings(comparison: Comparison) -> Iterator[Block]:
         ]
     )
     if comparison.best_external:
-        yield Text(f"Of the external sets, {named(comparison.best_external)} best tracks reliance.")
+        text = f"Models with less reliance tend to do better on {named(comparison.best_external)}."
+        several = len(comparison.models[0].external) > 1
+        yield Text(text + " Of the external sets, it best tracks reliance." * several)
     elif comparison.models[0].external and comparison.models[0].cues:
         yield Text("No external set ranks the models as their reliance does.")
 

@@ -9,7 +9,7 @@ NONE = "–"
 
 
 def percent(value: float) -> str:
-    return f"{100 * value:.1f}%"
+    return f"{100 * value:.1f}%".replace("-", "−")
 
 
 def per_hundred(value: float) -> str:

@@ -90,6 +90,18 @@ class Mean:
             high=max(self.value, min(high, self.value + reach)),
         )
 
+    def net_rate(self, patients: int) -> Estimate:
+        """For answers that change one way, less those that change the other.
+
+        Where nearly all patients agree there is no spread to measure, so the interval is kept as
+        wide as Wilson's, and allows for as many exceptions as so few patients could hide.
+        """
+        own, size = self.estimate(), min(1.0, abs(self.value))
+        rate, unseen = wilson(size, patients), wilson(0, patients).high
+        bounds = (min(rate.low, size - unseen), rate.high)
+        low, high = sorted(-bound if self.value < 0 else bound for bound in bounds)
+        return Estimate(value=self.value, low=min(own.low, low), high=max(own.high, high))
+
 
 def mean_of(values: Floats, patients: Ints, *lenders: tuple[Ints, Floats]) -> Mean:
     """The mean of rows that each belong to a patient and may borrow from others.

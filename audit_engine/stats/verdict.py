@@ -114,7 +114,7 @@ class Judge:
             effect=look.own_score.effect.estimate(),
             standard_effect=look.score.effect.estimate(),
             standard_sham=look.score.sham,
-            decisions=look.decisions.effect.estimate(),
+            decisions=look.decisions.effect.net_rate(measured.patient_count()),
             convicts=look.conviction is not None,
             weak_sham=look.trials.weak_sham,
         )

@@ -47,8 +47,9 @@ def progress_text(session: Session, cue: CueEntry) -> str:
         return "Same region in all images" if counts["marked"] else "Region not painted yet"
     if cue.kind == "anatomy":
         return f"Anatomy, {counts['marked']:,} outlined"
-    proposed = f", {counts['proposed']:,} proposed" * bool(counts["proposed"])
-    return f"{counts['marked']:,} marked, {counts['free']:,} without{proposed}"
+    if counts["proposed"]:  # There is no room for three counts.
+        return f"{counts['marked']:,} marked, {counts['proposed']:,} proposed"
+    return f"{counts['marked']:,} marked, {counts['free']:,} without"
 
 
 class CueList(QWidget):

@@ -106,6 +106,8 @@ class ImagePanel(QWidget):
     def _guidance(self, cue: CueEntry, image: str) -> str:
         marks = self._session.marks
         status = marks.status(cue, image)
+        if MaskKey.of(cue, image) in marks.unsaved:
+            return "Not saved yet. Keep this window open."
         if status == "proposed":
             found = marks.painted(MaskKey.of(cue, image))
             return (

@@ -93,7 +93,7 @@ class Route:
         left = sum(not self._session.marks.is_reviewed(cue, name) for name in self.names)
         if left < _FOR_A_STRONG_SHORTCUT - marked:
             return f"{counted(left, 'image')} left to review." if left else "Done. Run the audit."
-        return f"{marked:,} with it, {free:,} without. {_enough(marked, free)}"
+        return f"In this review: {marked:,} with it, {free:,} without. {_enough(marked, free)}"
 
     def _of_suggesting_patients(self, cue: CueEntry | None) -> set[str]:
         dataset = self._session.inputs.dataset

@@ -56,6 +56,8 @@ class ComparePage(ExtraPage):
         elif self._out_of_date() and not self.busy:
             why = "The models, marks or options have changed since. Compare them again."
             self._state.say("caution", "This comparison is out of date.", why)
+        elif len(models) < 2:
+            self._state.say("neutral", "Add a second model to compare with the first.")
         else:
             self._state.hide()
         ready = len(models) > 1 and not self._models.untrusted() and not obstacle

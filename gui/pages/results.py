@@ -48,6 +48,7 @@ class ResultsPage(Page):
         super().__init__(session)
         self._wanted: tuple[Path, ReportOptions] | None = None
         self._report: _Report | None = None
+        self._was_out_of_date = False
         self._state, self._outcome = Notice(), Notice(dismissable=True)
         self._export = button("Export PDF…", self._open_export, "primary")
         self._repeat = button("Check that it repeats", self._start_repeat)
@@ -93,6 +94,9 @@ class ResultsPage(Page):
                 self._outcome.hide()
             work = partial(_load, *self._wanted)
             in_background(self, "report", work, self._show, self._outcome.fail)
+        if runs.latest.out_of_date and not self._was_out_of_date:
+            self._outcome.hide()  # It may say that the inputs are unchanged.
+        self._was_out_of_date = runs.latest.out_of_date
         audit = ("Go to Audit", lambda: self.go_to.emit(AUDIT))
         if runs.running:
             self._state.say(

@@ -92,6 +92,7 @@ class CardForm(Dialog):
             card = self._card()
         except InputError as error:
             self._notice.fail(Failure.of(error))
+            self.fit_height()
         else:
             super().accept()
             self._then(card)

@@ -6,7 +6,7 @@ from pathlib import Path
 from PySide6.QtCore import QSize, Qt, QTimer
 from PySide6.QtWidgets import QDialog, QFileDialog, QPushButton, QWidget
 
-from .basic import STRETCH, Item, button, column, label, row
+from .basic import STRETCH, Item, button, column, label, restyle, row
 
 
 class Dialog(QDialog):
@@ -38,12 +38,13 @@ class Dialog(QDialog):
 
 
 def confirm(parent: QWidget, title: str, text: str, yes: str, then: Callable[[], object]) -> None:
-    """For what cannot be undone, so a stray Enter or Space does not agree to it."""
+    """For what cannot be undone, so neither a stray key nor the button's colour urges it."""
     dialog = Dialog(parent, title)
     dialog.accepted.connect(lambda: then())
     dialog.present(label(text), confirm=yes)
     cancel, accept = dialog.findChildren(QPushButton)
     accept.setDefault(False)
+    restyle(accept, "role", "")
     cancel.setFocus()
 
 

@@ -36,6 +36,7 @@ def test_a_model_that_reads_only_the_cue_fails_when_it_is_reversed(scene):
     (cue,) = scene.audit(Reader(disc=0, cue=8)).cues
     assert cue.reversed.accuracy.value == 0
     assert cue.false_alarms.value == 1
+    assert 0.85 < cue.false_alarms.low < 0.95  # All of about 50 patients is not all patients.
     assert cue.worst_group.accuracy.value == 0
     assert cue.effect.value == pytest.approx(0.964, abs=0.01)
 

@@ -214,6 +214,7 @@ def test_an_image_replaced_in_place_is_noticed_and_named(user, tmp_path):
     )
     user.click("Results")
     user.sees("These results are out of date.")
+    assert "unchanged" not in user.screen()
     user.click("Check that it repeats")
     user.sees("The image synthetic-02.jpg has changed.")
 

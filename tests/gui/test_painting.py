@@ -189,6 +189,7 @@ def test_a_stroke_that_the_disk_refuses_is_kept_and_saved_later(painter, project
         patch.setattr(os, "fsync", full)
         painter.drag((5, 5), (20, 5))
         painter.sees("not saved yet")
+        assert "Marked and saved" not in painter.screen()
         painter.press("d")
         painter.window.close()
         painter.sees("Some of your work is not saved")
@@ -196,6 +197,8 @@ def test_a_stroke_that_the_disk_refuses_is_kept_and_saved_later(painter, project
     painter.click("Retry")
     assert only(project)[5, 5:20].all()
     assert not painter.window.notice.isVisible()
+    painter.press("a")
+    painter.sees("Marked and saved")
 
 
 def test_a_damaged_mask_is_reported_and_never_painted_over(painter, project):

@@ -76,6 +76,21 @@ def test_a_mean_has_students_interval(seed):
     )
 
 
+@pytest.mark.parametrize(
+    ("change", "bounds"), [(1, (0.722, 1)), (0, (-0.278, 0.278)), (-1, (-1, -0.722))]
+)
+def test_ten_patients_who_agree_leave_room_for_exceptions(change, bounds):
+    found = mean_of(np.full(10, float(change)), np.arange(10)).net_rate(10)
+    assert (found.low, found.high) == pytest.approx(bounds, abs=1e-3)
+
+
+@pytest.mark.parametrize(("up", "down"), [(0.95, 0), (0.5, 0.1), (0.03, 0)])
+def test_a_net_rate_covers_the_truth_among_twenty_patients(up, down):
+    draws = np.random.default_rng(0).choice([1.0, -1, 0], (400, 20), p=[up, down, 1 - up - down])
+    found = (mean_of(draw, np.arange(20)).net_rate(20) for draw in draws)
+    assert np.mean([each.low <= up - down <= each.high for each in found]) >= 0.93
+
+
 @given(seeds)
 def test_the_jackknife_equals_leaving_each_patient_out(seed):
     random = np.random.default_rng(seed)

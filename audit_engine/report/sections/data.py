@@ -9,7 +9,7 @@ from audit_engine.report.checklist import SEPARATION, Check
 from audit_engine.report.numbers import NONE, capitalised, decimal_cell, joined, named
 from audit_engine.result import HOME, TRAINING_SET, AttributeResult, AuditResult, Leakage, Overlap
 
-_LEVELS = {"none": "No clear link", "linked": "Linked", "coincides": "Confounded"}
+_LEVELS = {"none": "Weak or no link", "linked": "Linked", "coincides": "Confounded"}
 _MOST_CLASSES, _MOST_VALUES, _MOST_TABLED = 6, 8, 2
 
 

@@ -60,7 +60,7 @@ def worst(group: WorstGroup | None) -> str:
     return (
         f"The worst group is where {named(group.attribute)} is {group.value}: "
         f"{percent(group.accuracy.value)} right, and {100 * group.gap.value:.1f} points behind the "
-        f"rest{chance}."
+        f"rest class for class{chance}."
     )
 
 

@@ -245,7 +245,9 @@ def _next_steps(result: AuditResult) -> Iterator[str]:
         yield "Test the model on images from other cameras, and send this report to its developers."
     if any(sentences.is_telltale(cue) for cue in result.cues):
         yield "Test the model on images in which the cue does not go with the label."
-    if not result.cues or any(cue.verdict in ("inconclusive", "not_tested") for cue in result.cues):
+    if not result.cues:
+        yield "Paint whatever the model might read instead of the disease, and run the audit again."
+    elif any(cue.verdict in ("inconclusive", "not_tested") for cue in result.cues):
         yield "Mark the suspected cues on more images, and run the audit again."
     if result.sampled_from:
         yield "Run the full audit."
