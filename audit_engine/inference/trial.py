@@ -59,7 +59,8 @@ def best_runner(
             best, best_time = runner, seconds
         del runner
         _release_memory()
-        if best_time * _GOOD_ENOUGH < plain_time:
+        # Scoring again can cost reduced precision its lead, so it always meets one rival.
+        if name != REDUCED and best_time * _GOOD_ENOUGH < plain_time:
             break
     return best
 

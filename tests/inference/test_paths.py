@@ -76,6 +76,17 @@ def test_reduced_precision_is_repeated_and_can_be_ruled_out(
     assert exact.model.precision == "float32"
 
 
+def test_reduced_precision_must_beat_an_exact_path(scene, models, only, tmp_path, monkeypatch):
+    only("bfloat16")
+    trial.PATHS["folded"] = paths.folded
+    shares = {"bfloat16": 0.5, "folded": 0.3}
+    monkeypatch.setattr(trial, "_CLEAR_GAIN", 1.15)
+    monkeypatch.setattr(
+        trial, "_tried", lambda runner, _v, _e, plain, _r: plain * shares[runner.plan.path]
+    )
+    assert audited(scene, models["weights"], tmp_path)[0].model.path == "folded"
+
+
 def test_a_path_that_is_wrong_in_the_trial_is_not_taken(scene, models, only, tmp_path):
     only("folded", lambda network, _: lambda batch: network(batch) + torch.tensor([0, 0.3]))
     assert audited(scene, models["weights"], tmp_path)[0].model.path == "plain"
