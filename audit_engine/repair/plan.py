@@ -10,8 +10,8 @@ from audit_engine.base.arrays import Ints
 from audit_engine.data.attributes import NOT_RECORDED, RARER
 from audit_engine.repair.training_set import TrainingSet
 from audit_engine.result import PlanRow, PlanTable
-from audit_engine.stats.association import cross_table
-from audit_engine.stats.balance import shortfall
+from audit_engine.stats.association import cross_table, link_p_value
+from audit_engine.stats.balance import joint_codes, shortfall
 from audit_engine.stats.intervals import ALPHA
 
 _LEAST_SHARE = 0.15
@@ -47,20 +47,13 @@ def _factor(
     counts = cross_table(codes, training.labels, shape)
     wanted = shortfall(counts)
     wanted[[value in (NOT_RECORDED, RARER) for value in values]] = 0  # Nowhere to ask for more.
-    # One image for each patient, so that a patient with many cannot make a link alone.
-    _, firsts = np.unique(training.patients, return_index=True)
-    by_patient = cross_table(codes[firsts], training.labels[firsts], shape)
+    # A patient counts once in each class: many images cannot make a link, nor hide a rare class.
+    units = joint_codes(len(codes), training.patients, training.labels)
+    chance = link_p_value(codes, training.labels, units, np.random.default_rng(0))
     skewed = wanted.sum(axis=1) > _LEAST_SHARE * counts.sum(axis=1)
-    linked = bool(skewed.any() and _p_value(by_patient) < ALPHA)
+    linked = bool(skewed.any() and chance < ALPHA)
     rows = tuple(
         PlanRow(value=value, images=have.tolist(), wanted=(more * linked).tolist())
         for value, have, more in zip(values, counts, wanted, strict=True)
     )
     return Factor(codes, PlanTable(name=name, kind=kind, linked=linked, rows=rows))
-
-
-def _p_value(counts: Ints) -> float:
-    from scipy import stats  # Slow to import.
-
-    filled = counts[counts.any(axis=1)][:, counts.any(axis=0)]
-    return float(stats.chi2_contingency(filled).pvalue)

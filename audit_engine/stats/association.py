@@ -42,7 +42,7 @@ def association(
     aucs, overall = [a.value if a else 0.5 for a in each], mean_auc(scores, labels, patients)
     if overall is None:
         return None
-    linked = max(aucs) >= LINKED_AUC and _p_value(codes, labels, patients, random) <= alpha
+    linked = max(aucs) >= LINKED_AUC and link_p_value(codes, labels, patients, random) <= alpha
     return Association(overall, int(kept[np.argmax(aucs)]), max(aucs), linked)
 
 
@@ -66,7 +66,7 @@ def _held_out_scores(
     return scores
 
 
-def _p_value(codes: Ints, labels: Ints, patients: Ints, random: np.random.Generator) -> float:
+def link_p_value(codes: Ints, labels: Ints, patients: Ints, random: np.random.Generator) -> float:
     """Pearson's statistic on one image per patient, against random tables with the same totals.
 
     The chi-squared curve would raise false alarms wherever a class or a value is rare.

@@ -112,3 +112,13 @@ def test_proposals_that_come_as_files_are_still_called_proposals(tmp_path, train
         (masks / name).write_bytes(Origin("proposed", 0.9).stamped(mask))
     (cue,) = fix_data(data=training.images, cues={"square": masks}).cues
     assert (cue.given, cue.proposed) == (160, 40)
+
+
+def test_a_link_is_found_where_each_patient_has_images_of_both_classes(tmp_path):
+    scene = make_scene(tmp_path, count=60, rates=(0.1, 0.9))
+    rows = (f"{name},{name.split('/')[0]},P{at // 2}" for at, name in enumerate(scene.names))
+    table = tmp_path / "labels.csv"
+    table.write_text("\n".join(["image,label,patient_id", *rows]))
+    fix_data(data=scene.images, labels=table, cues={"square": scene.masks}, out=tmp_path / "out")
+    wanted = [int(row["wanted"]) for row in rows_of(tmp_path / "out/plan.csv")]
+    assert sorted(wanted) == [0, 0, 24, 24]
