@@ -8,6 +8,7 @@ import torch
 from audit_engine.data.images import decode
 from audit_engine.demo import training
 from audit_engine.inference import paths, trial
+from audit_engine.inference.device import use_best_device
 from audit_engine.inference.plan import Plan
 from audit_engine.inference.runner import Runner
 from audit_engine.models.classifier import Classifier
@@ -17,6 +18,12 @@ from audit_engine.stats.scores import ScoreReader
 from tests.scenes import Reader, card, save_script
 
 CARD = card(mean=training.MEAN, std=training.STD).changed(architecture=ARCHITECTURE)
+
+
+@pytest.fixture(autouse=True)
+def on_the_processor(monkeypatch):
+    """A graphics card always takes the plain path."""
+    monkeypatch.setattr(trial, "use_best_device", lambda _classifier: None)
 
 
 @pytest.fixture(scope="module")
@@ -62,6 +69,17 @@ def test_every_path_gives_the_answers_of_the_untouched_model(
         result, fast_answers, fast_scores = audited(scene, models[form], tmp_path / name / "out")
         assert (result.model.path, fast_answers) == (name, answers)
         assert np.abs(fast_scores - scores).max() <= (0.02 if name == "bfloat16" else 1e-4)
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")
+@pytest.mark.parametrize("form", ["weights", "script"])
+def test_a_graphics_card_gives_the_processors_answers(scene, models, form, tmp_path, monkeypatch):
+    _, answers, scores = audited(scene, models[form], tmp_path / "cpu")
+    monkeypatch.setattr(trial, "use_best_device", use_best_device)
+    monkeypatch.setenv("CUECHECK_HOME", str(tmp_path / "home"))
+    result, its_answers, its_scores = audited(scene, models[form], tmp_path / "cuda")
+    assert (result.model.device, its_answers) == ("cuda", answers)
+    assert its_scores == pytest.approx(scores, abs=1e-4)
 
 
 def test_reduced_precision_is_repeated_and_can_be_ruled_out(

@@ -69,8 +69,12 @@ def test_the_command_repairs_audits_again_and_reports(cuecheck, tmp_path, scene,
         *("--train", training.images, "--train-cue", f"Square={training.masks}"),
     )
     repair, after = Repair.load(out), AuditResult.load(out / "after")
-    assert (code, repair.outcome, after.cues[0].verdict) == (0, "repaired", "no_reliance")
-    assert abs(red_effect(saved(out, repair))) < 0.8  # It was 8.
+    # The chosen model lies at the margin, and the processor's rounding decides on which side.
+    assert (code, repair.outcome, after.cues[0].verdict) in (
+        (0, "repaired", "no_reliance"),
+        (0, "improved", "inconclusive"),
+    )
+    assert abs(red_effect(saved(out, repair))) < 0.1  # It was 8.
     assert AuditResult.load(out / "before").cues[0].verdict == "relies"
     assert after.model.sha256 == file_digest(out / "repaired-model.pt")
     assert "repaired_model" in [finding.code for finding in after.findings]
