@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QComboBox
 
 from audit_engine.auditing.saved_inputs import Moved
 from audit_engine.data.dataset import Dataset
-from audit_engine.report.blocks import Facts, Link, Section
+from audit_engine.report.blocks import Facts, Link, Section, Text
 from audit_engine.report.sentences import is_shortcut
 from audit_engine.result import AuditResult
 from audit_engine.result.repeat_outcome import RepeatOutcome
@@ -192,9 +192,11 @@ def _load(folder: Path, options: ReportOptions) -> _Report:
 
     result = AuditResult.load(folder)
     result = result.printed_as(result.settings.title, options)
-    summary, *rest = all_sections(result)
+    summary, *rest, sign_off = all_sections(result)
     blocks = [_answered(b) if isinstance(b, Facts) else b for b in summary.blocks]
-    return _Report(folder, result, [replace(summary, blocks=blocks), *rest])
+    hint = Text("To fill these in, choose Export PDF.")
+    sign_off = replace(sign_off, blocks=[hint, *sign_off.blocks])
+    return _Report(folder, result, [replace(summary, blocks=blocks), *rest, sign_off])
 
 
 def _answered(facts: Facts) -> Facts:

@@ -116,8 +116,8 @@ class ModelPanel(QFrame):
 
     def _ask_name(self) -> None:
         def download() -> None:
-            if name := field.text().strip():
-                self._session.inputs.download_model(hub_name(name) or name)
+            name = field.text().strip()
+            self._session.inputs.download_model(hub_name(name) or name)
 
         field = QLineEdit(placeholderText="Such as google/vit-base-patch16-224")
         dialog = Dialog(self, "Download a model from Hugging Face")
@@ -125,7 +125,9 @@ class ModelPanel(QFrame):
         note = (
             "This uses the internet. Only the model's name is sent: no image leaves this computer."
         )
-        dialog.present(label(note, "muted"), field, confirm="Download")
+        accept = dialog.present(label(note, "muted"), field, confirm="Download")
+        accept.setEnabled(False)
+        field.textChanged.connect(lambda text: accept.setEnabled(bool(text.strip())))
         field.setFocus()
 
     def _choose_demo_model(self) -> None:

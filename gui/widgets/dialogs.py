@@ -21,7 +21,8 @@ class Dialog(QDialog):
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self.setMinimumWidth(480)
 
-    def present(self, *content: Item, confirm: str, cancel: str | None = "Cancel") -> None:
+    def present(self, *content: Item, confirm: str, cancel: str | None = "Cancel") -> QPushButton:
+        """Returns the button that confirms."""
         accept = button(confirm, self.accept, "primary")
         accept.setDefault(True)
         buttons = row(STRETCH, *([button(cancel, self.reject)] if cancel else []), accept)
@@ -30,6 +31,7 @@ class Dialog(QDialog):
         self.setLayout(layout)
         self.fit_height()
         self.open()
+        return accept
 
     def fit_height(self) -> None:
         """Qt sizes wrapped text for a narrower dialog than this, which leaves gaps."""

@@ -2,7 +2,7 @@ import pytest
 import torch
 from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QComboBox, QListWidget
+from PySide6.QtWidgets import QComboBox, QLineEdit, QListWidget
 
 from audit_engine import AuditResult
 from tests.cli.test_closed import vendor_scores, write
@@ -81,3 +81,20 @@ def test_a_closed_model_is_audited_through_its_scores(user, project, scene, tmp_
     user.choose("Import the scores and audit…", write(tmp_path / "s.csv", [("file", "ill"), *rows]))
     user.sees("The model relies on “square”")
     assert AuditResult.load(user.session.runs.latest.folder).model.file_format == "closed"
+
+
+@pytest.fixture
+def offline(monkeypatch):
+    """Must come before `user`, for the worker to inherit it."""
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+
+
+def test_a_download_needs_a_name_and_says_why_it_failed(offline, user):
+    user.click("New audit")
+    user.click("Download by name…")
+    (field,) = user.visible(QLineEdit)
+    QTest.keyClick(field, Qt.Key.Key_Return)
+    assert user.front is not user.window
+    user.type_into(field, "clinic/no-such-model")
+    user.click("Download")
+    user.sees("could not be downloaded")
