@@ -11,7 +11,7 @@ from audit_engine.base.errors import InputError
 from audit_engine.base.progress import Progress
 from audit_engine.repair.depths import Depth
 from audit_engine.repair.held_out import judge_on
-from audit_engine.repair.loop import Course, Trained, UnsuitableError, train
+from audit_engine.repair.loop import Course, Score, Trained, UnsuitableError, train
 from audit_engine.repair.methods import METHODS
 from audit_engine.repair.plan import factors_of
 from audit_engine.repair.training_set import TrainingSet
@@ -20,6 +20,7 @@ from audit_engine.report.repair_sentences import METHOD_TITLES
 from audit_engine.result import Attempt
 from audit_engine.settings import MethodName
 from audit_engine.stats.balance import joint_codes
+from audit_engine.stats.intervals import wilson
 
 
 @dataclass(frozen=True)
@@ -67,6 +68,7 @@ def choose(
     )
     attempts: list[Attempt] = []
     best: tuple[MethodName, Trained] | None = None
+    bar = Score(-1, -1)
     parts = progress.split(*((f"Retraining: {METHOD_TITLES[name]}", 1) for name in names))
     for name, part in zip(names, parts, strict=True):
         stretches = part.split(*(("", 1) for _ in depth.schedules))
@@ -81,8 +83,28 @@ def choose(
             attempts.append(Attempt(method=name, unsuitable=str(error)))
             continue
         run = max(runs, key=lambda each: each.score)
-        attempts.append(Attempt(method=name, steps=run.steps, **vars(run.score)))
-        if forced in (None, name) and (best is None or run.score > best[1].score):
-            best = (name, run)
+        attempts.append(_attempt(name, run))
+        if forced in (None, name) and run.score > bar:
+            best, bar = (name, run), score_to_beat(name, run.score, site_linked=bool(linked))
     assert best, "Plain training suits any images."
     return Choice(best[0], depth.finished(best[1].network), tuple(attempts))
+
+
+def score_to_beat(name: MethodName, score: Score, *, site_linked: bool) -> Score:
+    """`augment` gives way only to a lead beyond chance.
+
+    The other methods are scored at the best of many stopping points, on a few images, so their
+    narrow wins are mostly luck. Against a site, which no edit removes, it has no such claim.
+    """
+    if name != "augment" or site_linked:
+        return score
+    return Score(wilson(score.worst_group, score.images).high, 1)
+
+
+def _attempt(name: MethodName, run: Trained) -> Attempt:
+    return Attempt(
+        method=name,
+        steps=run.steps,
+        worst_group=run.score.worst_group,
+        balanced_accuracy=run.score.balanced_accuracy,
+    )

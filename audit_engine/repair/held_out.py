@@ -57,6 +57,7 @@ def judge_on(
         answers = [logits(network, each).argmax(dim=1).cpu().numpy() for each in range(len(shown))]
         right = np.array(answers) == labels
         rates = [float(right[group].mean()) for group in groups]
-        return Score(min(rates), float(np.mean(rates[: len(classes)])))
+        images = int(groups[np.argmin(rates)].any(axis=0).sum())
+        return Score(min(rates), float(np.mean(rates[: len(classes)])), images)
 
     return judge

@@ -3,7 +3,7 @@
 import copy
 import math
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import ClassVar
 
 import numpy as np
@@ -93,6 +93,8 @@ class Score:
 
     worst_group: float
     balanced_accuracy: float
+    images: int = field(default=1, compare=False)
+    """How many the worst group has."""
 
 
 @dataclass(frozen=True)

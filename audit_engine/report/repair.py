@@ -172,9 +172,12 @@ def _how(repair: Repair, pictures: bool) -> Iterator[Block]:
         for each in repair.attempts
     ]
     yield Table(["Method", "Worst group", "Balanced accuracy"], rows, "On held-out training images")
+    scores = {each.method: each.worst_group or 0 for each in repair.attempts}
+    overtaken = repair.method == "augment" and scores["augment"] < max(scores.values())
     yield Text(
-        "Each held-out image was shown with and without each cue. "
-        * any(c.used for c in data.cues)
+        "Each held-out image was shown with and without each cue. " * any(c.used for c in data.cues)
+        + "The first method is the most dependable, so a narrow lead does not displace it. "
+        * overtaken
         + "The old model may have learned these images by heart, so the figures serve only to "
         "choose. Invariant risk minimisation often loses to plain training.",
         "note",

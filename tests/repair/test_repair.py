@@ -14,7 +14,9 @@ from audit_engine.card import find_card, read_card
 from audit_engine.models.classifier import Classifier
 from audit_engine.models.load import load_classifier
 from audit_engine.models.small_cnn import ARCHITECTURE, small_cnn
+from audit_engine.repair.choice import score_to_beat
 from audit_engine.repair.last_layer import LastLayer
+from audit_engine.repair.loop import Score
 from audit_engine.result.provenance import file_digest
 from audit_engine.settings import LabelRules
 from tests.scenes import SIDE, Layered, Reader, card, make_scene, save, save_script
@@ -69,11 +71,7 @@ def test_the_command_repairs_audits_again_and_reports(cuecheck, tmp_path, scene,
         *("--train", training.images, "--train-cue", f"Square={training.masks}"),
     )
     repair, after = Repair.load(out), AuditResult.load(out / "after")
-    # The chosen model lies at the margin, and the processor's rounding decides on which side.
-    assert (code, repair.outcome, after.cues[0].verdict) in (
-        (0, "repaired", "no_reliance"),
-        (0, "improved", "inconclusive"),
-    )
+    assert (code, repair.outcome, after.cues[0].verdict) == (0, "repaired", "no_reliance")
     assert abs(red_effect(saved(out, repair))) < 0.1  # It was 8.
     assert AuditResult.load(out / "before").cues[0].verdict == "relies"
     assert after.model.sha256 == file_digest(out / "repaired-model.pt")
@@ -82,7 +80,10 @@ def test_the_command_repairs_audits_again_and_reports(cuecheck, tmp_path, scene,
 
     tried = {each.method: each.worst_group for each in repair.attempts}
     assert tried.pop("irm") is None
-    assert tried[repair.method] == max(tried.values()) > tried["plain"]
+    assert max(tried.values()) > tried["augment"] > tried["plain"]
+    assert repair.method == "augment"  # The lead over it is two images.
+    pages = " ".join(page.extract_text() for page in pypdf.PdfReader(out / "report.pdf").pages)
+    assert "a narrow lead does not displace it" in " ".join(pages.split())
     flipped = next(each for each in repair.changes if "reversed" in each.condition)
     assert (flipped.old.value, flipped.difference.low > 0.7) == (0, True)
     text = " ".join(pypdf.PdfReader(out / "report.pdf").pages[0].extract_text().split())
@@ -92,6 +93,20 @@ def test_the_command_repairs_audits_again_and_reports(cuecheck, tmp_path, scene,
     assert cuecheck("repeat", out / "after", "--trust-model")[1].startswith("Match:")
     whole = scene.audit(out / repair.model, card=None, trust_model=True)
     assert whole.cues[0].effect.value == pytest.approx(after.cues[0].effect.value, abs=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("leader", "images", "site_linked", "displaced"),
+    [
+        ("augment", 20, False, False),  # Wilson's interval for 15 of 20 ends at 0.888.
+        ("augment", 200, False, True),  # For 150 of 200, it ends at 0.805.
+        ("augment", 20, True, True),
+        ("balance", 20, False, True),
+    ],
+)
+def test_augment_gives_way_only_to_a_clear_lead(leader, images, site_linked, displaced):
+    bar = score_to_beat(leader, Score(0.75, 0.8, images), site_linked=site_linked)
+    assert (Score(0.85, 0.9, images) > bar) == displaced
 
 
 def test_a_fallen_headline_is_called_the_honest_one(repair, tmp_path):
