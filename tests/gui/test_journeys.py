@@ -123,7 +123,7 @@ def test_the_demo_reaches_a_pdf_in_five_clicks_and_the_tutorial_can_be_followed(
 
 
 @pytest.mark.filterwarnings("ignore:.*QDragEnterEvent")  # Its successor needs a newer Qt.
-def test_a_bare_model_file_and_a_folder_reach_a_result_without_json(user, scene, tmp_path):
+def test_a_bare_model_file_and_a_folder_reach_a_pdf_without_json(user, scene, tmp_path):
     (tmp_path / "empty").mkdir()
     (tmp_path / "notes.pt").write_text("not a model")
     images = shutil.copytree(scene.images, tmp_path / "images")
@@ -176,6 +176,12 @@ def test_a_bare_model_file_and_a_folder_reach_a_result_without_json(user, scene,
     user.sees("No painted cue was tested")
     result = AuditResult.load(user.session.runs.latest.folder)
     assert [m.method for m in result.attribution.methods if m.images] == ["integrated_gradients"]
+    open_section(user, "Sign-off")
+    user.sees("To fill these in, choose Export PDF.")
+    user.click("Export PDF…")
+    user.choose("Save PDF…", tmp_path / "report")
+    user.sees("Saved as")
+    assert "No painted cue was tested" in PdfReader(tmp_path / "report.pdf").pages[0].extract_text()
 
     folder = user.session.project.folder
     user.click("Close project")
