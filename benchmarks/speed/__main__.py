@@ -28,23 +28,22 @@ RIVALS = Path(__file__).with_name("rivals.py")
 PARTS = ("race", "repeat", "growth", "large", "window")
 
 
-def bare_rates(model: Path) -> dict[str, float]:
-    """Images a second by each faster path, with nothing to load, decode, edit or check."""
+def bare_rate(model: Path) -> float:
+    """The most images a second by any path, with nothing to load, decode or edit."""
     classifier = load_classifier(model, read_card(model.with_suffix(".json")), trusted=False)
-    views, rates = [np.zeros((224, 224, 3), dtype=np.uint8)] * 4, {}
+    views, rates = [np.zeros((224, 224, 3), dtype=np.uint8)] * 4, []
     for path in (name for name in PATHS if name != REDUCED or has_bfloat16()):
         if runner := unchecked_runner(classifier, Plan(path=path), ScoreReader()):
             list(prefetched(runner.unchecked, [views] * 4))
             started = time.perf_counter()
             list(prefetched(runner.unchecked, [views] * 24))
-            rates[path] = 96 / (time.perf_counter() - started)
-    return rates
+            rates.append(96 / (time.perf_counter() - started))
+    return max(rates)
 
 
 def race(root: Path, scratch: Path, models: list[str]) -> None:
     print("| Model | Passes | Path | CueCheck, s | Plain, s | Captum, s ", end="")
-    print("| Of that path's bare rate: running, whole | Of the best bare rate ", end="")
-    print("| Peak MB | Worst score | Classes changed |")
+    print("| Of the bare rate: running, whole | Peak MB | Worst score | Classes changed |")
     folder = material.images(root, 700)
     for name in models:
         model, home = material.model(root, name), scratch / f"race-{models.index(name)}"
@@ -62,18 +61,19 @@ def race(root: Path, scratch: Path, models: list[str]) -> None:
                 if r.condition == ORIGINAL and r.image in exact
             ]
         )
-        rates, path = bare_rates(model), AuditResult.load(home / "out").model.path
-        best = max(rates.values())
+        bare = bare_rate(model)
         cells = (
-            *(name, f"{len(rows):,}", path, f"{ours.seconds:.0f}"),
+            *(
+                name,
+                f"{len(rows):,}",
+                AuditResult.load(home / "out").model.path,
+                f"{ours.seconds:.0f}",
+            ),
             *(
                 f"{each.seconds:.0f} ({each.seconds / ours.seconds:.2f}×)"
                 for each in (plain, captum)
             ),
-            *(
-                ", ".join(f"{len(rows) / s / bare:.0%}" for s in (ours.running, ours.seconds))
-                for bare in (rates.get(path or "", best), best)
-            ),
+            ", ".join(f"{len(rows) / s / bare:.0%}" for s in (ours.running, ours.seconds)),
             f"{ours.megabytes:,.0f}",
             f"{np.abs(np.diff(pairs)).max():.0e}",
             np.diff(pairs >= 0.5).sum(),
