@@ -49,9 +49,9 @@ def _factor(
     wanted[[value in (NOT_RECORDED, RARER) for value in values]] = 0  # Nowhere to ask for more.
     # A patient counts once in each class: many images cannot make a link, nor hide a rare class.
     units = joint_codes(len(codes), training.patients, training.labels)
-    chance = link_p_value(codes, training.labels, units, np.random.default_rng(0))
+    random = np.random.default_rng(0)
     skewed = wanted.sum(axis=1) > _LEAST_SHARE * counts.sum(axis=1)
-    linked = bool(skewed.any() and chance < ALPHA)
+    linked = bool(skewed.any() and link_p_value(codes, training.labels, units, random) < ALPHA)
     rows = tuple(
         PlanRow(value=value, images=have.tolist(), wanted=(more * linked).tolist())
         for value, have, more in zip(values, counts, wanted, strict=True)

@@ -94,9 +94,10 @@ class ResultsPage(Page):
                 self._outcome.hide()
             work = partial(_load, *self._wanted)
             in_background(self, "report", work, self._show, self._outcome.fail)
-        if runs.latest.out_of_date and not self._was_out_of_date:
+        out_of_date = runs.latest.out_of_date
+        if out_of_date and not self._was_out_of_date:
             self._outcome.hide()  # It may say that the inputs are unchanged.
-        self._was_out_of_date = runs.latest.out_of_date
+        self._was_out_of_date = out_of_date
         audit = ("Go to Audit", lambda: self.go_to.emit(AUDIT))
         if runs.running:
             self._state.say(
@@ -107,7 +108,7 @@ class ResultsPage(Page):
         elif run != runs.latest.folder:
             latest = ("Show the latest", self._show_latest)
             self._state.say("caution", "This is an earlier audit.", "", latest)
-        elif runs.latest.out_of_date:
+        elif out_of_date:
             why = "The marks, model, images or options have changed since. Run the audit again."
             self._state.say("caution", "These results are out of date.", why, audit)
         else:
