@@ -12,9 +12,9 @@ from audit_engine.version import VERSION as __version__
 if TYPE_CHECKING:
     from audit_engine.api import audit, compare, compare_predictions, fix_data, repair_model
     from audit_engine.base.errors import InputError
-    from audit_engine.card import ModelCard
-    from audit_engine.result import AuditResult, Comparison, DataFix, Repair
-    from audit_engine.settings import Settings
+    from audit_engine.schema import AuditResult, Comparison, DataFix, Repair
+    from audit_engine.schema.card import ModelCard
+    from audit_engine.schema.settings import Settings
 
 __all__ = [
     "AuditResult",
@@ -38,13 +38,13 @@ _HOMES = {
     "compare_predictions": "api",
     "fix_data": "api",
     "repair_model": "api",
-    "AuditResult": "result",
-    "DataFix": "result",
-    "Repair": "result",
-    "Comparison": "result",
+    "AuditResult": "schema",
+    "DataFix": "schema",
+    "Repair": "schema",
+    "Comparison": "schema",
     "InputError": "base.errors",
-    "ModelCard": "card",
-    "Settings": "settings",
+    "ModelCard": "schema.card",
+    "Settings": "schema.settings",
 }
 
 

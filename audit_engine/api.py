@@ -11,17 +11,17 @@ from audit_engine.auditing.pipeline import run_audit
 from audit_engine.base.errors import InputError
 from audit_engine.base.names import plain, quoted
 from audit_engine.base.progress import Progress, ProgressCallback
-from audit_engine.card import ModelCard, read_card
+from audit_engine.data.answer_table import read_answers
 from audit_engine.data.sets import SetSource
 from audit_engine.loading.preparation import prepare
 from audit_engine.models import hub
-from audit_engine.ranking.answer_table import read_answers
-from audit_engine.ranking.from_tables import rank_answers
-from audit_engine.repair.request import RepairRequest
-from audit_engine.result import TRAINING_SET, AuditResult, Comparison, DataFix, Repair
-from audit_engine.settings import COPY_KINDS, EPOCHS, METHOD_NAMES, Settings
+from audit_engine.schema import TRAINING_SET, AuditResult, Comparison, DataFix, Repair
+from audit_engine.schema.card import ModelCard, read_card
+from audit_engine.schema.settings import COPY_KINDS, EPOCHS, METHOD_NAMES, Settings
 from audit_engine.tasks.compare import compare_models, title_of, write_comparison
-from audit_engine.tasks.fix_data import fix_folder
+from audit_engine.workflows.compare.from_tables import rank_answers
+from audit_engine.workflows.repair.fix_data import fix_folder
+from audit_engine.workflows.repair.request import RepairRequest
 
 Place = str | Path
 Model = Place | Callable[..., Any]
@@ -192,7 +192,7 @@ def repair_model(
         done = repair_model(model="a.pth", data="test", cues=masks, train="train", out="new")
         print(done.outcome, done.model)
     """
-    from audit_engine.tasks.repair import repair  # Brings torch.
+    from audit_engine.workflows.repair.run import repair  # Brings torch.
 
     if epochs is not None and (epochs < 1 or not fine_tune):
         raise InputError(

@@ -5,6 +5,8 @@ import os
 import shutil
 import sys
 
+APP_ID = "cuecheck"
+"""The name by which a desktop matches the window with its launcher."""
 _INSTALLERS = {
     "apt-get": ("apt-get", "install", "-y"),
     "dnf": ("dnf", "install", "-y"),

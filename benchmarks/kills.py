@@ -19,9 +19,9 @@ _SIDE, _CELL, _IMAGES = 1500, 100, 12
 
 def paint_for_ever(folder: Path, seed: int) -> None:
     """Each stroke goes to a spot not yet painted, which is printed once the button is released."""
-    from audit_engine.gui.marking.canvas import Canvas
-    from audit_engine.gui.session import Session
-    from audit_engine.gui.supervisor import Supervisor
+    from audit_engine.gui.editor.canvas import Canvas
+    from audit_engine.gui.state.session import Session
+    from audit_engine.gui.state.supervisor import Supervisor
     from audit_engine.gui.workspace import Workspace
     from PySide6.QtCore import QPointF, Qt
     from PySide6.QtTest import QTest

@@ -11,11 +11,11 @@ import numpy as np
 from PIL import Image
 from sklearn.metrics import roc_auc_score
 
-from audit_engine.cues.cue import CueSource
-from audit_engine.cues.masks import decode_mask, fit_mask
-from audit_engine.data.dataset import list_dataset
-from audit_engine.data.images import decode
-from audit_engine.marking.proposals import suggest
+from audit_engine.data.cue import MaskSource
+from audit_engine.data.decoding import decode
+from audit_engine.data.image_set import list_dataset
+from audit_engine.data.masks import decode_mask, fit_mask
+from audit_engine.workflows.suggest import propose_masks
 from benchmarks.known_answer import cues
 
 _GIVEN, _MOST = 10, 400
@@ -44,7 +44,7 @@ def read_masks(folder: Path) -> dict[str, np.ndarray]:
 
 def proposed(images: Path, painted: Path, out: Path, seed: int) -> dict[str, float]:
     started = time.monotonic()
-    suggest(images, CueSource.at("cue", painted), out, seed)
+    propose_masks(images, MaskSource.at("cue", painted), out, seed)
     print(f"Took {time.monotonic() - started:.0f} s")
     with (out / "scores.csv").open(encoding="utf-8") as file:
         return {Path(row["image"]).stem: float(row["score"]) for row in csv.DictReader(file)}

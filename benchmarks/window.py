@@ -12,9 +12,9 @@ import numpy as np
 import torch
 import torchvision
 from audit_engine.gui import theme
+from audit_engine.gui.editor.browse import BrowseDialog
+from audit_engine.gui.editor.canvas import Canvas
 from audit_engine.gui.main_window import MainWindow
-from audit_engine.gui.marking.browse import BrowseDialog
-from audit_engine.gui.marking.canvas import Canvas
 from audit_engine.gui.widgets.thumbnails import Thumbnails
 from PySide6.QtCore import QPoint, Qt
 from PySide6.QtTest import QTest

@@ -7,7 +7,7 @@ from types import TracebackType
 
 from PySide6.QtWidgets import QApplication
 
-from audit_engine import launcher
+from audit_engine import desktop
 from audit_engine.worker.messages import Failure
 
 from . import theme
@@ -16,7 +16,7 @@ from .main_window import MainWindow
 
 def run(project: Path | None) -> None:
     app = QApplication(["CueCheck"])
-    app.setDesktopFileName(launcher.NAME)
+    app.setDesktopFileName(desktop.APP_ID)
     theme.follow_system(app)
     window = MainWindow()
 

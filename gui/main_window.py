@@ -12,10 +12,10 @@ from audit_engine.project import places
 from audit_engine.project.project import Project, is_vacant
 from audit_engine.worker.messages import Failure
 
-from . import background
 from .pages.start import StartPage
-from .session import Session
-from .supervisor import Supervisor
+from .state import background
+from .state.session import Session
+from .state.supervisor import Supervisor
 from .widgets.basic import column
 from .widgets.dialogs import confirm
 from .widgets.error_dialog import ErrorDialog

@@ -12,7 +12,7 @@ from .pages.page import AUDIT, RESULTS
 from .pages.repair import RepairPage
 from .pages.results import ResultsPage
 from .pages.setup import SetupPage
-from .session import Session
+from .state.session import Session
 from .widgets.basic import column, row
 from .widgets.notice import Notice
 from .widgets.rail import Rail

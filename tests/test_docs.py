@@ -9,7 +9,7 @@ import typer.main
 from audit_engine import ModelCard, compare_predictions
 from audit_engine.cli.main import app
 from audit_engine.project.project import Project
-from audit_engine.result import AuditResult, CueResult, DataFix, Repair
+from audit_engine.schema import AuditResult, CueResult, DataFix, Repair
 from tests.project.test_project import FORMAT_1
 
 DOCS = Path(__file__).parents[1] / "docs"

@@ -10,9 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from audit_engine import InputError, ModelCard
-from audit_engine.card import read_card
-from audit_engine.cues.masks import decode_mask, encode_mask
+from audit_engine.data.masks import decode_mask, encode_mask
 from audit_engine.project.project import Project
+from audit_engine.schema.card import read_card
 from tests.project.test_project import FORMAT_1
 from tests.scenes import DISC, card
 

@@ -7,7 +7,7 @@ import pytest
 from pypdf import PdfReader
 
 from audit_engine import InputError, Settings, audit
-from audit_engine.data.images import decode
+from audit_engine.data.decoding import decode
 from audit_engine.data.scan import list_images
 
 

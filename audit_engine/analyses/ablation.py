@@ -8,22 +8,22 @@ from audit_engine.analyses import experiments, pairing
 from audit_engine.analyses.anatomy import Overlap, covers_the_middle
 from audit_engine.analyses.baseline import is_near_constant
 from audit_engine.analyses.confirmation import confirms
+from audit_engine.analyses.context import AuditContext
 from audit_engine.analyses.correction import less_the_sham
 from audit_engine.analyses.examples import changed_most
 from audit_engine.analyses.experiments import Experiment
-from audit_engine.analyses.study import Study
 from audit_engine.base.arrays import Ints
 from audit_engine.base.progress import Progress
-from audit_engine.cues.cue import Cue
 from audit_engine.cues.edits import Cover
 from audit_engine.cues.fills import CROSS_CHECKS
-from audit_engine.cues.stencil import Stencil
+from audit_engine.cues.refined_mask import RefinedMask
+from audit_engine.data.cue import Cue
 from audit_engine.inference.scorer import Request
-from audit_engine.result import CueResult, Estimate, Evidence, Performance, Reason
-from audit_engine.settings import FillName
-from audit_engine.stats.limits import FEWEST_TO_CONVICT, SCORE_MARGIN
-from audit_engine.stats.trials import Contrast, Trials
-from audit_engine.stats.verdict import Judge
+from audit_engine.schema import CueResult, Estimate, Evidence, Performance, Reason
+from audit_engine.schema.settings import FillName
+from audit_engine.stats.limits import FEWEST_FOR_RELIANCE, SCORE_MARGIN
+from audit_engine.stats.paired_scores import Contrast, PairedScores
+from audit_engine.stats.verdict import VerdictRule
 
 
 @dataclass(frozen=True)
@@ -35,83 +35,83 @@ class _Outcome:
     """The same with the cue, or for a fixed region, with another class's."""
 
     @property
-    def tests(self) -> list[Trials]:
+    def tests(self) -> list[PairedScores]:
         return [experiment.trials for experiment in self.experiments]
 
 
 def ablate(
-    study: Study,
+    context: AuditContext,
     cue: Cue,
     described: CueResult,
     *,
     key: str,
-    judge: Judge,
+    rule: VerdictRule,
     overlap: Overlap | None,
     progress: Progress,
 ) -> CueResult:
     if not cue.regions:
         return described
-    if cue.fixed and len(np.unique(study.labels)) < 2:
+    if cue.fixed and len(np.unique(context.labels)) < 2:
         return described.changed(reason="one_class_only")
-    if not _in_view(study, cue):
+    if not _in_view(context, cue):
         return described.changed(reason="outside_crop")
 
-    checks = len(study.settings.cross_checks)
+    checks = len(context.settings.cross_checks)
     editing, confirming, checking = progress.split(
         ("", 2), ("", 0.3 * (not cue.fixed)), ("", checks)
     )
-    favoured = study.classes.index(described.favours) if described.favours else None
-    outcome = _fixed(study, cue, editing) if cue.fixed else _painted(study, cue, editing)
-    if not any(study.scorer.changed(done.rows).any() for done in outcome.experiments):
+    favoured = context.classes.index(described.favours) if described.favours else None
+    outcome = _fixed(context, cue, editing) if cue.fixed else _painted(context, cue, editing)
+    if not any(context.scorer.changed(done.rows).any() for done in outcome.experiments):
         return described.changed(reason="no_pixel_changed")
 
     evidence, outcome, presumed_anatomy = _verdict(
-        study, cue, judge, favoured, outcome, overlap, confirming
+        context, cue, rule, favoured, outcome, overlap, confirming
     )
     reviewed, without, first = np.flatnonzero(cue.reviewed), outcome.without, outcome.experiments[0]
     reversed_rows = outcome.with_cue
     if not cue.fixed:
-        corrected = less_the_sham(study, first.trials, first.rows)
-        without = study.edited(np.flatnonzero(cue.marked), corrected)
-        reversed_rows = np.where(study.labels == favoured, without, outcome.with_cue)
+        corrected = less_the_sham(context, first.trials, first.rows)
+        without = context.edited(np.flatnonzero(cue.marked), corrected)
+        reversed_rows = np.where(context.labels == favoured, without, outcome.with_cue)
     return described.changed(
         **dict(evidence),
-        confirmatory=confirms(study, cue, evidence, outcome.tests, judge, favoured),
+        confirmatory=confirms(context, cue, evidence, outcome.tests, rule, favoured),
         anatomy_overlap=overlap.share if overlap else None,
         includes_anatomy=presumed_anatomy
-        or bool(overlap and overlap.could_explain(evidence, outcome.tests, judge, favoured)),
-        as_given=study.performance(f"{key}.as_given", reviewed),
-        without_cue=study.performance(f"{key}.without", without[reviewed]),
+        or bool(overlap and overlap.could_explain(evidence, outcome.tests, rule, favoured)),
+        as_given=context.performance(f"{key}.as_given", reviewed),
+        without_cue=context.performance(f"{key}.without", without[reviewed]),
         sham_corrected=not np.array_equal(without, outcome.without),
-        reversed=study.performance(f"{key}.reversed", reversed_rows[reviewed]),
-        cross_checks=_cross_checks(study, cue, key, checking),
-        false_alarms=_false_alarms(study, outcome.tests[-1], favoured),
-        examples=changed_most(study, cue, outcome.experiments, key, favoured),
+        reversed=context.performance(f"{key}.reversed", reversed_rows[reviewed]),
+        cross_checks=_cross_checks(context, cue, key, checking),
+        false_alarms=_false_alarms(context, outcome.tests[-1], favoured),
+        examples=changed_most(context, cue, outcome.experiments, key, favoured),
     )
 
 
-def weigh(
-    study: Study,
-    judge: Judge,
-    tests: list[Trials],
+def decide(
+    context: AuditContext,
+    rule: VerdictRule,
+    tests: list[PairedScores],
     favoured: int | None,
     *,
     lacks_free_images: bool = False,
 ) -> Evidence:
     """The judge's verdict, withheld where the model or the marking leaves it meaningless."""
     obstacle: Reason | None = "no_cue_free_images" if lacks_free_images else None
-    if len(np.unique(study.answers)) == 1 and len(np.unique(study.labels)) > 1:
+    if len(np.unique(context.answers)) == 1 and len(np.unique(context.labels)) > 1:
         obstacle = "constant_model"
-    evidence = judge.weigh(tests, favoured, obstacle=obstacle)
-    if evidence.verdict != "relies" and is_near_constant(study):
+    evidence = rule.decide(tests, favoured, obstacle=obstacle)
+    if evidence.verdict != "relies" and is_near_constant(context):
         return evidence.changed(verdict="inconclusive", reason="constant_model", more_images=None)
     return evidence
 
 
 def _verdict(
-    study: Study,
+    context: AuditContext,
     cue: Cue,
-    judge: Judge,
+    rule: VerdictRule,
     favoured: int | None,
     outcome: _Outcome,
     overlap: Overlap | None,
@@ -119,10 +119,12 @@ def _verdict(
 ) -> tuple[Evidence, _Outcome, bool]:
     """Also the experiments that it rests on, and whether the region is presumed to be anatomy."""
     lacks_free_images = not cue.free.any() and not cue.reviewed.all()
-    evidence = weigh(study, judge, outcome.tests, favoured, lacks_free_images=lacks_free_images)
-    may_clear = evidence.verdict == "no_reliance" or study.model.scores_later
+    evidence = decide(context, rule, outcome.tests, favoured, lacks_free_images=lacks_free_images)
+    may_clear = evidence.verdict == "no_reliance" or context.model.scores_later
     if may_clear and not cue.fixed:
-        evidence, outcome = _second_look(study, cue, judge, favoured, evidence, outcome, confirming)
+        evidence, outcome = _second_look(
+            context, cue, rule, favoured, evidence, outcome, confirming
+        )
     presumed_anatomy = evidence.verdict == "relies" and overlap is None and covers_the_middle(cue)
     if presumed_anatomy and not evidence.tests[0].convicts:
         evidence = evidence.changed(verdict="inconclusive", reason="may_be_anatomy")
@@ -131,9 +133,9 @@ def _verdict(
 
 
 def _second_look(
-    study: Study,
+    context: AuditContext,
     cue: Cue,
-    judge: Judge,
+    rule: VerdictRule,
     favoured: int | None,
     evidence: Evidence,
     outcome: _Outcome,
@@ -143,49 +145,49 @@ def _second_look(
 
     That edit is too noisy to clear by, so it counts only where it shows a large effect.
     """
-    stencils = {at: Stencil.whole(region) for at, region in cue.regions.items()}
-    whole = experiments.removal(study, cue, stencils, progress, name="wholly_removed")
-    second = judge.weigh([whole.trials], favoured)
+    refined_masks = {at: RefinedMask.whole(region) for at, region in cue.regions.items()}
+    whole = experiments.removal(context, cue, refined_masks, progress, name="wholly_removed")
+    second = rule.decide([whole.trials], favoured)
     if second.verdict != "relies" and abs(second.tests[0].standard_effect.value) < 2 * SCORE_MARGIN:
         return evidence, outcome
-    without = study.edited(np.flatnonzero(cue.marked), whole.rows)
+    without = context.edited(np.flatnonzero(cue.marked), whole.rows)
     return second, _Outcome([whole], without, outcome.with_cue)
 
 
-def _painted(study: Study, cue: Cue, progress: Progress) -> _Outcome:
+def _painted(context: AuditContext, cue: Cue, progress: Progress) -> _Outcome:
     marked, free = np.flatnonzero(cue.marked), np.flatnonzero(cue.free)
     cutting, removing, inserting = progress.split(
         ("", len(marked) / 5), ("", len(marked)), ("", len(free))
     )
-    stencils = experiments.cut_stencils(study, cue, cutting)
-    done = [experiments.removal(study, cue, stencils, removing)]
-    without, with_cue = study.edited(marked, done[0].rows), study.everyone
+    refined_masks = experiments.refine_masks(context, cue, cutting)
+    done = [experiments.removal(context, cue, refined_masks, removing)]
+    without, with_cue = context.edited(marked, done[0].rows), context.everyone
     if len(free):
-        done.append(experiments.insertion(study, cue, stencils, inserting))
-        with_cue = study.edited(free, done[1].rows[: len(free)])
+        done.append(experiments.insertion(context, cue, refined_masks, inserting))
+        with_cue = context.edited(free, done[1].rows[: len(free)])
     return _Outcome(done, without, with_cue)
 
 
-def _fixed(study: Study, cue: Cue, progress: Progress) -> _Outcome:
+def _fixed(context: AuditContext, cue: Cue, progress: Progress) -> _Outcome:
     """A random donor is of the same class or another, so both swaps together give `without`."""
-    done = experiments.swap(study, cue, progress)
-    keeps = pairing.keeps_class(study, study.random(f"{cue.name}/random donor"))
+    done = experiments.swap(context, cue, progress)
+    keeps = pairing.keeps_class(context, context.random(f"{cue.name}/random donor"))
     return _Outcome([done], np.where(keeps, done.sham_rows, done.rows), done.rows)
 
 
-def _in_view(study: Study, cue: Cue) -> bool:
+def _in_view(context: AuditContext, cue: Cue) -> bool:
     return any(
-        study.model.sees(region.mask(study.dataset.cases[at].shape))
+        context.model.sees(region.mask(context.dataset.cases[at].shape))
         for at, region in cue.regions.items()
     )
 
 
 def _cross_checks(
-    study: Study, cue: Cue, key: str, progress: Progress
+    context: AuditContext, cue: Cue, key: str, progress: Progress
 ) -> dict[FillName, Performance]:
     marked = np.flatnonzero(cue.marked)
-    fills = dict.fromkeys(study.settings.cross_checks)
-    scored = study.scorer.score(
+    fills = dict.fromkeys(context.settings.cross_checks)
+    scored = context.scorer.score(
         {
             f"{cue.name}/{fill}": [
                 Request(at, Cover(cue.regions[at], CROSS_CHECKS[fill])) for at in marked
@@ -196,17 +198,19 @@ def _cross_checks(
     )
     checks = {}
     for fill in fills:
-        rows = study.edited(marked, scored[f"{cue.name}/{fill}"])
-        checks[fill] = study.performance(f"{key}.{fill}", rows[cue.reviewed])
+        rows = context.edited(marked, scored[f"{cue.name}/{fill}"])
+        checks[fill] = context.performance(f"{key}.{fill}", rows[cue.reviewed])
     return checks
 
 
-def _false_alarms(study: Study, trials: Trials, favoured: int | None) -> Estimate | None:
+def _false_alarms(
+    context: AuditContext, trials: PairedScores, favoured: int | None
+) -> Estimate | None:
     """How many more images of the other classes get the favoured answer once the cue is added."""
     if trials.kind != "insertion":
         return None
     others = trials.only(trials.labels != favoured)
-    if others.patient_count() < FEWEST_TO_CONVICT:
+    if others.patient_count() < FEWEST_FOR_RELIANCE:
         return None
-    rise = others.change(Contrast(favoured), study.reader.votes).effect
+    rise = others.change(Contrast(favoured), context.reader.votes).effect
     return rise.net_rate(others.patient_count())

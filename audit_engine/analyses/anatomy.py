@@ -5,16 +5,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from audit_engine.analyses.study import Study
+from audit_engine.analyses.context import AuditContext
 from audit_engine.base.arrays import Ints
 from audit_engine.base.progress import Progress
 from audit_engine.cues import fills
-from audit_engine.cues.cue import Cue
 from audit_engine.cues.edits import HideInBox, KeepOnly
+from audit_engine.data.cue import Cue
 from audit_engine.inference.scorer import Request
-from audit_engine.result import Anatomy, Evidence
-from audit_engine.stats.trials import Trials
-from audit_engine.stats.verdict import Judge
+from audit_engine.schema import Anatomy, Evidence
+from audit_engine.stats.paired_scores import PairedScores
+from audit_engine.stats.verdict import VerdictRule
 
 _GRID = (192, 192)
 _TOUCHING = 0.05
@@ -31,7 +31,11 @@ class Overlap:
     """Images with no outline count as clear, unless most of the outlined ones overlap."""
 
     def could_explain(
-        self, evidence: Evidence, tests: Sequence[Trials], judge: Judge, favoured: int | None
+        self,
+        evidence: Evidence,
+        tests: Sequence[PairedScores],
+        rule: VerdictRule,
+        favoured: int | None,
     ) -> bool:
         """Whether a conviction fails once only the masks clear of anatomy are counted."""
         if evidence.verdict != "relies" or self.share < NOTABLE_SHARE:
@@ -39,7 +43,7 @@ class Overlap:
         clear = [test.only(np.isin(test.cue_images, self.clear_images)) for test in tests]
         if not len(clear[0]):
             return True
-        return judge.weigh([test for test in clear if len(test)], favoured).verdict != "relies"
+        return rule.decide([test for test in clear if len(test)], favoured).verdict != "relies"
 
 
 def measure_overlap(cue: Cue, anatomy: Cue) -> Overlap | None:
@@ -66,12 +70,12 @@ def covers_the_middle(cue: Cue) -> bool:
     return bool(np.mean([r.mask(_GRID)[middle].mean() for r in cue.regions.values()]) >= 0.5)
 
 
-def isolate(study: Study, anatomy: Cue, progress: Progress) -> Anatomy | None:
+def isolate(context: AuditContext, anatomy: Cue, progress: Progress) -> Anatomy | None:
     outlined = np.flatnonzero(anatomy.marked)
     if not len(outlined):
         return None
     regions = anatomy.regions
-    rows = study.scorer.score(
+    rows = context.scorer.score(
         {
             "(anatomy)/only": [
                 Request(at, KeepOnly(regions[at], fills.own_mean)) for at in outlined
@@ -81,7 +85,7 @@ def isolate(study: Study, anatomy: Cue, progress: Progress) -> Anatomy | None:
         progress,
     )
     return Anatomy(
-        as_given=study.performance("anatomy.as_given", outlined),
-        only=study.performance("anatomy.only", rows["(anatomy)/only"]),
-        hidden=study.performance("anatomy.hidden", rows["(anatomy)/hidden"]),
+        as_given=context.performance("anatomy.as_given", outlined),
+        only=context.performance("anatomy.only", rows["(anatomy)/only"]),
+        hidden=context.performance("anatomy.hidden", rows["(anatomy)/hidden"]),
     )

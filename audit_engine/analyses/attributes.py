@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from audit_engine.analyses import subgroups
-from audit_engine.analyses.study import Study
+from audit_engine.analyses.context import AuditContext
 from audit_engine.data.attributes import LeftOut, read_attribute
-from audit_engine.result import AttributeGroup, AttributeResult
+from audit_engine.schema import AttributeGroup, AttributeResult
 
 
 @dataclass(frozen=True)
@@ -16,9 +16,9 @@ class Breakdown:
     groups: tuple[AttributeGroup, ...]
 
 
-def break_down(study: Study) -> Breakdown:
-    dataset, checking = study.dataset, "data" in study.settings.steps
-    classes = (*study.classes, *study.model.task.own)
+def break_down(context: AuditContext) -> Breakdown:
+    dataset, checking = context.dataset, "data" in context.settings.steps
+    classes = (*context.classes, *context.model.task.own)
     read = [
         read_attribute(
             dataset.headings.get(name, name),
@@ -33,7 +33,7 @@ def break_down(study: Study) -> Breakdown:
             fact = read_attribute(name, cells, source="file")
             read += [fact] * (not isinstance(fact, LeftOut))
     results = subgroups.examine(
-        study.outcomes, read, confounding=checking, seed=study.settings.seed
+        context.outcomes, read, confounding=checking, seed=context.settings.seed
     )
     groups: list[AttributeGroup] = []
     for attribute, result in zip(read, results, strict=True):
@@ -41,7 +41,7 @@ def break_down(study: Study) -> Breakdown:
             continue
         for code, group in enumerate(result.subgroups):
             members = np.flatnonzero(attribute.codes == code)
-            figures = study.performance(f"group{len(groups) + 1}", members)
+            figures = context.performance(f"group{len(groups) + 1}", members)
             groups.append(
                 AttributeGroup(
                     **dict(figures), attribute=result.name, value=group.value, small=group.small

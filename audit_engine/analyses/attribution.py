@@ -6,18 +6,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from audit_engine.analyses.context import AuditContext
 from audit_engine.analyses.pictures import displayed, heat_map, keep
-from audit_engine.analyses.study import Study
 from audit_engine.base.arrays import Floats, Ints, Pixels
 from audit_engine.base.errors import MapError
 from audit_engine.base.progress import Progress
-from audit_engine.card import InputSpec
-from audit_engine.cues.cue import Cue
+from audit_engine.data.cue import Cue
 from audit_engine.inference.engine import Engine
 from audit_engine.inference.keys import key_of
 from audit_engine.models.preprocess import mask_view, model_view
-from audit_engine.result import Attribution, MapExample, MapMethodResult, MaskShare
-from audit_engine.settings import MapMethod
+from audit_engine.schema import Attribution, MapExample, MapMethodResult, MaskShare
+from audit_engine.schema.card import InputSpec
+from audit_engine.schema.settings import MapMethod
 
 _BUDGETS: dict[MapMethod, tuple[int, int]] = {
     "grad_cam": (48, 4),
@@ -42,29 +42,31 @@ def cost(methods: Sequence[MapMethod]) -> int:
     return sum((_BUDGETS[m][0] + _RANDOMISED_IMAGES) * _BUDGETS[m][1] for m in methods)
 
 
-def attribute(study: Study, engine: Engine, cues: Sequence[Cue], progress: Progress) -> Attribution:
+def attribute(
+    context: AuditContext, engine: Engine, cues: Sequence[Cue], progress: Progress
+) -> Attribution:
     """Explain the model's own answer on a seeded sample, by each method that it supports."""
-    methods = list(dict.fromkeys(study.settings.attribution))
-    sample = _sample(study, cues, max(_BUDGETS[method][0] for method in methods))
-    subjects = [_subject(study, engine.card.input, cues, image) for image in sample]
+    methods = list(dict.fromkeys(context.settings.attribution))
+    sample = _sample(context, cues, max(_BUDGETS[method][0] for method in methods))
+    subjects = [_subject(context, engine.card.input, cues, image) for image in sample]
     results = []
     pictures: list[dict[MapMethod, str]] = [{} for _ in subjects[:_EXAMPLES]]
     parts = progress.split(*(("", cost([method])) for method in methods))
     for method, part in zip(methods, parts, strict=True):
         chosen = subjects[: _BUDGETS[method][0]]
-        result, maps = _explain(study, engine, method, chosen, part)
+        result, maps = _explain(context, engine, method, chosen, part)
         results.append(result)
         for at, evidence in enumerate(maps[:_EXAMPLES]):
             picture = heat_map(subjects[at].view, evidence)
-            pictures[at][method] = keep(study, f"map{at + 1}-{method}", picture)
+            pictures[at][method] = keep(context, f"map{at + 1}-{method}", picture)
 
     examples = tuple(
         MapExample(
-            image=study.dataset.cases[subject.image].name,
-            label=study.classes[study.labels[subject.image]],
-            predicted=study.classes[study.answers[subject.image]],
+            image=context.dataset.cases[subject.image].name,
+            label=context.classes[context.labels[subject.image]],
+            predicted=context.classes[context.answers[subject.image]],
             picture=keep(
-                study,
+                context,
                 f"map{at + 1}-image",
                 displayed(subject.view, *(mask > 0.5 for mask in subject.masks.values())),
             ),
@@ -77,29 +79,29 @@ def attribute(study: Study, engine: Engine, cues: Sequence[Cue], progress: Progr
 
 
 def _explain(
-    study: Study,
+    context: AuditContext,
     engine: Engine,
     method: MapMethod,
     subjects: Sequence[_Subject],
     progress: Progress,
 ) -> tuple[MapMethodResult, list[Floats]]:
-    cases = [(subject.view, int(study.answers[subject.image])) for subject in subjects]
+    cases = [(subject.view, int(context.answers[subject.image])) for subject in subjects]
 
     def work_out() -> bytes:
         from audit_engine.analyses.maps.explain import explain  # Brings torch.
 
         found = explain(
-            engine.classifier, method, cases, _RANDOMISED_IMAGES, study.settings.seed, progress
+            engine.classifier, method, cases, _RANDOMISED_IMAGES, context.settings.seed, progress
         )
         np.savez(file := io.BytesIO(), **found)  # type: ignore[arg-type]
         return file.getvalue()
 
     asked = [
-        study.library.key(s.image, target) for s, (_, target) in zip(subjects, cases, strict=True)
+        context.library.key(s.image, target) for s, (_, target) in zip(subjects, cases, strict=True)
     ]
-    key = key_of(engine.identity, method, asked, study.settings.seed) if engine.identity else None
+    key = key_of(engine.identity, method, asked, context.settings.seed) if engine.identity else None
     try:
-        found = np.load(io.BytesIO(study.library.store.remember(key, work_out)))
+        found = np.load(io.BytesIO(context.library.store.remember(key, work_out)))
     except MapError as error:  # Not cached, since it may pass.
         return MapMethodResult(method=method, unavailable=str(error)), []
     if "unavailable" in found:
@@ -116,20 +118,20 @@ def _explain(
         images=len(maps),
         empty_maps=len(maps) - len(filled),
         shares=_shares(filled),
-        mean_maps=_mean_maps(study, method, filled),
+        mean_maps=_mean_maps(context, method, filled),
         random_similarity=similarity,
         depends_on_model=None if similarity is None else similarity < _TOO_SIMILAR,
     )
     return result, maps
 
 
-def _sample(study: Study, cues: Sequence[Cue], size: int) -> Ints:
+def _sample(context: AuditContext, cues: Sequence[Cue], size: int) -> Ints:
     """Every class in turn, and images with a painted cue first. The model has no say."""
-    painted = np.zeros(len(study.labels), dtype=bool)
+    painted = np.zeros(len(context.labels), dtype=bool)
     for cue in cues:
         painted |= cue.marked & (not cue.fixed)
     queues = [
-        study.stratified_sample(np.flatnonzero(flags), size, "attribution")
+        context.stratified_sample(np.flatnonzero(flags), size, "attribution")
         for flags in (painted, ~painted)
     ]
     # Two painted images, two others, and so on, so that even a short sample has both kinds.
@@ -137,8 +139,8 @@ def _sample(study: Study, cues: Sequence[Cue], size: int) -> Ints:
     return np.concatenate(queues)[np.argsort(turns, kind="stable")[:size]]
 
 
-def _subject(study: Study, spec: InputSpec, cues: Sequence[Cue], image: int) -> _Subject:
-    pixels = study.library.pixels(image)
+def _subject(context: AuditContext, spec: InputSpec, cues: Sequence[Cue], image: int) -> _Subject:
+    pixels = context.library.pixels(image)
     masks = {
         cue.name: mask_view(cue.regions[image].mask(pixels.shape), spec)
         for cue in cues
@@ -163,15 +165,15 @@ def _shares(maps: Sequence[tuple[_Subject, Floats]]) -> tuple[MaskShare, ...]:
 
 
 def _mean_maps(
-    study: Study, method: MapMethod, maps: Sequence[tuple[_Subject, Floats]]
+    context: AuditContext, method: MapMethod, maps: Sequence[tuple[_Subject, Floats]]
 ) -> dict[str, str]:
     pictures = {}
-    for at, name in enumerate(study.classes):
-        members = [(s.view, evidence) for s, evidence in maps if study.labels[s.image] == at]
+    for at, name in enumerate(context.classes):
+        members = [(s.view, evidence) for s, evidence in maps if context.labels[s.image] == at]
         if len(members) > 1:
             view = np.mean([view for view, _ in members], axis=0).astype(np.uint8)
             picture = heat_map(view, np.mean([evidence for _, evidence in members], axis=0))
-            pictures[name] = keep(study, f"mean-{method}-class{at + 1}", picture)
+            pictures[name] = keep(context, f"mean-{method}-class{at + 1}", picture)
     return pictures
 
 

@@ -2,44 +2,44 @@
 
 import numpy as np
 
-from audit_engine.analyses.study import Study
-from audit_engine.result import Finding, Performance, ReliabilityBin
+from audit_engine.analyses.context import AuditContext
+from audit_engine.schema import Finding, Performance, ReliabilityBin
 from audit_engine.stats import metrics
 
 _CONSTANT_RANGE = 0.02
 
 
-def calibration(study: Study) -> tuple[ReliabilityBin, ...]:
+def calibration(context: AuditContext) -> tuple[ReliabilityBin, ...]:
     """The disease's score against how often it is there; with many classes, the top score's."""
-    watched = study.answers if study.reader.disease is None else study.reader.disease
-    scores = np.exp(study.untouched[study.everyone, watched])
-    return metrics.reliability(scores, study.labels == watched, study.patients)
+    watched = context.answers if context.reader.disease is None else context.reader.disease
+    scores = np.exp(context.untouched[context.everyone, watched])
+    return metrics.reliability(scores, context.labels == watched, context.patients)
 
 
-def is_near_constant(study: Study) -> bool:
+def is_near_constant(context: AuditContext) -> bool:
     """One answer for images of every class, with scores that hardly differ."""
-    spread = np.ptp(study.reader.standard(study.untouched), axis=0).max()
-    one_answer = len(np.unique(study.answers)) == 1
-    return bool(one_answer and spread < _CONSTANT_RANGE and len(study.labels) > 1)
+    spread = np.ptp(context.reader.standard(context.untouched), axis=0).max()
+    one_answer = len(np.unique(context.answers)) == 1
+    return bool(one_answer and spread < _CONSTANT_RANGE and len(context.labels) > 1)
 
 
-def setup_findings(study: Study, baseline: Performance) -> list[Finding]:
+def setup_findings(context: AuditContext, baseline: Performance) -> list[Finding]:
     """Results that more often mean a wrong model card than a bad model."""
 
     def finding(code: str, text: str) -> list[Finding]:
         return [Finding(code=code, subject="model", text=text)]
 
-    present = len(np.unique(study.labels))
+    present = len(np.unique(context.labels))
     if present < 2:
         return finding(
             "one_class_only",
             "Every image has the same label, so most measures of accuracy cannot be given. "
             "Add images of the other classes.",
         )
-    if len(np.unique(study.answers)) == 1:
+    if len(np.unique(context.answers)) == 1:
         return finding(
             "constant_model",
-            f'The model answers "{study.classes[study.answers[0]]}" for every image. Check its '
+            f'The model answers "{context.classes[context.answers[0]]}" for every image. Check its '
             "preprocessing and its threshold before relying on anything else here.",
         )
     if baseline.auc and baseline.auc.high < 0.5:

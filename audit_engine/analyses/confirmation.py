@@ -4,36 +4,36 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from audit_engine.analyses.study import Study
+from audit_engine.analyses.context import AuditContext
 from audit_engine.base.arrays import Flags
-from audit_engine.cues.cue import Cue
-from audit_engine.result import Evidence
-from audit_engine.stats.trials import Trials
-from audit_engine.stats.verdict import Judge
+from audit_engine.data.cue import Cue
+from audit_engine.schema import Evidence
+from audit_engine.stats.paired_scores import PairedScores
+from audit_engine.stats.verdict import VerdictRule
 
 
-def impartial(study: Study, cue: Cue) -> Flags:
+def impartial(context: AuditContext, cue: Cue) -> Flags:
     """The guided queue's images, or if a person has reviewed them all, all but the repainted."""
     complete = cue.reviewed.all() and not cue.of_kind("proposed").any()
     flags = cue.of_kind("plain", "queue") if complete else cue.of_kind("queue")
-    suggested = np.isin([case.name for case in study.dataset.cases], cue.suggested_by)
-    return flags & ~np.isin(study.patients, study.patients[suggested])
+    suggested = np.isin([case.name for case in context.dataset.cases], cue.suggested_by)
+    return flags & ~np.isin(context.patients, context.patients[suggested])
 
 
 def confirms(
-    study: Study,
+    context: AuditContext,
     cue: Cue,
     evidence: Evidence,
-    tests: Sequence[Trials],
-    judge: Judge,
+    tests: Sequence[PairedScores],
+    rule: VerdictRule,
     favoured: int | None,
 ) -> bool:
     """Whether the impartial images alone give the same verdict."""
-    kept = impartial(study, cue)
+    kept = impartial(context, cue)
     if kept.all() or evidence.verdict == "inconclusive":
         return bool(kept[cue.reviewed].all())
     parts = [test.only(kept[test.images] & kept[test.cue_images]) for test in tests]
     must_add = evidence.verdict == "no_reliance" and len(tests) > 1
     if not len(parts[0]) or (must_add and not len(parts[1])):
         return False
-    return judge.weigh([part for part in parts if len(part)], favoured).verdict == evidence.verdict
+    return rule.decide([part for part in parts if len(part)], favoured).verdict == evidence.verdict

@@ -4,15 +4,15 @@ import hashlib
 
 import numpy as np
 
+from audit_engine.analyses.context import AuditContext
 from audit_engine.analyses.region_features import SHAPE_FEATURES, Describe
-from audit_engine.analyses.study import Study
 from audit_engine.base.arrays import Floats
 from audit_engine.base.progress import Progress
-from audit_engine.cues.cue import Cue
 from audit_engine.cues.edits import KeepOnly
+from audit_engine.data.cue import Cue
 from audit_engine.inference.keys import key_of
 from audit_engine.inference.scorer import Request
-from audit_engine.result import CueOnly, Probe
+from audit_engine.schema import CueOnly, Probe
 from audit_engine.stats.intervals import ALPHA
 
 MOST_IMAGES = 2000
@@ -20,8 +20,10 @@ TELLING_AUC = 0.6
 """A probe gives the label away when it beats shuffled labels and reaches this AUC."""
 
 
-def probe_cue(study: Study, cue: Cue, key: str, progress: Progress) -> CueOnly:
-    images = study.stratified_sample(np.flatnonzero(cue.reviewed), MOST_IMAGES, f"{cue.name}/probe")
+def probe_cue(context: AuditContext, cue: Cue, key: str, progress: Progress) -> CueOnly:
+    images = context.stratified_sample(
+        np.flatnonzero(cue.reviewed), MOST_IMAGES, f"{cue.name}/probe"
+    )
     images.sort()
     marked = cue.marked[images]
     if not marked.any():
@@ -29,22 +31,22 @@ def probe_cue(study: Study, cue: Cue, key: str, progress: Progress) -> CueOnly:
     describing, scoring = progress.split(("", 1), ("", 2))
 
     jobs = [(at, Describe(cue.regions[at], cue.fixed)) for at in images[marked]]
-    described = np.array([np.frombuffer(each) for each in study.library.read(jobs, describing)])
+    described = np.array([np.frombuffer(each) for each in context.library.read(jobs, describing)])
 
     def run(of_marked: Floats, purpose: str) -> Probe:
         """A cue-free image shows the probe nothing: all its features are zero."""
         features = np.zeros((len(images), len(of_marked[0])))
         features[marked] = of_marked
-        given = (features, study.labels[images], study.patients[images])
+        given = (features, context.labels[images], context.patients[images])
 
         def fitted() -> bytes:
             from audit_engine.stats.probe import probe  # Slow to import.
 
-            return probe(*given, study.classes, study.random(f"{cue.name}/{purpose}")).as_json()
+            return probe(*given, context.classes, context.random(f"{cue.name}/{purpose}")).as_json()
 
         digests = [hashlib.sha256(each.tobytes()).digest() for each in given]
-        key = key_of("probe", digests, study.classes, study.settings.seed, cue.name, purpose)
-        return Probe.model_validate_json(study.library.store.remember(key, fitted))
+        key = key_of("probe", digests, context.classes, context.settings.seed, cue.name, purpose)
+        return Probe.model_validate_json(context.library.store.remember(key, fitted))
 
     pixels = run(described[:, SHAPE_FEATURES:], "pixels")
     presence = None if marked.all() else run(np.ones((len(described), 1)), "presence")
@@ -52,7 +54,7 @@ def probe_cue(study: Study, cue: Cue, key: str, progress: Progress) -> CueOnly:
 
     condition = f"{cue.name}/alone"
     alone = [Request(at, KeepOnly(cue.regions.get(at))) for at in images]
-    rows = study.scorer.score({condition: alone}, scoring)[condition]
+    rows = context.scorer.score({condition: alone}, scoring)[condition]
     tried = [form for form in (pixels, presence, shape) if form and form.auc]
     return CueOnly(
         **dict(pixels),
@@ -60,7 +62,7 @@ def probe_cue(study: Study, cue: Cue, key: str, progress: Progress) -> CueOnly:
         gives_away_label=any(_tells(form, len(tried)) for form in tried) if tried else None,
         presence=presence,
         shape=shape,
-        model=study.performance(f"{key}.alone", rows),
+        model=context.performance(f"{key}.alone", rows),
     )
 
 

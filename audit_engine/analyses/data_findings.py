@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from audit_engine.analyses.external import shared_gap
 from audit_engine.report import data_sentences as words
-from audit_engine.result import (
+from audit_engine.schema import (
     AttributeResult,
     ExternalSet,
     Finding,

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from audit_engine.analyses.study import Study
-from audit_engine.result import Estimate, ExternalSet, Performance
+from audit_engine.analyses.context import AuditContext
+from audit_engine.schema import Estimate, ExternalSet, Performance
 from audit_engine.stats.intervals import average, difference
 
 
-def compare_with_home(name: str, there: Study, key: str, home: Performance) -> ExternalSet:
+def compare_with_home(name: str, there: AuditContext, key: str, home: Performance) -> ExternalSet:
     figures = there.performance(key, np.arange(len(there.dataset)))
     balanced = figures.balanced_accuracy and home.balanced_accuracy
     return ExternalSet(

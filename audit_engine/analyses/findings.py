@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 
 from audit_engine.analyses.anatomy import NOTABLE_SHARE
 from audit_engine.base.names import plain
-from audit_engine.cues.cue import Cue
-from audit_engine.data.dataset import Dataset
-from audit_engine.models.classes import Task
-from audit_engine.result import Anatomy, AuditResult, CueResult, Finding, ModelInfo, Together
+from audit_engine.data.cue import Cue
+from audit_engine.data.image_set import ImageSet
+from audit_engine.data.task import Task
+from audit_engine.schema import Anatomy, AuditResult, CueResult, Finding, ModelInfo, Together
 
 _STILL_TELLING_AUC = 0.7
 
@@ -65,7 +65,7 @@ def about_model(model: ModelInfo) -> Iterator[Finding]:
         )
 
 
-def about_labels(dataset: Dataset, task: Task) -> Iterator[Finding]:
+def about_labels(dataset: ImageSet, task: Task) -> Iterator[Finding]:
     """For a dataset that still has its own labels."""
     if not task.rules.finding:
         matches = task.matches(list(dataset.class_counts())).items()
@@ -90,7 +90,7 @@ def about_labels(dataset: Dataset, task: Task) -> Iterator[Finding]:
         )
 
 
-def about_inputs(dataset: Dataset, cues: Sequence[Cue]) -> Iterator[Finding]:
+def about_inputs(dataset: ImageSet, cues: Sequence[Cue]) -> Iterator[Finding]:
     if dataset.unmatched_rows:
         yield Finding(
             code="unmatched_rows",

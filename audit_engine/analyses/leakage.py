@@ -7,16 +7,16 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
+from audit_engine.analyses.context import AuditContext
 from audit_engine.analyses.pictures import displayed, keep
-from audit_engine.analyses.study import Study
 from audit_engine.base.arrays import Pixels
 from audit_engine.base.names import plain
 from audit_engine.base.progress import Progress
-from audit_engine.data.dataset import Dataset
-from audit_engine.data.pixels import ImageError
+from audit_engine.data.image import ImageError
+from audit_engine.data.image_set import ImageSet
 from audit_engine.data.splits import TRAINING
 from audit_engine.inference.library import Library
-from audit_engine.result import HOME, TRAINING_SET, Copy, DuplicatePair, Leakage, Overlap
+from audit_engine.schema import TEST_SET, TRAINING_SET, Copy, DuplicatePair, Leakage, Overlap
 from audit_engine.stats.copies import SIDE, near_copies
 
 _PAIRS_SHOWN = 6
@@ -38,7 +38,7 @@ def thumbnail(pixels: Pixels) -> np.ndarray:
     return np.asarray(cv2.resize(grey, (SIDE, SIDE), interpolation=cv2.INTER_AREA))
 
 
-def find_leaks(study: Study, sets: Mapping[str, Library], progress: Progress) -> Leakage:
+def find_leaks(context: AuditContext, sets: Mapping[str, Library], progress: Progress) -> Leakage:
     """`sets` has the audited images first, and any training images last."""
     kinds = kinds_of_image(sets, progress)
     datasets = {name: library.dataset for name, library in sets.items()}
@@ -56,9 +56,11 @@ def find_leaks(study: Study, sets: Mapping[str, Library], progress: Progress) ->
         found.append((pair, first, second))
     found.sort(key=lambda each: _seriousness(each[0]))
     pairs = [pair for pair, _, _ in found]
-    for at, (pair, *where) in enumerate(found[: _PAIRS_SHOWN * ("report" in study.settings.steps)]):
+    for at, (pair, *where) in enumerate(
+        found[: _PAIRS_SHOWN * ("report" in context.settings.steps)]
+    ):
         shown = (
-            keep(study, f"pair{at + 1}-{side}", displayed(datasets[name].pixels(position)))
+            keep(context, f"pair{at + 1}-{side}", displayed(datasets[name].pixels(position)))
             for side, (name, position) in zip("ab", where, strict=True)
         )
         first_copy, second_copy = (
@@ -129,12 +131,14 @@ def _seriousness(pair: DuplicatePair) -> tuple[bool, bool, bool, bool]:
     return sets[0] == TRAINING_SET, sets[0] == sets[1], not pair.labels_differ, pair.exact
 
 
-def _overlaps(datasets: Mapping[str, Dataset], pairs: Sequence[DuplicatePair]) -> Iterator[Overlap]:
+def _overlaps(
+    datasets: Mapping[str, ImageSet], pairs: Sequence[DuplicatePair]
+) -> Iterator[Overlap]:
     for first, second in itertools.combinations_with_replacement(datasets, 2):
         own = [pair for pair in pairs if (pair.first.set, pair.second.set) == (first, second)]
         one, other = datasets[first], datasets[second]
         if first == second:
-            one, other = _parts(one) if first == HOME else (replace(one, cases=()), other)
+            one, other = _parts(one) if first == TEST_SET else (replace(one, cases=()), other)
         ids = [{case.patient for case in side.cases} - {""} for side in (one, other)]
         yield Overlap(
             first=first,
@@ -146,7 +150,7 @@ def _overlaps(datasets: Mapping[str, Dataset], pairs: Sequence[DuplicatePair]) -
         )
 
 
-def _parts(dataset: Dataset) -> tuple[Dataset, Dataset]:
+def _parts(dataset: ImageSet) -> tuple[ImageSet, ImageSet]:
     """Those of its own images that are filed as training data, and those filed otherwise."""
     training = tuple(case for case in dataset.cases if case.split in TRAINING)
     rest = tuple(case for case in dataset.cases if case.split not in ("", *TRAINING))

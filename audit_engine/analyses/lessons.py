@@ -8,11 +8,11 @@ import numpy as np
 
 from audit_engine.base.arrays import Pixels
 from audit_engine.base.progress import Progress
-from audit_engine.cues.cue import Region
+from audit_engine.data.cue import Region
 from audit_engine.inference.library import Library
 
 if TYPE_CHECKING:
-    from audit_engine.cues.finder import Finder
+    from audit_engine.cues.detector import Detector
 
 
 @dataclass(frozen=True)
@@ -22,17 +22,17 @@ class Example:
     region: Region | None = None
 
     def pixels(self) -> Pixels:
-        from audit_engine.cues.finder import working_copy  # Brings torch.
+        from audit_engine.cues.detector import working_copy  # Brings torch.
 
         return working_copy(self.library.pixels(self.image))
 
 
 def taught_finder(
     shown: Iterable[Example], backgrounds: Iterable[Example], seed: int, progress: Progress
-) -> "Finder":
-    from audit_engine.cues.finder import Finder  # Brings torch.
+) -> "Detector":
+    from audit_engine.cues.detector import Detector  # Brings torch.
 
-    finder = Finder(seed)
+    finder = Detector(seed)
     for at, example in enumerate(shown):
         pixels = example.pixels()
         finder.show(str(at), pixels, example.region.mask(pixels.shape) if example.region else None)
@@ -42,11 +42,11 @@ def taught_finder(
     return finder
 
 
-def shows_cue(finder: "Finder", example: Example) -> bool:
+def shows_cue(finder: "Detector", example: Example) -> bool:
     return bool(finder.find(example.pixels()).mask.any())
 
 
-def balanced_accuracy(finder: "Finder", kinds: Iterable[Sequence[Example]]) -> float:
+def balanced_accuracy(finder: "Detector", kinds: Iterable[Sequence[Example]]) -> float:
     """Over the marked examples and the cue-free ones, as far as there are any."""
     rates = [
         np.mean([shows_cue(finder, example) == bool(example.region) for example in kind])

@@ -5,18 +5,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from audit_engine.analyses.context import AuditContext
 from audit_engine.analyses.cue_only import TELLING_AUC
 from audit_engine.analyses.region_features import SHAPE_FEATURES, Describe
 from audit_engine.analyses.sightings import Sightings
-from audit_engine.analyses.study import Study
 from audit_engine.analyses.survey import Scale, Survey
 from audit_engine.base.arrays import Flags, Floats, Ints
 from audit_engine.base.names import plain
 from audit_engine.base.progress import Progress
-from audit_engine.cues.cue import Cue
 from audit_engine.data.columns import flag
-from audit_engine.result import CueLink, CueResult, Estimate, LinkSource, LinkStatus
-from audit_engine.stats.limits import FEWEST_TO_CONVICT
+from audit_engine.data.cue import Cue
+from audit_engine.schema import CueLink, CueResult, Estimate, LinkSource, LinkStatus
+from audit_engine.stats.limits import FEWEST_FOR_RELIANCE
 from audit_engine.stats.metrics import auc, mean_auc
 
 _MOST_PROBED = 300
@@ -24,16 +24,16 @@ _MOST_PROBED = 300
 
 @dataclass(frozen=True)
 class _Elsewhere:
-    study: Study
+    context: AuditContext
     cue: Cue
     """As it is marked in that set, which may be nowhere."""
 
 
 def links_elsewhere(
-    home: Study,
+    home: AuditContext,
     cues: Sequence[tuple[Cue, CueResult]],
     shortcuts: Sequence[Scale],
-    sets: Mapping[str, tuple[Study, Sequence[Cue]]],
+    sets: Mapping[str, tuple[AuditContext, Sequence[Cue]]],
     progress: Progress,
 ) -> dict[str, tuple[CueLink, ...]]:
     """`sets` has each one's study, and the cues as they are marked there."""
@@ -41,19 +41,19 @@ def links_elsewhere(
     *parts, measuring = progress.split(*(("", 1) for _ in cues), ("", 0.2))
     for at, ((cue, result), part) in enumerate(zip(cues, parts, strict=True)):
         if cue.regions and sets and not result.lies_on_anatomy:
-            there = [_Elsewhere(study, marked[at]) for study, marked in sets.values()]
+            there = [_Elsewhere(context, marked[at]) for context, marked in sets.values()]
             for name, link in zip(
                 sets, _painted_links(home, cue, result, there, part), strict=True
             ):
                 found[name].append(link)
-    for name, (study, _) in sets.items() if shortcuts else ():
-        survey = Survey.of(study, measuring)
-        found[name] += [_quality_link(scale, study, survey) for scale in shortcuts]
+    for name, (context, _) in sets.items() if shortcuts else ():
+        survey = Survey.of(context, measuring)
+        found[name] += [_quality_link(scale, context, survey) for scale in shortcuts]
     return {name: tuple(each) for name, each in found.items()}
 
 
 def _painted_links(
-    home: Study, cue: Cue, result: CueResult, sets: Sequence[_Elsewhere], progress: Progress
+    home: AuditContext, cue: Cue, result: CueResult, sets: Sequence[_Elsewhere], progress: Progress
 ) -> Iterator[CueLink]:
     """One for each set: from its masks, from a column named after the cue, or else by search."""
     if cue.fixed:
@@ -68,13 +68,13 @@ def _painted_links(
         link = _link(cue.name, at_home, None, None, 0)
         ways = _presence(there, sightings, part) if link.status != "no_link" else iter(())
         for source, images, present in ways:
-            if found := _presence_auc(there.study, source, images, present, favoured):
+            if found := _presence_auc(there.context, source, images, present, favoured):
                 link = _link(cue.name, at_home, found, source, len(images))
                 break
         yield link
 
 
-def _quality_link(scale: Scale, there: Study, survey: Survey) -> CueLink:
+def _quality_link(scale: Scale, there: AuditContext, survey: Survey) -> CueLink:
     found = _auc(there, survey.images, scale.of(survey.levels), scale.favoured)
     link = _link(scale.quality, scale.link, found, "pixels", len(survey.images))
     return link.changed(whole_image=True)
@@ -86,51 +86,51 @@ def _presence(
     """The ways to know which images have the cue, the surest first."""
     reviewed = np.flatnonzero(there.cue.reviewed)
     yield "masks", reviewed, there.cue.marked[reviewed]
-    cells = (case.attributes.get(plain(there.cue.name)) for case in there.study.dataset.cases)
+    cells = (case.attributes.get(plain(there.cue.name)) for case in there.context.dataset.cases)
     flags = np.array([flag(cell) if cell else None for cell in cells])
     known = np.flatnonzero((flags == 0) | (flags == 1))
     yield "attribute", known, flags[known] == 1
-    yield "finder", *sightings.in_set(there.study, progress)
+    yield "finder", *sightings.in_set(there.context, progress)
 
 
 def _region_links(
-    home: Study, cue: Cue, sets: Sequence[_Elsewhere], progress: Progress
+    home: AuditContext, cue: Cue, sets: Sequence[_Elsewhere], progress: Progress
 ) -> Iterator[CueLink]:
     """Whether a probe that learned the region at home still tells the label there."""
     from audit_engine.stats.probe import probe, transferred_scores  # Slow to import.
 
     region = next(iter(cue.regions.values()))
 
-    def described(study: Study, part: Progress) -> tuple[Ints, Floats]:
-        images = study.stratified_sample(study.everyone, _MOST_PROBED, f"{cue.name}/link")
-        return images, study.read_each(images, Describe(region, True), part)[:, SHAPE_FEATURES:]
+    def described(context: AuditContext, part: Progress) -> tuple[Ints, Floats]:
+        images = context.stratified_sample(context.everyone, _MOST_PROBED, f"{cue.name}/link")
+        return images, context.read_each(images, Describe(region, True), part)[:, SHAPE_FEATURES:]
 
     first, *parts = progress.split(("", 1), *(("", 1) for _ in sets))
     images, learned = described(home, first)
     labels, random = home.labels[images], home.random(f"{cue.name}/link")
     at_home = probe(learned, labels, home.patients[images], home.classes, random).auc
     for there, part in zip(sets, parts, strict=True):
-        shown, seen = described(there.study, part)
+        shown, seen = described(there.context, part)
         scores = transferred_scores(learned, np.eye(len(home.classes))[labels], seen)
-        found = mean_auc(scores, there.study.labels[shown], there.study.patients[shown])
+        found = mean_auc(scores, there.context.labels[shown], there.context.patients[shown])
         yield _link(cue.name, at_home, found, "pixels", len(shown))
 
 
 def _presence_auc(
-    study: Study, source: LinkSource, images: Ints, present: Flags, favoured: int
+    context: AuditContext, source: LinkSource, images: Ints, present: Flags, favoured: int
 ) -> Estimate | None:
     """Some people record only the images that show a cue, which tells nothing of its link."""
     one_sided = source != "finder" and len(set(present.tolist())) < 2
     return (
         None
-        if one_sided and len(images) < len(study.dataset)
-        else _auc(study, images, present, favoured)
+        if one_sided and len(images) < len(context.dataset)
+        else _auc(context, images, present, favoured)
     )
 
 
-def _auc(study: Study, images: Ints, values: np.ndarray, favoured: int) -> Estimate | None:
-    inside, patients = study.labels[images] == favoured, study.patients[images]
-    if min(len(np.unique(patients[side])) for side in (inside, ~inside)) < FEWEST_TO_CONVICT:
+def _auc(context: AuditContext, images: Ints, values: np.ndarray, favoured: int) -> Estimate | None:
+    inside, patients = context.labels[images] == favoured, context.patients[images]
+    if min(len(np.unique(patients[side])) for side in (inside, ~inside)) < FEWEST_FOR_RELIANCE:
         return None
     return auc([(values.astype(np.float64), inside)], patients)
 

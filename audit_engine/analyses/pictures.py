@@ -6,19 +6,19 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from audit_engine.analyses.study import Study
+from audit_engine.analyses.context import AuditContext
 from audit_engine.base.arrays import Floats, Mask, Pixels
-from audit_engine.cues.masks import fit_mask, grown
-from audit_engine.data.images import resized
+from audit_engine.data.decoding import resized
+from audit_engine.data.masks import fit_mask, grown
 
 PICTURE_FOLDER = "pictures"
 _SIDE = 448
 
 
-def keep(study: Study, name: str, picture: Pixels) -> str:
+def keep(context: AuditContext, name: str, picture: Pixels) -> str:
     """Add a picture to the audit's folder, without metadata. Returns its path there."""
     path = f"{PICTURE_FOLDER}/{name}.jpg"
-    study.pictures[path] = as_jpeg(picture)
+    context.pictures[path] = as_jpeg(picture)
     return path
 
 

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from audit_engine.base.arrays import Floats, Mask, Pixels
-from audit_engine.cues.cue import Region
-from audit_engine.cues.masks import bounding_box, fit_mask
-from audit_engine.data.images import resized, shape_within
+from audit_engine.data.cue import Region
+from audit_engine.data.decoding import resized, shape_within
+from audit_engine.data.masks import bounding_box, fit_mask
 
 SHAPE_FEATURES = 24
 

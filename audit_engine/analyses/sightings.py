@@ -5,16 +5,16 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from audit_engine.analyses.context import AuditContext
 from audit_engine.analyses.lessons import Example, balanced_accuracy, shows_cue, taught_finder
-from audit_engine.analyses.study import Study
 from audit_engine.base.arrays import Flags, Ints
 from audit_engine.base.progress import Progress
-from audit_engine.cues.cue import Cue
+from audit_engine.data.cue import Cue
 from audit_engine.inference.keys import key_of
-from audit_engine.stats.limits import FEWEST_TO_CONVICT, LEAST_FINDER_ACCURACY
+from audit_engine.stats.limits import FEWEST_FOR_RELIANCE, LEAST_DETECTOR_ACCURACY
 
 if TYPE_CHECKING:
-    from audit_engine.cues.finder import Finder
+    from audit_engine.cues.detector import Detector
 
 _MOST_SHOWN, _MOST_SEARCHED = 30, 200
 
@@ -22,25 +22,27 @@ _MOST_SHOWN, _MOST_SEARCHED = 30, 200
 class Sightings:
     """Learns the cue from half of its images, and is trusted only if it finds the other half."""
 
-    def __init__(self, home: Study, cue: Cue, learning: Progress) -> None:
+    def __init__(self, home: AuditContext, cue: Cue, learning: Progress) -> None:
         self._home, self._cue, self._learning = home, cue, learning
 
-    def in_set(self, study: Study, progress: Progress) -> tuple[Ints, Flags]:
+    def in_set(self, context: AuditContext, progress: Progress) -> tuple[Ints, Flags]:
         """A sample of its images, and which show the cue. Empty if it is not trusted."""
         home, cue = self._home, self._cue
-        images = study.stratified_sample(study.everyone, _MOST_SEARCHED, f"{cue.name}/search")
+        images = context.stratified_sample(context.everyone, _MOST_SEARCHED, f"{cue.name}/search")
 
         def search() -> bytes:
-            return _search(self._finder, study, images, progress).tobytes() if self._finder else b""
+            return (
+                _search(self._finder, context, images, progress).tobytes() if self._finder else b""
+            )
 
         taught = [home.library.key(at, cue.regions.get(at)) for at in np.flatnonzero(cue.reviewed)]
-        searched = [study.library.key(at) for at in images]
+        searched = [context.library.key(at) for at in images]
         key = key_of("sightings", taught, searched, cue.name, home.settings.seed)
         found = np.frombuffer(home.library.store.remember(key, search), dtype=bool)
         return images[: len(found)], found
 
     @cached_property
-    def _finder(self) -> "Finder | None":
+    def _finder(self) -> "Detector | None":
         home, cue = self._home, self._cue
         random = home.random(f"{cue.name}/finder")
         kinds = [
@@ -50,17 +52,17 @@ class Sightings:
             ]
             for flags in (cue.marked, cue.free)
         ]
-        if min(map(len, kinds)) < 2 * FEWEST_TO_CONVICT:
+        if min(map(len, kinds)) < 2 * FEWEST_FOR_RELIANCE:
             return None
         shown = (example for kind in kinds for example in kind[::2])
         finder = taught_finder(shown, (), home.settings.seed, self._learning)
         accuracy = balanced_accuracy(finder, (kind[1::2] for kind in kinds))
-        return finder if accuracy >= LEAST_FINDER_ACCURACY else None
+        return finder if accuracy >= LEAST_DETECTOR_ACCURACY else None
 
 
-def _search(finder: "Finder", study: Study, images: Ints, progress: Progress) -> Flags:
+def _search(finder: "Detector", context: AuditContext, images: Ints, progress: Progress) -> Flags:
     found: list[bool] = []
     for at in images:
         progress(len(found) / len(images))
-        found.append(shows_cue(finder, Example(study.library, int(at))))
+        found.append(shows_cue(finder, Example(context.library, int(at))))
     return np.array(found, dtype=bool)

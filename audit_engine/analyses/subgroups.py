@@ -10,10 +10,10 @@ import numpy as np
 
 from audit_engine.base.names import quoted
 from audit_engine.data.attributes import NOT_RECORDED, RARER, Attribute, LeftOut
-from audit_engine.result import AttributeResult, Confounding, Subgroup, WorstGroup
+from audit_engine.schema import AttributeResult, Confounding, Subgroup, WorstGroup
 from audit_engine.stats.association import COINCIDING_AUC, association, cross_table
 from audit_engine.stats.intervals import ALPHA, UNKNOWN, proportion
-from audit_engine.stats.limits import FEWEST_TO_CLEAR
+from audit_engine.stats.limits import FEWEST_FOR_EQUIVALENCE
 from audit_engine.stats.splits import Outcomes, Split, reliance_by_split
 
 _KINDS_OF_FINDING = 3
@@ -66,7 +66,7 @@ def _subgroups(outcomes: Outcomes, attribute: Attribute, alpha: float) -> Iterat
             value=value,
             cases=members.sum(),
             accuracy=proportion(outcomes.right[members], patients) or UNKNOWN,
-            small=len(np.unique(patients)) < FEWEST_TO_CLEAR,
+            small=len(np.unique(patients)) < FEWEST_FOR_EQUIVALENCE,
             gap=outcomes.gap(~members, members),
             clear=bool(strict and strict.low > 0),
         )

@@ -6,18 +6,18 @@ from typing import get_args
 
 import numpy as np
 
-from audit_engine.analyses.study import Study
+from audit_engine.analyses.context import AuditContext
 from audit_engine.base.arrays import Flags, Floats, Ints, Pixels
 from audit_engine.base.progress import Progress
-from audit_engine.card import InputSpec
 from audit_engine.cues import qualities
 from audit_engine.data.attributes import bin_numbers
-from audit_engine.data.images import resized, shape_within
+from audit_engine.data.decoding import resized, shape_within
 from audit_engine.models.preprocess import model_view
-from audit_engine.result import Estimate, Quality
+from audit_engine.schema import Estimate, Quality
+from audit_engine.schema.card import InputSpec
 from audit_engine.stats.association import association
 from audit_engine.stats.intervals import ALPHA
-from audit_engine.stats.limits import FEWEST_TO_CONVICT
+from audit_engine.stats.limits import FEWEST_FOR_RELIANCE
 from audit_engine.stats.metrics import auc
 
 QUALITIES: tuple[Quality, ...] = get_args(Quality)
@@ -65,10 +65,10 @@ class Survey:
     levels: dict[Quality, Floats]
 
     @classmethod
-    def of(cls, study: Study, progress: Progress) -> "Survey":
-        card = study.model.info().card
-        images = study.stratified_sample(study.everyone, _MOST_MEASURED, "whole image")
-        rows = study.read_each(
+    def of(cls, context: AuditContext, progress: Progress) -> "Survey":
+        card = context.model.info().card
+        images = context.stratified_sample(context.everyone, _MOST_MEASURED, "whole image")
+        rows = context.read_each(
             images, _Measure(card.input.model_dump_json() if card else None), progress
         )
         widths = [qualities.WIDTHS.get(quality, 1) for quality in QUALITIES]
@@ -76,19 +76,19 @@ class Survey:
         return cls(images, dict(zip(QUALITIES, parts, strict=True)))
 
 
-def scales(study: Study, survey: Survey) -> Iterator[Scale]:
-    labels, patients = study.labels[survey.images], study.patients[survey.images]
-    present = study.labels_of(survey.images)
-    sized = [at for at in present if (labels == at).sum() >= 2 * FEWEST_TO_CONVICT] or present
+def scales(context: AuditContext, survey: Survey) -> Iterator[Scale]:
+    labels, patients = context.labels[survey.images], context.patients[survey.images]
+    present = context.labels_of(survey.images)
+    sized = [at for at in present if (labels == at).sum() >= 2 * FEWEST_FOR_RELIANCE] or present
     if len(sized) == 2:  # Both tell the same, and the disease is the one that a reader follows.
-        sized = [study.reader.disease] if study.reader.disease is not None else sized[:1]
+        sized = [context.reader.disease] if context.reader.disease is not None else sized[:1]
     for quality, measured in survey.levels.items():
         levels, options = measured if quality == "colour" else measured[:, :1], []
         for at in sized:
             direction = _direction(levels, labels == at)
             options.append((auc([(levels @ direction, labels == at)], patients), direction, at))
         link, direction, favoured = max(options, key=lambda o: o[0].value if o[0] else 0)
-        values, random = levels @ direction, study.random(f"{quality}/link")
+        values, random = levels @ direction, context.random(f"{quality}/link")
         strong = link is not None and link.value >= _LINKED_AUC and values.std() >= LEAST_SPREAD
         alpha = ALPHA / len(QUALITIES)
         found = (

@@ -5,22 +5,22 @@ from collections.abc import Sequence
 import numpy as np
 
 from audit_engine.analyses import experiments, pairing
-from audit_engine.analyses.ablation import weigh
+from audit_engine.analyses.ablation import decide
+from audit_engine.analyses.context import AuditContext
 from audit_engine.analyses.correction import less_the_sham
-from audit_engine.analyses.study import Study
 from audit_engine.base.arrays import Position
 from audit_engine.base.progress import Progress
-from audit_engine.cues.cue import Cue, union
 from audit_engine.cues.edits import Chain, Edit, Remove, ShamRemove, Swap
+from audit_engine.data.cue import Cue, union
 from audit_engine.inference.scorer import Request
-from audit_engine.result import Together
-from audit_engine.stats.verdict import Judge
+from audit_engine.schema import Together
+from audit_engine.stats.verdict import VerdictRule
 
 NAME = "(all cues)"
 
 
 def remove_together(
-    study: Study, cues: Sequence[Cue], judge: Judge, progress: Progress
+    context: AuditContext, cues: Sequence[Cue], rule: VerdictRule, progress: Progress
 ) -> Together | None:
     """Inpaint the painted cues and take the fixed regions from a random image.
 
@@ -31,49 +31,49 @@ def remove_together(
     reviewed, images = np.flatnonzero(whole.reviewed), np.flatnonzero(whole.marked)
     if not len(images):
         return None
-    random = study.random(NAME)
+    random = context.random(NAME)
     cutting, scoring = progress.split(("", 1), ("", 8))
-    hosts, lenders = images.copy(), []
+    hosts, controls = images.copy(), []
     edits: dict[Position, list[Edit]] = {at: [] for at in images}
     shams: dict[Position, list[Edit]] = {at: [] for at in images}
     weak_sham = False
 
     if painted := [cue for cue in cues if not cue.fixed]:
         cue = union(NAME, painted)
-        stencils = experiments.cut_stencils(study, cue, cutting)
+        refined_masks = experiments.refine_masks(context, cue, cutting)
         marked = cue.marked[images]
-        hosts[marked] = pairing.same_class(study, images[marked], cue.free, random)
+        hosts[marked] = pairing.same_class(context, images[marked], cue.free, random)
         for at, host in zip(images[marked], hosts[marked], strict=True):
-            edits[at].append(Remove(stencils[at]))
-            shams[at].append(ShamRemove(stencils[at], elsewhere=host == at))
+            edits[at].append(Remove(refined_masks[at]))
+            shams[at].append(ShamRemove(refined_masks[at], elsewhere=host == at))
         weak_sham = bool((hosts == images)[marked].any())
     if fixed := [cue for cue in cues if cue.fixed]:
         cue = union(NAME, fixed)
-        others, kin = experiments.swap_donors(study, cue)
-        donors = np.where(pairing.keeps_class(study, random), kin, others)
+        others, kin = experiments.swap_donors(context, cue)
+        donors = np.where(pairing.keeps_class(context, random), kin, others)
         for at, host in zip(images, hosts, strict=True):
             edits[at].append(Swap(cue.regions[at], donors[at]))
             shams[at].append(Swap(cue.regions[at], kin[host]))
-        lenders = [donors[images], kin[hosts]]
+        controls = [donors[images], kin[hosts]]
 
     rows, sham_rows = experiments.score_pair(
-        study,
+        context,
         f"{NAME}/removed",
         [Request(at, Chain(tuple(edits[at]))) for at in images],
         [Request(host, Chain(tuple(shams[at]))) for at, host in zip(images, hosts, strict=True)],
         scoring,
     )
-    trials = study.trials(
+    trials = context.trials(
         "removal",
         [images, rows, hosts, sham_rows],
         cue_images=images,
-        lenders=[hosts, *lenders],
+        controls=[hosts, *controls],
         weak_sham=weak_sham,
     )
-    without = study.edited(images, rows if fixed else less_the_sham(study, trials, rows))
+    without = context.edited(images, rows if fixed else less_the_sham(context, trials, rows))
     return Together(
-        **dict(weigh(study, judge, [trials], None)),
+        **dict(decide(context, rule, [trials], None)),
         cues=tuple(cue.name for cue in cues),
-        as_given=study.performance("together.as_given", reviewed),
-        without_cue=study.performance("together.without", without[reviewed]),
+        as_given=context.performance("together.as_given", reviewed),
+        without_cue=context.performance("together.without", without[reviewed]),
     )

@@ -6,17 +6,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from audit_engine.analyses import pairing
-from audit_engine.analyses.ablation import weigh
+from audit_engine.analyses.ablation import decide
+from audit_engine.analyses.context import AuditContext
 from audit_engine.analyses.examples import retouched_most
-from audit_engine.analyses.study import Study
 from audit_engine.analyses.survey import LEAST_SPREAD, QUALITIES, Scale, Survey, scales
 from audit_engine.base.arrays import Flags, Floats, Ints
 from audit_engine.base.progress import Progress
 from audit_engine.cues.qualities import ONE_WAY, Match, ShufflePatches, SmoothTexture
 from audit_engine.inference.scorer import Request
-from audit_engine.result import Evidence, Quality, Texture, WholeImageCue
+from audit_engine.schema import Evidence, Quality, Texture, WholeImageCue
 from audit_engine.stats.limits import WHOLE_IMAGE_MARGIN
-from audit_engine.stats.verdict import Judge
+from audit_engine.stats.verdict import VerdictRule
 
 MOST_EDITED, PASSES_PER_IMAGE = 100, 9
 
@@ -41,14 +41,14 @@ class _Exchange:
     near: Ints
 
 
-def examine_whole_images(study: Study, progress: Progress) -> Unpainted:
+def examine_whole_images(context: AuditContext, progress: Progress) -> Unpainted:
     """A closed model gets only the links, since its export holds none of these edits."""
     measuring, editing = progress.split(("", 1), ("", 10))
-    survey = Survey.of(study, measuring)
-    found, editable = list(scales(study, survey)), study.model.info().card is not None
-    exchanges = {s.quality: e for s in found if editable and (e := _exchange(study, survey, s))}
+    survey = Survey.of(context, measuring)
+    found, editable = list(scales(context, survey)), context.model.info().card is not None
+    exchanges = {s.quality: e for s in found if editable and (e := _exchange(context, survey, s))}
     images = survey.images[: MOST_EDITED * editable]
-    seeds = study.random("patches").integers(2**31, size=len(images)).tolist()
+    seeds = context.random("patches").integers(2**31, size=len(images)).tolist()
     requests = {
         _SHUFFLED: list(map(Request, images, map(ShufflePatches, seeds))),
         _SMOOTHED: [Request(at, SmoothTexture()) for at in images],
@@ -58,21 +58,21 @@ def examine_whole_images(study: Study, progress: Progress) -> Unpainted:
         for ending, donors in (("", exchange.far), ("_sham", exchange.near)):
             edits = (Match(quality, level[donor]) for donor in donors)
             requests[_condition(quality) + ending] = list(map(Request, exchange.hosts, edits))
-    rows = study.scorer.score(requests, editing)
+    rows = context.scorer.score(requests, editing)
 
     cues = []
     for scale in found:
-        cue = _described(study, survey, scale, editable=editable)
+        cue = _described(context, survey, scale, editable=editable)
         if scale.quality in exchanges:
-            cue = _judged(study, cue, scale, exchanges[scale.quality], requests, rows)
+            cue = _judged(context, cue, scale, exchanges[scale.quality], requests, rows)
         cues.append(cue)
     used = (s for s, cue in zip(found, cues, strict=True) if s.linked and cue.verdict == "relies")
     texture = None
     if editable:
         texture = Texture(
-            as_given=study.performance("texture.as_given", images),
-            shuffled=study.performance("texture.shuffled", rows[_SHUFFLED]),
-            smoothed=study.performance("texture.smoothed", rows[_SMOOTHED]),
+            as_given=context.performance("texture.as_given", images),
+            shuffled=context.performance("texture.shuffled", rows[_SHUFFLED]),
+            smoothed=context.performance("texture.smoothed", rows[_SMOOTHED]),
         )
     return Unpainted(tuple(cues), texture, tuple(used))
 
@@ -81,7 +81,9 @@ def _condition(quality: Quality) -> str:
     return f"(whole image)/{quality}"
 
 
-def _described(study: Study, survey: Survey, scale: Scale, *, editable: bool) -> WholeImageCue:
+def _described(
+    context: AuditContext, survey: Survey, scale: Scale, *, editable: bool
+) -> WholeImageCue:
     if scale.of(survey.levels).std() < LEAST_SPREAD:
         return WholeImageCue(name=scale.quality, verdict="not_tested", reason="does_not_vary")
     return WholeImageCue(
@@ -89,30 +91,30 @@ def _described(study: Study, survey: Survey, scale: Scale, *, editable: bool) ->
         verdict="not_tested",
         reason="does_not_vary" if editable else "closed_model",
         link=scale.link,
-        favours=study.classes[scale.favoured],
+        favours=context.classes[scale.favoured],
         linked=scale.linked,
     )
 
 
-def _exchange(study: Study, survey: Survey, scale: Scale) -> _Exchange | None:
+def _exchange(context: AuditContext, survey: Survey, scale: Scale) -> _Exchange | None:
     values, images = scale.of(survey.levels), survey.images
-    high = values > _cut(values, study.labels[images] == scale.favoured, scale)
+    high = values > _cut(values, context.labels[images] == scale.favoured, scale)
     if values.std() < LEAST_SPREAD or high.all() or not high.any():
         return None
     way = ONE_WAY.get(scale.quality)
     chosen = np.flatnonzero(high == (way * scale.direction[0] < 0)) if way else np.arange(len(high))
     hosts, is_high = images[chosen[:MOST_EDITED]], high[chosen[:MOST_EDITED]]
-    random, far, near = study.random(f"{scale.quality}/donors"), hosts.copy(), hosts.copy()
+    random, far, near = context.random(f"{scale.quality}/donors"), hosts.copy(), hosts.copy()
     for end in (True, False):
         for donors, side in ((far, not end), (near, end)):
-            donors[is_high == end] = pairing.deal(
-                study, hosts[is_high == end], images[high == side], random
+            donors[is_high == end] = pairing.assign_donors(
+                context, hosts[is_high == end], images[high == side], random
             )
     return _Exchange(hosts, is_high, far, near)
 
 
 def _judged(
-    study: Study,
+    context: AuditContext,
     cue: WholeImageCue,
     scale: Scale,
     exchange: _Exchange,
@@ -125,15 +127,19 @@ def _judged(
         for edited in (rows[name], rows[f"{name}_sham"])
         for high in (True, False)
     ]
-    trials = study.trials("removal", sides, cue_images=hosts, lenders=[exchange.far, exchange.near])
-    judge = Judge(study.classes, study.reader, hypotheses=len(QUALITIES))
-    evidence = _held_to_a_wider_margin(weigh(study, judge, [trials], scale.favoured), scale.linked)
-    convicted = evidence.verdict == "relies"
+    trials = context.trials(
+        "removal", sides, cue_images=hosts, controls=[exchange.far, exchange.near]
+    )
+    rule = VerdictRule(context.classes, context.reader, hypotheses=len(QUALITIES))
+    evidence = _held_to_a_wider_margin(
+        decide(context, rule, [trials], scale.favoured), scale.linked
+    )
+    relies = evidence.verdict == "relies"
     return cue.changed(
         **dict(evidence),
-        as_given=study.performance(f"{key}.as_given", hosts),
-        altered=study.performance(f"{key}.altered", rows[name]),
-        examples=retouched_most(study, requests[name], rows[name], key) if convicted else (),
+        as_given=context.performance(f"{key}.as_given", hosts),
+        altered=context.performance(f"{key}.altered", rows[name]),
+        examples=retouched_most(context, requests[name], rows[name], key) if relies else (),
     )
 
 

@@ -6,20 +6,20 @@ from pathlib import Path
 
 from audit_engine.base.errors import InputError
 from audit_engine.base.names import quoted
-from audit_engine.cues.cue import CueSource
-from audit_engine.data.dataset import Dataset
+from audit_engine.data.cue import MaskSource
+from audit_engine.data.image_set import ImageSet
 from audit_engine.data.sets import SetSource
 from audit_engine.models.local import LocalModel
 from audit_engine.models.scoring import Scoring
-from audit_engine.result import TRAINING_SET
+from audit_engine.schema import TRAINING_SET
 
 
 @dataclass(frozen=True)
 class Extras:
     """All that an audit may be given besides its model and its images."""
 
-    cues: Sequence[CueSource] = ()
-    anatomy: CueSource | None = None
+    cues: Sequence[MaskSource] = ()
+    anatomy: MaskSource | None = None
     external: Sequence[SetSource] = ()
     training: SetSource | None = None
     synthetic: bool = False
@@ -49,8 +49,8 @@ class Extras:
             for name, folder in folders.items()
         ]
         return cls(
-            [CueSource.at(name, Path(path)) for name, path in (cues or {}).items()],
-            None if anatomy is None else CueSource.at("anatomy", Path(anatomy)),
+            [MaskSource.at(name, Path(path)) for name, path in (cues or {}).items()],
+            None if anatomy is None else MaskSource.at("anatomy", Path(anatomy)),
             sets[: len(external or ())],
             sets[-1] if train else None,
         )
@@ -59,7 +59,7 @@ class Extras:
 @dataclass(frozen=True)
 class AuditInputs:
     model: Scoring | LocalModel
-    dataset: Dataset
+    dataset: ImageSet
     extras: Extras
 
     def folders(self) -> list[Path]:

@@ -5,16 +5,16 @@ from pathlib import Path
 
 from audit_engine.auditing.inputs import AuditInputs
 from audit_engine.auditing.material import Material
-from audit_engine.cues.cue import Cue, CueSource
+from audit_engine.data.cue import Cue, MaskSource
 from audit_engine.inference.library import Library
-from audit_engine.result import HOME, TRAINING_SET
-from audit_engine.result.provenance import Manifest, Masks, OtherSet, Source, file_digest
+from audit_engine.schema import TEST_SET, TRAINING_SET
+from audit_engine.schema.provenance import Manifest, Masks, OtherSet, Source, file_digest
 
 
 def manifest_of(
     inputs: AuditInputs, material: Material, libraries: Mapping[str, Library]
 ) -> Manifest:
-    def masks(source: CueSource, cues: Sequence[Cue]) -> Masks:
+    def masks(source: MaskSource, cues: Sequence[Cue]) -> Masks:
         digests = {file: digest for cue in cues for file, digest in cue.digests.items()}
         return Masks(
             **dict(Source.at(source.path, digests)),
@@ -46,7 +46,7 @@ def manifest_of(
         sets[TRAINING_SET] = OtherSet(images=unread, labels=table(extras.training.table))
     return Manifest(
         model=inputs.model.source,
-        images=images(HOME),
+        images=images(TEST_SET),
         labels=table(home.dataset.table),
         cues={
             source.name: masks(source, [each.cues[at] for each in marked])

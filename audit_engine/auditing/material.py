@@ -7,24 +7,24 @@ from audit_engine.auditing.inputs import AuditInputs
 from audit_engine.base.errors import InputError
 from audit_engine.base.names import path_parts, plain, without_suffix
 from audit_engine.base.progress import Progress
-from audit_engine.cues.cue import Cue, CueSource, load_cue
-from audit_engine.cues.matching import Share
-from audit_engine.data.dataset import Dataset
+from audit_engine.data.cue import Cue, MaskSource, load_cue
+from audit_engine.data.image_set import ImageSet
+from audit_engine.data.mask_matching import Share
 from audit_engine.data.sets import load_external, load_training, naming, training_part
-from audit_engine.models.classes import Task, disease_number
-from audit_engine.result import TRAINING_SET
-from audit_engine.settings import Settings
+from audit_engine.data.task import Task, disease_number
+from audit_engine.schema import TRAINING_SET
+from audit_engine.schema.settings import Settings
 
 
 @dataclass(frozen=True)
 class MarkedSet:
     """Images labelled by the model's task, with the cues as they are marked on them."""
 
-    dataset: Dataset
+    dataset: ImageSet
     cues: Sequence[Cue]
     anatomy: Cue | None = None
 
-    def narrowed_to(self, dataset: Dataset) -> "MarkedSet":
+    def narrowed_to(self, dataset: ImageSet) -> "MarkedSet":
         """The same, once some images have proved unreadable."""
         kept = {case.name for case in dataset.cases}
         flags = [case.name in kept for case in self.dataset.cases]
@@ -36,7 +36,7 @@ class MarkedSet:
 class Material:
     home: MarkedSet
     external: dict[str, MarkedSet]
-    training: Dataset | None
+    training: ImageSet | None
     sampled_from: int | None = None
     """In a quick look, the size of the whole home set."""
 
@@ -96,7 +96,7 @@ def _check(inputs: AuditInputs, settings: Settings) -> None:
             )
 
 
-def shares_of(home: Dataset, others: dict[str, Dataset]) -> dict[str | None, Share]:
+def shares_of(home: ImageSet, others: dict[str, ImageSet]) -> dict[str | None, Share]:
     """The sets use the same mask folders, and may use the same file names. None is the home set."""
     classes = {path_parts(name)[0] for name in home.every_name()}
     folders = {
@@ -122,13 +122,13 @@ def shares_of(home: Dataset, others: dict[str, Dataset]) -> dict[str | None, Sha
     return shares
 
 
-def cue_in(source: CueSource, dataset: Dataset, share: Share) -> Cue:
+def cue_in(source: MaskSource, dataset: ImageSet, share: Share) -> Cue:
     """A project's masks are all for its own images."""
     painted_here = source.exact_names and not source.fixed
     return load_cue(replace(source, path=None) if painted_here else source, dataset, share=share)
 
 
-def _relabelled(training: Dataset, task: Task) -> Dataset:
+def _relabelled(training: ImageSet, task: Task) -> ImageSet:
     """Training images are only compared, so one whose label is not understood keeps none."""
     outcome: dict[str, str] = {}
     for label, case in {case.label: case for case in training.cases if case.label}.items():

@@ -7,17 +7,17 @@ from pathlib import Path
 
 from audit_engine.base.errors import InputError, os_reason
 from audit_engine.base.files import write_atomically
-from audit_engine.data.dataset import Dataset
+from audit_engine.data.image_set import ImageSet
 from audit_engine.report.cases import KEY_FILE, case_key
-from audit_engine.result import RESULT_FILE, AuditResult
-from audit_engine.result.predictions import (
+from audit_engine.schema import RESULT_FILE, AuditResult
+from audit_engine.schema.predictions import (
     PREDICTIONS_FILE,
     Prediction,
     as_text,
     predictions_csv,
     spreadsheet,
 )
-from audit_engine.result.provenance import MANIFEST_FILE, Manifest
+from audit_engine.schema.provenance import MANIFEST_FILE, Manifest
 
 REPORT_FILE = "report.pdf"
 ATTRIBUTES_FILE = "attributes.csv"
@@ -29,8 +29,8 @@ class AuditOutput:
     predictions: Sequence[Prediction]
     pictures: Mapping[str, bytes]
     manifest: Manifest
-    dataset: Dataset
-    external: Mapping[str, Dataset]
+    dataset: ImageSet
+    external: Mapping[str, ImageSet]
 
     def write(self, folder: Path) -> None:
         """`audit.json` comes last of the data, so a folder that has it is complete."""

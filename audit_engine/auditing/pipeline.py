@@ -7,11 +7,11 @@ from audit_engine.auditing.output import AuditOutput
 from audit_engine.auditing.quick_look import sampled
 from audit_engine.auditing.stages import stage_costs
 from audit_engine.base.progress import SILENT, Progress
+from audit_engine.inference.cache import Cache
 from audit_engine.inference.engine import Engine
-from audit_engine.inference.store import Store
 from audit_engine.models.local import LocalModel
-from audit_engine.result import ModelInfo
-from audit_engine.settings import Settings
+from audit_engine.schema import ModelInfo
+from audit_engine.schema.settings import Settings
 
 
 def run_audit(
@@ -33,7 +33,7 @@ def run_audit(
     costs = stage_costs(material, settings, maps=mapping)
     stage = dict(zip(costs, working.split(*costs.values()), strict=True))
 
-    with Store(lasting=settings.cache) as store, Store(lasting=is_local) as notes:
+    with Cache(lasting=settings.cache) as store, Cache(lasting=is_local) as notes:
         if not isinstance(inputs.model, LocalModel):
             return analyse(inputs.model, inputs, material, settings, stage, store)
         engine = Engine(inputs.model, settings, notes)

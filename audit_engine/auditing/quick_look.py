@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from audit_engine.auditing.material import MarkedSet, Material
-from audit_engine.stats.limits import FEWEST_TO_CLEAR
+from audit_engine.stats.limits import FEWEST_FOR_EQUIVALENCE
 
 
 def sampled(material: Material, size: int, seed: int) -> Material:
@@ -23,12 +23,14 @@ def _sample(whole: MarkedSet, size: int, seed: int) -> MarkedSet:
     for name in names:
         members = order[labels[order] == name]
         share = max(
-            round(size * len(members) / len(cases)), min(FEWEST_TO_CLEAR, size // len(names)), 1
+            round(size * len(members) / len(cases)),
+            min(FEWEST_FOR_EQUIVALENCE, size // len(names)),
+            1,
         )
         kept[members[:share]] = True
     for flags in (flags for cue in whole.cues for flags in (cue.marked, cue.free)):
         spare = order[(flags & ~kept)[order]]
-        kept[spare[: max(0, FEWEST_TO_CLEAR - (flags & kept).sum())]] = True
+        kept[spare[: max(0, FEWEST_FOR_EQUIVALENCE - (flags & kept).sum())]] = True
     return whole.narrowed_to(
         replace(whole.dataset, cases=tuple(cases[at] for at in np.flatnonzero(kept)))
     )

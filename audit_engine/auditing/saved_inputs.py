@@ -7,10 +7,10 @@ from pathlib import Path
 from audit_engine.auditing.inputs import Extras
 from audit_engine.base.errors import InputError
 from audit_engine.base.names import quoted
-from audit_engine.cues.cue import CueSource
+from audit_engine.data.cue import MaskSource
 from audit_engine.data.sets import SetSource
-from audit_engine.result import TRAINING_SET
-from audit_engine.result.provenance import Manifest, Masks, Source
+from audit_engine.schema import TRAINING_SET
+from audit_engine.schema.provenance import Manifest, Masks, Source
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class SavedInputs:
         saved = self.manifest.labels
         return self._find(saved, self.moved.labels, "--labels") if saved else self.moved.labels
 
-    def cues(self) -> list[CueSource]:
+    def cues(self) -> list[MaskSource]:
         saved = self.manifest.cues
         if unknown := [name for name in self.moved.cues if name not in saved]:
             raise InputError(
@@ -54,7 +54,7 @@ class SavedInputs:
             for name, masks in saved.items()
         ]
 
-    def anatomy(self) -> CueSource | None:
+    def anatomy(self) -> MaskSource | None:
         saved = self.manifest.anatomy
         return self._masks("anatomy", saved, self.moved.anatomy, "--anatomy") if saved else None
 
@@ -85,9 +85,9 @@ class SavedInputs:
     def extras(self, *, synthetic: bool = False) -> Extras:
         return Extras(self.cues(), self.anatomy(), self.external(), self.training(), synthetic)
 
-    def _masks(self, name: str, saved: Masks, given: Path | None, option: str) -> CueSource:
+    def _masks(self, name: str, saved: Masks, given: Path | None, option: str) -> MaskSource:
         path = self._find(saved, given, option) if given or saved.path else None
-        return CueSource(name, path, saved.fixed, saved.exact_names, saved.suggested_by)
+        return MaskSource(name, path, saved.fixed, saved.exact_names, saved.suggested_by)
 
     def _find(self, saved: Source, given: Path | None, option: str) -> Path:
         path = given or self.manifest.locate(saved, self.folder)

@@ -5,10 +5,10 @@ from audit_engine.analyses.leakage import Thumbnail
 from audit_engine.analyses.region_features import Describe
 from audit_engine.auditing.material import MarkedSet, Material
 from audit_engine.base.progress import Progress
-from audit_engine.cues.stencil import CutStencil
+from audit_engine.cues.refined_mask import RefineMask
 from audit_engine.inference.library import Reading
 from audit_engine.inference.scorer import Riders
-from audit_engine.settings import Settings
+from audit_engine.schema.settings import Settings
 
 _READING = 0.15
 """What decoding an image costs, in passes of the model."""
@@ -58,6 +58,6 @@ def riders_for(marked: MarkedSet, settings: Settings, *, at_home: bool) -> Rider
         probed = "probe" in settings.steps and int(cue.reviewed.sum()) <= cue_only.MOST_IMAGES
         for at, region in cue.regions.items():
             own = riders[marked.dataset.cases[at].name]
-            own += [CutStencil(region)] * ("ablation" in settings.steps and not cue.fixed)
+            own += [RefineMask(region)] * ("ablation" in settings.steps and not cue.fixed)
             own += [Describe(region, cue.fixed)] * probed
     return riders

@@ -8,7 +8,7 @@ import typer
 from audit_engine.base.errors import InputError
 from audit_engine.cli import options
 from audit_engine.cli.options import choices, given, label_rules, named_paths, option
-from audit_engine.settings import FILL_NAMES, MAP_NAMES, STEPS, Settings
+from audit_engine.schema.settings import FILL_NAMES, MAP_NAMES, STEPS, Settings
 
 
 def audit(
@@ -106,7 +106,7 @@ def audit(
         elif project:
             from audit_engine.base.progress import Progress
             from audit_engine.project.project import Project
-            from audit_engine.tasks.project import audit_project
+            from audit_engine.workflows.project import audit_project
 
             saved = Project.open(project)
             kept = saved.state.settings

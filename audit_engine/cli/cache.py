@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
-from audit_engine.base.home import cache_folder
-from audit_engine.inference.store import MOST_BYTES, cache_size, clear_cache
+from audit_engine.base.folders import cache_folder
+from audit_engine.inference.cache import MOST_BYTES, cache_size, clear_cache
 
 
 def cache(clear: Annotated[bool, typer.Option("--clear", help="Empty it.")] = False) -> None:

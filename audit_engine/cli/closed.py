@@ -7,7 +7,7 @@ import typer
 
 from audit_engine.cli import options
 from audit_engine.cli.options import choices, given, label_rules, named_paths, option
-from audit_engine.settings import FILL_NAMES, STEPS, Settings
+from audit_engine.schema.settings import FILL_NAMES, STEPS, Settings
 
 
 def export_edits(
@@ -46,8 +46,8 @@ def export_edits(
     from audit_engine.auditing.inputs import Extras
     from audit_engine.base.progress import Progress
     from audit_engine.cli.console import progress_bar
-    from audit_engine.data.dataset import load_dataset
-    from audit_engine.tasks import closed  # Keeps --help quick.
+    from audit_engine.data.image_set import load_dataset
+    from audit_engine.workflows import closed
 
     extras = Extras.named(paths, anatomy, sets, tables)
     with progress_bar() as report:
@@ -82,7 +82,7 @@ def import_scores(
     from audit_engine.auditing.saved_inputs import Moved
     from audit_engine.base.progress import Progress
     from audit_engine.cli.console import print_result, progress_bar
-    from audit_engine.tasks import closed  # Keeps --help quick.
+    from audit_engine.workflows import closed
 
     sets = named_paths("--external", external or [])
     moved = Moved(None, data, labels, named_paths("--cue", cue or []), anatomy, sets)

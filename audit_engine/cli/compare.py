@@ -6,7 +6,7 @@ from typing import Annotated
 from audit_engine.base.errors import InputError
 from audit_engine.cli import options
 from audit_engine.cli.options import choices, given, label_rules, named_paths, option
-from audit_engine.settings import STEPS, Settings
+from audit_engine.schema.settings import STEPS, Settings
 
 
 def compare(

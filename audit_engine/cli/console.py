@@ -13,7 +13,7 @@ from audit_engine.base.progress import ProgressCallback
 from audit_engine.report import data_sentences, repair_sentences, sentences
 from audit_engine.report.numbers import percent
 from audit_engine.report.overall import overall
-from audit_engine.result import (
+from audit_engine.schema import (
     COMPARISON_FILE,
     REPAIR_FILE,
     RESULT_FILE,

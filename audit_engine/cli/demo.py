@@ -15,7 +15,7 @@ def demo(
     from audit_engine.cli.console import print_result, progress_bar  # Keeps --help quick.
     from audit_engine.demo import HONEST_MODEL, MODEL_NAMES, SHORTCUT_MODEL
     from audit_engine.demo.build import ensure_demo
-    from audit_engine.tasks.project import audit_project
+    from audit_engine.workflows.project import audit_project
 
     prepare_folder(out, inputs=[])
     folders = {SHORTCUT_MODEL: out, HONEST_MODEL: out / "model-b"}

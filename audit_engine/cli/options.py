@@ -7,7 +7,7 @@ import typer
 
 from audit_engine.base.errors import InputError
 from audit_engine.base.names import quoted
-from audit_engine.settings import FILL_NAMES, QUICK_LOOK, STEPS, Precision
+from audit_engine.schema.settings import FILL_NAMES, QUICK_LOOK, STEPS, Precision
 
 
 def option(text: str, metavar: str, *names: str) -> Any:

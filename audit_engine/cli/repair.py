@@ -7,7 +7,7 @@ import typer
 
 from audit_engine.cli import options
 from audit_engine.cli.options import choices, given, label_rules, named_paths, option
-from audit_engine.settings import COPY_KINDS, EPOCHS, METHOD_NAMES, STEPS, Settings
+from audit_engine.schema.settings import COPY_KINDS, EPOCHS, METHOD_NAMES, STEPS, Settings
 
 Site = Annotated[str | None, option("The column that names each training image's site.", "NAME")]
 

@@ -25,7 +25,7 @@ def repeat(
     from audit_engine.auditing.saved_inputs import Moved
     from audit_engine.base.progress import Progress
     from audit_engine.cli.console import progress_bar  # Keeps --help quick.
-    from audit_engine.tasks.repeat import repeat_audit
+    from audit_engine.workflows.repeat import repeat_audit
 
     with progress_bar() as report:
         moved = Moved(model, data, labels, cues, anatomy, sets, train)

@@ -8,7 +8,7 @@ import typer
 from audit_engine.base.errors import InputError
 from audit_engine.base.names import quoted
 from audit_engine.cli.options import SavedAudit, given, option
-from audit_engine.settings import Paper, Training
+from audit_engine.schema.settings import Paper, Training
 
 
 def report(
@@ -41,7 +41,7 @@ def report(
     from audit_engine.report.cases import Cases
     from audit_engine.report.export import exported_files
     from audit_engine.report.pdf import render_pdf
-    from audit_engine.result import AuditResult
+    from audit_engine.schema import AuditResult
 
     result = AuditResult.load(audit)
     saved = result.settings.report

@@ -19,11 +19,11 @@ def suggest(
 
     from audit_engine.base.progress import Progress
     from audit_engine.cli.console import print_skipped, progress_bar  # Keeps --help quick.
-    from audit_engine.cues.cue import CueSource
-    from audit_engine.marking import proposals
+    from audit_engine.data.cue import MaskSource
+    from audit_engine.workflows.suggest import propose_masks
 
     with progress_bar() as report:
-        done = proposals.suggest(data, CueSource.at(name, path), out, seed, Progress(report))
+        done = propose_masks(data, MaskSource.at(name, path), out, seed, Progress(report))
     print(f"Found “{name}” in {done.found:,} of {done.images:,} images. See {out}.")
     print("They are proposals: a verdict that rests on them is exploratory.")
     print_skipped(done.skipped, most=len(done.skipped))

@@ -8,7 +8,7 @@ import typer
 
 from audit_engine import desktop
 from audit_engine.base.errors import InputError
-from audit_engine.base.home import home
+from audit_engine.base.folders import app_folder
 from audit_engine.cli.demo import demo
 
 
@@ -30,7 +30,7 @@ def window(
                 "To audit a project without a window, run: cuecheck audit PROJECT --out DIR",
             )
         print("There is no display, so CueCheck audits its demo instead of opening a window.")
-        demo(home() / "demo-report")
+        demo(app_folder() / "demo-report")
     elif missing := desktop.missing_libraries():
         raise InputError(
             "The window needs system libraries that are not installed.",

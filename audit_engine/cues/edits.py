@@ -7,12 +7,12 @@ import numpy as np
 
 from audit_engine.base.arrays import Pixels, Position
 from audit_engine.cues import fills
-from audit_engine.cues.cue import Region
 from audit_engine.cues.inpainting import inpaint
 from audit_engine.cues.insertion import transplant
-from audit_engine.cues.masks import bounding_box, with_rim
-from audit_engine.cues.stencil import Stencil
-from audit_engine.data.images import resized
+from audit_engine.cues.refined_mask import RefinedMask
+from audit_engine.data.cue import Region
+from audit_engine.data.decoding import resized
+from audit_engine.data.masks import bounding_box, with_rim
 
 
 class Images(Protocol):
@@ -33,35 +33,35 @@ class Retouch(Protocol):
 
 @dataclass(frozen=True)
 class Remove:
-    stencil: Stencil
+    refined: RefinedMask
 
     def apply(self, pixels: Pixels, _images: Images, /) -> Pixels:
-        return inpaint(pixels, self.stencil.hole(pixels.shape))
+        return inpaint(pixels, self.refined.hole(pixels.shape))
 
 
 @dataclass(frozen=True)
 class ShamRemove:
-    stencil: Stencil
+    refined: RefinedMask
     elsewhere: bool
     """On the cue's own image, in another place: for when no cue-free image can serve."""
 
     def apply(self, pixels: Pixels, _images: Images, /) -> Pixels:
-        return inpaint(pixels, self.stencil.hole_and_tissue(pixels, elsewhere=self.elsewhere))
+        return inpaint(pixels, self.refined.hole_and_tissue(pixels, elsewhere=self.elsewhere))
 
 
 @dataclass(frozen=True)
 class Insert:
-    stencil: Stencil
+    refined: RefinedMask
     donor: Position
 
     def apply(self, pixels: Pixels, images: Images, /) -> Pixels:
         donor = resized(images.pixels(self.donor), pixels.shape)
-        return transplant(pixels, donor, self.stencil.hole(pixels.shape))
+        return transplant(pixels, donor, self.refined.hole(pixels.shape))
 
 
 @dataclass(frozen=True)
 class ShamInsert:
-    stencil: Stencil
+    refined: RefinedMask
     donor: Position
     donor_has_cue: bool
     """Then the donor is cleaned and turned round: for when no cue-free image can serve."""
@@ -69,8 +69,8 @@ class ShamInsert:
     def apply(self, pixels: Pixels, images: Images, /) -> Pixels:
         donor = resized(images.pixels(self.donor), pixels.shape)
         if self.donor_has_cue:
-            donor = np.ascontiguousarray(Remove(self.stencil).apply(donor, images)[::-1, ::-1])
-        return transplant(pixels, donor, self.stencil.tissue(donor))
+            donor = np.ascontiguousarray(Remove(self.refined).apply(donor, images)[::-1, ::-1])
+        return transplant(pixels, donor, self.refined.tissue(donor))
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from audit_engine.base.arrays import Mask, Pixels
-from audit_engine.data.images import resized
+from audit_engine.data.decoding import resized
 
 Fill = Callable[[Pixels, Mask], Pixels]
 

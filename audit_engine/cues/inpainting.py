@@ -5,8 +5,8 @@ import numpy as np
 
 from audit_engine.base.arrays import Ints, Mask, Pixels
 from audit_engine.cues.fills import grey, overlay
-from audit_engine.cues.masks import bounding_box, fit_mask, grown
-from audit_engine.data.images import resized
+from audit_engine.data.decoding import resized
+from audit_engine.data.masks import bounding_box, fit_mask, grown
 
 WORKING_SIDE = 512
 """Larger images are inpainted at this size, which is still more than most models see."""

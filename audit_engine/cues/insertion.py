@@ -5,7 +5,7 @@ import numpy as np
 from audit_engine.base.arrays import Mask, Pixels
 from audit_engine.cues.fills import overlay
 from audit_engine.cues.inpainting import inpaint
-from audit_engine.cues.masks import bounding_box
+from audit_engine.data.masks import bounding_box
 
 _FAINT, _OPAQUE = 25.0, 70.0
 """Contrasts, in grey levels, between which a pixel goes from tinting the host to covering it."""

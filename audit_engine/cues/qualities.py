@@ -14,7 +14,7 @@ import cv2
 import numpy as np
 
 from audit_engine.base.arrays import Floats, Mask, Pixels
-from audit_engine.result import Quality
+from audit_engine.schema import Quality
 
 Level = tuple[float, ...]
 """Colour has two numbers. So has contrast: near the rim, and then over the whole image."""

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from audit_engine.base.arrays import Mask, Pixels
-from audit_engine.cues.masks import bounding_box
+from audit_engine.data.masks import bounding_box
 
 _BORDER, _CORNER = 0.1, 0.18
 
@@ -26,11 +26,11 @@ def outside(anatomy: Mask) -> Mask:
 
 def stepped(mask: Mask, steps: int) -> Mask:
     """Grown, or shrunk if negative, by a two-hundredth of the image at each step."""
-    reach = abs(steps) * max(1, round(max(mask.shape) / 200))
-    box, result = bounding_box(mask, reach + 1), mask.copy()
+    distance = abs(steps) * max(1, round(max(mask.shape) / 200))
+    box, result = bounding_box(mask, distance + 1), mask.copy()
     if mask.any():
         part = mask[box] if steps < 0 else ~mask[box]
-        far = cv2.distanceTransform(part.astype(np.uint8), cv2.DIST_L2, 5) > reach
+        far = cv2.distanceTransform(part.astype(np.uint8), cv2.DIST_L2, 5) > distance
         result[box] = far if steps < 0 else ~far
     return result
 
@@ -39,8 +39,8 @@ def similar_pixels(pixels: Pixels, row: int, column: int, tolerance: float) -> M
     """Those joined to this one that lie within `tolerance` grey levels of its colour."""
     found = np.zeros((pixels.shape[0] + 2, pixels.shape[1] + 2), np.uint8)
     flags = 8 | cv2.FLOODFILL_FIXED_RANGE | cv2.FLOODFILL_MASK_ONLY | (1 << 8)
-    reach = (tolerance,) * 3
-    cv2.floodFill(np.array(pixels), found, (column, row), (0, 0, 0), reach, reach, flags)
+    distance = (tolerance,) * 3
+    cv2.floodFill(np.array(pixels), found, (column, row), (0, 0, 0), distance, distance, flags)
     return found[1:-1, 1:-1] > 0
 
 

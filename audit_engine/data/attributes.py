@@ -10,7 +10,7 @@ import numpy as np
 from audit_engine.base.arrays import Flags, Floats, Ints
 from audit_engine.base.names import plain
 from audit_engine.data.columns import names_a_label, names_a_prediction
-from audit_engine.result import AttributeSource
+from audit_engine.schema import AttributeSource
 
 NOT_RECORDED, RARER = "not recorded", "rarer values"
 

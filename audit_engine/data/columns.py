@@ -11,7 +11,7 @@ from audit_engine.base.errors import InputError
 from audit_engine.base.names import plain, quoted
 from audit_engine.data.image_index import ImageIndex
 from audit_engine.data.table import Rows, read_rows
-from audit_engine.settings import LabelRules
+from audit_engine.schema.settings import LabelRules
 
 Grouping = Literal["patient", "lesion"]
 NO_VALUE = ("", "na", "n/a", "#n/a", "nan", "null")

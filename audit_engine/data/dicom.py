@@ -15,7 +15,7 @@ from pydicom.multival import MultiValue
 from audit_engine.base.arrays import Pixels
 from audit_engine.base.errors import os_reason
 from audit_engine.data import file_facts
-from audit_engine.data.pixels import (
+from audit_engine.data.image import (
     DAMAGED,
     MAX_PIXELS,
     TOO_LARGE,
@@ -38,7 +38,7 @@ _PIXEL_TAGS = ("PixelData", "FloatPixelData", "DoubleFloatPixelData")
 warnings.filterwarnings("ignore", module=r"pydicom\..*")
 
 
-def read_header(path: Path) -> Header:
+def read_dicom_header(path: Path) -> Header:
     with _opened(path) as file:
         found = {
             name: " ".join(_text(file, t) for t in tags).strip() for name, tags in _TAGS.items()

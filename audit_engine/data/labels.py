@@ -17,7 +17,7 @@ from audit_engine.data.columns import (
     read_sheet,
 )
 from audit_engine.data.image_index import ImageIndex
-from audit_engine.settings import LabelRules
+from audit_engine.schema.settings import LabelRules
 
 AND, UNCERTAIN = "|", "?"
 """An image with several findings is labelled like `Effusion|Edema?`."""

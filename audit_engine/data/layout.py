@@ -8,7 +8,7 @@ from audit_engine.base.errors import InputError
 from audit_engine.base.names import plain, quoted
 from audit_engine.data.labels import Labels, Row, read_labels
 from audit_engine.data.splits import split_of
-from audit_engine.settings import LabelRules
+from audit_engine.schema.settings import LabelRules
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xls", ".ods")
 

@@ -6,10 +6,10 @@ from pathlib import Path
 
 from audit_engine.base.errors import InputError
 from audit_engine.data.columns import find_columns, image_column, patient_column, read_sheet
-from audit_engine.data.dataset import list_dataset
 from audit_engine.data.image_index import ImageIndex
+from audit_engine.data.image_set import list_dataset
 from audit_engine.data.table import Rows
-from audit_engine.settings import LabelRules
+from audit_engine.schema.settings import LabelRules
 
 _ROWS = 10
 

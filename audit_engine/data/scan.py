@@ -7,9 +7,9 @@ from pathlib import Path
 
 from audit_engine.base.errors import InputError, os_reason
 from audit_engine.base.names import DICOM_SUFFIXES, RASTER_SUFFIXES
-from audit_engine.data.images import is_dicom
-from audit_engine.data.pixels import VOLUME
-from audit_engine.result import Skipped
+from audit_engine.data.decoding import is_dicom
+from audit_engine.data.image import VOLUME
+from audit_engine.schema import Skipped
 
 MAX_DEPTH = 32
 MAX_ENTRIES = 2_000_000

@@ -9,11 +9,11 @@ from pathlib import Path
 from audit_engine.base.errors import InputError
 from audit_engine.base.names import plain
 from audit_engine.base.progress import SILENT, Progress
-from audit_engine.data.dataset import ALL_SPLITS, Case, Dataset, load_dataset, unlabelled
 from audit_engine.data.image_index import ImageIndex
+from audit_engine.data.image_set import ALL_SPLITS, Case, ImageSet, load_dataset, unlabelled
 from audit_engine.data.splits import TRAINING, split_of
-from audit_engine.result import TRAINING_SET
-from audit_engine.settings import LabelRules
+from audit_engine.schema import TRAINING_SET
+from audit_engine.schema.settings import LabelRules
 
 
 @dataclass(frozen=True)
@@ -35,11 +35,11 @@ def naming(set_name: str) -> Iterator[None]:
 
 def load_external(
     source: SetSource,
-    home: Dataset,
+    home: ImageSet,
     rules: LabelRules,
     classes: Sequence[str],
     progress: Progress = SILENT,
-) -> Dataset:
+) -> ImageSet:
     """Labelled by its own table, or else by its folders or its rows in the home set's table."""
     with naming(source.name):
         return _labelled(source, home, rules, classes, progress)
@@ -47,13 +47,13 @@ def load_external(
 
 def load_training(
     source: SetSource,
-    home: Dataset,
+    home: ImageSet,
     rules: LabelRules,
     classes: Sequence[str],
     progress: Progress = SILENT,
     *,
     must_label: bool = False,
-) -> Dataset:
+) -> ImageSet:
     """Every image, since one with no label can leak too. Of split folders, the training part."""
     listing, labelling = progress.split(("", 1), ("", 1))
     with naming(TRAINING_SET):
@@ -82,7 +82,7 @@ def for_training(cases: Sequence[Case]) -> tuple[Case, ...]:
     return tuple(case for case in cases if case.split in ("", *TRAINING))
 
 
-def training_part(home: Dataset, rules: LabelRules, classes: Sequence[str]) -> Dataset | None:
+def training_part(home: ImageSet, rules: LabelRules, classes: Sequence[str]) -> ImageSet | None:
     """The part of the home folder that is filed as training data, where another is audited."""
     if not home.has_training_part:
         return None
@@ -93,8 +93,8 @@ def training_part(home: Dataset, rules: LabelRules, classes: Sequence[str]) -> D
 
 
 def _labelled(
-    source: SetSource, home: Dataset, rules: LabelRules, classes: Sequence[str], progress: Progress
-) -> Dataset:
+    source: SetSource, home: ImageSet, rules: LabelRules, classes: Sequence[str], progress: Progress
+) -> ImageSet:
     rules, (first, second) = rules.changed(split=ALL_SPLITS), progress.split(("", 1), ("", 1))
     load = partial(load_dataset, source.folder, classes=classes)
     if source.table:
@@ -119,7 +119,7 @@ def _labelled(
     )
 
 
-def _table_fits(by_table: Dataset, by_folders: Dataset, classes: Sequence[str]) -> bool:
+def _table_fits(by_table: ImageSet, by_folders: ImageSet, classes: Sequence[str]) -> bool:
     """Rows that contradict class folders are for other images of the same names."""
     folders = {case.name: plain(case.label) for case in by_folders.cases}
     if not set(folders.values()) <= set(map(plain, classes)):

@@ -13,18 +13,18 @@ from audit_engine.base.arrays import Mask, Pixels
 from audit_engine.base.errors import InputError
 from audit_engine.base.files import write_atomically
 from audit_engine.base.progress import SILENT, Progress
-from audit_engine.card import InputSpec, ModelCard
-from audit_engine.cues.masks import encode_mask
-from audit_engine.data.images import resized
+from audit_engine.base.threads import prefetched
+from audit_engine.data.decoding import resized
+from audit_engine.data.masks import encode_mask
 from audit_engine.demo import HONEST_MODEL, SHORTCUT_MODEL, training
 from audit_engine.demo.skin import draw_lesion, draw_ruler, stamped
-from audit_engine.inference.pool import prefetched
 from audit_engine.models.small_cnn import ARCHITECTURE
 from audit_engine.project.mask_store import MaskKey
 from audit_engine.project.project import PROJECT_FILE, Project, is_vacant
-from audit_engine.project.state import RivalEntry, SetEntry, View
-from audit_engine.result import TRAINING_SET
-from audit_engine.settings import Settings
+from audit_engine.schema import TRAINING_SET
+from audit_engine.schema.card import InputSpec, ModelCard
+from audit_engine.schema.project import RivalEntry, SetEntry, View
+from audit_engine.schema.settings import Settings
 
 CARD = ModelCard(
     architecture=ARCHITECTURE,

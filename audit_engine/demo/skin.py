@@ -59,8 +59,8 @@ def draw_ruler(random: Generator, shape: tuple[int, int]) -> tuple[np.ndarray, M
     turn = side * np.pi / 2 + random.normal(0, 0.04)
     inward = np.array([np.sin(turn), -np.cos(turn)])
     along = np.array([np.cos(turn), np.sin(turn)])
-    reach = (width if side % 2 else height) / 2 - random.uniform(0.035, 0.06) * height
-    middle = np.array([width, height]) / 2 - inward * reach
+    distance = (width if side % 2 else height) / 2 - random.uniform(0.035, 0.06) * height
+    middle = np.array([width, height]) / 2 - inward * distance
     middle += along * random.uniform(-0.1, 0.1) * height
     ticks, pitch = int(random.integers(12, 17)), 0.04 * height
 

@@ -6,22 +6,22 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 from audit_engine.base.arrays import Floats, Mask, Pixels
-from audit_engine.data.dataset import Dataset
-from audit_engine.data.pixels import ImageError
+from audit_engine.base.threads import Outcome, cores
+from audit_engine.data.image import ImageError
+from audit_engine.data.image_set import ImageSet
+from audit_engine.data.task import disease_number
+from audit_engine.inference.cache import Cache
 from audit_engine.inference.keys import key_of
-from audit_engine.inference.plan import PLAIN, DriftError, Plan
-from audit_engine.inference.pool import Outcome, cores
-from audit_engine.inference.store import Store
-from audit_engine.models.classes import disease_number
+from audit_engine.models.backends.choice import PLAIN, BackendChoice, DriftError
 from audit_engine.models.local import LocalModel
 from audit_engine.models.preprocess import in_view, model_view
 from audit_engine.models.scoring import Pace
-from audit_engine.result import ModelInfo
-from audit_engine.settings import Settings
+from audit_engine.schema import ModelInfo
+from audit_engine.schema.settings import Settings
 from audit_engine.stats.scores import ScoreReader
 
 if TYPE_CHECKING:
-    from audit_engine.inference.runner import Runner
+    from audit_engine.models.backends.local import Runner
     from audit_engine.models.classifier import Classifier
 
 _TRIAL_VIEWS = 24
@@ -32,10 +32,10 @@ _FEWEST_PASSES = 300
 class Engine:
     scores_later = False
 
-    def __init__(self, model: LocalModel, settings: Settings, notes: Store) -> None:
+    def __init__(self, model: LocalModel, settings: Settings, notes: Cache) -> None:
         """`notes` remembers the plan. It outlasts --no-cache, so that figures repeat exactly."""
         self.task, self.source, self.card = model.task, model.source, model.card
-        self.plan = Plan()
+        self.plan = BackendChoice()
         self.head, self._file_format = model.head, model.file_format
         if model.backbone:  # Its outputs are no classes, so no error in them can be judged safe.
             model, settings = model.backbone, Settings(precision="float32")
@@ -46,13 +46,17 @@ class Engine:
         self._runner: Runner | None = None
         self._note: bytes | None = None
 
-    def choose_plan(self, dataset: Dataset, passes: float, earlier: ModelInfo | None) -> None:
+    def choose_plan(self, dataset: ImageSet, passes: float, earlier: ModelInfo | None) -> None:
         """`earlier` is the audit that this one repeats, whose path it takes."""
 
         def decide() -> bytes:
-            from audit_engine.inference.trial import best_runner  # Brings torch.
+            from audit_engine.models.backends.autotune import best_runner  # Brings torch.
 
-            wanted = Plan(path=earlier.path or PLAIN, error=earlier.path_error) if earlier else None
+            wanted = (
+                BackendChoice(path=earlier.path or PLAIN, error=earlier.path_error)
+                if earlier
+                else None
+            )
             views = self._trial_views(dataset) if worth_trying and not wanted else []
             reduced = self._settings.precision == "auto"
             self._runner = best_runner(
@@ -73,7 +77,7 @@ class Engine:
                 for tried in (True, worth_trying)
             ]
             self._note = known[0] if self._notes.get(known[:1]) else known[1]
-        self.plan = Plan.model_validate_json(self._notes.remember(self._note, decide))
+        self.plan = BackendChoice.model_validate_json(self._notes.remember(self._note, decide))
         self._notes.save()
 
     def safely(self, work: Callable[[], Outcome]) -> Outcome:
@@ -86,7 +90,7 @@ class Engine:
 
     def _retreat(self, error: DriftError) -> None:
         """Go back to the untouched model, now and in later audits."""
-        from audit_engine.inference.trial import best_runner
+        from audit_engine.models.backends.autotune import best_runner
 
         self._runner = best_runner(self._model, [], self._reader, reduced=False, wanted=None)
         self.plan = self._runner.plan.changed(trouble=str(error))
@@ -134,12 +138,12 @@ class Engine:
 
     def _ready(self) -> "Runner":
         if self._runner is None:
-            from audit_engine.inference.trial import runner_for  # Brings torch.
+            from audit_engine.models.backends.autotune import runner_for  # Brings torch.
 
             self._runner = runner_for(self._model, self.plan, self._reader)
         return self._runner
 
-    def _trial_views(self, dataset: Dataset) -> list[Pixels]:
+    def _trial_views(self, dataset: ImageSet) -> list[Pixels]:
         views = []
         for at in range(0, len(dataset), -(-len(dataset) // _TRIAL_VIEWS)):
             try:

@@ -10,7 +10,7 @@ from types import FunctionType
 import numpy as np
 
 import audit_engine
-from audit_engine.result.provenance import library_versions
+from audit_engine.schema.provenance import library_versions
 
 _ALSO_MATTER = ("onnxruntime", "keras", "transformers", "pydicom")
 _MAKE_NO_VALUE = ("gui", "cli", "report")

@@ -7,12 +7,12 @@ from typing import Protocol
 from audit_engine.base.arrays import Pixels, Position
 from audit_engine.base.errors import InputError
 from audit_engine.base.progress import SILENT, Progress
-from audit_engine.data.dataset import Dataset
-from audit_engine.data.pixels import ImageError
+from audit_engine.base.threads import cores, prefetched
+from audit_engine.data.image import ImageError
+from audit_engine.data.image_set import ImageSet
+from audit_engine.inference.cache import Cache
 from audit_engine.inference.keys import key_of
-from audit_engine.inference.pool import cores, prefetched
-from audit_engine.inference.store import Store
-from audit_engine.result.provenance import file_digest
+from audit_engine.schema.provenance import file_digest
 
 _KEPT_BYTES = 100_000_000
 _PIXELS_AT_ONCE = 30_000_000
@@ -25,7 +25,7 @@ class Reading(Protocol):
 
 
 class Library:
-    def __init__(self, dataset: Dataset, store: Store, progress: Progress = SILENT) -> None:
+    def __init__(self, dataset: ImageSet, store: Cache, progress: Progress = SILENT) -> None:
         self.dataset, self.store = dataset, store
         self.digests: list[str] = []
         self._stamps: list[tuple[int, int]] = []

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from audit_engine.base.arrays import Floats, Pixels, Position
+from audit_engine.base.threads import prefetched
 from audit_engine.cues.edits import Edit, Retouch, leaves_nothing
-from audit_engine.data.pixels import ImageError
+from audit_engine.data.image import ImageError
 from audit_engine.inference.library import Library, Reading
-from audit_engine.inference.pool import prefetched
 from audit_engine.models.scoring import Scoring
 
 UNCHANGED = b""

@@ -13,7 +13,7 @@ from audit_engine.inference.keys import key_of
 from audit_engine.inference.library import Library, Reading
 from audit_engine.inference.passes import UNCHANGED, Work, make_passes
 from audit_engine.models.scoring import Scoring
-from audit_engine.result.predictions import ORIGINAL
+from audit_engine.schema.predictions import ORIGINAL
 
 Riders = Mapping[str, Iterable[Reading]]
 """By image name: readings that will be wanted later, and are best made while it is decoded."""

@@ -10,18 +10,18 @@ from torch import nn
 from audit_engine.base.errors import InputError
 from audit_engine.base.names import quoted
 from audit_engine.base.progress import Progress
-from audit_engine.card import ModelCard
-from audit_engine.data.dataset import Dataset
-from audit_engine.loading.card_search import propose
+from audit_engine.data.image_set import ImageSet
+from audit_engine.models.card_search import propose
 from audit_engine.models.classifier import Classifier
 from audit_engine.models.load import classifier_of
 from audit_engine.models.loaders import open_networks
 from audit_engine.models.loaders.python_file import as_network
 from audit_engine.models.network import ModelFile, Network
-from audit_engine.result.recipes import Proposal, describe
-from audit_engine.settings import LabelRules
+from audit_engine.schema.card import ModelCard
+from audit_engine.schema.recipes import Proposal, describe
+from audit_engine.schema.settings import LabelRules
 
-_TRIALS_SHOWN = 6
+_CARDS_SHOWN = 6
 
 
 def networks_of(model: ModelFile | Callable[..., Any]) -> list[Network]:
@@ -35,7 +35,7 @@ def settled_classifier(
     networks: Sequence[Network],
     card: ModelCard | None,
     path: Path | None,
-    dataset: Dataset,
+    dataset: ImageSet,
     rules: LabelRules,
     *,
     accept_guess: bool,
@@ -56,10 +56,10 @@ def _question(proposal: Proposal, *, has_card: bool) -> InputError:
         else "The model has no model card to give its classes and preprocessing."
     )
     lines = [
-        f"  {trial.balanced_accuracy:6.1%}  AUC {trial.auc:.3f}  {describe(trial.card)}"
-        for trial in proposal.trials[:_TRIALS_SHOWN]
+        f"  {scored.balanced_accuracy:6.1%}  AUC {scored.auc:.3f}  {describe(scored.card)}"
+        for scored in proposal.ranked[:_CARDS_SHOWN]
     ]
-    heading = f"{opening} Balanced accuracy on {proposal.trials[0].images} of the images:"
+    heading = f"{opening} Balanced accuracy on {proposal.ranked[0].images} of the images:"
     return InputError(
         "\n".join([heading, *lines]),
         f"To audit with the first, and the classes {quoted(proposal.card.classes)}, add "

@@ -10,15 +10,15 @@ from typing import TYPE_CHECKING, Any
 
 from audit_engine.base.errors import InputError
 from audit_engine.base.progress import Progress
-from audit_engine.card import ModelCard, find_card, read_card
-from audit_engine.data.dataset import Dataset, load_dataset
+from audit_engine.data.image_set import ImageSet, load_dataset
+from audit_engine.data.task import Task
+from audit_engine.inference.cache import Cache
 from audit_engine.inference.keys import key_of
-from audit_engine.inference.store import Store
-from audit_engine.models.classes import Task
 from audit_engine.models.formats import detect_format, model_source, side_files, whole_model
 from audit_engine.models.local import LocalModel
-from audit_engine.result.provenance import Source, file_digest
-from audit_engine.settings import Settings
+from audit_engine.schema.card import ModelCard, find_card, read_card
+from audit_engine.schema.provenance import Source, file_digest
+from audit_engine.schema.settings import Settings
 
 if TYPE_CHECKING:
     from audit_engine.models.classifier import Classifier
@@ -37,7 +37,7 @@ def prepare(
     trusted: bool,
     accept_guess: bool = False,
     progress: Progress,
-) -> tuple[LocalModel, Dataset]:
+) -> tuple[LocalModel, ImageSet]:
     opening, reading, trying = progress.split(
         ("Loading the model", 1), ("Reading the images", 1), ("Trying ways to run the model", 1)
     )
@@ -59,7 +59,7 @@ def prepare(
     key = key_of(
         "card", content, card and card.model_dump_json(exclude_unset=True), trusted, rules.finding
     )
-    with Store(lasting=settings.cache and path is not None) as store:
+    with Cache(lasting=settings.cache and path is not None) as store:
         if path and (saved := store.get([key]).get(key)):
             settled = ModelCard.model_validate_json(saved)
             dataset = load_dataset(data, table, reading, rules=rules, classes=settled.classes)

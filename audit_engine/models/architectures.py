@@ -12,10 +12,10 @@ from torch import nn
 
 from audit_engine.base.errors import InputError
 from audit_engine.base.names import quoted
-from audit_engine.card import Activation, ModelCard
 from audit_engine.models import catalogue, heads, small_cnn
 from audit_engine.models.heads import Weights
 from audit_engine.models.network import NOT_A_CLASSIFIER, Network
+from audit_engine.schema.card import Activation, ModelCard
 
 _Builder = tuple[Callable[[int], nn.Module], bool]
 """Takes the number of outputs. The flag marks torchvision's architectures, and the demo's."""

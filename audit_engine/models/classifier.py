@@ -8,14 +8,14 @@ from torch import nn
 
 from audit_engine.base.arrays import Floats, Mask, Pixels
 from audit_engine.base.errors import InputError, last_line
-from audit_engine.card import InputSpec, ModelCard
-from audit_engine.models.classes import Task
+from audit_engine.data.task import Task
 from audit_engine.models.network import NOT_A_CLASSIFIER, main_output
 from audit_engine.models.preprocess import in_view, model_view
 from audit_engine.models.scoring import Pace
-from audit_engine.result import ModelInfo
-from audit_engine.result.provenance import Source
-from audit_engine.settings import LabelRules
+from audit_engine.schema import ModelInfo
+from audit_engine.schema.card import InputSpec, ModelCard
+from audit_engine.schema.provenance import Source
+from audit_engine.schema.settings import LabelRules
 
 _SMALLEST_PROBABILITY = 1e-12
 _PIXELS_PER_BATCH = 8 * 224 * 224

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Literal
 
 from audit_engine.base.errors import InputError, os_reason
-from audit_engine.base.schema import read_json
-from audit_engine.result.provenance import Source, file_digest
+from audit_engine.schema.provenance import Source, file_digest
+from audit_engine.schema.record import read_json
 
 FileFormat = Literal[
     "safetensors",

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping
 import torch
 from torch import nn
 
-from audit_engine.card import Activation
 from audit_engine.models.catalogue import HEADS
+from audit_engine.schema.card import Activation
 
 Weights = Mapping[str, torch.Tensor]
 

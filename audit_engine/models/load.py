@@ -7,12 +7,12 @@ import torch
 
 from audit_engine.base.arrays import Pixels
 from audit_engine.base.errors import InputError
-from audit_engine.card import ModelCard
 from audit_engine.models.classifier import Classifier, noise_views, raw_scores
 from audit_engine.models.formats import detect_format
 from audit_engine.models.loaders import open_networks
 from audit_engine.models.network import ModelFile, Network
-from audit_engine.settings import LabelRules
+from audit_engine.schema.card import ModelCard
+from audit_engine.schema.settings import LabelRules
 
 
 def load_classifier(

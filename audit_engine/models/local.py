@@ -4,10 +4,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from audit_engine.card import ModelCard
-from audit_engine.models.classes import Task
+from audit_engine.data.task import Task
 from audit_engine.models.scoring import Head
-from audit_engine.result.provenance import Source
+from audit_engine.schema.card import ModelCard
+from audit_engine.schema.provenance import Source
 
 if TYPE_CHECKING:
     from audit_engine.models.classifier import Classifier

@@ -10,7 +10,7 @@ import torch
 from torch import nn
 
 from audit_engine.base.errors import InputError, TrustError
-from audit_engine.card import Activation, InputSpec, ModelCard
+from audit_engine.schema.card import Activation, InputSpec, ModelCard
 
 NOT_A_CLASSIFIER = (
     "CueCheck audits classifiers of 2D images. Segmentation, detection and volume models are "

@@ -4,7 +4,7 @@ import numpy as np
 from PIL import Image
 
 from audit_engine.base.arrays import Floats, Mask, Pixels
-from audit_engine.card import InputSpec
+from audit_engine.schema.card import InputSpec
 
 
 def model_view(pixels: Pixels, spec: InputSpec) -> Pixels:

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from audit_engine.base.arrays import Floats, Mask, Pixels
-from audit_engine.models.classes import Task
-from audit_engine.result import ModelInfo
-from audit_engine.result.provenance import Source
+from audit_engine.data.task import Task
+from audit_engine.schema import ModelInfo
+from audit_engine.schema.provenance import Source
 
 Head = Callable[[Floats], Floats]
 

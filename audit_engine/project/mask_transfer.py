@@ -9,12 +9,12 @@ import numpy as np
 from audit_engine.base.errors import InputError
 from audit_engine.base.files import write_atomically
 from audit_engine.base.progress import SILENT, Progress
-from audit_engine.cues.cue import CueSource, load_cue
-from audit_engine.cues.origin import Origin
-from audit_engine.data.dataset import Dataset
-from audit_engine.data.images import read_header
+from audit_engine.data.cue import MaskSource, load_cue
+from audit_engine.data.decoding import read_header
+from audit_engine.data.image_set import ImageSet
+from audit_engine.data.mask_origin import Origin
 from audit_engine.project.mask_store import FIXED_SHAPE, MaskKey, MaskStore
-from audit_engine.project.state import CueEntry
+from audit_engine.schema.project import CueEntry
 
 
 @dataclass(frozen=True)
@@ -26,11 +26,11 @@ class Imported:
 
 
 def import_masks(
-    store: MaskStore, entry: CueEntry, path: Path, dataset: Dataset, progress: Progress = SILENT
+    store: MaskStore, entry: CueEntry, path: Path, dataset: ImageSet, progress: Progress = SILENT
 ) -> Imported:
     """`path` is a folder, or one mask for a fixed cue. All are checked before any is saved."""
     reading, saving = progress.split(("Reading the masks", 1), ("Saving the masks", 2))
-    cue = load_cue(CueSource(entry.name, path, fixed=entry.kind == "fixed"), dataset, reading)
+    cue = load_cue(MaskSource(entry.name, path, fixed=entry.kind == "fixed"), dataset, reading)
     images = np.flatnonzero(cue.reviewed)[: 1 if cue.fixed else None]
     if not len(images):
         raise InputError(f"There is nothing to import in {path}.", "Choose masks saved as PNG.")

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from audit_engine.base.errors import InputError
 from audit_engine.base.files import unused_folder, write_atomically
-from audit_engine.base.home import home
+from audit_engine.base.folders import app_folder
 from audit_engine.project.project import PROJECT_FILE, Project
-from audit_engine.project.state import ProjectState
+from audit_engine.schema.project import ProjectState
 
 _ELSEWHERE, _MOST_ELSEWHERE = "recent-projects.txt", 20
 
@@ -24,7 +24,7 @@ class Recent:
 
 
 def projects_folder() -> Path:
-    return home() / "projects"
+    return app_folder() / "projects"
 
 
 def demo_folder() -> Path:
@@ -41,7 +41,7 @@ def note_opened(project: Project) -> None:
         folders = list(dict.fromkeys([project.folder, *_elsewhere()]))[:_MOST_ELSEWHERE]
         text = "\n".join(map(str, folders)).encode(errors="surrogateescape")
         with contextlib.suppress(InputError):
-            write_atomically(home() / _ELSEWHERE, text)
+            write_atomically(app_folder() / _ELSEWHERE, text)
 
 
 def discard_if_blank(project: Project) -> None:
@@ -70,6 +70,6 @@ def _state(folder: Path) -> ProjectState | None:
 
 
 def _elsewhere() -> list[Path]:
-    file = home() / _ELSEWHERE
+    file = app_folder() / _ELSEWHERE
     text = file.read_bytes().decode(errors="surrogateescape") if file.is_file() else ""
     return [Path(line) for line in text.split("\n") if line]

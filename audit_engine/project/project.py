@@ -15,11 +15,11 @@ import filelock
 
 from audit_engine.base.errors import InputError, os_reason
 from audit_engine.base.files import write_atomically
-from audit_engine.base.schema import read_json, refuse_newer_format
 from audit_engine.data.sets import SetSource
 from audit_engine.project.mask_store import MaskKey, MaskStore, MaskSummary
-from audit_engine.project.state import PROJECT_FORMAT, CueEntry, CueKind, ProjectState, SetEntry
-from audit_engine.result import COMPARISON_FILE, REPAIR_FILE, RESULT_FILE
+from audit_engine.schema import COMPARISON_FILE, REPAIR_FILE, RESULT_FILE
+from audit_engine.schema.project import PROJECT_FORMAT, CueEntry, CueKind, ProjectState, SetEntry
+from audit_engine.schema.record import read_json, refuse_newer_format
 
 PROJECT_FILE = "project.json"
 FINGERPRINT_FILE = "inputs.sha256"

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from audit_engine.report.blocks import Facts, Section
-from audit_engine.result import AuditResult
+from audit_engine.schema import AuditResult
 
 _CLASS, _CUE = 30, 44
 

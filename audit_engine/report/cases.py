@@ -1,7 +1,7 @@
 """The patients in a report: their numbers, the key to those, and whose pictures may be shown."""
 
-from audit_engine.result import TRAINING_SET, AuditResult
-from audit_engine.result.predictions import as_text, spreadsheet
+from audit_engine.schema import TRAINING_SET, AuditResult
+from audit_engine.schema.predictions import as_text, spreadsheet
 
 KEY_FILE = "case-key.csv"
 AVERAGE_MAPS = "(average maps)"

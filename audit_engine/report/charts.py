@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from audit_engine.report.blocks import ChartColours
-from audit_engine.result import EditTest, Estimate, Performance, ReliabilityBin
+from audit_engine.schema import EditTest, Estimate, Performance, ReliabilityBin
 from audit_engine.stats.limits import SCORE_MARGIN
 
 ON_PAPER = ChartColours("#1b2530", "#dde2e7", "#dde2e7", ("#1d4f75", "#d98a2b", "#c3ccd5"))
@@ -34,10 +34,12 @@ def side_by_side(conditions: Sequence[tuple[str, Performance]], colours: ChartCo
         rates = [getattr(performance, field) for field in _MEASURES.values()]
         known = [(place, rate) for place, rate in enumerate(rates) if rate]
         x = np.array([place for place, _ in known]) + (at - (len(conditions) - 1) / 2) * width
-        values, reach = _with_reach([rate for _, rate in known])
+        values, errors = _with_error_bars([rate for _, rate in known])
         axes.bar(x, values, width * 0.92, color=colours.bars[at], label=name, zorder=2)
-        axes.errorbar(x, values, reach, fmt="none", ecolor=colours.ink, lw=0.8, capsize=2, zorder=3)
-        for place, value, top in zip(x, values, values + reach[1], strict=True):
+        axes.errorbar(
+            x, values, errors, fmt="none", ecolor=colours.ink, lw=0.8, capsize=2, zorder=3
+        )
+        for place, value, top in zip(x, values, values + errors[1], strict=True):
             text = f"{value:.1f}" if 99 < value < 99.95 else f"{value:.0f}"
             axes.text(place, top + 2, text, ha="center", size=_FONT - 1, color=colours.ink)
     axes.set_xticks(range(len(_MEASURES)), _MEASURES)
@@ -54,13 +56,13 @@ def effects(tests: Sequence[EditTest], colours: ChartColours) -> Figure:
     """Each test's effect on the standard scale, against the margin."""
     height = 0.62 + 0.27 * len(tests)
     figure, axes = _blank(height, colours, left=0.11, bottom=0.44 / height, top=0.97)
-    values, reach = _with_reach([test.standard_effect for test in tests])
+    values, errors = _with_error_bars([test.standard_effect for test in tests])
     margin = 100 * SCORE_MARGIN
     axes.axvspan(-margin, margin, color=colours.band, lw=0)
     axes.axvline(0, color=colours.ink, lw=0.6)
     rows = -np.arange(len(tests))
-    axes.errorbar(values, rows, xerr=reach, fmt="o", color=colours.ink, ms=4, lw=1.2, capsize=3)
-    low, high = min(-2 * margin, *(values - reach[0])), max(2 * margin, *(values + reach[1]))
+    axes.errorbar(values, rows, xerr=errors, fmt="o", color=colours.ink, ms=4, lw=1.2, capsize=3)
+    low, high = min(-2 * margin, *(values - errors[0])), max(2 * margin, *(values + errors[1]))
     pad = 0.05 * (high - low)
     axes.set(xlim=(low - pad, high + pad), ylim=(0.4 - len(tests), 0.6))
     axes.set_yticks(rows, [test.kind.capitalize() for test in tests])
@@ -72,9 +74,11 @@ def effects(tests: Sequence[EditTest], colours: ChartColours) -> Figure:
 def reliability(bins: Sequence[ReliabilityBin], colours: ChartColours) -> Figure:
     figure, axes = _blank(2.3, colours, left=0.1, bottom=0.2, top=0.96)
     axes.plot([0, 100], [0, 100], color=colours.bars[1], lw=1, label="Well calibrated")
-    values, reach = _with_reach([entry.observed for entry in bins])
+    values, errors = _with_error_bars([entry.observed for entry in bins])
     scores = [100 * entry.score for entry in bins]
-    axes.errorbar(scores, values, reach, fmt="o", color=colours.ink, ms=4, lw=0.8, label="Observed")
+    axes.errorbar(
+        scores, values, errors, fmt="o", color=colours.ink, ms=4, lw=0.8, label="Observed"
+    )
     axes.set(xlim=(-2, 102), ylim=(-4, 104))
     axes.set_xlabel("The model's score (%)", size=_FONT, color=colours.ink)
     axes.set_ylabel("Truly so (%)", size=_FONT, color=colours.ink)
@@ -111,7 +115,7 @@ def _blank(height: float, colours: ChartColours, **margins: float) -> tuple[Figu
     return figure, axes
 
 
-def _with_reach(estimates: Sequence[Estimate]) -> tuple[np.ndarray, np.ndarray]:
+def _with_error_bars(estimates: Sequence[Estimate]) -> tuple[np.ndarray, np.ndarray]:
     """Values in percent, and the distances down and up to their bounds."""
     values, lows, highs = 100 * np.array([(e.value, e.low, e.high) for e in estimates]).T
     return values, np.array([values - lows, highs - values]).clip(0)

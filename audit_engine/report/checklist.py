@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from audit_engine.result import AuditResult
+from audit_engine.schema import AuditResult
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from audit_engine.report.numbers import (
 )
 from audit_engine.report.sections import data, numbered, subgroups
 from audit_engine.report.sentences import SHORT_VERDICTS, SYNTHETIC
-from audit_engine.result import ACCURACY, Comparison, Estimate, Ranking, Reliance, Standing
+from audit_engine.schema import ACCURACY, Comparison, Estimate, RankedModel, Ranking, Reliance
 
 _ACROSS, _MOST_NOTES = 4, 5
 
@@ -119,7 +119,7 @@ def _rankings(comparison: Comparison) -> Iterator[Block]:
 
 
 def _side_by_side(comparison: Comparison) -> Iterator[Block]:
-    def figures(model: Standing) -> dict[str, Estimate]:
+    def figures(model: RankedModel) -> dict[str, Estimate]:
         elsewhere = {f"on {named(name)}": each for name, each in model.external.items()}
         return {"as given": model.accuracy, **model.conditions, **elsewhere}
 
@@ -181,7 +181,7 @@ def _differences(comparison: Comparison) -> Iterator[Block]:
     yield Text(f"A negative figure means worse than {named(reference)}, on the same cases.", "note")
 
 
-def _subgroups(model: Standing) -> Iterator[Block]:
+def _subgroups(model: RankedModel) -> Iterator[Block]:
     yield Text(subgroups.worst(model.worst_group))
     for each in (each for each in model.attributes if each.subgroups):
         rows = [

@@ -1,7 +1,7 @@
 """The names of the conditions that comparisons and repairs set models side by side under."""
 
 from audit_engine.report.numbers import named
-from audit_engine.result import CueResult, Evidence, Performance
+from audit_engine.schema import CueResult, Evidence, Performance
 
 AS_GIVEN, WITHOUT_ANY_CUE, ALL_CUES = "as given", "without any cue", "all cues at once"
 

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from audit_engine.report.numbers import NONE, counted, joined, named, percent, points
-from audit_engine.result import (
-    HOME,
+from audit_engine.schema import (
+    TEST_SET,
     TRAINING_SET,
     AttributeResult,
     CueLink,
@@ -157,7 +157,9 @@ def gap(external: ExternalSet) -> str:
 
 
 def set_name(name: str) -> str:
-    return {HOME: "the audited images", TRAINING_SET: "the training images"}.get(name, named(name))
+    return {TEST_SET: "the audited images", TRAINING_SET: "the training images"}.get(
+        name, named(name)
+    )
 
 
 def copies(overlap: Overlap) -> str:

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from audit_engine.report import blocks, charts
 from audit_engine.report.numbers import NONE
 from audit_engine.report.sections import all_sections
-from audit_engine.result import AuditResult
-from audit_engine.result.predictions import as_text, spreadsheet
+from audit_engine.schema import AuditResult
+from audit_engine.schema.predictions import as_text, spreadsheet
 
 _NUMBER = r"[+−]?\d[\d,]*(?:\.\d+)?"
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from audit_engine.report.blocks import Cell, Link, Table
-from audit_engine.result import Performance
+from audit_engine.schema import Performance
 
 MOST_CLASSES = 15
 """With more, the matrix is too wide to show."""

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from audit_engine.report.blocks import Cell, Link
-from audit_engine.result import Estimate
+from audit_engine.schema import Estimate
 
 NONE = "–"
 

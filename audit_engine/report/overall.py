@@ -6,8 +6,8 @@ from audit_engine.report import data_sentences
 from audit_engine.report.data_sentences import QUALITY_NAMES
 from audit_engine.report.numbers import joined, named, percent
 from audit_engine.report.sentences import costs, headline, is_shortcut, is_telltale
-from audit_engine.result import (
-    HOME,
+from audit_engine.schema import (
+    TEST_SET,
     TRAINING_SET,
     AuditResult,
     CueResult,
@@ -77,7 +77,7 @@ def _about_the_data(result: AuditResult) -> Iterator[str]:
         yield f"The model does clearly worse on {joined(fallen[:3])} than on the audited images."
     for overlap in result.leakage.overlaps if result.leakage else ():
         leaks = overlap.exact or overlap.near or overlap.patients
-        if leaks and (overlap.first, overlap.second) == (HOME, TRAINING_SET):
+        if leaks and (overlap.first, overlap.second) == (TEST_SET, TRAINING_SET):
             yield "Some of these images or patients trained the model, so the figures flatter it."
     for attribute in data_sentences.confounded(result.attributes):
         if attribute.origin:

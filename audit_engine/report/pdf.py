@@ -20,8 +20,8 @@ from audit_engine.report.pagination import Group, OnePage, even_depth
 from audit_engine.report.repair import plan_sections, repair_sections
 from audit_engine.report.sections import all_sections
 from audit_engine.report.typeset import MUTED, paragraph
-from audit_engine.result import AuditResult, Comparison, DataFix, Repair
-from audit_engine.settings import ReportOptions
+from audit_engine.schema import AuditResult, Comparison, DataFix, Repair
+from audit_engine.schema.settings import ReportOptions
 
 _MARGIN = 48
 _PAPERS = {"a4": A4, "letter": LETTER}

@@ -31,7 +31,7 @@ from audit_engine.report.numbers import (
 )
 from audit_engine.report.sections import numbered
 from audit_engine.report.sentences import SHORT_VERDICTS, SYNTHETIC
-from audit_engine.result import CueGroup, CueState, DataFix, Finding, PlanTable, Repair, TrainingCue
+from audit_engine.schema import CueGroup, CueState, DataFix, Finding, PlanTable, Repair, TrainingCue
 
 _ACROSS, _MOST_REQUESTS, _REQUESTS_IN_SUMMARY = 5, 12, 4
 _COPIES = {

@@ -3,8 +3,8 @@
 from audit_engine.report.blocks import Tone
 from audit_engine.report.conditions import is_cue_free
 from audit_engine.report.numbers import counted, joined, named, percent
-from audit_engine.result import DataFix, PlanTable, Repair, RepairOutcome, Retest
-from audit_engine.settings import MethodName
+from audit_engine.schema import DataFix, PlanTable, Repair, RepairOutcome, Retest
+from audit_engine.schema.settings import MethodName
 
 METHOD_TITLES: dict[MethodName, str] = {
     "augment": "cue added and removed at random",

@@ -2,7 +2,7 @@
 
 from audit_engine.report.blocks import Tone
 from audit_engine.report.numbers import counted, named, per_hundred, percent
-from audit_engine.result import (
+from audit_engine.schema import (
     AuditResult,
     CueResult,
     EditTest,

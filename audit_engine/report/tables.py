@@ -7,8 +7,8 @@ from audit_engine.report import charts
 from audit_engine.report.blocks import Block, Cell, Chart, Link, Table, TableRow, Text
 from audit_engine.report.matrix import MOST_CLASSES, confusion
 from audit_engine.report.numbers import decimal_cell, percent, points, points_cell, rate_cell
-from audit_engine.result import AuditResult, EditTest, Performance
-from audit_engine.stats.limits import FEWEST_TO_CONVICT
+from audit_engine.schema import AuditResult, EditTest, Performance
+from audit_engine.stats.limits import FEWEST_FOR_RELIANCE
 
 Conditions = Sequence[tuple[str, Performance]]
 
@@ -93,6 +93,6 @@ def edit_tests(tests: Sequence[EditTest]) -> list[Block]:
     header = ["Edit", "Patients", "Effect, model's own points", "Effect, standard points"]
     header += ["Sham alone, standard points", "Answers changed per 100"]
     table = Table(header, rows, "Each edit against its sham")
-    drawn = [test for test in tests if test.patients >= FEWEST_TO_CONVICT]
+    drawn = [test for test in tests if test.patients >= FEWEST_FOR_RELIANCE]
     chart = Chart(partial(charts.effects, drawn), "Each edit's effect against the margin")
     return [table, chart] if drawn else [table]

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from audit_engine.base.arrays import Floats, Ints
-from audit_engine.result import Estimate
-from audit_engine.stats.limits import FEWEST_TO_CONVICT
+from audit_engine.schema import Estimate
+from audit_engine.stats.limits import FEWEST_FOR_RELIANCE
 from audit_engine.stats.metrics import auc, mean_auc
 
 LINKED_AUC, COINCIDING_AUC = 0.7, 0.95
@@ -31,7 +31,7 @@ def association(
     kept = [
         at
         for at in np.unique(labels)
-        if len(np.unique(patients[labels == at])) >= FEWEST_TO_CONVICT
+        if len(np.unique(patients[labels == at])) >= FEWEST_FOR_RELIANCE
     ]
     if len(kept) < 2:
         return None

@@ -14,7 +14,7 @@ from audit_engine.base.arrays import Flags, Floats, Ints
 
 SIDE = 48
 
-_COARSE, _NEIGHBOURS, _REACH = 5, 6, 0.08
+_COARSE, _NEIGHBOURS, _MAX_DISTANCE = 5, 6, 0.08
 _TILES, _FLAT, _AGREEMENT = 4, 0.15, 0.75
 _CHUNK = 2000
 
@@ -29,7 +29,7 @@ def near_copies(thumbnails: np.ndarray) -> Iterator[tuple[int, int]]:
     mirroring = np.tile((-1.0) ** np.arange(_COARSE), _COARSE)[1:]
     for mirrored in (False, True):
         asked = patterns * mirroring if mirrored else patterns
-        _, found = tree.query(asked, _NEIGHBOURS + 1, eps=0.5, distance_upper_bound=_REACH)
+        _, found = tree.query(asked, _NEIGHBOURS + 1, eps=0.5, distance_upper_bound=_MAX_DISTANCE)
         pairs: Ints = np.column_stack([np.indices(found.shape)[0].ravel(), found.ravel()])
         pairs = pairs[(pairs[:, 1] < len(patterns)) & (pairs[:, 0] != pairs[:, 1])]
         pairs = np.unique(np.sort(pairs, axis=1), axis=0)

@@ -12,7 +12,7 @@ import numpy as np
 from scipy import special
 
 from audit_engine.base.arrays import Flags, Floats, Ints
-from audit_engine.result import Estimate
+from audit_engine.schema import Estimate
 
 ALPHA = 0.05
 Z = float(special.ndtri(1 - ALPHA / 2))
@@ -73,21 +73,21 @@ class Mean:
     value: float
     error: float
     """The standard error."""
-    freedom: float
+    degrees_of_freedom: float
 
-    def reach(self, alpha: float = ALPHA) -> float:
+    def half_width(self, alpha: float = ALPHA) -> float:
         """Half the width of the two-sided interval."""
-        if self.freedom < 1:
+        if self.degrees_of_freedom < 1:
             return math.inf
-        return self.error * float(special.stdtrit(self.freedom, 1 - alpha / 2))
+        return self.error * float(special.stdtrit(self.degrees_of_freedom, 1 - alpha / 2))
 
     def estimate(self, low: float = -1.0, high: float = 1.0) -> Estimate:
         """The 95% interval, kept within what the figure can be."""
-        reach = self.reach()
+        half_width = self.half_width()
         return Estimate(
             value=self.value,
-            low=min(self.value, max(low, self.value - reach)),
-            high=max(self.value, min(high, self.value + reach)),
+            low=min(self.value, max(low, self.value - half_width)),
+            high=max(self.value, min(high, self.value + half_width)),
         )
 
     def net_rate(self, patients: int) -> Estimate:
@@ -103,7 +103,7 @@ class Mean:
         return Estimate(value=self.value, low=min(own.low, low), high=max(own.high, high))
 
 
-def mean_of(values: Floats, patients: Ints, *lenders: tuple[Ints, Floats]) -> Mean:
+def mean_of(values: Floats, patients: Ints, *controls: tuple[Ints, Floats]) -> Mean:
     """The mean of rows that each belong to a patient and may borrow from others.
 
     A lender is the patient behind a sham or donor image, given with the part of each value that
@@ -113,17 +113,17 @@ def mean_of(values: Floats, patients: Ints, *lenders: tuple[Ints, Floats]) -> Me
     """
     rows = np.arange(len(values))
     by_row = jackknife_variance(values, rows)
-    own_freedom = len(np.unique(patients)) - 1
-    parts = [(max(by_row, jackknife_variance(values, patients)), own_freedom)]
+    own_degrees = len(np.unique(patients)) - 1
+    parts = [(max(by_row, jackknife_variance(values, patients)), own_degrees)]
     counted = [patients]
-    for groups, swayed in lenders:
+    for groups, swayed in controls:
         if not any(np.array_equal(groups, other) for other in counted):
             counted.append(groups)
             excess = max(0.0, jackknife_variance(swayed, groups) - jackknife_variance(swayed, rows))
             parts.append((excess, len(np.unique(groups)) - 1))
     variance = sum(part for part, _ in parts)
-    freedom = float(own_freedom)
+    degrees_of_freedom = float(own_degrees)
     if variance > 1e-30:
         pooled = 1 / sum((part / variance) ** 2 / max(1, free) for part, free in parts)
-        freedom = min(freedom, max(1.0, pooled))
-    return Mean(float(values.mean()), math.sqrt(variance), freedom)
+        degrees_of_freedom = min(degrees_of_freedom, max(1.0, pooled))
+    return Mean(float(values.mean()), math.sqrt(variance), degrees_of_freedom)

@@ -3,11 +3,11 @@
 SCORE_MARGIN = 0.03
 DECISION_MARGIN = 0.05
 GROSS_MARGIN = 0.10
-FEWEST_TO_CONVICT = 5
-FEWEST_TO_CLEAR = 30
+FEWEST_FOR_RELIANCE = 5
+FEWEST_FOR_EQUIVALENCE = 30
 """With fewer, a cue that sways one patient in ten could easily go unseen."""
 WHOLE_IMAGE_MARGIN = 0.25
 """Changing a whole image also changes the disease in it, so only a large effect convicts."""
 FEWEST_PAINTED = 3
 """To learn a cue's look from."""
-LEAST_FINDER_ACCURACY = 0.85
+LEAST_DETECTOR_ACCURACY = 0.85

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import special
 
 from audit_engine.base.arrays import Flags, Floats, Ints
-from audit_engine.result import ClassRates, Estimate, Performance, ReliabilityBin
+from audit_engine.schema import ClassRates, Estimate, Performance, ReliabilityBin
 from audit_engine.stats.intervals import Z, average, mean_of, proportion, wilson
 from audit_engine.stats.scores import ScoreReader, log_odds
 
@@ -86,8 +86,8 @@ def auc(problems: Sequence[tuple[Floats, Flags]], patients: Ints) -> Estimate | 
         # Perfect separation shows no spread, which proves little in a small set.
         sides = (side for _, positive in problems for side in (positive, ~positive))
         return wilson(min(1.0, value), min(len(np.unique(patients[side])) for side in sides))
-    centre, reach = special.logit(value), Z * error / (value * (1 - value))
-    low, high = special.expit([centre - reach, centre + reach])
+    centre, half_width = special.logit(value), Z * error / (value * (1 - value))
+    low, high = special.expit([centre - half_width, centre + half_width])
     return Estimate(value=value, low=low, high=high)
 
 

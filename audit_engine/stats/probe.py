@@ -10,7 +10,7 @@ from sklearn.model_selection import StratifiedGroupKFold
 from sklearn.preprocessing import StandardScaler
 
 from audit_engine.base.arrays import Floats, Ints
-from audit_engine.result import Probe
+from audit_engine.schema import Probe
 from audit_engine.stats.metrics import mean_auc
 
 FOLDS = 5
@@ -87,6 +87,6 @@ def _shuffles(labels: Ints, patients: Ints, random: np.random.Generator) -> Ints
     place = np.arange(len(labels)) - starts[owner]
     shuffles = np.empty((len(labels), SHUFFLES), dtype=np.int64)
     for at in range(SHUFFLES):
-        lender = random.permutation(len(sizes))[owner]
-        shuffles[order, at] = labels[order[starts[lender] + place % sizes[lender]]]
+        control = random.permutation(len(sizes))[owner]
+        shuffles[order, at] = labels[order[starts[control] + place % sizes[control]]]
     return shuffles

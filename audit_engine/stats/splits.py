@@ -11,9 +11,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from audit_engine.base.arrays import Flags, Ints
-from audit_engine.result import Estimate, SplitReliance
+from audit_engine.schema import Estimate, SplitReliance
 from audit_engine.stats.intervals import ALPHA, average, difference, proportion
-from audit_engine.stats.limits import DECISION_MARGIN, FEWEST_TO_CONVICT
+from audit_engine.stats.limits import DECISION_MARGIN, FEWEST_FOR_RELIANCE
 
 Split = tuple[str, Flags, Flags]
 """Words for the first side, and the cases on each side."""
@@ -52,7 +52,7 @@ class Outcomes:
     def _shared_classes(self, first: Flags, second: Flags) -> list[int]:
         def enough(side: Flags) -> set[int]:
             pairs = np.unique(self.patients[side] * size + self.labels[side])
-            return set(np.flatnonzero(np.bincount(pairs % size) >= FEWEST_TO_CONVICT).tolist())
+            return set(np.flatnonzero(np.bincount(pairs % size) >= FEWEST_FOR_RELIANCE).tolist())
 
         size = int(self.labels.max()) + 1
         return sorted(enough(first) & enough(second))
@@ -116,7 +116,7 @@ def _helped_and_hindered(outcomes: Outcomes, split: Split, favoured: int) -> tup
 def _link(outcomes: Outcomes, split: Split, favoured: int) -> float:
     _, side, rest = split
     groups = [(side | rest) & ((outcomes.labels == favoured) == kind) for kind in (True, False)]
-    if min(group.sum() for group in groups) < 2 * FEWEST_TO_CONVICT:
+    if min(group.sum() for group in groups) < 2 * FEWEST_FOR_RELIANCE:
         return 0.0
     return float(side[groups[0]].mean() - side[groups[1]].mean())
 
@@ -131,7 +131,7 @@ def _clarity(outcomes: Outcomes, helped: Flags, hindered: Flags) -> float:
             for s in (helped, hindered)
         ]
     )
-    shared = counts.min(axis=0) >= FEWEST_TO_CONVICT
+    shared = counts.min(axis=0) >= FEWEST_FOR_RELIANCE
     if not shared.any():
         return -math.inf
     rates = (rights[:, shared] + 1) / (counts[:, shared] + 2)

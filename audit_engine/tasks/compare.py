@@ -11,9 +11,9 @@ from audit_engine.base.errors import InputError
 from audit_engine.base.files import write_atomically
 from audit_engine.base.names import plain, quoted
 from audit_engine.base.progress import Progress
-from audit_engine.ranking.from_audits import Audited, rank_audits
-from audit_engine.result import COMPARISON_FILE, Comparison
-from audit_engine.settings import Settings
+from audit_engine.schema import COMPARISON_FILE, Comparison
+from audit_engine.schema.settings import Settings
+from audit_engine.workflows.compare.from_audits import Audited, rank_audits
 
 Opener = Callable[[Progress], AuditInputs]
 """Loads one model. They are opened in turn, so that only one is in memory."""

@@ -7,39 +7,39 @@ from typing import assert_never
 import numpy as np
 
 from audit_engine.analyses.baseline import setup_findings
+from audit_engine.analyses.context import AuditContext
 from audit_engine.analyses.maps import MAPPERS
 from audit_engine.analyses.maps.base import UnsupportedError
-from audit_engine.analyses.study import Study
+from audit_engine.analyses.suspects import find_suspects
 from audit_engine.base.progress import Progress
-from audit_engine.cues.cue import Region
-from audit_engine.data.dataset import in_review_order
+from audit_engine.data.cue import Region
+from audit_engine.data.image_set import in_review_order
+from audit_engine.data.task import disease_number
 from audit_engine.demo.build import ensure_demo
-from audit_engine.inference.device import use_best_device
-from audit_engine.loading.card_search import propose
-from audit_engine.marking.outcomes import Answer, Proposals, WhatIf
-from audit_engine.marking.proposals import Proposer
-from audit_engine.marking.suspects import find_suspects
-from audit_engine.marking.what_if import what_if
 from audit_engine.models import hub
-from audit_engine.models.classes import disease_number
+from audit_engine.models.backends.device import use_best_device
+from audit_engine.models.card_search import propose
 from audit_engine.models.classifier import Classifier
 from audit_engine.models.load import classifier_of, load_classifier
 from audit_engine.models.loaders import open_networks
 from audit_engine.models.network import ModelFile
 from audit_engine.project.mask_store import MaskKey
 from audit_engine.project.project import Project
-from audit_engine.result.recipes import Proposal
+from audit_engine.schema.marking import ModelAnswer, Proposals, WhatIf
+from audit_engine.schema.recipes import Proposal
 from audit_engine.stats.limits import FEWEST_PAINTED
 from audit_engine.stats.scores import ScoreReader
-from audit_engine.tasks.project import (
+from audit_engine.worker import messages
+from audit_engine.workflows.project import (
     add_comparison,
     add_repair,
     add_run,
     export_project,
     fix_project_data,
 )
-from audit_engine.tasks.repeat import repeat_audit
-from audit_engine.worker import messages
+from audit_engine.workflows.repeat import repeat_audit
+from audit_engine.workflows.suggest import Proposer
+from audit_engine.workflows.what_if import what_if
 
 _VIEWS, _SAMPLE = 4, 100
 
@@ -100,10 +100,10 @@ def _check_setup(job: messages.CheckSetup, progress: Progress) -> messages.First
     _hold(messages.ModelRef(job.model, proposal.card, rules, job.trusted), classifier)
 
     sample = in_review_order(classifier.task.labelled(job.sample))
-    study = Study(
+    context = AuditContext(
         classifier, replace(sample, cases=sample.cases[:_SAMPLE], skipped=()), job.settings, trying
     )
-    performance = study.performance("sample", study.everyone)
+    performance = context.performance("sample", context.everyone)
     unsupported = {}
     for method, mapper in MAPPERS.items():
         try:
@@ -111,11 +111,11 @@ def _check_setup(job: messages.CheckSetup, progress: Progress) -> messages.First
         except UnsupportedError as error:
             unsupported[method] = str(error)
     views = [
-        (study.dataset.cases[at].label, classifier.view(study.dataset.pixels(at)))
-        for at in study.everyone[:_VIEWS]
+        (context.dataset.cases[at].label, classifier.view(context.dataset.pixels(at)))
+        for at in context.everyone[:_VIEWS]
     ]
-    findings = setup_findings(study, performance)
-    return messages.FirstLook(performance, findings, views, study.dataset.skipped, unsupported)
+    findings = setup_findings(context, performance)
+    return messages.FirstLook(performance, findings, views, context.dataset.skipped, unsupported)
 
 
 def _opinion(job: messages.AskOpinion) -> WhatIf:
@@ -128,13 +128,15 @@ def _opinion(job: messages.AskOpinion) -> WhatIf:
     )
 
 
-def _answers(job: messages.ScoreImages, progress: Progress) -> dict[str, Answer]:
+def _answers(job: messages.ScoreImages, progress: Progress) -> dict[str, ModelAnswer]:
     classifier, (scoring,) = _loaded(job.model), progress.split(("Scoring the images", 1))
-    study = Study(classifier, classifier.task.labelled(job.dataset), job.settings, scoring)
-    scores = np.exp(study.untouched[study.everyone, study.answers])
+    context = AuditContext(classifier, classifier.task.labelled(job.dataset), job.settings, scoring)
+    scores = np.exp(context.untouched[context.everyone, context.answers])
     return {
-        case.name: Answer(study.classes[answer], float(score), study.classes[answer] == case.label)
-        for case, answer, score in zip(study.dataset.cases, study.answers, scores, strict=True)
+        case.name: ModelAnswer(
+            context.classes[answer], float(score), context.classes[answer] == case.label
+        )
+        for case, answer, score in zip(context.dataset.cases, context.answers, scores, strict=True)
     }
 
 

@@ -13,12 +13,12 @@ from audit_engine.base.errors import (
     OverlapError,
     TrustError,
 )
-from audit_engine.card import ModelCard
-from audit_engine.data.dataset import Dataset
+from audit_engine.data.image_set import ImageSet
 from audit_engine.project.mask_store import MaskStore
-from audit_engine.project.state import ProjectState, RivalEntry
-from audit_engine.result import Finding, Performance, Skipped
-from audit_engine.settings import CopyKind, LabelRules, MapMethod, Settings
+from audit_engine.schema import Finding, Performance, Skipped
+from audit_engine.schema.card import ModelCard
+from audit_engine.schema.project import ProjectState, RivalEntry
+from audit_engine.schema.settings import CopyKind, LabelRules, MapMethod, Settings
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class CheckSetup:
     model: Path
     card: ModelCard | None
     trusted: bool
-    sample: Dataset
+    sample: ImageSet
     settings: Settings
 
 
@@ -75,7 +75,7 @@ class ScoreImages:
     """Answered with an Answer for each image."""
 
     model: ModelRef
-    dataset: Dataset
+    dataset: ImageSet
     settings: Settings
 
 

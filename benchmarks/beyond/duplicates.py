@@ -14,7 +14,7 @@ from PIL import Image
 from scipy import ndimage
 
 from audit_engine.analyses.leakage import thumbnail
-from audit_engine.data.dataset import unlabelled
+from audit_engine.data.image_set import unlabelled
 from audit_engine.stats.copies import SIDE, near_copies
 
 PLANTED = 300

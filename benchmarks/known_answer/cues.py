@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from audit_engine.cues.masks import bounding_box, grown
+from audit_engine.data.masks import bounding_box, grown
 from audit_engine.demo.skin import clouds, draw_ruler, stamped
 
 Shape = tuple[int, int]
@@ -152,9 +152,9 @@ def _date(random: Generator, shape: Shape) -> Layer:
 def _calliper(random: Generator, shape: Shape) -> Layer:
     canvas = _canvas(shape)
     start, angle = _near_edge(random, shape, 0.15), random.uniform(0, np.pi)
-    reach = np.array([np.cos(angle), np.sin(angle)]) * random.uniform(14, 24)
+    half_width = np.array([np.cos(angle), np.sin(angle)]) * random.uniform(14, 24)
     for share in np.linspace(-1, 1, 9):
-        point = ((start + share * reach) * _SCALE).astype(int).tolist()
+        point = ((start + share * half_width) * _SCALE).astype(int).tolist()
         if abs(share) == 1:
             cv2.drawMarker(canvas, point, 255, cv2.MARKER_CROSS, 11 * _SCALE, 2 * _SCALE)
         else:

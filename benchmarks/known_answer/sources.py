@@ -7,11 +7,11 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from audit_engine.cues.cue import CueSource, load_cue
-from audit_engine.data.dataset import load_dataset
-from audit_engine.data.images import resized
+from audit_engine.data.cue import MaskSource, load_cue
+from audit_engine.data.decoding import resized
+from audit_engine.data.image_set import load_dataset
+from audit_engine.data.task import disease_number
 from audit_engine.demo.skin import clouds, draw_lesion
-from audit_engine.models.classes import disease_number
 
 TRAIN, TEST = 900, 640
 _HEIGHT = 150
@@ -71,7 +71,7 @@ def from_folder(
         classes.reverse()
     labels = np.array([classes.index(case.label) for case in dataset.cases])
     patients = dataset.patient_numbers()
-    regions = load_cue(CueSource.at("outline", outlines), dataset).regions if outlines else None
+    regions = load_cue(MaskSource.at("outline", outlines), dataset).regions if outlines else None
     usable = np.array(sorted(regions)) if regions else np.arange(len(dataset))
 
     random = np.random.default_rng(seed)

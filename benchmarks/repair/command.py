@@ -17,9 +17,9 @@ from pathlib import Path
 import platformdirs
 
 import audit_engine
-from audit_engine.card import read_card
 from audit_engine.models.load import load_classifier
-from audit_engine.settings import METHOD_NAMES
+from audit_engine.schema.card import read_card
+from audit_engine.schema.settings import METHOD_NAMES
 from benchmarks.repair.material import fine_tuned, plant
 
 STYLES = {"skin": "ruler", "chest": "text"}

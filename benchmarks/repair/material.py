@@ -12,11 +12,11 @@ from PIL import Image
 from torch import nn
 
 from audit_engine import ModelCard
-from audit_engine.data.dataset import load_dataset
-from audit_engine.data.images import resized
-from audit_engine.models.classes import disease_number
+from audit_engine.data.decoding import resized
+from audit_engine.data.image_set import load_dataset
+from audit_engine.data.task import disease_number
 from audit_engine.models.classifier import Classifier
-from audit_engine.settings import LabelRules
+from audit_engine.schema.settings import LabelRules
 from benchmarks.known_answer import cues
 
 SITE_RATES = {"north": (0.01, 0.99), "south": (0.09, 0.91)}

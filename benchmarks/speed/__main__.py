@@ -13,13 +13,13 @@ import numpy as np
 import platformdirs
 
 from audit_engine import AuditResult
-from audit_engine.card import read_card
-from audit_engine.inference.paths import PATHS, has_bfloat16
-from audit_engine.inference.plan import REDUCED, Plan
-from audit_engine.inference.pool import prefetched
-from audit_engine.inference.trial import unchecked_runner
+from audit_engine.base.threads import prefetched
+from audit_engine.models.backends.autotune import unchecked_runner
+from audit_engine.models.backends.builders import BUILDERS, has_bfloat16
+from audit_engine.models.backends.choice import REDUCED, BackendChoice
 from audit_engine.models.load import load_classifier
-from audit_engine.result.predictions import ORIGINAL, read_predictions
+from audit_engine.schema.card import read_card
+from audit_engine.schema.predictions import ORIGINAL, read_predictions
 from audit_engine.stats.scores import ScoreReader
 from benchmarks.speed import material
 from benchmarks.speed.processes import audit, run
@@ -32,8 +32,8 @@ def bare_rate(model: Path) -> float:
     """The most images a second by any path, with nothing to load, decode or edit."""
     classifier = load_classifier(model, read_card(model.with_suffix(".json")), trusted=False)
     views, rates = [np.zeros((224, 224, 3), dtype=np.uint8)] * 4, []
-    for path in (name for name in PATHS if name != REDUCED or has_bfloat16()):
-        if runner := unchecked_runner(classifier, Plan(path=path), ScoreReader()):
+    for path in (name for name in BUILDERS if name != REDUCED or has_bfloat16()):
+        if runner := unchecked_runner(classifier, BackendChoice(path=path), ScoreReader()):
             list(prefetched(runner.unchecked, [views] * 4))
             started = time.perf_counter()
             list(prefetched(runner.unchecked, [views] * 24))

@@ -10,15 +10,15 @@ from pathlib import Path
 
 import numpy as np
 from audit_engine.gui import theme
+from audit_engine.gui.editor.canvas import Canvas
 from audit_engine.gui.main_window import MainWindow
-from audit_engine.gui.marking.canvas import Canvas
 from PySide6.QtCore import QEventLoop, Qt, QTimer
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
 from audit_engine import Settings
-from audit_engine.card import read_card
 from audit_engine.project.project import Project
+from audit_engine.schema.card import read_card
 
 _LAUNCH = """
 from PySide6.QtCore import QTimer

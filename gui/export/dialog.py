@@ -10,11 +10,11 @@ from PySide6.QtWidgets import QComboBox, QDialog, QStackedWidget, QTabBar, QWidg
 from audit_engine.base.errors import InputError
 from audit_engine.base.files import write_atomically
 from audit_engine.report.cases import KEY_FILE, case_key
-from audit_engine.result import AuditResult
+from audit_engine.schema import AuditResult
 from audit_engine.worker.messages import Failure
 
-from ..background import in_background
-from ..session import Session
+from ..state.background import in_background
+from ..state.session import Session
 from ..widgets.basic import STRETCH, button, column, frame, holder, label, row
 from ..widgets.dialogs import choose_folder, choose_name
 from ..widgets.notice import Notice

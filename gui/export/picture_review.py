@@ -7,8 +7,8 @@ from PySide6.QtGui import QImage
 from PySide6.QtWidgets import QCheckBox, QGridLayout, QWidget
 
 from audit_engine.report.cases import AVERAGE_MAPS, Cases
-from audit_engine.result import AuditResult
-from audit_engine.settings import ReportOptions
+from audit_engine.schema import AuditResult
+from audit_engine.schema.settings import ReportOptions
 
 from ..widgets.basic import STRETCH, column, label, scrolling, tooltip
 from ..widgets.picture import PictureView

@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QWidget
 from audit_engine.base.arrays import Pixels
 from audit_engine.worker.messages import Failure
 
-from ..background import in_background
+from ..state.background import in_background
 from ..widgets.basic import STRETCH, button, clear, column, frame, label, row, scrolling
 from ..widgets.picture import PictureView, to_qimage
 

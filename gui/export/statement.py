@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from PySide6.QtWidgets import QComboBox, QLineEdit, QPlainTextEdit, QWidget
 
-from audit_engine.settings import ReportOptions, Settings
+from audit_engine.schema.settings import ReportOptions, Settings
 
 from ..widgets.basic import STRETCH, column, label
 

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from audit_engine.project.state import CueEntry
 from audit_engine.report.numbers import counted, joined, named
-from audit_engine.settings import QUICK_LOOK
-from audit_engine.stats.limits import FEWEST_TO_CLEAR, FEWEST_TO_CONVICT
+from audit_engine.schema.project import CueEntry
+from audit_engine.schema.settings import QUICK_LOOK
+from audit_engine.stats.limits import FEWEST_FOR_EQUIVALENCE, FEWEST_FOR_RELIANCE
 
-from ..session import Session
+from ..state.session import Session
 from ..widgets.basic import STRETCH, button, clear, column, frame, label, row, scrolling
 from ..widgets.notice import Notice
 from ..widgets.progress_panel import ProgressPanel
@@ -136,11 +136,11 @@ class AuditPage(Page):
             return title, "It will be swapped between classes, and within a class as a control."
         title = f"{named(cue.name)}, marked on {counted(marked, 'image')} and absent from {free:,}"
         advice = "It will be taken out where it is, and put in where it is not."
-        if marked + counts["proposed"] < FEWEST_TO_CONVICT:
+        if marked + counts["proposed"] < FEWEST_FOR_RELIANCE:
             advice = (
-                f"A verdict needs at least {FEWEST_TO_CONVICT} marked patients, and 10 is better."
+                f"A verdict needs at least {FEWEST_FOR_RELIANCE} marked patients, and 10 is better."
             )
-        elif marked + counts["proposed"] < FEWEST_TO_CLEAR:
+        elif marked + counts["proposed"] < FEWEST_FOR_EQUIVALENCE:
             advice += " This many can reveal a strong shortcut. Ruling one out can take hundreds."
         if proposed := counts["proposed"]:
             title += f", with {counted(proposed, 'unconfirmed proposal')}"

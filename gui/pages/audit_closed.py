@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QWidget
 from audit_engine.base.files import unused_folder
 from audit_engine.report.numbers import counted
 
-from ..session import Session
+from ..state.session import Session
 from ..widgets.basic import STRETCH, button, column, label, row
 from ..widgets.dialogs import choose_file, choose_folder
 from .setup_images import TABLE_KINDS

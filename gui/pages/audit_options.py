@@ -9,13 +9,13 @@ from PySide6.QtWidgets import (
     QSpinBox,
 )
 
-from audit_engine.inference.store import cache_size, clear_cache
-from audit_engine.models.classes import disease_number
-from audit_engine.settings import FILL_NAMES, MAP_NAMES
+from audit_engine.data.task import disease_number
+from audit_engine.inference.cache import cache_size, clear_cache
+from audit_engine.schema.settings import FILL_NAMES, MAP_NAMES
 from audit_engine.worker.messages import Failure
 
-from ..background import in_background
-from ..session import Session
+from ..state.background import in_background
+from ..state.session import Session
 from ..widgets.basic import STRETCH, button, column, label, row
 
 
@@ -88,9 +88,9 @@ class Options(QFrame):
         self._seed.valueChanged.connect(lambda value: self._set(seed=value))
 
     def refresh(self) -> None:
-        state, look = self._session.state, self._session.inputs.look
+        state, first_look = self._session.state, self._session.inputs.first_look
         settings = state.settings
-        unsupported = look.unsupported_maps if look else {}
+        unsupported = first_look.unsupported_maps if first_look else {}
         for fill, box in self._fills.items():
             box.setChecked(fill in settings.cross_checks)
         for method, box in self._maps.items():

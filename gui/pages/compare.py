@@ -5,15 +5,15 @@ from functools import partial
 from pathlib import Path
 
 from audit_engine.base.files import write_atomically
-from audit_engine.card import InputSpec
 from audit_engine.report.blocks import Section
 from audit_engine.report.numbers import named
-from audit_engine.result import AuditResult, Comparison
-from audit_engine.settings import ReportOptions
+from audit_engine.schema import AuditResult, Comparison
+from audit_engine.schema.card import InputSpec
+from audit_engine.schema.settings import ReportOptions
 from audit_engine.worker.messages import CompareModels, Failure
 
-from ..background import in_background
-from ..session import Session
+from ..state.background import in_background
+from ..state.session import Session
 from ..widgets.basic import STRETCH, button, filling, label, row
 from ..widgets.block_view import BlockViewer
 from ..widgets.dialogs import choose_name

@@ -8,14 +8,14 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFrame, QSizePolicy
 
 from audit_engine.base.errors import InputError
-from audit_engine.card import ModelCard, find_card, read_card
 from audit_engine.demo import MODEL_NAMES
 from audit_engine.models.formats import BARE_WEIGHTS, RUNS_CODE, detect_format, whole_model
 from audit_engine.models.hub import model_names
-from audit_engine.project.state import RivalEntry
+from audit_engine.schema.card import ModelCard, find_card, read_card
+from audit_engine.schema.project import RivalEntry
 from audit_engine.worker.messages import Failure
 
-from ..session import Session
+from ..state.session import Session
 from ..widgets.basic import button, clear, column, label, row, tooltip
 from ..widgets.card_form import CardForm
 from ..widgets.dialogs import choose_file

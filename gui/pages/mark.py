@@ -7,28 +7,28 @@ from pathlib import Path
 from PySide6.QtCore import QSignalBlocker, QSize, Qt
 from PySide6.QtGui import QHideEvent, QKeySequence, QShortcut
 
-from audit_engine.data.dataset import Dataset
+from audit_engine.data.image_set import ImageSet
 from audit_engine.project.mask_store import MaskKey
 from audit_engine.report.numbers import counted, named
 from audit_engine.worker.messages import Failure, FindSuspects
 
-from ..marking.assistant import Assistant
-from ..marking.browse import BrowseDialog
-from ..marking.canvas import Canvas
-from ..marking.cue_list import CueList, progress_text
-from ..marking.easel import Easel
-from ..marking.image_cache import ImageCache
-from ..marking.image_panel import ImagePanel
-from ..marking.menus import mask_menu
-from ..marking.mode_bar import ModeBar
-from ..marking.paint_bar import IconButton, PaintBar
-from ..marking.route import Mode, Route
-from ..marking.suspects_dialog import SuspectsDialog
-from ..session import Session
+from ..editor.assistant import Assistant
+from ..editor.browse import BrowseDialog
+from ..editor.canvas import Canvas
+from ..editor.cue_list import CueList, progress_text
+from ..editor.image_cache import ImageCache
+from ..editor.image_panel import ImagePanel
+from ..editor.mask_editor import MaskEditor
+from ..editor.menus import mask_menu
+from ..editor.mode_bar import ModeBar
+from ..editor.paint_bar import IconButton, PaintBar
+from ..editor.suspects_dialog import SuspectsDialog
+from ..state.review_queue import Mode, ReviewQueue
+from ..state.session import Session
 from ..widgets.basic import STRETCH, button, column, frame, row, scrolling
 from ..widgets.job_dialog import JobDialog
 from ..widgets.notice import Notice
-from ..widgets.thumbnails import Thumbnails, Tile
+from ..widgets.thumbnails import Thumbnails, Tile, mask_tile
 from .page import AUDIT, Page
 
 
@@ -38,9 +38,13 @@ class MarkPage(Page):
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self._planned_for: object = None
-        self._dataset: Dataset | None = None
+        self._dataset: ImageSet | None = None
         self._image: str | None = None
-        self.route, self.canvas, self._notice = Route(session), Canvas(), Notice(dismissable=True)
+        self.queue, self.canvas, self._notice = (
+            ReviewQueue(session),
+            Canvas(),
+            Notice(dismissable=True),
+        )
         self.setFocusProxy(self.canvas)
         self._accept = button("Accept (Y)", partial(self._answer, absent=False), "primary")
         self._absent = button("Not in this image (N)", partial(self._answer, absent=True))
@@ -48,8 +52,8 @@ class MarkPage(Page):
         # A button's own shortcut fires late, by when the next key may have changed the image.
         for key, control in (("Y", self._accept), ("N", self._absent), ("U", self._unreviewed)):
             QShortcut(QKeySequence(key), control, control.click).setAutoRepeat(False)
-        self._panel = ImagePanel(session, self.route, self._accept, self._absent, self._unreviewed)
-        self._easel = Easel(session, self.canvas, self.route, self._panel.previewed)
+        self._panel = ImagePanel(session, self.queue, self._accept, self._absent, self._unreviewed)
+        self._editor = MaskEditor(session, self.canvas, self.queue, self._panel.previewed)
         self._images, self._assistant = ImageCache(self), Assistant(session, self)
         self._cues = CueList(session, self._assistant.discard)
         self._modes = ModeBar(self._switch, self._browse, self._find_suspects, self._find_more)
@@ -59,7 +63,7 @@ class MarkPage(Page):
         self.canvas.refused.connect(self._offer_cue)
         self._panel.overlaid.connect(self.canvas.show_overlay)
         self._images.arrived.connect(self._arrived)
-        self._easel.failed.connect(self._notice.fail)
+        self._editor.failed.connect(self._notice.fail)
         self._assistant.failed.connect(self._notice.fail)
         self._assistant.refined.connect(self._rerank)
         self._cues.chosen.connect(lambda cue: self._move(cue=cue))
@@ -75,7 +79,7 @@ class MarkPage(Page):
         self._strip.setFixedHeight(self._strip.tile_size.height() + 14)
         self._strip.setAccessibleName("Images")
         self._strip.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        menu = mask_menu(self.canvas, self._easel.anatomy, self._copy_onward)
+        menu = mask_menu(self.canvas, self._editor.anatomy, self._copy_onward)
         tools = PaintBar(self.canvas, self.session.marks.history, menu)
         work = column(
             self._modes,
@@ -110,18 +114,18 @@ class MarkPage(Page):
         return f"{len(painted)} of {counted(len(cues), 'cue')} painted", len(painted) == len(cues)
 
     def refresh(self) -> None:
-        session, inputs, route = self.session, self.session.inputs, self.route
+        session, inputs, queue = self.session, self.session.inputs, self.queue
         if self.session.active_cue is None:
             session.remember(cue=next((cue.id for cue in session.state.cues), None))
         cue = self.session.active_cue
         if inputs.dataset is not self._dataset:
             self._dataset, self._image, self._planned_for = inputs.dataset, None, None
-            route.selection, route.unreadable = None, set()
-        if (wanted := (cue and cue.id, route.mode, session.marks.loads)) != self._planned_for:
-            route.plan(cue)
-            if route.mode == "proposals" and not self.canvas.in_stroke:
+            queue.selection, queue.unreadable = None, set()
+        if (wanted := (cue and cue.id, queue.mode, session.marks.loads)) != self._planned_for:
+            queue.rebuild(cue)
+            if queue.mode == "proposals" and not self.canvas.in_stroke:
                 session.remember(image=None)  # Start from the best.
-            self._planned_for = (wanted[0], route.mode, wanted[2])
+            self._planned_for = (wanted[0], queue.mode, wanted[2])
             self._fill_strip()
         if self._dataset is None:
             waiting = (
@@ -130,25 +134,25 @@ class MarkPage(Page):
             self.canvas.show_image(None, None, waiting)
         else:
             name = session.state.view.image or ""
-            if name not in route.place or not route.may_visit(cue, name):
+            if name not in queue.place or not queue.may_visit(cue, name):
                 name = (
-                    route.names[0]
-                    if route.mode == "explore"
-                    else route.next_open(cue, None) or route.names[0]
+                    queue.names[0]
+                    if queue.mode == "explore"
+                    else queue.next_open(cue, None) or queue.names[0]
                 )
-            session.remember(image=name, reviewing=route.mode == "review")
+            session.remember(image=name, reviewing=queue.mode == "review")
             if name != self._image:
                 self._load(self._dataset, name)
-            self._easel.show(name)
+            self._editor.show(name)
         self._cues.refresh()
         self._panel.refresh(self._image)
-        self._modes.refresh(session, route, cue)
+        self._modes.refresh(session, queue, cue)
         self._accept.setVisible(
             bool(cue and session.marks.status(cue, self._image or "") == "proposed")
         )
         self._absent.setVisible(cue is not None and cue.kind == "per_image")
         self._unreviewed.setVisible(
-            route.mode == "explore" and route.next_open(cue, self._image) is not None
+            queue.mode == "explore" and queue.next_open(cue, self._image) is not None
         )
         self._strip.viewport().update()
 
@@ -158,13 +162,13 @@ class MarkPage(Page):
 
     def _fill_strip(self) -> None:
         folder, bits = (self._dataset.folder, self._dataset.bits) if self._dataset else (Path(), 0)
-        self._strip.show_images(folder, self.route.names, bits)
+        self._strip.show_images(folder, self.queue.names, bits)
         self._select()
 
     def _select(self) -> None:
-        if self._image in self.route.place:
+        if self._image in self.queue.place:
             with QSignalBlocker(self._strip.selectionModel()):
-                self._strip.select(self.route.place[self._image])
+                self._strip.select(self.queue.place[self._image])
 
     def _move(self, **view: object) -> None:
         self.canvas.finish_stroke()
@@ -173,15 +177,15 @@ class MarkPage(Page):
         self.refresh()
 
     def _step(self, by: int) -> None:
-        self._step_to(self.route.place.get(self._image or "", 0) + by)
+        self._step_to(self.queue.place.get(self._image or "", 0) + by)
 
     def _step_to(self, at: int) -> None:
         self.canvas.finish_stroke()
-        if not 0 <= at < len(self.route.names) or self.route.names[at] == self._image:
+        if not 0 <= at < len(self.queue.names) or self.queue.names[at] == self._image:
             return
-        if self.route.may_visit(self.session.active_cue, self.route.names[at]):
+        if self.queue.may_visit(self.session.active_cue, self.queue.names[at]):
             self._teach(at + 1)
-            self._move(image=self.route.names[at])
+            self._move(image=self.queue.names[at])
         else:
             self._select()
             self._notice.say(
@@ -189,12 +193,12 @@ class MarkPage(Page):
             )
 
     def _skip_to_unreviewed(self) -> None:
-        if name := self.route.next_open(self.session.active_cue, self._image):
+        if name := self.queue.next_open(self.session.active_cue, self._image):
             self._move(image=name)
 
-    def _load(self, dataset: Dataset, name: str) -> None:
+    def _load(self, dataset: ImageSet, name: str) -> None:
         self.canvas.show_image(None, None)
-        self._image, names, at = name, self.route.names, self.route.place[name]
+        self._image, names, at = name, self.queue.names, self.queue.place[name]
         self._select()
         self._images.want(dataset, [*names[at : at + 3], *names[max(0, at - 1) : at]])
         self._arrived(name)
@@ -203,18 +207,18 @@ class MarkPage(Page):
         outcome = self._images.ready.get(name) if name == self._image else None
         if isinstance(outcome, Failure):
             self.canvas.show_image(None, None, f"{outcome.cause}\nThe audit will leave it out.")
-            self.route.unreadable.add(name)
+            self.queue.unreadable.add(name)
         elif outcome:
             self.canvas.show_image(*outcome)
-            self._easel.forget()
-            self._easel.show(name)
+            self._editor.forget()
+            self._editor.show(name)
 
     def _answer(self, *, absent: bool) -> None:
         had_paint = (
             self.session.active_cue
             and self.session.marks.status(self.session.active_cue, self._image or "") == "marked"
         )
-        if self._easel.confirm(absent=absent):
+        if self._editor.confirm(absent=absent):
             self._step(1)
             if absent and had_paint:
                 self._offer_undo("That image had paint on it, which was removed.")
@@ -230,7 +234,7 @@ class MarkPage(Page):
     def _switch(self, mode: Mode) -> None:
         self.canvas.finish_stroke()
         self._assistant.stop()
-        self.route.mode, self._planned_for = mode, None
+        self.queue.mode, self._planned_for = mode, None
         self._notice.hide()
         self._move(**{"image": None} if mode != "explore" else {})
 
@@ -238,23 +242,23 @@ class MarkPage(Page):
         cue = self.session.active_cue
         if (
             cue
-            and self.route.mode == "proposals"
+            and self.queue.mode == "proposals"
             and self.session.marks.is_reviewed(cue, self._image or "")
         ):
-            coming = self.route.names[onward : onward + 50]
+            coming = self.queue.names[onward : onward + 50]
             self._assistant.learn(
                 cue, [n for n in coming if not self.session.marks.is_reviewed(cue, n)]
             )
 
     def _rerank(self) -> None:
-        if self.session.active_cue and self._image and self.route.mode == "proposals":
-            self.route.rerank(self.session.active_cue, self._image)
+        if self.session.active_cue and self._image and self.queue.mode == "proposals":
+            self.queue.rerank(self.session.active_cue, self._image)
             self._fill_strip()
             self.refresh()
 
     def _browse(self) -> None:
         def go_through(names: Sequence[str] | None, first: str) -> None:
-            self.route.selection = names
+            self.queue.selection = names
             self.session.remember(image=first)
             self._switch("explore")
 
@@ -286,19 +290,19 @@ class MarkPage(Page):
             self._cues.add()
 
     def _single_out(self, image: str) -> None:
-        self.route.mode, self.route.selection, self._planned_for = "explore", None, None
+        self.queue.mode, self.queue.selection, self._planned_for = "explore", None, None
         self._panel.previewed |= {MaskKey.of(cue, image) for cue in self.session.state.cues}
         self.session.remember(image=image)
 
     def _revisit(self, cue: str, image: str) -> None:
-        self._easel.forget()
-        if image not in self.route.place:
-            self.route.mode, self.route.selection, self._planned_for = "explore", None, None
+        self._editor.forget()
+        if image not in self.queue.place:
+            self.queue.mode, self.queue.selection, self._planned_for = "explore", None, None
         self._move(cue=cue, image=image)
 
     def _tile(self, at: int) -> Tile:
-        name, position = self.route.names[at], self.session.inputs.position
+        name, position = self.queue.names[at], self.session.inputs.position
         caption = (
             self._dataset.cases[position[name]].label if self._dataset and name in position else ""
         )
-        return self.session.marks.tile(self.session.active_cue, name, caption)
+        return mask_tile(self.session.marks, self.session.active_cue, name, caption)

@@ -6,8 +6,8 @@ from PySide6.QtWidgets import QWidget
 
 from audit_engine.project.project import RunKind
 
-from ..latest_run import LatestRun
-from ..session import Session
+from ..state.latest_run import LatestRun
+from ..state.session import Session
 from ..widgets.basic import Item, column
 from ..widgets.job_panel import JobPanel
 from ..widgets.notice import Notice

@@ -9,14 +9,14 @@ from PySide6.QtWidgets import QCheckBox, QFrame, QRadioButton
 
 from audit_engine.auditing.output import REPORT_FILE
 from audit_engine.base.errors import InputError, os_reason
-from audit_engine.repair.request import why_untrainable
 from audit_engine.report.blocks import Section
-from audit_engine.result import DataFix, Repair
-from audit_engine.settings import CopyKind
+from audit_engine.schema import DataFix, Repair
+from audit_engine.schema.settings import CopyKind
 from audit_engine.worker.messages import Failure, FixData, RepairModel
+from audit_engine.workflows.repair.request import why_untrainable
 
-from ..background import in_background
-from ..session import Session
+from ..state.background import in_background
+from ..state.session import Session
 from ..widgets.basic import (
     STRETCH,
     Item,

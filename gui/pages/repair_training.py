@@ -5,11 +5,11 @@ from pathlib import Path
 
 from PySide6.QtWidgets import QFrame, QLayout
 
-from audit_engine.data.dataset import Dataset
-from audit_engine.project.state import CueEntry
+from audit_engine.data.image_set import ImageSet
 from audit_engine.report.numbers import named
+from audit_engine.schema.project import CueEntry
 
-from ..session import Session
+from ..state.session import Session
 from ..widgets.basic import STRETCH, button, clear, column, label, row, tooltip
 from ..widgets.dialogs import choose_folder
 from .setup_other_sets import set_row
@@ -27,7 +27,7 @@ class TrainingPanel(QFrame):
     def ready(self) -> bool:
         state, inputs = self._session.state, self._session.inputs
         if state.training:
-            return isinstance(inputs.other_sets.found.get(state.training), Dataset)
+            return isinstance(inputs.other_sets.found.get(state.training), ImageSet)
         return bool(inputs.dataset and inputs.dataset.has_training_part)
 
     def refresh(self) -> None:

@@ -8,17 +8,17 @@ from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QComboBox
 
 from audit_engine.auditing.saved_inputs import Moved
-from audit_engine.data.dataset import Dataset
+from audit_engine.data.image_set import ImageSet
 from audit_engine.report.blocks import Facts, Link, Section, Text
+from audit_engine.report.repeat import RepeatOutcome
 from audit_engine.report.sentences import is_shortcut
-from audit_engine.result import AuditResult
-from audit_engine.result.repeat_outcome import RepeatOutcome
-from audit_engine.settings import ReportOptions
+from audit_engine.schema import AuditResult
+from audit_engine.schema.settings import ReportOptions
 from audit_engine.worker.messages import RepeatAudit
 
-from ..background import in_background
 from ..export.dialog import ExportDialog
-from ..session import Session
+from ..state.background import in_background
+from ..state.session import Session
 from ..widgets.basic import (
     STRETCH,
     button,
@@ -152,7 +152,7 @@ class ResultsPage(Page):
         name = next((each.name for each in result.external if each.key == link.key), None)
         found = (d for entry, d in session.inputs.other_sets.found.items() if entry.name == name)
         dataset = next(found, None) if name else session.inputs.dataset
-        if isinstance(dataset, Dataset):
+        if isinstance(dataset, ImageSet):
             opener = None if name else self._open
             ImagesBehind(self, link, self._report.folder, dataset, result.classes, opener)
         else:

@@ -8,7 +8,7 @@ from audit_engine.data.layout import TABLE_SUFFIXES
 from audit_engine.models.formats import CONFIG_FILE
 from audit_engine.report.numbers import counted
 
-from ..session import Session
+from ..state.session import Session
 from ..widgets.basic import STRETCH, button, column, label, row, scrolling
 from .page import AUDIT, MARK, Page
 from .setup_first_look import FirstLookPanel

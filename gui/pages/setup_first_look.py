@@ -6,10 +6,10 @@ from PySide6.QtWidgets import QFrame, QProgressBar
 
 from audit_engine.report.matrix import MOST_CLASSES, confusion
 from audit_engine.report.numbers import counted, percent
-from audit_engine.result.recipes import Proposal
+from audit_engine.schema.recipes import Proposal
 from audit_engine.worker.messages import FirstLook
 
-from ..session import Session
+from ..state.session import Session
 from ..widgets.basic import STRETCH, clear, column, label, row
 from ..widgets.block_view import BlockViewer
 from ..widgets.notice import Notice
@@ -39,7 +39,10 @@ class FirstLookPanel(QFrame):
 
     def refresh(self) -> None:
         inputs = self._session.inputs
-        look, failure = inputs.look, None if inputs.needs_trust else inputs.look_failure
+        first_look, failure = (
+            inputs.first_look,
+            None if inputs.needs_trust else inputs.first_look_failure,
+        )
         self._busy.setVisible(inputs.trying)
         self._summary.setVisible(failure is None)
         self._summary.setText(self._describe())
@@ -49,32 +52,33 @@ class FirstLookPanel(QFrame):
             )
         elif failure:
             self._notice.fail(failure, ("Retry", inputs.reload))
-        elif look and look.findings:
+        elif first_look and first_look.findings:
             action = ("Edit description…", self._describe_model)
-            self._notice.say("caution", look.findings[0].text, "", action)
+            self._notice.say("caution", first_look.findings[0].text, "", action)
         else:
             self._notice.hide()
-        if (look or inputs.proposal) is not self._shown:
-            self._shown = look or inputs.proposal
+        if (first_look or inputs.proposal) is not self._shown:
+            self._shown = first_look or inputs.proposal
             clear(self._content)
-            if look and inputs.task:
-                self._show(look, inputs.task.classes)
+            if first_look and inputs.task:
+                self._show(first_look, inputs.task.classes)
             elif inputs.proposal:
                 view = ProposalView(inputs.proposal, inputs.describe_model, self._describe_model)
                 self._content.addWidget(view)
 
     def _describe(self) -> str:
         inputs, state = self._session.inputs, self._session.state
-        if inputs.look and (accuracy := inputs.look.performance.accuracy):
+        sample = inputs.first_look.performance if inputs.first_look else None
+        if sample and (accuracy := sample.accuracy):
             return (
-                f"On a sample of {counted(inputs.look.performance.images, 'image')}, the model is "
+                f"On a sample of {counted(sample.images, 'image')}, the model is "
                 f"right {percent(accuracy.value)} of the time. If that is far from what you "
                 "expect, check its description."
             )
         if inputs.proposal:
             return (
                 "The file does not say exactly how to run this model, so the usual ways were tried "
-                f"on {inputs.proposal.trials[0].images} of your images. The report will call your "
+                f"on {inputs.proposal.ranked[0].images} of your images. The report will call your "
                 "choice a guess."
             )
         if inputs.trying:
@@ -86,15 +90,15 @@ class FirstLookPanel(QFrame):
             return "A closed model cannot be tried here. Go on to mark what you suspect."
         return "Once the model and images are ready, you will see them tried here."
 
-    def _show(self, look: FirstLook, classes: tuple[str, ...]) -> None:
+    def _show(self, first_look: FirstLook, classes: tuple[str, ...]) -> None:
         views = row()
-        for name, pixels in look.views:
+        for name, pixels in first_look.views:
             picture = PictureView(to_qimage(pixels), 150)
             views.addLayout(column(picture, label(name, "note"), STRETCH, spacing=3), 1)
         self._content.addLayout(
             column(label("As the model sees them", "strong"), views, STRETCH), 3
         )
         if len(classes) <= MOST_CLASSES:
-            table = confusion("The model's answers", look.performance, classes)
+            table = confusion("The model's answers", first_look.performance, classes)
             matrix = column(BlockViewer().widget(table), STRETCH)
             self._content.addLayout(matrix, 2 if len(classes) < 5 else 5)

@@ -8,12 +8,12 @@ from PySide6.QtCore import QSize
 from PySide6.QtWidgets import QComboBox, QFrame, QPlainTextEdit, QWidget
 
 from audit_engine.base.names import quoted
-from audit_engine.data.dataset import ALL_SPLITS, Dataset
+from audit_engine.data.image_set import ALL_SPLITS, ImageSet
 from audit_engine.data.layout import TABLE_SUFFIXES
 from audit_engine.report.numbers import counted
-from audit_engine.result import Skipped
+from audit_engine.schema import Skipped
 
-from ..session import Session
+from ..state.session import Session
 from ..widgets.basic import STRETCH, button, column, label, row, tooltip
 from ..widgets.classes_dialog import ClassesDialog
 from ..widgets.columns_dialog import ColumnsDialog
@@ -88,7 +88,7 @@ class ImagesPanel(QFrame):
         self._show_splits(inputs.dataset)
         self._remove_table.setVisible(state.labels is not None)
         skipped = [
-            item for found in (inputs.dataset, inputs.look) if found for item in found.skipped
+            item for found in (inputs.dataset, inputs.first_look) if found for item in found.skipped
         ]
         if skipped:
             action = ("Show…", partial(list_skipped, self, skipped))
@@ -128,7 +128,7 @@ class ImagesPanel(QFrame):
                 self, table, folder, session.inputs.rules, classes, session.inputs.change_rules
             )
 
-    def _show_splits(self, dataset: Dataset | None) -> None:
+    def _show_splits(self, dataset: ImageSet | None) -> None:
         splits = dataset.splits if dataset else {}
         self._split.setVisible(len(splits) > 1)
         self._split.clear()
@@ -147,13 +147,13 @@ def list_skipped(parent: QWidget, skipped: Sequence[Skipped]) -> None:
     Dialog(parent, "Files left out", QSize(720, 400)).present(lines, confirm="Close", cancel=None)
 
 
-def class_summary(dataset: Dataset) -> str:
+def class_summary(dataset: ImageSet) -> str:
     counts = [f"{count:,} {name or 'unlabelled'}" for name, count in dataset.class_counts().items()]
     rest = f" and {len(counts) - _CLASSES_SHOWN} more classes" * (len(counts) > _CLASSES_SHOWN)
     return f"{counted(len(dataset), 'image')}: {', '.join(counts[:_CLASSES_SHOWN])}{rest}."
 
 
-def _summary(dataset: Dataset) -> str:
+def _summary(dataset: ImageSet) -> str:
     lines = [class_summary(dataset)]
     if dataset.grouped_by:
         patients = int(dataset.patient_numbers().max()) + 1

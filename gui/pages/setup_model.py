@@ -5,12 +5,12 @@ from pathlib import Path
 from PySide6.QtWidgets import QComboBox, QFrame, QLineEdit
 
 from audit_engine.base.names import quoted
-from audit_engine.card import ModelCard
 from audit_engine.demo import MODEL_NAMES
 from audit_engine.models.formats import BARE_WEIGHTS, SUFFIXES
 from audit_engine.models.hub import display_name, hub_name
+from audit_engine.schema.card import ModelCard
 
-from ..session import Session
+from ..state.session import Session
 from ..widgets.basic import STRETCH, button, column, label, row, tooltip
 from ..widgets.card_form import CardForm
 from ..widgets.dialogs import Dialog, choose_file, choose_folder

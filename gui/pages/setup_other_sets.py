@@ -4,12 +4,12 @@ from functools import partial
 
 from PySide6.QtWidgets import QFrame, QLayout, QWidget
 
-from audit_engine.data.dataset import Dataset
-from audit_engine.project.state import SetEntry
-from audit_engine.result import TRAINING_SET
+from audit_engine.data.image_set import ImageSet
+from audit_engine.schema import TRAINING_SET
+from audit_engine.schema.project import SetEntry
 
-from ..other_sets import OtherSets
-from ..session import Session
+from ..state.other_sets import OtherSets
+from ..state.session import Session
 from ..widgets.basic import STRETCH, button, clear, column, label, row, tooltip
 from ..widgets.dialogs import choose_file, choose_folder
 from ..widgets.notice import Notice
@@ -59,7 +59,7 @@ def set_row(parent: QWidget, sets: OtherSets, entry: SetEntry) -> QLayout:
     name = label("Training images" if entry.name == TRAINING_SET else entry.name, "strong")
     name.setToolTip(tooltip(entry.data))
     waiting = "Reading the folder…" if entry in sets.found else "Choose the images first."
-    facts = class_summary(found) if isinstance(found, Dataset) else waiting * (found is None)
+    facts = class_summary(found) if isinstance(found, ImageSet) else waiting * (found is None)
     take_table = partial(sets.choose_labels, entry)
     actions = [
         button(
@@ -69,7 +69,7 @@ def set_row(parent: QWidget, sets: OtherSets, entry: SetEntry) -> QLayout:
         ),
         button("Remove", partial(sets.remove, entry), "link"),
     ]
-    if isinstance(found, Dataset) and found.skipped:
+    if isinstance(found, ImageSet) and found.skipped:
         show = partial(list_skipped, parent, found.skipped)
         actions.insert(0, button(f"{len(found.skipped):,} left out…", show, "link"))
     line = row(column(name, label(facts, "muted"), spacing=0), *actions, spacing=16)

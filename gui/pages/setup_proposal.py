@@ -5,9 +5,9 @@ from collections.abc import Callable
 from PySide6.QtWidgets import QGridLayout, QRadioButton, QWidget
 
 from audit_engine.base.names import quoted
-from audit_engine.card import ModelCard
 from audit_engine.report.numbers import percent
-from audit_engine.result.recipes import Proposal, describe
+from audit_engine.schema.card import ModelCard
+from audit_engine.schema.recipes import Proposal, describe
 
 from ..widgets.basic import STRETCH, button, column, label, literal, row
 
@@ -27,16 +27,16 @@ class ProposalView(QWidget):
         grid.setHorizontalSpacing(28)
         for place, heading in enumerate(("Way to run it", "Balanced accuracy", "AUC")):
             grid.addWidget(label(heading, "column", wrap=False), 0, place)
-        for line, trial in enumerate(proposal.trials[:_SHOWN], 1):
-            words = describe(trial.card)
+        for line, scored in enumerate(proposal.ranked[:_SHOWN], 1):
+            words = describe(scored.card)
             choice = QRadioButton(
-                literal(words if trial.card.architecture else words[0].upper() + words[1:]), self
+                literal(words if scored.card.architecture else words[0].upper() + words[1:]), self
             )
             choice.setChecked(line == 1)
-            choice.clicked.connect(lambda _on=False, card=trial.card: self._pick(card))
+            choice.clicked.connect(lambda _on=False, card=scored.card: self._pick(card))
             grid.addWidget(choice, line, 0)
-            grid.addWidget(label(percent(trial.balanced_accuracy), wrap=False), line, 1)
-            grid.addWidget(label(f"{trial.auc:.3f}", wrap=False), line, 2)
+            grid.addWidget(label(percent(scored.balanced_accuracy), wrap=False), line, 1)
+            grid.addWidget(label(f"{scored.auc:.3f}", wrap=False), line, 2)
         grid.setColumnStretch(3, 1)
         buttons = row(
             button("Use this", lambda: use(self._card), "primary"),

@@ -6,18 +6,18 @@ from pathlib import Path
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QFrame, QLabel, QPushButton, QWidget
 
-from audit_engine import launcher
 from audit_engine.base.errors import InputError
+from audit_engine.cli.launcher import launcher
 from audit_engine.models.hub import display_name
 from audit_engine.project import places
 from audit_engine.project.project import PROJECT_FILE
-from audit_engine.project.state import ProjectState
 from audit_engine.report.numbers import clipped
+from audit_engine.schema.project import ProjectState
 from audit_engine.version import VERSION
 from audit_engine.worker.messages import BuildDemo, Failure
 
 from .. import theme
-from ..supervisor import Supervisor
+from ..state.supervisor import Supervisor
 from ..widgets.basic import STRETCH, button, clear, column, frame, holder, label, row, tooltip
 from ..widgets.dialogs import choose_folder
 from ..widgets.job_panel import JobPanel

@@ -15,8 +15,8 @@ from PySide6.QtWidgets import (
 )
 
 from audit_engine.base.errors import InputError
-from audit_engine.card import InputSpec, ModelCard
-from audit_engine.result.recipes import SCALINGS, scaled, scaling_of
+from audit_engine.schema.card import InputSpec, ModelCard
+from audit_engine.schema.recipes import SCALINGS, scaled, scaling_of
 from audit_engine.worker.messages import Failure
 
 from .basic import STRETCH, button, column, label, row

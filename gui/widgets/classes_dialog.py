@@ -13,10 +13,10 @@ from PySide6.QtWidgets import (
 )
 
 from audit_engine.base.names import plain
-from audit_engine.card import ModelCard
-from audit_engine.models.classes import Task, findings_in
+from audit_engine.data.task import Task, findings_in
 from audit_engine.report.numbers import counted
-from audit_engine.settings import LabelRules
+from audit_engine.schema.card import ModelCard
+from audit_engine.schema.settings import LabelRules
 
 from .basic import STRETCH, column, holder, label, row, scrolling
 from .dialogs import Dialog

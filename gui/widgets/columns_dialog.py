@@ -8,9 +8,9 @@ from PySide6.QtCore import QSize
 from PySide6.QtWidgets import QAbstractItemView, QComboBox, QTableWidget, QTableWidgetItem, QWidget
 
 from audit_engine.data.preview import TablePreview, preview_table
-from audit_engine.settings import LabelRules
+from audit_engine.schema.settings import LabelRules
 
-from ..background import in_background
+from ..state.background import in_background
 from .basic import label
 from .dialogs import Dialog
 from .notice import Notice

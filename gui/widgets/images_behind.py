@@ -6,12 +6,12 @@ from pathlib import Path
 from PySide6.QtCore import QSize
 from PySide6.QtWidgets import QWidget
 
-from audit_engine.data.dataset import Dataset
+from audit_engine.data.image_set import ImageSet
 from audit_engine.report.blocks import Link
 from audit_engine.report.numbers import counted, per_hundred
-from audit_engine.result.predictions import Prediction, read_predictions
+from audit_engine.schema.predictions import Prediction, read_predictions
 
-from ..background import in_background
+from ..state.background import in_background
 from .basic import label
 from .dialogs import Dialog
 from .notice import Notice
@@ -24,7 +24,7 @@ class ImagesBehind(Dialog):
         parent: QWidget,
         link: Link,
         run: Path,
-        dataset: Dataset,
+        dataset: ImageSet,
         classes: tuple[str, ...],
         open_image: Callable[[str], None] | None,
     ) -> None:

@@ -7,8 +7,8 @@ from PySide6.QtWidgets import QWidget
 
 from audit_engine.worker.messages import Failure, Job
 
-from ..session import Session
-from ..supervisor import Ticket
+from ..state.session import Session
+from ..state.supervisor import Ticket
 from .basic import STRETCH, button, column, label, row
 from .dialogs import Dialog
 from .notice import Notice

@@ -7,7 +7,7 @@ from PySide6.QtCore import Signal
 
 from audit_engine.worker.messages import Failure, Job
 
-from ..supervisor import Supervisor, Ticket
+from ..state.supervisor import Supervisor, Ticket
 from .progress_panel import ProgressPanel
 
 

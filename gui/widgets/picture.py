@@ -13,7 +13,7 @@ from audit_engine.report.blocks import Chart, ChartColours
 from audit_engine.worker.messages import Failure
 
 from .. import theme
-from ..background import in_background
+from ..state.background import in_background
 
 
 def to_qimage(pixels: Pixels) -> QImage:

@@ -11,15 +11,19 @@ from PySide6.QtCore import QModelIndex, QPersistentModelIndex, QRect, QSize, QSt
 from PySide6.QtGui import QColor, QImage, QPainter, QPen
 from PySide6.QtWidgets import QListView, QStyle, QStyledItemDelegate, QStyleOptionViewItem
 
-from audit_engine.data.images import decode, resized, shape_within
+from audit_engine.data.decoding import decode, resized, shape_within
+from audit_engine.project.mask_store import MaskKey
+from audit_engine.schema.project import CueEntry
 
 from .. import theme
-from ..background import in_background
+from ..state.background import in_background
+from ..state.marks import Marks
 from .basic import tooltip
 from .picture import to_qimage
 
 Index = QModelIndex | QPersistentModelIndex
 _KEPT, _QUEUED = 600, 120
+_BADGES = {"marked": "Marked", "free": "None", "proposed": "Proposed", "unreadable": "Damaged"}
 
 
 @dataclass(frozen=True)
@@ -27,6 +31,19 @@ class Tile:
     caption: str
     badge: str = ""
     badge_colour: str = "#ffffff"
+
+
+def mask_tile(marks: Marks, cue: CueEntry | None, image: str, caption: str) -> Tile:
+    """Return a tile whose badge says how far this image has been reviewed for the cue."""
+    if cue is None or cue.kind == "fixed":
+        return Tile(caption)
+    status, summary = marks.status(cue, image), marks.summaries.get(MaskKey(cue.id, image))
+    badge = (
+        "None?"
+        if status == "proposed" and summary and not summary.marked
+        else _BADGES.get(status, "")
+    )
+    return Tile(caption, badge, cue.colour if status == "marked" else "#e4e8ec")
 
 
 class Thumbnails(QListView):

@@ -5,9 +5,9 @@ import pytest
 import torch
 
 import audit_engine
-from audit_engine.cues.origin import Origin
-from audit_engine.data.images import decode
-from audit_engine.result.predictions import read_predictions
+from audit_engine.data.decoding import decode
+from audit_engine.data.mask_origin import Origin
+from audit_engine.schema.predictions import read_predictions
 from tests.scenes import COLUMNS, DISC, ROWS, SIDE, Reader, card, make_scene, save
 
 BORDER = (np.minimum(ROWS, COLUMNS) < 10) | (np.maximum(ROWS, COLUMNS) > 37)

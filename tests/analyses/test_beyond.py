@@ -12,8 +12,8 @@ from PIL import Image
 from pypdf import PdfReader
 
 from audit_engine import InputError
-from audit_engine.data.images import decode
-from audit_engine.result.predictions import read_predictions
+from audit_engine.data.decoding import decode
+from audit_engine.schema.predictions import read_predictions
 from tests.scenes import Reader, make_scene, save
 
 

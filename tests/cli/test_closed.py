@@ -6,8 +6,8 @@ import torch
 
 from audit_engine import AuditResult
 from audit_engine.cli.main import main
-from audit_engine.data.images import decode
-from audit_engine.result.predictions import read_predictions
+from audit_engine.data.decoding import decode
+from audit_engine.schema.predictions import read_predictions
 from tests.scenes import ROWS, Reader, save
 
 

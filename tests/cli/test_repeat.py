@@ -5,7 +5,7 @@ import shutil
 import numpy as np
 import pytest
 
-from audit_engine.data.images import decode
+from audit_engine.data.decoding import decode
 from tests.project.test_project import FORMAT_1
 from tests.scenes import DISC, ROWS, Reader, make_scene, save, save_script
 

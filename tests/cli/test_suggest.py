@@ -3,8 +3,8 @@ import shutil
 
 import numpy as np
 
-from audit_engine.cues.masks import decode_mask
-from audit_engine.data.images import decode
+from audit_engine.data.decoding import decode
+from audit_engine.data.masks import decode_mask
 from tests.scenes import Reader
 
 

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from audit_engine import InputError
-from audit_engine.data.dataset import load_dataset
+from audit_engine.data.image_set import load_dataset
 from tests.scenes import save
 
 
@@ -54,7 +54,10 @@ def test_a_flat_folder_asks_for_a_table(flat):
     [
         ("image,label\n001,naïve\n002,b\n", "utf-8"),
         ("Image ; Diagnosis\r\n001.PNG ; naïve\r\n\r\n;\r\n002.jpg;b\r\n", "cp1252"),
-        ("Study export\n\nlabel\tfile\nnaïve\tC:\\x\\images\\001.png\nb\timages/002\n", "utf-16"),
+        (
+            "AuditContext export\n\nlabel\tfile\nnaïve\tC:\\x\\images\\001.png\nb\timages/002\n",
+            "utf-16",
+        ),
         ("n,id,dx\n1,001,naïve\n2,002,b\n3,003,c\n", "utf-8-sig"),
     ],
 )

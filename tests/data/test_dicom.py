@@ -9,8 +9,8 @@ from PIL import Image
 
 import audit_engine
 from audit_engine import InputError
-from audit_engine.data.dataset import load_dataset
-from audit_engine.data.images import decode
+from audit_engine.data.decoding import decode
+from audit_engine.data.image_set import load_dataset
 from tests.scenes import card, save
 
 RAMP = np.arange(0, 4096, 16, dtype=np.uint16).reshape(16, 16)

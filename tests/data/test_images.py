@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from audit_engine.data.images import decode, read_header
-from audit_engine.data.pixels import ImageError
+from audit_engine.data.decoding import decode, read_header
+from audit_engine.data.image import ImageError
 
 
 def test_exif_rotation_is_applied_once(tmp_path):

@@ -7,9 +7,9 @@ import pytest
 
 from audit_engine import InputError
 from audit_engine.data import scan, table
-from audit_engine.data.dataset import load_dataset
-from audit_engine.models.classes import Task
-from audit_engine.settings import LabelRules
+from audit_engine.data.image_set import load_dataset
+from audit_engine.data.task import Task
+from audit_engine.schema.settings import LabelRules
 from tests.data.test_dataset import folder_of
 from tests.scenes import save
 

@@ -1,7 +1,7 @@
 from pypdf import PdfReader
 
 from audit_engine.project.mask_store import MaskKey
-from audit_engine.result import AuditResult
+from audit_engine.schema import AuditResult
 from tests.scenes import Reader, make_scene, save_script
 
 

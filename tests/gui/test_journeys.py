@@ -21,7 +21,7 @@ from PySide6.QtWidgets import (
 
 from audit_engine import AuditResult, Settings
 from audit_engine.project.project import Project
-from audit_engine.tasks.project import add_run
+from audit_engine.workflows.project import add_run
 from tests.gui.user import LEFT
 from tests.project.test_project import FORMAT_1
 from tests.scenes import Reader, save_script

@@ -7,7 +7,7 @@ from PySide6.QtGui import QWheelEvent
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QLineEdit
 
-from audit_engine.cues.masks import decode_mask
+from audit_engine.data.masks import decode_mask
 from tests.gui.user import LEFT
 
 CONTROL = Qt.KeyboardModifier.ControlModifier

@@ -5,8 +5,8 @@ import pytest
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QSlider
 
-from audit_engine.cues.masks import decode_mask
-from audit_engine.cues.origin import Origin
+from audit_engine.data.mask_origin import Origin
+from audit_engine.data.masks import decode_mask
 from audit_engine.project.mask_store import MaskKey
 from tests.gui.test_painting import CONTROL, only, saved
 from tests.scenes import DISC

@@ -2,8 +2,8 @@ import pytest
 from audit_engine.gui.widgets.thumbnails import Thumbnails
 
 from audit_engine import AuditResult, Settings
-from audit_engine.cues.origin import Origin
-from audit_engine.data.images import decode
+from audit_engine.data.decoding import decode
+from audit_engine.data.mask_origin import Origin
 from tests.gui.test_painting import CONTROL
 from tests.gui.test_setup import pick
 from tests.scenes import Reader, save_script

@@ -1,7 +1,7 @@
 """Drives the real window by what is on the screen, with mouse and key events."""
 
+from audit_engine.gui.editor.canvas import Canvas
 from audit_engine.gui.main_window import MainWindow
-from audit_engine.gui.marking.canvas import Canvas
 from PySide6.QtCore import QEvent, QPointF, Qt
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import (

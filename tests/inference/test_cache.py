@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from audit_engine.analyses.maps import MAPPERS
-from audit_engine.data.images import decode
-from audit_engine.inference.store import Store, cache_size
+from audit_engine.data.decoding import decode
+from audit_engine.inference.cache import Cache, cache_size
 from audit_engine.models.classifier import Classifier
 from tests.scenes import DISC, Reader, card, make_scene, save, save_script
 
@@ -128,7 +128,7 @@ def test_a_damaged_cache_costs_only_time_and_can_be_cleared(scene, home, cuechec
 
 def test_the_cache_is_bounded_and_drops_the_oldest_first(cuecheck):
     keys = [bytes([at]) for at in range(100)]
-    with Store(lasting=True, most_bytes=400_000) as store:
+    with Cache(lasting=True, most_bytes=400_000) as store:
         for key in keys:
             store.put(key, key * 10_000)
             store.save()

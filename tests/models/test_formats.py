@@ -17,7 +17,7 @@ from torch import nn
 
 from audit_engine import InputError
 from audit_engine.analyses.maps import MAPPERS
-from audit_engine.data.images import decode
+from audit_engine.data.decoding import decode
 from audit_engine.models import catalogue
 from audit_engine.models.classifier import normalised
 from audit_engine.models.hub import display_name, hub_name
@@ -25,7 +25,7 @@ from audit_engine.models.load import load_classifier
 from audit_engine.models.loaders import open_networks
 from audit_engine.models.network import ModelFile
 from audit_engine.models.preprocess import model_view
-from audit_engine.result.predictions import read_predictions
+from audit_engine.schema.predictions import read_predictions
 from tests.models import twins
 from tests.models.test_loading import VIEW, expected, scores
 from tests.scenes import SIDE, card, make_scene

@@ -12,12 +12,12 @@ from torch import nn
 from torchvision import transforms
 
 from audit_engine import InputError
-from audit_engine.card import read_card
-from audit_engine.inference.device import try_device
-from audit_engine.models.classes import disease_number
+from audit_engine.data.task import disease_number
+from audit_engine.models.backends.device import try_device
 from audit_engine.models.classifier import Classifier
 from audit_engine.models.load import checked, load_classifier
 from audit_engine.models.preprocess import model_view
+from audit_engine.schema.card import read_card
 from tests.scenes import SIDE, Reader, card, save_script
 
 VIEW = np.random.default_rng(0).integers(0, 255, (SIDE, SIDE, 3), np.uint8)

@@ -4,7 +4,7 @@ import torch
 
 import audit_engine
 from audit_engine import InputError
-from audit_engine.result.predictions import read_predictions
+from audit_engine.schema.predictions import read_predictions
 from tests.scenes import Reader, card, make_scene
 
 CLASSES = ("a", "b", "c")

@@ -10,8 +10,8 @@ from audit_engine.base.files import write_atomically
 from audit_engine.project.mask_store import MaskKey
 from audit_engine.project.project import Project
 from audit_engine.report.pdf import render_pdf
-from audit_engine.result.predictions import read_predictions
-from audit_engine.tasks.project import add_run
+from audit_engine.schema.predictions import read_predictions
+from audit_engine.workflows.project import add_run
 
 FORMAT_1 = Path(__file__).parents[1] / "fixtures" / "format-1"
 

@@ -11,7 +11,7 @@ from pypdf import PdfReader
 from audit_engine import AuditResult, Comparison, DataFix, Repair
 from audit_engine.project.project import Project
 from audit_engine.report import pdf
-from audit_engine.settings import ReportOptions
+from audit_engine.schema.settings import ReportOptions
 from tests.released.surface import public_surface
 
 FIXTURE = Path(__file__).parents[1] / "fixtures" / "release-0.4.0"
@@ -20,7 +20,7 @@ RUN, COMPARISON, REPAIR = (
 )
 AUDITS = [RUN, f"{COMPARISON}/1-a", f"{REPAIR}/after", "export-audit"]
 AUDITS += ["deep-audit", "deep-export-audit"]
-RENAMED_RECORDS = {"Standing.": "Standing."}
+RENAMED_RECORDS = {"Standing.": "RankedModel."}
 """The classes of nested records are internal. Their fields are not."""
 
 

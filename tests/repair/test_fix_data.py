@@ -6,8 +6,8 @@ import pytest
 from PIL import Image
 
 from audit_engine import DataFix, InputError, fix_data
-from audit_engine.cues.origin import Origin
-from audit_engine.data.dataset import load_dataset
+from audit_engine.data.image_set import load_dataset
+from audit_engine.data.mask_origin import Origin
 from tests.repair.test_repair import digests
 from tests.scenes import make_scene
 

@@ -10,9 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from audit_engine.base.progress import SILENT
-from audit_engine.repair.loop import Course, Schedule, Score, UnsuitableError, train
-from audit_engine.repair.methods import METHODS
 from audit_engine.stats import balance
+from audit_engine.workflows.repair.loop import Course, Schedule, Score, UnsuitableError, train
+from audit_engine.workflows.repair.methods import METHODS
 
 LABELS = np.array([0, 0, 0, 1])
 EVERY = np.arange(4)
@@ -118,12 +118,12 @@ def test_a_method_says_what_it_lacks(name, lack):
 def test_training_keeps_the_network_as_it_was_at_its_best():
     seen = []
 
-    def judge(network):
+    def validate(network):
         seen.append(network.weight.detach().clone())
         return Score(0.9 if len(seen) == 3 else 0.5, 0.5)
 
     course = replace(COURSE, schedule=replace(COURSE.schedule, rate=0.1))
-    trained = train(METHODS["plain"](course), judge)
+    trained = train(METHODS["plain"](course), validate)
     assert (trained.steps, trained.score.worst_group) == (3, 0.9)
     assert trained.network.weight.equal(seen[2])
     assert not seen[2].equal(seen[-1])

@@ -2,8 +2,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from audit_engine.repair.side_by_side import outcome
-from audit_engine.result import Change, CueState, Estimate, Retest
+from audit_engine.schema import Change, CueState, Estimate, Retest
+from audit_engine.workflows.repair.side_by_side import outcome
 
 
 def retest(old, new, kind="cue"):

@@ -10,15 +10,15 @@ from PIL import Image
 
 import audit_engine
 from audit_engine import AuditResult, InputError, Repair, Settings
-from audit_engine.card import find_card, read_card
 from audit_engine.models.classifier import Classifier
 from audit_engine.models.load import load_classifier
 from audit_engine.models.small_cnn import ARCHITECTURE, small_cnn
-from audit_engine.repair.choice import score_to_beat
-from audit_engine.repair.last_layer import LastLayer
-from audit_engine.repair.loop import Score
-from audit_engine.result.provenance import file_digest
-from audit_engine.settings import LabelRules
+from audit_engine.schema.card import find_card, read_card
+from audit_engine.schema.provenance import file_digest
+from audit_engine.schema.settings import LabelRules
+from audit_engine.workflows.repair.choice import score_to_beat
+from audit_engine.workflows.repair.last_layer import LastLayer
+from audit_engine.workflows.repair.loop import Score
 from tests.scenes import SIDE, Layered, Reader, card, make_scene, save, save_script
 
 

@@ -13,8 +13,8 @@ from audit_engine.report.blocks import Section, Text
 from audit_engine.report.checklist import EXTERNAL, Check, Item
 from audit_engine.report.pdf import render_pdf
 from audit_engine.report.preview import page_count, page_picture
-from audit_engine.result.predictions import read_predictions
-from audit_engine.settings import STEPS
+from audit_engine.schema.predictions import read_predictions
+from audit_engine.schema.settings import STEPS
 from tests.scenes import ROWS, Reader, make_scene, save, save_script
 
 TITLE = "<b>&amp; Łódź 東京 $x$"

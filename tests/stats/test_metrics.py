@@ -112,8 +112,8 @@ def test_copies_of_a_patients_image_do_not_narrow_an_interval():
 def test_a_reused_sham_image_counts_once():
     hosts = np.arange(400) % 4
     values = np.array([0.1, -0.1, 0.2, -0.2])[hosts]
-    assert mean_of(values, np.arange(400)).reach() < 0.02
-    assert mean_of(values, np.arange(400), (hosts, values)).reach() > 0.25
+    assert mean_of(values, np.arange(400)).half_width() < 0.02
+    assert mean_of(values, np.arange(400), (hosts, values)).half_width() > 0.25
 
 
 def test_intervals_cover_the_truth_with_clustered_patients():

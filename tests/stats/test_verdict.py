@@ -4,9 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import special
 
+from audit_engine.stats.paired_scores import PairedScores
 from audit_engine.stats.scores import ScoreReader
-from audit_engine.stats.trials import Trials
-from audit_engine.stats.verdict import Judge
+from audit_engine.stats.verdict import VerdictRule
 
 
 def trials(
@@ -19,13 +19,13 @@ def trials(
     second = second.clip(0.001, 0.999)
     own = np.arange(count) if patients is None else patients
     log_scores = np.log(np.stack([1 - second, second], axis=2))
-    return Trials(
+    return PairedScores(
         kind, log_scores, np.broadcast_to(labels, count), own, np.c_[own, own + count], own
     )
 
 
 def verdict(*tests, hypotheses=1):
-    evidence = Judge(("well", "ill"), ScoreReader(1), hypotheses).weigh(tests, 1)
+    evidence = VerdictRule(("well", "ill"), ScoreReader(1), hypotheses).decide(tests, 1)
     return evidence.verdict, evidence.reason
 
 
@@ -72,16 +72,16 @@ def test_trying_many_cues_raises_the_bar():
 
 
 def test_the_suggested_number_of_images_settles_it():
-    judge = Judge(("well", "ill"), ScoreReader(1))
+    rule = VerdictRule(("well", "ill"), ScoreReader(1))
 
-    def weigh(count):
-        return judge.weigh(
+    def decide(count):
+        return rule.decide(
             [trials(0.01 + 0.09 * (-1) ** np.arange(count), count=count, noise=0)], 1
         )
 
-    first = weigh(30)
+    first = decide(30)
     assert first.verdict == "inconclusive"
-    second = weigh(30 + first.more_images)
+    second = decide(30 + first.more_images)
     assert second.verdict == "no_reliance"
     assert second.detectable_effect < first.detectable_effect
 

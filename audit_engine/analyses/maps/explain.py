@@ -12,7 +12,7 @@ from audit_engine.base.arrays import Floats, Pixels
 from audit_engine.base.errors import InputError, MapError, last_line
 from audit_engine.base.progress import Progress
 from audit_engine.models.classifier import Classifier
-from audit_engine.settings import MapMethod
+from audit_engine.schema.settings import MapMethod
 
 
 def explain(

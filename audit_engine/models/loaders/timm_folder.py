@@ -6,12 +6,12 @@ import timm
 import timm.data
 
 from audit_engine.base.errors import InputError, last_line
-from audit_engine.card import InputSpec
 from audit_engine.models.formats import read_config
 from audit_engine.models.loaders import checkpoint
 from audit_engine.models.loaders.configs import class_names, cropping
 from audit_engine.models.loaders.weights import read_safetensors
 from audit_engine.models.network import ModelFile, Network
+from audit_engine.schema.card import InputSpec
 
 _FITS: dict[str, Any] = {"center": "crop", "squash": "stretch crop", "border": "pad"}
 

@@ -10,12 +10,12 @@ from PIL import Image
 
 from audit_engine.base.errors import InputError, first_line
 from audit_engine.base.names import quoted
-from audit_engine.card import InputSpec
 from audit_engine.models.classifier import normalised
 from audit_engine.models.formats import read_config
 from audit_engine.models.loaders.configs import class_names, cropping
 from audit_engine.models.network import NOT_A_CLASSIFIER, ModelFile, Network
 from audit_engine.models.preprocess import model_view
+from audit_engine.schema.card import InputSpec
 
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 

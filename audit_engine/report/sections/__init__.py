@@ -19,7 +19,7 @@ from audit_engine.report.sections import (
     summary,
     whole_image,
 )
-from audit_engine.result import AuditResult
+from audit_engine.schema import AuditResult
 
 
 @dataclass(frozen=True)

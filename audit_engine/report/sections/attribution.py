@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from audit_engine.report.blocks import Block, Cell, Heading, Picture, Pictures, Section, Table, Text
 from audit_engine.report.cases import AVERAGE_MAPS, Cases
 from audit_engine.report.numbers import NONE, counted
-from audit_engine.result import Attribution, AuditResult, MapMethodResult
-from audit_engine.settings import MAP_NAMES
+from audit_engine.schema import Attribution, AuditResult, MapMethodResult
+from audit_engine.schema.settings import MAP_NAMES
 
 
 def sections(result: AuditResult) -> Iterator[Section]:

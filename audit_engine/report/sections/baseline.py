@@ -7,7 +7,7 @@ from functools import partial
 from audit_engine.report import charts, tables
 from audit_engine.report.blocks import Block, Cell, Chart, Heading, Link, Section, Table, Text
 from audit_engine.report.numbers import capitalised, decimal_cell, rate_cell
-from audit_engine.result import AuditResult
+from audit_engine.schema import AuditResult
 
 _MOST_NAMED = 50
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from audit_engine.report.blocks import Block, Cell, Facts, Section, Signatures, Table, Text
 from audit_engine.report.checklist import Check
-from audit_engine.result import AuditResult
+from audit_engine.schema import AuditResult
 
 
 def checklist_section(checks: Sequence[Check]) -> Section:

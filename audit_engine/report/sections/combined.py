@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from audit_engine.report import sentences, tables
 from audit_engine.report.blocks import Facts, Section, Text
 from audit_engine.report.numbers import counted
-from audit_engine.result import AuditResult, Together
+from audit_engine.schema import AuditResult, Together
 
 
 def sections(result: AuditResult) -> Iterator[Section]:

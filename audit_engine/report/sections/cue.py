@@ -27,7 +27,7 @@ from audit_engine.report.numbers import (
     percent,
     rate_cell,
 )
-from audit_engine.result import AuditResult, CueResult, Example, Performance
+from audit_engine.schema import AuditResult, CueResult, Example, Performance
 
 _AFTER = {"removal": "Cue removed", "insertion": "Cue added", "swap": "Region swapped"}
 

@@ -7,7 +7,14 @@ from audit_engine.report.blocks import Block, Cell, Heading, Picture, Pictures, 
 from audit_engine.report.cases import Cases
 from audit_engine.report.checklist import SEPARATION, Check
 from audit_engine.report.numbers import NONE, capitalised, decimal_cell, joined, named
-from audit_engine.result import HOME, TRAINING_SET, AttributeResult, AuditResult, Leakage, Overlap
+from audit_engine.schema import (
+    TEST_SET,
+    TRAINING_SET,
+    AttributeResult,
+    AuditResult,
+    Leakage,
+    Overlap,
+)
 
 _LEVELS = {"none": "Weak or no link", "linked": "Linked", "coincides": "Confounded"}
 _MOST_CLASSES, _MOST_VALUES, _MOST_TABLED = 6, 8, 2
@@ -21,7 +28,7 @@ def sections(result: AuditResult) -> Iterator[Section]:
 
 def checks(result: AuditResult) -> Iterator[Check]:
     overlaps = result.leakage.overlaps if result.leakage else ()
-    for found in (o for o in overlaps if (o.first, o.second) == (HOME, TRAINING_SET)):
+    for found in (o for o in overlaps if (o.first, o.second) == (TEST_SET, TRAINING_SET)):
         copies = f"Copies of training images: {found.exact + found.near:,}."
         if found.patients is None:
             yield Check(SEPARATION, False, f"Patient ids are lacking on one side. {copies}")
@@ -121,7 +128,7 @@ def _leaks(leakage: Leakage, result: AuditResult) -> Iterator[Block]:
 
 def _row(overlap: Overlap) -> list[Cell]:
     first, second = (
-        {HOME: "audited", TRAINING_SET: "training"}.get(name, named(name))
+        {TEST_SET: "audited", TRAINING_SET: "training"}.get(name, named(name))
         for name in (overlap.first, overlap.second)
     )
     where = f"Within {first}" if first == second else capitalised(f"{first} and {second}")

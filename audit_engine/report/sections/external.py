@@ -7,7 +7,7 @@ from audit_engine.report import tables
 from audit_engine.report.blocks import Block, Cell, Facts, Section, Table, Text
 from audit_engine.report.checklist import EXTERNAL, GAP, Check
 from audit_engine.report.numbers import capitalised, counted, joined, named, points
-from audit_engine.result import AuditResult, CueLink, ExternalSet, LinkSource, LinkStatus
+from audit_engine.schema import AuditResult, CueLink, ExternalSet, LinkSource, LinkStatus
 
 _STATUS: dict[LinkStatus, str] = {
     "shares": "Kept",

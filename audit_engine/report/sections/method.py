@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from audit_engine.card import ModelCard
 from audit_engine.report.blocks import Facts, Heading, Section, Text
-from audit_engine.result import AuditResult
-from audit_engine.result.recipes import FITS
+from audit_engine.schema import AuditResult
+from audit_engine.schema.card import ModelCard
+from audit_engine.schema.recipes import FITS
 
 _METHOD = (
     (

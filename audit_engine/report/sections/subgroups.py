@@ -15,7 +15,7 @@ from audit_engine.report.numbers import (
     points_cell,
     rate_cell,
 )
-from audit_engine.result import (
+from audit_engine.schema import (
     AttributeGroup,
     AttributeResult,
     AuditResult,
@@ -23,12 +23,12 @@ from audit_engine.result import (
     Subgroup,
     WorstGroup,
 )
-from audit_engine.stats.limits import FEWEST_TO_CLEAR
+from audit_engine.stats.limits import FEWEST_FOR_EQUIVALENCE
 
 GAP_NOTE = (
     "The gap is in points of accuracy, class for class, against all the other cases. It is bold "
     "where it is clear even allowing for the number of groups. A small group has fewer than "
-    f"{FEWEST_TO_CLEAR} patients, so its figures are uncertain. Only classes with five "
+    f"{FEWEST_FOR_EQUIVALENCE} patients, so its figures are uncertain. Only classes with five "
     "patients on both sides count, so its gap may rest on one class alone."
 )
 

@@ -31,7 +31,7 @@ from audit_engine.report.numbers import (
 from audit_engine.report.overall import overall, setup_fault
 from audit_engine.report.sections import data, external, whole_image
 from audit_engine.report.sections.cue import conditions, example_pictures
-from audit_engine.result import AttributeResult, AuditResult, CueResult, Performance
+from audit_engine.schema import AttributeResult, AuditResult, CueResult, Performance
 
 _SAID_ELSEWHERE = (
     *("cue_gives_away_label", "unmatched_rows", "one_split", "whole_image_shortcut"),

@@ -19,7 +19,7 @@ from audit_engine.report.cases import Cases
 from audit_engine.report.numbers import NONE, capitalised, decimal_cell, points_cell, rate_cell
 from audit_engine.report.sections.cue import example_pictures
 from audit_engine.report.sentences import SHORT_VERDICTS
-from audit_engine.result import AuditResult, Reason, WholeImageCue
+from audit_engine.schema import AuditResult, Reason, WholeImageCue
 from audit_engine.stats.limits import WHOLE_IMAGE_MARGIN
 
 _WHY: dict[Reason, str] = {

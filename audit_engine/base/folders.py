@@ -1,0 +1,15 @@
+"""Where CueCheck keeps its own files. The environment variable CUECHECK_HOME moves them all."""
+
+import os
+from pathlib import Path
+
+import platformdirs
+
+
+def app_folder() -> Path:
+    """Not Documents, which is often synced to a cloud: runs hold patient images."""
+    return Path(os.environ.get("CUECHECK_HOME") or platformdirs.user_data_dir("CueCheck", False))
+
+
+def cache_folder() -> Path:
+    return app_folder() / "cache"

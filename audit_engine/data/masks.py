@@ -1,0 +1,85 @@
+"""Masks as files, and their geometry."""
+
+import io
+
+import cv2
+import numpy as np
+from PIL import Image, ImageOps
+
+from audit_engine.base.arrays import Mask
+from audit_engine.data.decoding import opened
+
+Box = tuple[slice, slice]
+
+
+def decode_mask(content: bytes) -> Mask:
+    """Non-zero marks the region. Raises ImageError."""
+    with opened(content) as stored:
+        image = ImageOps.exif_transpose(stored)
+        if image.mode in ("1", "L", "F") or image.mode.startswith("I"):
+            values = np.asarray(image)
+        else:
+            rgba = np.asarray(image.convert("RGBA"))
+            values, alpha = rgba[..., :3].max(axis=2), rgba[..., 3]
+            if not alpha.all():  # Paint of any colour, black too, on a transparent layer.
+                values = alpha
+        # JPEG leaves faint ripples around every edge.
+        floor = values.max() // 2 if stored.format == "JPEG" else 0
+        return np.asarray(values > floor)
+
+
+def encode_mask(mask: Mask) -> bytes:
+    buffer = io.BytesIO()
+    Image.fromarray(mask).save(buffer, "PNG", compress_level=3)
+    return buffer.getvalue()
+
+
+def fit_mask(mask: Mask, shape: tuple[int, ...]) -> Mask:
+    """Stretch to the height and width in `shape`. Shrinking keeps even a one-pixel line."""
+    height, width = shape[:2]
+    if mask.shape == (height, width):
+        return mask
+    enlarging = height >= mask.shape[0] and width >= mask.shape[1]  # Then bytes lose nothing.
+    image = Image.fromarray(mask * np.uint8(255) if enlarging else mask.astype(np.float32))
+    return np.asarray(image.resize((width, height), Image.Resampling.BOX)) > 0
+
+
+def grown(mask: Mask, pixels: int) -> Mask:
+    if pixels < 1:
+        return mask
+    disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * pixels + 1, 2 * pixels + 1))
+    return np.asarray(cv2.dilate(mask.astype(np.uint8), disc), dtype=bool)
+
+
+def bounding_box(mask: Mask, padding: int = 0) -> Box:
+    left, top, width, height = cv2.boundingRect(mask.astype(np.uint8))
+    rows = slice(max(0, top - padding), top + height + padding)
+    return rows, slice(max(0, left - padding), left + width + padding)
+
+
+def with_rim(mask: Mask) -> Mask:
+    """The mask and a thin rim, which takes in a cue's soft edge and what the brush just missed.
+
+    Inpainting spreads whatever touches the mask, so one missed row can redraw the whole cue.
+    """
+    return grown(mask, round(max(mask.shape) / 120))
+
+
+def moved(mask: Mask, part: Mask) -> tuple[Mask, Mask]:
+    """The same shape elsewhere in the image, and a part of it moved along.
+
+    A mirror image keeps its distance from the centre, and so tends to lie on the same kind of
+    tissue. A shape that overlaps all its mirror images is slid towards a corner instead.
+    """
+    rows, columns = bounding_box(mask)
+    height, width = mask.shape
+    both = np.stack([mask, part])
+    mirrors = [both[:, :, ::-1], both[:, ::-1], both[:, ::-1, ::-1]]
+    slides = [
+        np.roll(both, (down, right), axis=(1, 2))
+        for down in (-rows.start, height - rows.stop)
+        for right in (-columns.start, width - columns.stop)
+    ]
+    tolerated = 0.05 * mask.sum()
+    best = min([*mirrors, *slides], key=lambda other: max(tolerated, (other[0] & mask).sum()))
+    return best[0] & ~mask, best[1] & ~mask

@@ -1,0 +1,106 @@
+"""Faster ways to run a network on the processor. Each works on a copy, and on one core.
+
+A builder raises whatever its library does where it does not suit the network.
+"""
+
+import copy
+import tempfile
+import warnings
+from collections.abc import Callable
+
+import torch
+from torch import nn
+
+from audit_engine.models.backends.choice import REDUCED
+from audit_engine.models.network import main_output
+
+Run = Callable[[torch.Tensor], object]
+Builder = Callable[[nn.Module, torch.Tensor], Run]
+"""Takes the network and an example of its input."""
+
+
+def has_bfloat16() -> bool:
+    """Without these instructions, torch emulates it slowly."""
+    checks = ("_is_avx512_bf16_supported", "_is_amx_tile_supported")
+    return any(getattr(torch.cpu, name, bool)() for name in checks)
+
+
+def is_traceable(network: nn.Module) -> bool:
+    """Then it is only arithmetic: it keeps no state, and takes no branch by the image."""
+    try:
+        torch.fx.symbolic_trace(network)
+    except Exception:  # The user's code can raise anything at a symbolic input.
+        return False
+    return True
+
+
+def folded(network: nn.Module, _example: torch.Tensor) -> Run:
+    """Batch norm folded into the convolutions, and channels last."""
+    return _channels_last(_folded_copy(network), torch.float32)
+
+
+def reduced(network: nn.Module, _example: torch.Tensor) -> Run:
+    """The same in bfloat16. The last layer stays in float32, which its small output needs."""
+    if isinstance(network, torch.jit.ScriptModule):
+        return _channels_last(
+            _folded_copy(copy.deepcopy(network).to(torch.bfloat16)), torch.bfloat16
+        )
+    fast = _folded_copy(network)
+    head = next((m for m in reversed([*fast.modules()]) if isinstance(m, nn.Linear)), None)
+    exact = copy.deepcopy(head.state_dict()) if head else {}
+    fast.bfloat16()
+    if head:
+        head.float().load_state_dict(exact)
+        head.register_forward_pre_hook(lambda _layer, inputs: (inputs[0].float(),))
+    return _channels_last(fast, torch.bfloat16)
+
+
+def onnx_runtime(network: nn.Module, example: torch.Tensor) -> Run:
+    from audit_engine.models.loaders.onnx_file import new_session  # An optional library.
+
+    exported = (
+        network if isinstance(network, torch.jit.ScriptModule) else _OneOutput(network).eval()
+    )
+    # Through a file, since a session would keep a copy of any bytes that it is given.
+    with warnings.catch_warnings(action="ignore"), tempfile.TemporaryDirectory() as folder:
+        file = f"{folder}/model.onnx"
+        # The older exporter takes two seconds, and the newer one many more.
+        axes = {"images": {0: "batch"}}
+        torch.onnx.export(
+            exported, (example,), file, input_names=["images"], dynamic_axes=axes, dynamo=False
+        )
+        session = new_session(file, threads=1)
+    return lambda batch: session.run(None, {"images": batch.numpy()})[0]
+
+
+BUILDERS: dict[str, Builder] = {REDUCED: reduced, "onnxruntime": onnx_runtime, "folded": folded}
+"""The likeliest to win come first."""
+
+
+class _OneOutput(nn.Module):
+    def __init__(self, network: nn.Module) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, batch: torch.Tensor) -> torch.Tensor:
+        output = self.network(batch)
+        output = getattr(output, "logits", output)
+        # Passing a tensor through `main_output` would be traced as a constant.
+        return output if isinstance(output, torch.Tensor) else main_output(output)
+
+
+def _folded_copy(network: nn.Module) -> nn.Module:
+    from torch.fx.experimental.optimization import fuse
+
+    fast: nn.Module
+    if isinstance(network, torch.jit.ScriptModule):
+        with warnings.catch_warnings(action="ignore"):
+            fast = torch.jit.freeze(copy.deepcopy(network).to(memory_format=torch.channels_last))
+        return fast
+    fast = fuse(network) if is_traceable(network) else copy.deepcopy(network)
+    fast.to(memory_format=torch.channels_last)
+    return fast.eval()
+
+
+def _channels_last(network: nn.Module, dtype: torch.dtype) -> Run:
+    return lambda batch: network(batch.to(dtype=dtype, memory_format=torch.channels_last))

@@ -1,0 +1,86 @@
+"""The result as a whole."""
+
+from pathlib import Path
+from typing import Literal
+
+from audit_engine.schema.card import ModelCard
+from audit_engine.schema.cues import Anatomy, CueResult, Texture, Together, WholeImageCue
+from audit_engine.schema.data import (
+    AttributeGroup,
+    AttributeResult,
+    ExternalSet,
+    Leakage,
+    WorstGroup,
+)
+from audit_engine.schema.figures import Finding, Performance, ReliabilityBin, Skipped
+from audit_engine.schema.maps import Attribution
+from audit_engine.schema.record import Record, read_versioned
+from audit_engine.schema.settings import ReportOptions, Settings
+
+RESULT_FORMAT = 1
+RESULT_FILE = "audit.json"
+
+
+class ModelInfo(Record):
+    file_format: str
+    sha256: str | None
+    card: ModelCard | None
+    """None for a closed model, whose `sha256` is that of its table of scores."""
+    device: str
+    precision: str
+    path: str | None = None
+    """How it was run: `plain`, `folded`, `onnxruntime` or `bfloat16`."""
+    path_error: float = 0.0
+
+
+class Checksums(Record):
+    """SHA-256 of the inputs. inputs.json has it for each file."""
+
+    images: str | None
+    labels: str | None
+    masks: dict[str, str | None]
+    anatomy: str | None
+    sets: dict[str, str | None] = {}  # noqa: RUF012 (pydantic copies defaults)
+
+
+class AuditResult(Record):
+    """Everything that an audit found. `AuditResult.load(folder)` reads one back."""
+
+    format: int = RESULT_FORMAT
+    version: str
+    created: str
+    synthetic: bool = False
+    settings: Settings
+    model: ModelInfo
+    classes: tuple[str, ...]
+    disease: str | None
+    grouped_by: Literal["patient", "lesion"] | None
+    sampled_from: int | None = None
+    """For a quick look, the number of images in the whole set."""
+    baseline: Performance
+    reliability: tuple[ReliabilityBin, ...] = ()
+    cues: tuple[CueResult, ...] = ()
+    together: Together | None = None
+    anatomy: Anatomy | None = None
+    attribution: Attribution | None = None
+    external: tuple[ExternalSet, ...] = ()
+    groups: tuple[AttributeGroup, ...] = ()
+    attributes: tuple[AttributeResult, ...] = ()
+    worst_group: WorstGroup | None = None
+    whole_image: tuple[WholeImageCue, ...] = ()
+    texture: Texture | None = None
+    leakage: Leakage | None = None
+    findings: tuple[Finding, ...] = ()
+    skipped: tuple[Skipped, ...] = ()
+    checksums: Checksums | None = None
+    libraries: dict[str, str] = {}  # noqa: RUF012
+
+    def printed_as(self, title: str, options: ReportOptions) -> "AuditResult":
+        return self.changed(settings=self.settings.changed(title=title, report=options))
+
+    @classmethod
+    def load(cls, path: str | Path) -> "AuditResult":
+        """Read `audit.json`, given the file or its folder."""
+        return read_versioned(
+            cls, path, RESULT_FILE, RESULT_FORMAT, "result", "Run the audit again."
+        )

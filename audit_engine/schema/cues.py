@@ -1,0 +1,194 @@
+"""What an audit found out about each cue."""
+
+from typing import Literal
+
+from audit_engine.schema.figures import Estimate, Performance, SplitReliance
+from audit_engine.schema.record import Record
+from audit_engine.schema.settings import FillName
+
+Verdict = Literal["relies", "no_reliance", "inconclusive", "not_tested"]
+EditKind = Literal["removal", "insertion", "swap"]
+Quality = Literal["colour", "brightness", "contrast", "sharpness", "noise", "resolution"]
+Reason = Literal[
+    "score_moves",
+    "decisions_change",
+    "inside_margin",
+    "too_few_patients",
+    "too_few_to_clear",
+    "interval_too_wide",
+    "sham_moves",
+    "decisions_unsettled",
+    "one_class_moves",
+    "confidence_moves",
+    "moves_both_ways",
+    "may_be_anatomy",
+    "no_cue_free_images",
+    "constant_model",
+    "nothing_marked",
+    "no_pixel_changed",
+    "outside_crop",
+    "one_class_only",
+    "step_not_run",
+    "does_not_vary",
+    "moves_a_little",
+    "weak_link",
+    "closed_model",
+]
+
+
+class EditTest(Record):
+    """One edit against its sham. A positive change means that the cue raises the score."""
+
+    kind: EditKind
+    images: int
+    patients: int
+    score_of: str | None
+    """The class whose score is measured; None for each image's true class."""
+    among: str | None
+    """The true class of the images measured; None for all of them."""
+    effect: Estimate
+    standard_effect: Estimate
+    standard_sham: float
+    decisions: Estimate
+    convicts: bool
+    weak_sham: bool
+
+
+class Evidence(Record):
+    """Whether the model uses a cue."""
+
+    verdict: Verdict
+    reason: Reason
+    effect: Estimate | None = None
+    tests: tuple[EditTest, ...] = ()
+    detectable_effect: float | None = None
+    more_images: int | None = None
+
+
+class ClassPresence(Record):
+    name: str
+    marked: int
+    free: int
+    unreviewed: int
+    rate: Estimate | None
+
+
+class CueGroup(Record):
+    """The untouched images of one class that have, or lack, the cue."""
+
+    key: str
+    label: str
+    has_cue: bool
+    images: int
+    accuracy: Estimate
+
+
+class Probe(Record):
+    """A cross-validated classifier's AUC, beside what shuffled labels give."""
+
+    auc: Estimate | None = None
+    shuffled_auc: float | None = None
+    shuffled_high: float | None = None
+    p_value: float | None = None
+    clearest_class: str | None = None
+    """The class that is best told from the rest. `auc` is a mean, and can hide it."""
+    clearest_auc: float | None = None
+
+
+class CueOnly(Probe):
+    """The pixel probe, with its companions."""
+
+    images: int = 0
+    gives_away_label: bool | None = None
+    presence: Probe | None = None
+    shape: Probe | None = None
+    model: Performance | None = None
+
+
+class Example(Record):
+    """One image before and after an edit. Pictures are paths relative to the audit's folder."""
+
+    image: str
+    label: str
+    edit: EditKind
+    score_of: str
+    score_before: float
+    score_after: float
+    predicted_before: str
+    predicted_after: str
+    before: str
+    after: str
+    donor: str | None = None
+    """The image that lent the cue or region seen in `after`."""
+
+
+class CueResult(Evidence):
+    name: str
+    kind: Literal["per_image", "fixed"]
+    marked: int
+    free: int
+    unreviewed: int
+    confirmatory: bool
+    proposed: int = 0
+    """Of the marked and free images, those whose mask no person has confirmed."""
+    from_queue: int = 0
+    suggested: bool = False
+    """CueCheck itself pointed to this cue."""
+    sampled: bool = False
+    """It was tested in a quick look."""
+    presence: tuple[ClassPresence, ...]
+    favours: str | None
+    groups: tuple[CueGroup, ...] = ()
+    worst_group: CueGroup | None = None
+    split: SplitReliance | None = None
+    anatomy_overlap: float | None = None
+    includes_anatomy: bool = False
+    as_given: Performance | None = None
+    without_cue: Performance | None = None
+    sham_corrected: bool = False
+    """Whether the fill's own effect was taken out of `without_cue` and `reversed`."""
+    reversed: Performance | None = None
+    cross_checks: dict[FillName, Performance] = {}  # noqa: RUF012 (pydantic copies defaults)
+    false_alarms: Estimate | None = None
+    cue_only: CueOnly = CueOnly()
+    examples: tuple[Example, ...] = ()
+
+    @property
+    def lies_on_anatomy(self) -> bool:
+        """Mostly, so that the region may tell the label simply by showing the disease."""
+        return (self.anatomy_overlap or 0) >= 0.5
+
+
+class Together(Evidence):
+    """Every cue removed at once, on the images reviewed for all of them."""
+
+    cues: tuple[str, ...]
+    as_given: Performance
+    without_cue: Performance
+
+
+class Anatomy(Record):
+    as_given: Performance
+    only: Performance
+    hidden: Performance
+
+
+class WholeImageCue(Evidence):
+    """A quality of the whole image, which cannot be painted."""
+
+    name: Quality
+    link: Estimate | None = None
+    """Its AUC for `favours`."""
+    favours: str | None = None
+    """The class in which it is highest."""
+    linked: bool = False
+    as_given: Performance | None = None
+    altered: Performance | None = None
+    """The same images, each given the quality of an image from the other end of its range."""
+    examples: tuple[Example, ...] = ()
+
+
+class Texture(Record):
+    as_given: Performance
+    shuffled: Performance
+    smoothed: Performance

@@ -1,0 +1,71 @@
+"""What the help with marking hands to the window. Importing this does not import torch."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from audit_engine.base.arrays import Pixels
+
+
+@dataclass(frozen=True)
+class Opinion:
+    answer: str
+    score: float
+    """For the class that the model gave the untouched image."""
+
+
+@dataclass(frozen=True)
+class ModelAnswer:
+    answer: str
+    score: float
+    right: bool
+
+
+@dataclass(frozen=True)
+class Proposals:
+    masks: dict[str, bytes]
+    found: int
+    unreadable: int
+
+
+@dataclass(frozen=True, eq=False)
+class Overlay:
+    method: str
+    colours: np.ndarray
+    """RGBA."""
+    box: tuple[float, float, float, float]
+    """Left, top, width and height of what the model sees, as shares of the image."""
+
+
+@dataclass(frozen=True)
+class WhatIf:
+    before: Opinion
+    after: Opinion | None
+    picture: Pixels | None
+    overlay: Overlay | None
+
+
+@dataclass(frozen=True)
+class Suspect:
+    """A hypothesis: something that recurs, or a place, which may be a shortcut."""
+
+    name: str
+    fixed: bool
+    in_the_middle: bool
+    reaction: float
+    """How far taking it away moves the model's standard score."""
+    label_auc: float
+    """How well it tells the labels apart, for the class that it suits best."""
+    goes_with: str | None
+    share: float
+    """Of the sample's images, those that have it."""
+    masks: dict[str, bytes]
+    """Its clearest examples, by image."""
+    pictures: list[Pixels]
+
+
+@dataclass(frozen=True)
+class Suspects:
+    ranked: list[Suspect]
+    sample: tuple[str, ...]
+    """The images that suggested them, which therefore cannot confirm them."""

@@ -1,0 +1,70 @@
+"""The content of project.json. Every later release must read what this one writes."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from audit_engine.schema.card import ModelCard
+from audit_engine.schema.record import Record
+from audit_engine.schema.settings import Settings
+
+PROJECT_FORMAT = 1
+
+CueKind = Literal["per_image", "fixed", "anatomy"]
+
+
+class CueEntry(Record):
+    id: str = Field(pattern=r"^[a-z0-9][a-z0-9-]*$")
+    """The name of its folder under `masks/`. It stays when the cue is renamed."""
+    name: str
+    colour: str = Field(pattern=r"^#[0-9a-fA-F]{6}$")
+    kind: CueKind = "per_image"
+    suggested_by: tuple[str, ...] = ()
+    """The images from which CueCheck suggested it, if it did."""
+
+
+class SetEntry(Record):
+    """A folder of images beside the audited one."""
+
+    name: str
+    data: str
+    labels: str | None = None
+
+
+class RivalEntry(Record):
+    """A model to compare with the project's own."""
+
+    model: str
+    card: ModelCard
+
+
+class View(Record):
+    """Where the user left off."""
+
+    step: int = Field(default=0, ge=0, le=3)
+    image: str | None = None
+    cue: str | None = None
+    reviewing: bool = False
+    """In a guided review, where the model's opinion must stay hidden."""
+
+
+class ProjectState(Record):
+    """Paths are relative to the project's folder when they lie inside it, and absolute if not."""
+
+    format: int = PROJECT_FORMAT
+    model: str | None = None
+    card: ModelCard | None = None
+    closed: bool = False
+    """The model runs at its vendor's, and `scores` is the table that came back."""
+    scores: str | None = None
+    data: str | None = None
+    labels: str | None = None
+    cues: tuple[CueEntry, ...] = ()
+    external: tuple[SetEntry, ...] = ()
+    training: SetEntry | None = None
+    training_masks: dict[str, str] = {}  # noqa: RUF012 (pydantic copies defaults)
+    """By cue id, a folder of masks for the training images."""
+    rivals: tuple[RivalEntry, ...] = ()
+    settings: Settings = Settings()
+    synthetic: bool = False
+    view: View = View()

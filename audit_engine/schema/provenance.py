@@ -1,0 +1,159 @@
+"""inputs.json: where an audit's inputs were, and the SHA-256 of every file that it read."""
+
+import hashlib
+import os
+from collections.abc import Iterator, Mapping
+from importlib import metadata
+from pathlib import Path
+from platform import python_version
+
+from audit_engine.base.errors import InputError, os_reason
+from audit_engine.schema import Checksums
+from audit_engine.schema.record import Record, read_versioned
+
+MANIFEST_FILE = "inputs.json"
+MANIFEST_FORMAT = 1
+
+_LIBRARIES = (
+    *("torch", "torchvision", "timm", "captum", "numpy", "scipy", "scikit-learn", "pillow"),
+    "opencv-python-headless",
+)
+
+
+class Source(Record):
+    """One file or folder. `path` is None for a model in memory or a cue with no masks."""
+
+    path: str | None
+    files: dict[str, str]
+    """SHA-256 by path within the folder. A lone file has the empty name."""
+
+    @classmethod
+    def at(cls, path: Path | None, files: Mapping[str, str]) -> "Source":
+        return cls(path=str(path.resolve()) if path else None, files=dict(sorted(files.items())))
+
+    @property
+    def sha256(self) -> str | None:
+        if not self.files or "" in self.files:
+            return self.files.get("")
+        return listing_digest(self.files)
+
+
+class Masks(Source):
+    fixed: bool = False
+    exact_names: bool = False
+    suggested_by: tuple[str, ...] = ()
+
+
+class OtherSet(Record):
+    images: Source
+    labels: Source | None = None
+    given: bool = True
+    """Otherwise it is the training part of the audited folder."""
+
+
+class Manifest(Record):
+    format: int = MANIFEST_FORMAT
+    folder: str | None = None
+    """Where the audit was saved."""
+    model: Source
+    images: Source
+    labels: Source | None
+    cues: dict[str, Masks]
+    anatomy: Masks | None
+    sets: dict[str, OtherSet] = {}  # noqa: RUF012 (pydantic copies defaults)
+
+    @classmethod
+    def load(cls, folder: Path) -> "Manifest":
+        file = folder / MANIFEST_FILE
+        return read_versioned(
+            cls, file, MANIFEST_FILE, MANIFEST_FORMAT, "list of inputs", "Run the audit again."
+        )
+
+    def sources(self) -> dict[str, Source]:
+        """Each input, under the words that a message uses for one of its files."""
+        named = {
+            "the model": self.model,
+            "the image": self.images,
+            "the label table": self.labels,
+            **{f"the “{name}” mask": masks for name, masks in self.cues.items()},
+            "the anatomy outline": self.anatomy,
+            **{f"the “{name}” image": each.images for name, each in self.sets.items()},
+            **{f"the “{name}” label table": each.labels for name, each in self.sets.items()},
+        }
+        return {words: source for words, source in named.items() if source}
+
+    def checksums(self) -> Checksums:
+        return Checksums(
+            images=self.images.sha256,
+            labels=self.labels.sha256 if self.labels else None,
+            masks={name: masks.sha256 for name, masks in self.cues.items()},
+            anatomy=self.anatomy.sha256 if self.anatomy else None,
+            sets={name: each.images.sha256 for name, each in self.sets.items()},
+        )
+
+    def locate(self, source: Source, folder: Path) -> Path | None:
+        """An input that has moved along with the audit, now in `folder`, is found there."""
+        if source.path is None:
+            return None
+        if self.folder and Path(self.folder).anchor == Path(source.path).anchor:
+            moved = (folder / os.path.relpath(source.path, self.folder)).resolve()
+            if moved.exists():
+                return moved
+        return Path(source.path)
+
+    def differences(self, now: "Manifest") -> Iterator[str]:
+        old, new = self.sources(), now.sources()
+        for words in {**old, **new}:
+            was, files = (side[words].files if words in side else {} for side in (old, new))
+            for name in sorted({*was, *files}):
+                if was.get(name) != files.get(name):
+                    fate = "is new" if name not in was else "has changed"
+                    fate = fate if name in files else "is missing or unusable"
+                    yield " ".join(filter(None, [words[0].upper() + words[1:], name, fate])) + "."
+
+
+def files_changed_since(folder: Path) -> bool:
+    """Whether the model, table or an image of a saved audit now has other content.
+
+    Only files touched since the audit are read, so this is quick.
+    """
+    if not (folder / MANIFEST_FILE).is_file():
+        return False
+    manifest, saved = Manifest.load(folder), (folder / MANIFEST_FILE).stat().st_mtime_ns
+    others = (source for each in manifest.sets.values() for source in (each.images, each.labels))
+    for source in filter(None, (manifest.model, manifest.labels, manifest.images, *others)):
+        root = manifest.locate(source, folder)
+        if root is None or not root.exists():  # Set up reports what has moved.
+            continue
+        for name, digest in source.files.items():
+            file = root / name
+            if not file.exists():
+                return True
+            status = file.stat()
+            if max(status.st_mtime_ns, status.st_ctime_ns) > saved and file_digest(file) != digest:
+                return True
+    return False
+
+
+def file_digest(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError as error:
+        raise InputError(
+            f"{path} could not be read: {os_reason(error)}.", "Check that the drive is connected."
+        ) from error
+
+
+def listing_digest(files: Mapping[str, str]) -> str:
+    """The SHA-256 of what `sha256sum` prints for these files, in the order of their names."""
+    lines = "".join(f"{files[name]}  {name}\n" for name in sorted(files))
+    return hashlib.sha256(lines.encode()).hexdigest()
+
+
+def library_versions(also: tuple[str, ...] = ()) -> dict[str, str]:
+    versions = {"Python": python_version()}
+    for name in (*_LIBRARIES, *also):
+        if found := next(iter(metadata.distributions(name=name)), None):
+            versions[name] = found.version
+    return versions

@@ -1,0 +1,92 @@
+"""The choices that shape an audit."""
+
+from typing import Literal, get_args
+
+from pydantic import Field
+
+from audit_engine.schema.record import Record
+
+Step = Literal["baseline", "ablation", "probe", "attribution", "data", "report"]
+FillName = Literal["black", "grey", "mean", "blur", "noise"]
+MapMethod = Literal["grad_cam", "integrated_gradients", "occlusion"]
+Training = Literal["unknown", "no", "partly", "yes"]
+Precision = Literal["auto", "float32"]
+Paper = Literal["a4", "letter"]
+MethodName = Literal["augment", "balance", "group-dro", "jtt", "lff", "irm", "plain"]
+CopyKind = Literal["balanced", "removed", "randomised"]
+
+QUICK_LOOK = 200
+EPOCHS = 5
+METHOD_NAMES: tuple[MethodName, ...] = get_args(MethodName)
+COPY_KINDS: tuple[CopyKind, ...] = get_args(CopyKind)
+STEPS: tuple[Step, ...] = get_args(Step)
+FILL_NAMES: tuple[FillName, ...] = get_args(FillName)
+MAP_NAMES: dict[MapMethod, str] = {
+    "grad_cam": "Grad-CAM",
+    "integrated_gradients": "Integrated Gradients",
+    "occlusion": "Occlusion",
+}
+
+
+class LabelRules(Record):
+    """How the images' labels are read and matched to the model. What is left out is worked out."""
+
+    image_column: str | None = None
+    label_columns: tuple[str, ...] = ()
+    """One column of class names, or several that each mark one class or finding."""
+    patient_column: str | None = None
+    """Empty to use no patient ids at all."""
+    split: str | None = None
+    """Which of train, val and test to audit, or "all"."""
+    class_map: dict[str, str] = {}  # noqa: RUF012 (pydantic copies defaults)
+    """The model's class for a label. An empty one leaves those images out."""
+    merge: tuple[str, ...] = ()
+    """Classes of the model that together are "disease", against the rest."""
+    finding: str | None = None
+    """The one to audit, where an image can have several."""
+
+
+class ReportOptions(Record):
+    """What the auditor adds to the report, and how it is printed. No figure depends on it."""
+
+    intended_use: str = ""
+    used_in_training: Training = "unknown"
+    """Whether these images, or others of the same patients, trained the model."""
+    labels_confirmed_by: str = ""
+    auditor: str = ""
+    notes: str = ""
+    reviewer: str = ""
+    decision: str = ""
+    paper: Paper = "a4"
+    pictures: bool = True
+    hidden_pictures: tuple[str, ...] = ()
+    """Images that no picture may show any part of."""
+    file_names: bool = False
+
+
+class Settings(Record):
+    """Options for `audit`. The defaults suit most audits.
+
+    >>> Settings(seed=1, cross_checks=("black", "blur")).threshold
+    0.5
+    """
+
+    title: str = "Shortcut audit"
+    seed: int = Field(default=0, ge=0)
+    steps: tuple[Step, ...] = STEPS
+    cross_checks: tuple[FillName, ...] = ()
+    attribution: tuple[MapMethod, ...] = tuple(MAP_NAMES)
+    """The methods to run, of those that the model supports."""
+    disease: str | None = None
+    """With two classes, the one that counts as positive. Worked out from the names if None."""
+    threshold: float = Field(default=0.5, gt=0, lt=1)
+    """With two classes, the score at or above which the model calls the disease."""
+    prevalence: float | None = Field(default=None, gt=0, lt=1)
+    """With two classes, the disease's share of the clinic's patients, for predictive values."""
+    precision: Precision = "auto"
+    """`auto` allows bfloat16 where that is faster and changes no answer."""
+    cache: bool = True
+    sample: int | None = Field(default=None, ge=20)
+    """For a quick look, about how many images to audit."""
+    labels: LabelRules = LabelRules()
+    report: ReportOptions = ReportOptions()

@@ -1,0 +1,121 @@
+"""Ranking models that have each been audited on the same images and cues."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from audit_engine.analyses.ranking import Answers, Entrant, rank
+from audit_engine.auditing.output import AuditOutput
+from audit_engine.data.image_set import ImageSet
+from audit_engine.report import data_sentences
+from audit_engine.report.conditions import ALL_CUES, WITHOUT_ANY_CUE, largest_effect, of_cue
+from audit_engine.report.data_sentences import QUALITY_NAMES
+from audit_engine.schema import AuditResult, Comparison, Evidence, Performance, Reliance
+from audit_engine.schema.predictions import Prediction
+from audit_engine.stats.splits import Outcomes
+
+_OF_THE_DATA = (
+    "label_confounded",
+    "external_shares_cue",
+    "duplicate_images",
+    "patient_overlap",
+    "training_images",
+    "quick_look",
+)
+
+
+@dataclass(frozen=True)
+class Audited:
+    """What a comparison needs of an audit, which is far less than the audit's memory."""
+
+    result: AuditResult
+    answers: Mapping[str, Answers]
+    """By the key of each figure."""
+    folder: str | None
+
+    @classmethod
+    def of(cls, output: AuditOutput, folder: str | None) -> "Audited":
+        result, rows = output.result, defaultdict(list)
+        for row in output.predictions:
+            for key in row.counts_in:
+                rows[key].append(row)
+        sides = [side for cue in result.cues for side in (cue.without_cue, cue.reversed)]
+        sides += [result.together.without_cue] if result.together else []
+        sides += [result.baseline, *(cue.altered for cue in result.whole_image)]
+        home = _patients(output.dataset)
+        sets = {side.key: home for side in sides if side}
+        sets |= {each.key: _patients(output.external[each.name]) for each in result.external}
+        answers = {key: _answers(rows[key], patients, result) for key, patients in sets.items()}
+        return cls(result, answers, folder)
+
+
+def rank_audits(audits: Mapping[str, Audited], title: str) -> Comparison:
+    """Painted cues decide. Without any, the whole-image cues that some model relies on do."""
+    results = [audit.result for audit in audits.values()]
+    painted = {cue.name for r in results for cue in r.cues if cue.tests} - {
+        cue.name for r in results for cue in r.cues if cue.includes_anatomy
+    }
+    qualities = {cue.name for r in results for cue in r.whole_image if cue.verdict == "relies"}
+
+    def entrant(name: str, audit: Audited) -> Entrant:
+        result, cues, conditions = audit.result, [], dict[str, Answers]()
+        for cue, evidence, sides in _tested(result, painted, set() if painted else {*qualities}):
+            size = largest_effect(evidence) or 0
+            cues.append(Reliance(cue=cue, size=size, verdict=evidence.verdict))
+            conditions |= {words: audit.answers[side.key] for words, side in sides.items() if side}
+        others = [
+            f"the {QUALITY_NAMES[c.name]}" for c in result.whole_image if c.verdict == "relies"
+        ]
+        details = {
+            "audit": audit.folder,
+            "other_shortcuts": tuple(others * bool(painted)),
+            "attributes": result.attributes,
+            "worst_group": result.worst_group,
+        }
+        external = {each.name: audit.answers[each.key] for each in result.external}
+        return Entrant(
+            name, audit.answers[result.baseline.key], conditions, external, cues, details
+        )
+
+    worst = data_sentences.coinciding(results[0].attributes)
+    findings = dict.fromkeys(f for r in results for f in r.findings if f.code in _OF_THE_DATA)
+    return rank(
+        [entrant(name, audit) for name, audit in audits.items()],
+        source="models",
+        title=title,
+        findings=list(findings),
+        invalid=data_sentences.cannot_validate(worst) if worst else None,
+    ).changed(synthetic=results[0].synthetic)
+
+
+def _tested(
+    result: AuditResult, painted: set[str], qualities: set[str]
+) -> Iterator[tuple[str, Evidence, dict[str, Performance | None]]]:
+    for cue in result.cues:
+        if cue.name in painted:
+            yield cue.name, cue, of_cue(cue)
+    if (together := result.together) and painted.issuperset(together.cues):
+        yield ALL_CUES, together, {WITHOUT_ANY_CUE: together.without_cue}
+    for quality in result.whole_image:
+        if quality.name in qualities:
+            name = QUALITY_NAMES[quality.name]
+            yield name, quality, {f"with the {name} changed": quality.altered}
+
+
+def _patients(dataset: ImageSet) -> dict[str, int]:
+    return dict(
+        zip((c.name for c in dataset.cases), dataset.patient_numbers().tolist(), strict=True)
+    )
+
+
+def _answers(rows: list[Prediction], patients: Mapping[str, int], result: AuditResult) -> Answers:
+    numbers = {name: at for at, name in enumerate(result.classes)}
+    outcomes = Outcomes(
+        np.array([row.predicted == row.label for row in rows]),
+        np.array([numbers[row.label] for row in rows]),
+        np.array([patients[row.image] for row in rows]),
+        result.classes,
+    )
+    return Answers([row.image for row in rows], outcomes)

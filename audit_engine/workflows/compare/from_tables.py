@@ -1,0 +1,182 @@
+"""Ranking models from their predictions alone, for any task that is scored right or wrong."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from audit_engine.analyses import data_findings, subgroups
+from audit_engine.analyses.ranking import Answers, Entrant, rank
+from audit_engine.base.errors import InputError
+from audit_engine.base.names import plain, quoted
+from audit_engine.data.answer_table import Answer
+from audit_engine.data.attributes import Attribute, LeftOut, read_attribute
+from audit_engine.report import data_sentences
+from audit_engine.report.numbers import named
+from audit_engine.schema import AttributeResult, Comparison, Finding, Reliance
+from audit_engine.stats.splits import Outcomes
+
+_HOME_NAMES = ("", "home", "internal", "in distribution", "in domain", "id", "iid", "test")
+_MOST_CLASSES, _CASES_PER_CLASS = 100, 10
+
+_Rows = dict[str, dict[str, dict[str, Answer]]]
+"""By set, then model, then case."""
+
+
+def rank_answers(
+    answers: Sequence[Answer], *, shortcuts: Sequence[str], home: str | None, title: str, seed: int
+) -> Comparison:
+    models = list(dict.fromkeys(each.model for each in answers if each.right is not None))
+    if not models:
+        raise InputError("No row of the table can be scored.", "Fill in the true answers.")
+    rows = _grouped([answer for answer in answers if answer.model in models])
+    home = _home(list(rows), home)
+    cases = {name: _common(name, by_model, models) for name, by_model in rows.items()}
+    classes = _classes([rows[home][models[0]][case].label for case in cases[home]])
+
+    def scored(name: str, model: str) -> Answers:
+        return _answers([rows[name][model][case] for case in cases[name]], classes)
+
+    described = [rows[home][models[0]][case].attributes for case in cases[home]]
+    differing = Counter(
+        name
+        for case, each in zip(cases[home], described, strict=True)
+        for model in models[1:]
+        for name, value in rows[home][model][case].attributes.items()
+        if value != each.get(name, value)
+    )
+    read = [
+        LeftOut(name, "it differs from model to model")
+        if differing[name] > len(described) / 20
+        else read_attribute(name, [each.get(name, "") for each in described], classes=classes)
+        for name in dict.fromkeys(name for each in described for name in each)
+    ]
+    given = {model: scored(home, model) for model in models}
+    examined = {
+        model: subgroups.examine(each.outcomes, read, confounding=bool(classes), seed=seed)
+        for model, each in given.items()
+    }
+    suspects = _suspects(
+        shortcuts, list(examined.values()), [a.name for a in read if isinstance(a, Attribute)]
+    )
+
+    def entrant(model: str) -> Entrant:
+        attributes = examined[model]
+        splits = {a.name: a.split for a in attributes if a.name in suspects and a.split}
+        cues = [
+            Reliance(
+                cue=name,
+                size=max(0.0, split.relative_drop or 0),
+                verdict="relies" if split.clear else "inconclusive",
+            )
+            for name, split in splits.items()
+        ]
+        hindered = {f"where {named(name)} misleads": s.hindered for name, s in splits.items()}
+        external = {name: scored(name, model) for name in rows if name != home}
+        details = {"attributes": attributes, "worst_group": subgroups.worst_group(attributes)}
+        return Entrant(model, given[model], {}, external, cues, details, hindered)
+
+    confounded = data_sentences.confounded(examined[models[0]])
+    findings = [*data_findings.about_confounding(confounded, len(classes)), *_left_out(rows, cases)]
+    for model, attributes in examined.items():
+        for finding in data_findings.about_subgroups(attributes):
+            findings.append(finding.changed(text=f"{named(model)}: {finding.text}"))
+    worst = data_sentences.coinciding(confounded)
+    invalid = data_sentences.cannot_validate(worst) if worst else None
+    return rank(
+        list(map(entrant, models)),
+        source="predictions",
+        title=title,
+        findings=findings,
+        invalid=invalid,
+    )
+
+
+def _grouped(answers: Sequence[Answer]) -> _Rows:
+    rows: _Rows = defaultdict(lambda: defaultdict(dict))
+    spellings: dict[str, str] = {}
+    for answer in answers:
+        own = rows[spellings.setdefault(plain(answer.set), answer.set)][answer.model]
+        if answer.case in own:
+            raise InputError(
+                f'The model "{answer.model}" has several rows for the case "{answer.case}".',
+                'Keep one, or tell them apart with a column "model" or "set".',
+            )
+        own[answer.case] = answer
+    return rows
+
+
+def _home(sets: Sequence[str], chosen: str | None) -> str:
+    names = {plain(name): name for name in sets}
+    if chosen is not None and plain(chosen) not in names:
+        raise InputError(f'The table has no set "{chosen}".', f"Name one of {quoted(sets)}.")
+    wanted = _HOME_NAMES if chosen is None else [plain(chosen)]
+    found = next((names[name] for name in wanted if name in names), None)
+    if found is None and len(sets) > 1:
+        raise InputError(
+            f"It is unclear which of the sets {quoted(sets)} is the models' own.",
+            'Say which with --home (in Python, home="…").',
+        )
+    return sets[0] if found is None else found
+
+
+def _common(name: str, by_model: dict[str, dict[str, Answer]], models: Sequence[str]) -> list[str]:
+    """The cases that every model was scored on."""
+    sides = [by_model[model] for model in models]
+    cases = [c for c in sides[0] if all(c in side and side[c].right is not None for side in sides)]
+    if not cases:
+        raise InputError(
+            f"No case{_of(name)} was scored for all of {quoted(models)}.",
+            "Score every model on the same cases, under the same ids.",
+        )
+    if odd := [c for c in cases if len({plain(side[c].label) for side in sides} - {""}) > 1]:
+        raise InputError(
+            f"The true answer differs between the models' rows for {quoted(odd, most=3)}.",
+            "Check that the ids name the same cases.",
+        )
+    return cases
+
+
+def _classes(labels: Sequence[str]) -> list[str]:
+    """None where the answers are free text."""
+    spellings = {plain(label): label for label, _ in reversed(Counter(labels).most_common())}
+    few = len(spellings) <= max(2, min(_MOST_CLASSES, len(labels) / _CASES_PER_CLASS))
+    return sorted(spellings.values()) if few and all(labels) and len(spellings) > 1 else []
+
+
+def _answers(rows: Sequence[Answer], classes: Sequence[str]) -> Answers:
+    numbers = {plain(name): at for at, name in enumerate(classes)}
+    labels = [numbers.setdefault(plain(r.label), len(numbers)) if classes else 0 for r in rows]
+    people = [f"patient {row.patient}" if row.patient else f"case {row.case}" for row in rows]
+    outcomes = Outcomes(
+        np.array([row.right for row in rows], dtype=bool),
+        np.array(labels),
+        np.unique(people, return_inverse=True)[1],
+    )
+    return Answers([row.case for row in rows], replace(outcomes, classes=classes))
+
+
+def _suspects(
+    named_ones: Sequence[str], examined: Sequence[Sequence[AttributeResult]], usable: Sequence[str]
+) -> set[str]:
+    """Those that the user names, or else those that some model clearly follows."""
+    known = {plain(name): name for name in usable}
+    if unknown := [name for name in named_ones if plain(name) not in known]:
+        raise InputError(
+            f"The table has no attribute {quoted(unknown)} that could be a shortcut.",
+            f"Name one of {quoted(usable)}." if usable else "Add it as a column.",
+        )
+    followed = {a.name for each in examined for a in each if a.split and a.split.clear}
+    return {known[plain(name)] for name in named_ones} or followed
+
+
+def _left_out(rows: _Rows, cases: dict[str, list[str]]) -> Iterator[Finding]:
+    for name, by_model in rows.items():
+        if missing := len({case for own in by_model.values() for case in own}) - len(cases[name]):
+            text = f"Cases{_of(name)} left out, as not every model was scored on them: {missing:,}."
+            yield Finding(code="unscored_cases", subject=name or "cases", text=text)
+
+
+def _of(set_name: str) -> str:
+    return f" of {named(set_name)}" * bool(set_name)

@@ -1,0 +1,141 @@
+"""The faster paths, on a small network that is let into the trial."""
+
+import numpy as np
+import pytest
+import safetensors.torch
+import torch
+
+from audit_engine.data.decoding import decode
+from audit_engine.demo import training
+from audit_engine.models.backends import autotune, builders
+from audit_engine.models.backends.choice import BackendChoice
+from audit_engine.models.backends.device import use_best_device
+from audit_engine.models.backends.local import Runner
+from audit_engine.models.classifier import Classifier
+from audit_engine.models.small_cnn import ARCHITECTURE
+from audit_engine.schema.predictions import read_predictions
+from audit_engine.stats.scores import ScoreReader
+from tests.scenes import Reader, card, save_script
+
+CARD = card(mean=training.MEAN, std=training.STD).changed(architecture=ARCHITECTURE)
+
+
+@pytest.fixture(autouse=True)
+def on_the_processor(monkeypatch):
+    """A graphics card always takes the plain path."""
+    monkeypatch.setattr(autotune, "use_best_device", lambda _classifier: None)
+
+
+@pytest.fixture(scope="module")
+def models(scene, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("models")
+    pixels = np.stack([decode(scene.images / name) for name in scene.names])
+    network = training.train(pixels, pixels, scene.labels, cue_rates=(0, 0), steps=40, seed=0)
+    safetensors.torch.save_file(network.state_dict(), folder / "weights.safetensors")
+    return {
+        "weights": folder / "weights.safetensors",
+        "script": save_script(folder / "s.pt", network),
+    }
+
+
+@pytest.fixture
+def only(monkeypatch):
+    """Lets one path win the trial, however slow it is here."""
+
+    def allow(name, builder=None):
+        monkeypatch.setattr(autotune, "BUILDERS", {name: builder or builders.BUILDERS[name]})
+        monkeypatch.setattr(autotune, "has_bfloat16", lambda: True)
+        monkeypatch.setattr(autotune, "_LEAST_WORK", 0)
+        monkeypatch.setattr(autotune, "_LEAST_SPEED_UP", 1e-6)
+
+    return allow
+
+
+def audited(scene, model, out, **settings):
+    result = scene.audit(model, card=CARD, trust_model=True, out=out, settings=settings)
+    rows = [row for row in read_predictions(out) if not row.condition.endswith("_corrected")]
+    return result, [row.predicted for row in rows], np.array([row.scores for row in rows])
+
+
+@pytest.mark.parametrize("form", ["weights", "script"])
+def test_every_path_gives_the_answers_of_the_untouched_model(
+    scene, models, form, only, tmp_path, monkeypatch
+):
+    plain, answers, scores = audited(scene, models[form], tmp_path / "plain")
+    assert plain.model.path == "plain"
+    for name in builders.BUILDERS:
+        only(name)
+        monkeypatch.setenv("CUECHECK_HOME", str(tmp_path / name))
+        result, fast_answers, fast_scores = audited(scene, models[form], tmp_path / name / "out")
+        assert (result.model.path, fast_answers) == (name, answers)
+        assert np.abs(fast_scores - scores).max() <= (0.02 if name == "bfloat16" else 1e-4)
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")
+@pytest.mark.parametrize("form", ["weights", "script"])
+def test_a_graphics_card_gives_the_processors_answers(scene, models, form, tmp_path, monkeypatch):
+    _, answers, scores = audited(scene, models[form], tmp_path / "cpu")
+    monkeypatch.setattr(autotune, "use_best_device", use_best_device)
+    monkeypatch.setenv("CUECHECK_HOME", str(tmp_path / "home"))
+    result, its_answers, its_scores = audited(scene, models[form], tmp_path / "cuda")
+    assert (result.model.device, its_answers) == ("cuda", answers)
+    assert its_scores == pytest.approx(scores, abs=1e-4)
+
+
+def test_reduced_precision_is_repeated_and_can_be_ruled_out(
+    scene, models, only, tmp_path, cuecheck
+):
+    only("bfloat16")
+    assert audited(scene, models["weights"], tmp_path / "out")[0].model.precision == "bfloat16"
+    printed = cuecheck("repeat", tmp_path / "out")[1]
+    assert printed.startswith("Match")
+    assert "The path was" not in printed
+    exact = audited(scene, models["weights"], tmp_path / "exact", precision="float32")[0]
+    assert exact.model.precision == "float32"
+
+
+def test_reduced_precision_must_beat_an_exact_path(scene, models, only, tmp_path, monkeypatch):
+    only("bfloat16")
+    autotune.BUILDERS["folded"] = builders.folded
+    shares = {"bfloat16": 0.5, "folded": 0.3}
+    monkeypatch.setattr(autotune, "_LEAST_SPEED_UP", 1.15)
+    monkeypatch.setattr(
+        autotune, "_tried", lambda runner, _v, _e, plain, _r: plain * shares[runner.plan.path]
+    )
+    assert audited(scene, models["weights"], tmp_path)[0].model.path == "folded"
+
+
+def test_a_path_that_is_wrong_in_the_trial_is_not_taken(scene, models, only, tmp_path):
+    only("folded", lambda network, _: lambda batch: network(batch) + torch.tensor([0, 0.3]))
+    assert audited(scene, models["weights"], tmp_path)[0].model.path == "plain"
+
+
+def test_a_path_that_drifts_later_is_given_up_and_leaves_no_trace(scene, models, only, tmp_path):
+    calls = []
+
+    def drifting(network, _example):
+        return lambda batch: network(batch) * (1 if calls.append(0) or len(calls) < 5 else 0)
+
+    _, answers, scores = audited(scene, models["weights"], tmp_path / "plain", precision="float32")
+    only("folded", drifting)
+    result, later_answers, later_scores = audited(scene, models["weights"], tmp_path / "out")
+    assert (result.model.path, later_answers) == ("plain", answers)
+    assert later_scores == pytest.approx(scores, abs=1e-6)
+    assert "strayed" in result.findings[-1].text
+
+
+class Cramped(Reader):
+    def forward(self, batch):
+        if len(batch) > 3:
+            raise torch.OutOfMemoryError
+        return super().forward(batch)
+
+
+def test_a_device_that_runs_out_of_memory_gets_smaller_batches(scene):
+    views = [decode(scene.images / name) for name in scene.names[:20]]
+    cramped, roomy = (
+        Classifier(kind(), card(), file_format="module") for kind in (Cramped, Reader)
+    )
+    runner = Runner(cramped, BackendChoice(), ScoreReader())
+    assert runner.log_scores(views) == pytest.approx(roomy.log_scores(views))
+    assert runner.pace.batch == 2
