@@ -260,13 +260,13 @@ def _chosen_split(counts: Mapping[str, int], wanted: str | None, *, by_default: 
 
 def shared_depth(files: Sequence[Path]) -> int:
     """One dark image must not be taken for a shallower one, and brightened."""
-    regimes = []
+    bit_counts = []
     for file in files[:: 1 + len(files) // _DEPTH_SAMPLE]:
         try:
-            regimes.append(depth_of(file))
+            bit_counts.append(depth_of(file))
         except ImageError:  # It is listed with its reason when the audit comes to decode it.
             continue
-    return max(regimes, default=0)
+    return max(bit_counts, default=0)
 
 
 def _usable(dataset: ImageSet) -> ImageSet:

@@ -47,8 +47,8 @@ def even_depth(groups: Sequence[Group], width: float, full: float) -> float:
         return sum((1 - page / full) ** 4 for page in pages)
 
     # A hair either way must not change the breaks, as reportlab's sums differ slightly.
-    regimes = (full * share / 100 for share in range(100, 79, -1))
-    return min(regimes, key=lambda depth: max(ugliness(depth - 2), ugliness(depth + 2)))
+    heights = (full * share / 100 for share in range(100, 79, -1))
+    return min(heights, key=lambda depth: max(ugliness(depth - 2), ugliness(depth + 2)))
 
 
 def _depth(group: Group, width: float) -> float:

@@ -7,7 +7,6 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QFrame, QLabel, QPushButton, QWidget
 
 from audit_engine.base.errors import InputError
-from audit_engine.cli.launcher import launcher
 from audit_engine.models.hub import display_name
 from audit_engine.project import places
 from audit_engine.project.project import PROJECT_FILE
@@ -15,6 +14,7 @@ from audit_engine.report.numbers import clipped
 from audit_engine.schema.project import ProjectState
 from audit_engine.version import VERSION
 from audit_engine.worker.messages import BuildDemo, Failure
+from audit_engine.workflows import launcher
 
 from .. import theme
 from ..state.supervisor import Supervisor

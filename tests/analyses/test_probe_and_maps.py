@@ -74,7 +74,7 @@ def test_torchscript_is_not_offered_grad_cam(scene, tmp_path):
 
 def _swin():
     return timm.models.SwinTransformer(
-        img_size=64, embed_dim=16, regimes=(2, 2), num_heads=(2, 2), window_size=4, num_classes=2
+        img_size=64, embed_dim=16, depths=(2, 2), num_heads=(2, 2), window_size=4, num_classes=2
     )
 
 

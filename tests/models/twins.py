@@ -63,7 +63,7 @@ def save_transformers(network, folder):
 
     config = transformers.ResNetConfig(
         layer_type="basic",
-        regimes=[2] * 4,
+        depths=[2] * 4,
         hidden_sizes=[64, 128, 256, 512],
         id2label={0: "well", 1: "ill"},
     )
