@@ -1,32 +1,20 @@
 """The audit, the comparisons and the repairs, each as one function call."""
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
 
-from audit_engine.auditing.inputs import AuditInputs, Extras
-from audit_engine.auditing.output import prepare_folder
-from audit_engine.auditing.pipeline import run_audit
-from audit_engine.base.errors import InputError
-from audit_engine.base.names import plain, quoted
 from audit_engine.base.progress import Progress, ProgressCallback
-from audit_engine.data.answer_table import read_answers
-from audit_engine.data.sets import SetSource
-from audit_engine.loading.preparation import prepare
-from audit_engine.models import hub
-from audit_engine.schema import TRAINING_SET, AuditResult, Comparison, DataFix, Repair
-from audit_engine.schema.card import ModelCard, read_card
-from audit_engine.schema.settings import COPY_KINDS, EPOCHS, METHOD_NAMES, Settings
-from audit_engine.tasks.compare import compare_models, title_of, write_comparison
-from audit_engine.workflows.compare.from_tables import rank_answers
+from audit_engine.schema import AuditResult, Comparison, DataFix, Repair
+from audit_engine.schema.card import ModelCard
+from audit_engine.schema.settings import Settings
+from audit_engine.spec import AuditSpec, Model, Place
+from audit_engine.workflows import outputs
+from audit_engine.workflows.audit.run import run_audit
+from audit_engine.workflows.compare.run import compare_models, compare_tables, specs_for
 from audit_engine.workflows.repair.fix_data import fix_folder
-from audit_engine.workflows.repair.request import RepairRequest
+from audit_engine.workflows.repair.options import RepairOptions
 
-Place = str | Path
-Model = Place | Callable[..., Any]
 Card = Place | ModelCard
-Name = TypeVar("Name", bound=str)
 
 
 def audit(
@@ -48,33 +36,54 @@ def audit(
     progress: ProgressCallback | None = None,
     first_results: Callable[[str], None] | None = None,
 ) -> AuditResult:
-    """Audit a model on a folder of images. Raises InputError for anything the user can mend.
+    """Audit a model on a folder of images.
 
-    `model` is a file, a folder, a hub name, or a module or function that takes a batch of images.
-    `cues` maps each name to a folder of masks, or to one mask for a fixed region. `anatomy` is
-    the same for the outlines of the lesion or organ. `external` names folders of images from
-    elsewhere, and `train` is checked for leaks. With `out`, the audit's files are written there.
-    `progress` receives a text and the share done, and may raise to cancel. `first_results`
-    receives a sentence as each early result is known.
+    Args:
+        model: A file, a folder or a hub name. Or a module or function that maps a float tensor of
+            images x channels x height x width to scores of images x classes.
+        data: The images, in one subfolder for each class unless there are `labels`.
+        card: The model card or its file, if that is not beside the model.
+        labels: A table of labels, patient ids and attributes.
+        cues: By name, a folder of masks, or one mask for a fixed region.
+        anatomy: The outlines of the lesion or organ, in the same form.
+        external: By name, folders of images from elsewhere.
+        external_labels: By the same names, their own label tables.
+        train: The model's training images, to check for leaks.
+        train_labels: Their own label table.
+        out: The folder for the report and its data. Without it, only the cache is written.
+        settings: The steps to run, the seed, the threshold and so on.
+        trust_model: Allow a model file that can run code.
+        accept_guess: With no card, use the set-up that scores best on a sample.
+        progress: Receives a text and the share done. Raise from it to cancel.
+        first_results: Receives a sentence as each early result is known.
 
+    Returns:
+        Every figure, as in audit.json.
+
+    Raises:
+        InputError: For anything that the user can mend, with its cause and remedy.
+
+    Example:
         result = audit(model="model.safetensors", data="images", cues={"ruler": "masks"})
         print(result.cues[0].verdict)
     """
-    settings = settings or Settings()
-    extras = Extras.named(cues, anatomy, external, external_labels, train, train_labels)
-    loading, auditing, writing = Progress(progress, listener=first_results).split(
-        ("", 3), ("", 94), ("Saving the results", 3)
+    spec = AuditSpec.of(
+        model=model,
+        card=card,
+        data=data,
+        labels=labels,
+        cues=cues,
+        anatomy=anatomy,
+        external=external,
+        external_labels=external_labels,
+        train=train,
+        train_labels=train_labels,
+        settings=settings,
+        trust_model=trust_model,
+        accept_guess=accept_guess,
     )
-    inputs = _opened(
-        model, card, data, labels, extras, settings, trust_model, accept_guess, loading
-    )
-    if out is not None:
-        prepare_folder(Path(out), inputs=inputs.folders())
-    output = run_audit(inputs, settings, auditing)
-    if out is not None:
-        writing(0)
-        output.write(Path(out))
-    return output.result
+    with outputs.saving_if_asked(out, outputs.AUDIT, spec) as draft:
+        return run_audit(spec, draft, Progress(progress, listener=first_results)).result
 
 
 def compare(
@@ -97,27 +106,35 @@ def compare(
 ) -> Comparison:
     """Audit several models on the same images and cues, rank them, and recommend one or none.
 
-    `cards` is one card for all, or one for each model in turn. The rest is as for `audit`.
+    Args:
+        models: Their files, or by name, anything that `audit` takes as a model.
+        cards: One card for all, or one for each model in turn.
+        out: The folder for the comparison, with each model's own audit in a subfolder.
 
+    The other arguments, and the errors, are those of `audit`.
+
+    Returns:
+        The rankings and the recommendation, as in comparison.json.
+
+    Example:
         print(compare(models=["a.onnx", "b.onnx"], data="images", cues={"ruler": "masks"}).reason)
     """
-    settings = settings or Settings()
-    if not isinstance(models, Mapping):
-        models = dict(zip(hub.model_names([Path(m) for m in models]), models, strict=True))
-    each: Sequence[Card | None]
-    each = [cards] if cards is None or isinstance(cards, str | Path | ModelCard) else cards
-    if len(each) not in (1, len(models)):
-        raise InputError(
-            f"There are {len(models)} models and {len(each)} cards.",
-            "Give one card for all, one for each in the same order, or none.",
-        )
-    extras = Extras.named(cues, anatomy, external, external_labels, train, train_labels)
-    shared = (data, labels, extras, settings, trust_model, accept_guess)
-    openers = {
-        name: partial(_opened, model, each[at % len(each)], *shared)
-        for at, (name, model) in enumerate(models.items())
-    }
-    return compare_models(openers, settings, _path(out), Progress(progress))
+    spec = AuditSpec.of(
+        data=data,
+        labels=labels,
+        cues=cues,
+        anatomy=anatomy,
+        external=external,
+        external_labels=external_labels,
+        train=train,
+        train_labels=train_labels,
+        settings=settings,
+        trust_model=trust_model,
+        accept_guess=accept_guess,
+    )
+    specs = specs_for(spec, models, cards)
+    with outputs.saving_if_asked(out, outputs.COMPARISON, *specs.values()) as draft:
+        return compare_models(specs, draft, Progress(progress))
 
 
 def compare_predictions(
@@ -129,34 +146,26 @@ def compare_predictions(
     out: Place | None = None,
     settings: Settings | None = None,
 ) -> Comparison:
-    """Subgroups, reliance by split and rankings from tables of predictions, with no model.
+    """Find subgroups, reliance by split and rankings in tables of predictions, with no model.
 
-    `attributes` is a further table, joined by each case's id. `shortcuts` names the columns to
-    rank by, and `home` the set that is not external.
+    Args:
+        predictions: One table, a list of them, or one for each model by its name. A table has a
+            row for each case, with `label` and `predicted`, or `correct`.
+        attributes: A further table, joined by each case's id.
+        shortcuts: The columns to rank by. By default, those that some model clearly follows.
+        home: The set that is not external.
+        out: The folder for the comparison.
+        settings: Its `title`, `seed`, `steps` and `report` are used.
 
+    Returns:
+        The rankings and the recommendation, as in comparison.json.
+
+    Example:
         print(compare_predictions("answers.csv", shortcuts=["overlap"]).rankings)
     """
-    settings = settings or Settings()
-    tables: list[tuple[str | None, Place]]
-    if isinstance(predictions, Mapping):
-        tables = list(predictions.items())
-    else:
-        tables = [
-            (None, t) for t in ([predictions] if isinstance(predictions, Place) else predictions)
-        ]
-    answers = [
-        a for name, table in tables for a in read_answers(Path(table), name, _path(attributes))
-    ]
-    if not answers:
-        raise InputError("There are no predictions.", "Name a table that has some.")
-    title = title_of(settings)
-    comparison = rank_answers(
-        answers, shortcuts=shortcuts, home=home, title=title, seed=settings.seed
+    return compare_tables(
+        predictions, _path(attributes), shortcuts, home, settings or Settings(), _path(out)
     )
-    if out is not None:
-        prepare_folder(Path(out), inputs=[])
-        write_comparison(comparison, Path(out), settings)
-    return comparison
 
 
 def repair_model(
@@ -183,37 +192,54 @@ def repair_model(
     accept_guess: bool = False,
     progress: ProgressCallback | None = None,
 ) -> Repair:
-    """Retrain a model on `train`, save it in `out`, and audit old and new on `data`.
+    """Retrain a model, save it, and audit the old and the new on the same images.
 
-    `train_cues` has the training images' masks; any that are missing are proposed. `site` is the
-    column that names their sites. With no `method`, the best on held-out images is taken. Only the
-    last layer is retrained, unless `fine_tune`. The rest is as for `audit`.
+    Args:
+        data: The images that test the repair, and never train it.
+        train: The images to retrain on.
+        out: The folder for the new model, its card, both audits and the report.
+        train_cues: By cue, the training images' masks. Any that are missing are proposed.
+        site: The column that names each training image's site.
+        method: One of those in docs/repair.md. By default, the best on held-out images.
+        fine_tune: Retrain every layer, and not only the last.
+        epochs: With `fine_tune`. By default 5.
+        leave_out_overlap: Skip training images of audited patients, which are otherwise refused.
 
+    The other arguments, and the errors, are those of `audit`.
+
+    Returns:
+        The old model beside the new, as in repair.json.
+
+    Example:
         done = repair_model(model="a.pth", data="test", cues=masks, train="train", out="new")
         print(done.outcome, done.model)
     """
-    from audit_engine.workflows.repair.run import repair  # Brings torch.
+    from audit_engine.workflows.repair.run import repair_into  # Brings torch.
 
-    if epochs is not None and (epochs < 1 or not fine_tune):
-        raise InputError(
-            "Epochs are for retraining every layer.", "Give --fine-tune, and 1 or more."
-        )
-    settings = settings or Settings()
-    request = RepairRequest(
-        Extras.named(train_cues).cues,
-        site,
-        _one_of("method", method, METHOD_NAMES),
-        fine_tune,
-        epochs or EPOCHS,
-        leave_out_overlap,
+    options = RepairOptions.of(
+        site=site,
+        method=method,
+        fine_tune=fine_tune,
+        epochs=epochs,
+        leave_out_overlap=leave_out_overlap,
     )
-    extras = Extras.named(cues, anatomy, external, external_labels)
-    loading, repairing = Progress(progress).split(("", 2), ("", 98))
-    inputs = _opened(
-        model, card, data, labels, extras, settings, trust_model, accept_guess, loading
+    spec = AuditSpec.of(
+        model=model,
+        card=card,
+        train_cues=train_cues,
+        data=data,
+        labels=labels,
+        cues=cues,
+        anatomy=anatomy,
+        external=external,
+        external_labels=external_labels,
+        train=train,
+        train_labels=train_labels,
+        settings=settings,
+        trust_model=trust_model,
+        accept_guess=accept_guess,
     )
-    source = SetSource(TRAINING_SET, Path(train), _path(train_labels))
-    return repair(inputs, source, request, settings, Path(out), repairing)
+    return repair_into(spec, options, Path(out), Progress(progress))
 
 
 def fix_data(
@@ -227,56 +253,28 @@ def fix_data(
     settings: Settings | None = None,
     progress: ProgressCallback | None = None,
 ) -> DataFix:
-    """Plan which training images to collect. `out` also gets sample weights and a balanced subset.
+    """Plan which training images to collect, and export weights and a balanced subset.
 
-    `copy` adds a copy of the images: `balanced`, or with the cues `removed` or `randomised`.
+    Args:
+        data: The training images, which are only read.
+        labels: Their label table.
+        cues: By name, their masks.
+        site: The column that names each image's site.
+        copy: Also copy the images: `balanced`, or with the cues `removed` or `randomised`.
+        out: The folder for the plan, the tables and any copy. Without it, only the plan is made.
+        settings: Its `labels`, `seed`, `cache`, `steps` and `report` are used.
+        progress: Receives a text and the share done. Raise from it to cancel.
 
+    Returns:
+        The collection plan, as in data.json.
+
+    Example:
         print(fix_data(data="train", cues={"ruler": "masks"}).plan[0].rows)
     """
-    kind = _one_of("kind of copy", copy, COPY_KINDS)
-    if kind and out is None:
-        raise InputError("A copy of the images needs a folder to go in.", "Give `out`.")
-    source, request = (
-        SetSource(TRAINING_SET, Path(data), _path(labels)),
-        RepairRequest(Extras.named(cues).cues, site),
-    )
-    return fix_folder(source, request, kind, settings or Settings(), _path(out), Progress(progress))
-
-
-def _one_of(what: str, name: str | None, valid: Sequence[Name]) -> Name | None:
-    found = next((each for each in valid if plain(each) == plain(name or "")), None)
-    if name is not None and found is None:
-        raise InputError(f'There is no {what} called "{name}".', f"Use {quoted(valid)}.")
-    return found
+    options = RepairOptions.of(site=site, copy=copy)
+    spec = AuditSpec.of(data=data, labels=labels, train_cues=cues, settings=settings)
+    return fix_folder(spec, options, _path(out), Progress(progress))
 
 
 def _path(place: Place | None) -> Path | None:
     return None if place is None else Path(place)
-
-
-def _opened(
-    model: Model,
-    card: Card | None,
-    data: Place,
-    labels: Place | None,
-    extras: Extras,
-    settings: Settings,
-    trusted: bool,
-    accept_guess: bool,
-    progress: Progress,
-) -> AuditInputs:
-    fetching, loading = progress.split(("Downloading the model", 0), ("", 1))
-    if isinstance(model, str | Path) and (name := hub.hub_name(model)):
-        fetching(0)
-        model = hub.download(name)
-    classifier, dataset = prepare(
-        Path(model) if isinstance(model, str) else model,
-        read_card(Path(card)) if isinstance(card, str | Path) else card,
-        Path(data),
-        _path(labels),
-        settings,
-        trusted=trusted,
-        accept_guess=accept_guess,
-        progress=loading,
-    )
-    return AuditInputs(classifier, dataset, extras)

@@ -11,10 +11,10 @@ import numpy as np
 from PIL import Image
 from sklearn.metrics import roc_auc_score
 
-from audit_engine.data.cue import MaskSource
 from audit_engine.data.decoding import decode
-from audit_engine.data.image_set import list_dataset
+from audit_engine.data.folders import list_case_files
 from audit_engine.data.masks import decode_mask, fit_mask
+from audit_engine.schema.sources import MaskSource
 from audit_engine.workflows.suggest import propose_masks
 from benchmarks.known_answer import cues
 
@@ -28,7 +28,7 @@ def planted(
     folders = (root / "images", root / "loose", root / "exact")
     for folder in folders:
         folder.mkdir()
-    for at, name in enumerate(random.permutation(list_dataset(images).names)[:_MOST]):
+    for at, name in enumerate(random.permutation(list_case_files(images).names)[:_MOST]):
         clean = decode(images / name)
         (cued,), (exact,) = cues.plant(style, clean[None], random)
         loose = cues.painted("loose", exact, random)

@@ -91,7 +91,7 @@ def measure(window: MainWindow) -> dict[str, list[float]]:
                 lambda s=shown: canvas.active and canvas.image is not s,
             )
         )
-    dataset = session.inputs.dataset
+    dataset = session.inputs.images
     archive = replace(dataset, cases=dataset.cases * (_ARCHIVE // len(dataset) + 1))
     times["Opening 100,000 thumbnails"] = [
         timed(lambda: BrowseDialog(canvas, session, archive, session.state.cues[0], print))

@@ -61,7 +61,7 @@ def test_the_public_names_load_and_importing_the_package_is_light():
     assert python("import sys, audit_engine; print('numpy' in sys.modules)") == ["False"]
 
 
-@pytest.mark.parametrize("module", ["schema.card", "schema.settings"])
+@pytest.mark.parametrize("module", ["schema.card", "schema.settings", "spec", "data.image"])
 def test_docstring_examples(module):
     outcome = doctest.testmod(importlib.import_module(f"audit_engine.{module}"))
     assert (outcome.attempted > 0, outcome.failed) == (True, 0)

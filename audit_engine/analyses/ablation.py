@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from audit_engine.analyses import experiments, pairing
-from audit_engine.analyses.anatomy import Overlap, covers_the_middle
+from audit_engine.analyses.anatomy import Overlap, covers_the_middle, measure_overlap
 from audit_engine.analyses.baseline import is_near_constant
 from audit_engine.analyses.confirmation import confirms
 from audit_engine.analyses.context import AuditContext
@@ -36,19 +36,16 @@ class _Outcome:
 
     @property
     def tests(self) -> list[PairedScores]:
-        return [experiment.trials for experiment in self.experiments]
+        return [experiment.scores for experiment in self.experiments]
 
 
 def ablate(
-    context: AuditContext,
-    cue: Cue,
-    described: CueResult,
-    *,
-    key: str,
-    rule: VerdictRule,
-    overlap: Overlap | None,
-    progress: Progress,
+    context: AuditContext, cue: Cue, described: CueResult, key: str, progress: Progress
 ) -> CueResult:
+    """Edit the cue out and in, and return `described` with its verdict and its cost.
+
+    `key` starts the keys of its figures and the names of its pictures.
+    """
     if not cue.regions:
         return described
     if cue.fixed and len(np.unique(context.labels)) < 2:
@@ -56,9 +53,11 @@ def ablate(
     if not _in_view(context, cue):
         return described.changed(reason="outside_crop")
 
+    rule, outlines = cue_rule(context), context.images.anatomy
+    overlap = measure_overlap(cue, outlines) if outlines else None
     checks = len(context.settings.cross_checks)
     editing, confirming, checking = progress.split(
-        ("", 2), ("", 0.3 * (not cue.fixed)), ("", checks)
+        ("", 2), ("", 0 if cue.fixed else 0.3), ("", checks)
     )
     favoured = context.classes.index(described.favours) if described.favours else None
     outcome = _fixed(context, cue, editing) if cue.fixed else _painted(context, cue, editing)
@@ -71,7 +70,7 @@ def ablate(
     reviewed, without, first = np.flatnonzero(cue.reviewed), outcome.without, outcome.experiments[0]
     reversed_rows = outcome.with_cue
     if not cue.fixed:
-        corrected = less_the_sham(context, first.trials, first.rows)
+        corrected = less_the_sham(context, first.scores, first.rows)
         without = context.edited(np.flatnonzero(cue.marked), corrected)
         reversed_rows = np.where(context.labels == favoured, without, outcome.with_cue)
     return described.changed(
@@ -88,6 +87,12 @@ def ablate(
         false_alarms=_false_alarms(context, outcome.tests[-1], favoured),
         examples=changed_most(context, cue, outcome.experiments, key, favoured),
     )
+
+
+def cue_rule(context: AuditContext) -> VerdictRule:
+    """Return the verdict rule, corrected for each marked cue and for their joint removal."""
+    marked = sum(bool(cue.regions) for cue in context.images.cues)
+    return VerdictRule(context.classes, context.reader, hypotheses=marked + 1 if marked > 1 else 1)
 
 
 def decide(
@@ -120,9 +125,9 @@ def _verdict(
     """Also the experiments that it rests on, and whether the region is presumed to be anatomy."""
     lacks_free_images = not cue.free.any() and not cue.reviewed.all()
     evidence = decide(context, rule, outcome.tests, favoured, lacks_free_images=lacks_free_images)
-    may_clear = evidence.verdict == "no_reliance" or context.model.scores_later
-    if may_clear and not cue.fixed:
-        evidence, outcome = _second_look(
+    may_be_equivalent = evidence.verdict == "no_reliance" or context.predictor.is_exporting
+    if may_be_equivalent and not cue.fixed:
+        evidence, outcome = _remove_all_paint(
             context, cue, rule, favoured, evidence, outcome, confirming
         )
     presumed_anatomy = evidence.verdict == "relies" and overlap is None and covers_the_middle(cue)
@@ -132,7 +137,7 @@ def _verdict(
     return evidence, outcome, presumed_anatomy
 
 
-def _second_look(
+def _remove_all_paint(
     context: AuditContext,
     cue: Cue,
     rule: VerdictRule,
@@ -147,7 +152,7 @@ def _second_look(
     """
     refined_masks = {at: RefinedMask.whole(region) for at, region in cue.regions.items()}
     whole = experiments.removal(context, cue, refined_masks, progress, name="wholly_removed")
-    second = rule.decide([whole.trials], favoured)
+    second = rule.decide([whole.scores], favoured)
     if second.verdict != "relies" and abs(second.tests[0].standard_effect.value) < 2 * SCORE_MARGIN:
         return evidence, outcome
     without = context.edited(np.flatnonzero(cue.marked), whole.rows)
@@ -177,7 +182,7 @@ def _fixed(context: AuditContext, cue: Cue, progress: Progress) -> _Outcome:
 
 def _in_view(context: AuditContext, cue: Cue) -> bool:
     return any(
-        context.model.sees(region.mask(context.dataset.cases[at].shape))
+        context.predictor.sees(region.mask(context.images.cases[at].shape))
         for at, region in cue.regions.items()
     )
 
@@ -204,12 +209,12 @@ def _cross_checks(
 
 
 def _false_alarms(
-    context: AuditContext, trials: PairedScores, favoured: int | None
+    context: AuditContext, scores: PairedScores, favoured: int | None
 ) -> Estimate | None:
     """How many more images of the other classes get the favoured answer once the cue is added."""
-    if trials.kind != "insertion":
+    if scores.kind != "insertion":
         return None
-    others = trials.only(trials.labels != favoured)
+    others = scores.only(scores.labels != favoured)
     if others.patient_count() < FEWEST_FOR_RELIANCE:
         return None
     rise = others.change(Contrast(favoured), context.reader.votes).effect

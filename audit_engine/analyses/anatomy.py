@@ -27,7 +27,7 @@ NOTABLE_SHARE = 0.10
 class Overlap:
     share: float
     """Of the marked images with an outline, those whose mask overlaps it."""
-    clear_images: Ints
+    images_off_anatomy: Ints
     """Images with no outline count as clear, unless most of the outlined ones overlap."""
 
     def could_explain(
@@ -40,25 +40,25 @@ class Overlap:
         """Whether a conviction fails once only the masks clear of anatomy are counted."""
         if evidence.verdict != "relies" or self.share < NOTABLE_SHARE:
             return False
-        clear = [test.only(np.isin(test.cue_images, self.clear_images)) for test in tests]
-        if not len(clear[0]):
+        apart = [test.only(np.isin(test.cue_images, self.images_off_anatomy)) for test in tests]
+        if not len(apart[0]):
             return True
-        return rule.decide([test for test in clear if len(test)], favoured).verdict != "relies"
+        return rule.decide([test for test in apart if len(test)], favoured).verdict != "relies"
 
 
 def measure_overlap(cue: Cue, anatomy: Cue) -> Overlap | None:
     shared = [at for at in cue.regions if at in anatomy.regions]
     if not shared:
         return None
-    clear = []
+    apart = []
     for at in shared:
         mask, outline = cue.regions[at].mask(_GRID), anatomy.regions[at].mask(_GRID)
         if (mask & outline).sum() < _TOUCHING * min(mask.sum(), outline.sum()):
-            clear.append(at)
-    share = 1 - len(clear) / len(shared)
+            apart.append(at)
+    share = 1 - len(apart) / len(shared)
     if share < 0.5:
-        clear += [at for at in cue.regions if at not in anatomy.regions]
-    return Overlap(share, np.array(clear, dtype=np.int64))
+        apart += [at for at in cue.regions if at not in anatomy.regions]
+    return Overlap(share, np.array(apart, dtype=np.int64))
 
 
 def covers_the_middle(cue: Cue) -> bool:

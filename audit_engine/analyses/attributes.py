@@ -17,21 +17,22 @@ class Breakdown:
 
 
 def break_down(context: AuditContext) -> Breakdown:
-    dataset, checking = context.dataset, "data" in context.settings.steps
-    classes = (*context.classes, *context.model.task.own)
+    images, checking = context.images, "data" in context.settings.steps
+    classes = (*context.classes, *context.predictor.task.own)
     read = [
         read_attribute(
-            dataset.headings.get(name, name),
-            [case.attributes.get(name, "") for case in dataset.cases],
+            images.headings.get(name, name),
+            [case.attributes.get(name, "") for case in images.cases],
             classes=classes,
         )
-        for name in dataset.attribute_names()
+        for name in images.attribute_names()
     ]
     if checking:
-        for name in dict.fromkeys(name for case in dataset.cases for name in case.file_facts):
-            cells = [case.file_facts.get(name, "") for case in dataset.cases]
+        for name in dict.fromkeys(name for case in images.cases for name in case.file_facts):
+            cells = [case.file_facts.get(name, "") for case in images.cases]
             fact = read_attribute(name, cells, source="file")
-            read += [fact] * (not isinstance(fact, LeftOut))
+            if not isinstance(fact, LeftOut):
+                read.append(fact)
     results = subgroups.examine(
         context.outcomes, read, confounding=checking, seed=context.settings.seed
     )

@@ -8,12 +8,11 @@ import numpy as np
 
 from audit_engine.analyses.context import AuditContext
 from audit_engine.analyses.pictures import displayed, heat_map, keep
-from audit_engine.base.arrays import Floats, Ints, Pixels
+from audit_engine.base.arrays import Floats, Ints, Levels
 from audit_engine.base.errors import MapError
 from audit_engine.base.progress import Progress
 from audit_engine.data.cue import Cue
-from audit_engine.inference.engine import Engine
-from audit_engine.inference.keys import key_of
+from audit_engine.inference.keys import image_key, key_of
 from audit_engine.models.preprocess import mask_view, model_view
 from audit_engine.schema import Attribution, MapExample, MapMethodResult, MaskShare
 from audit_engine.schema.card import InputSpec
@@ -33,7 +32,7 @@ _TOO_SIMILAR = 0.5
 @dataclass(frozen=True)
 class _Subject:
     image: int
-    view: Pixels
+    view: Levels
     masks: dict[str, Floats]
     """By cue name, as the model sees them."""
 
@@ -42,19 +41,17 @@ def cost(methods: Sequence[MapMethod]) -> int:
     return sum((_BUDGETS[m][0] + _RANDOMISED_IMAGES) * _BUDGETS[m][1] for m in methods)
 
 
-def attribute(
-    context: AuditContext, engine: Engine, cues: Sequence[Cue], progress: Progress
-) -> Attribution:
+def attribute(context: AuditContext, spec: InputSpec, progress: Progress) -> Attribution:
     """Explain the model's own answer on a seeded sample, by each method that it supports."""
-    methods = list(dict.fromkeys(context.settings.attribution))
+    methods, cues = list(dict.fromkeys(context.settings.attribution)), context.images.cues
     sample = _sample(context, cues, max(_BUDGETS[method][0] for method in methods))
-    subjects = [_subject(context, engine.card.input, cues, image) for image in sample]
+    subjects = [_subject(context, spec, cues, image) for image in sample]
     results = []
     pictures: list[dict[MapMethod, str]] = [{} for _ in subjects[:_EXAMPLES]]
     parts = progress.split(*(("", cost([method])) for method in methods))
     for method, part in zip(methods, parts, strict=True):
         chosen = subjects[: _BUDGETS[method][0]]
-        result, maps = _explain(context, engine, method, chosen, part)
+        result, maps = _explain(context, method, chosen, part)
         results.append(result)
         for at, evidence in enumerate(maps[:_EXAMPLES]):
             picture = heat_map(subjects[at].view, evidence)
@@ -62,7 +59,7 @@ def attribute(
 
     examples = tuple(
         MapExample(
-            image=context.dataset.cases[subject.image].name,
+            image=context.images.cases[subject.image].name,
             label=context.classes[context.labels[subject.image]],
             predicted=context.classes[context.answers[subject.image]],
             picture=keep(
@@ -80,28 +77,39 @@ def attribute(
 
 def _explain(
     context: AuditContext,
-    engine: Engine,
     method: MapMethod,
     subjects: Sequence[_Subject],
     progress: Progress,
 ) -> tuple[MapMethodResult, list[Floats]]:
+    predictor = context.predictor
     cases = [(subject.view, int(context.answers[subject.image])) for subject in subjects]
 
     def work_out() -> bytes:
         from audit_engine.analyses.maps.explain import explain  # Brings torch.
 
+        predictor.backend()  # This moves the model to its device.
         found = explain(
-            engine.classifier, method, cases, _RANDOMISED_IMAGES, context.settings.seed, progress
+            predictor.classifier(),
+            method,
+            cases,
+            _RANDOMISED_IMAGES,
+            context.settings.seed,
+            progress,
         )
         np.savez(file := io.BytesIO(), **found)  # type: ignore[arg-type]
         return file.getvalue()
 
     asked = [
-        context.library.key(s.image, target) for s, (_, target) in zip(subjects, cases, strict=True)
+        image_key(context.images, s.image, target)
+        for s, (_, target) in zip(subjects, cases, strict=True)
     ]
-    key = key_of(engine.identity, method, asked, context.settings.seed) if engine.identity else None
+    key = (
+        key_of(predictor.cache_key, method, asked, context.settings.seed)
+        if predictor.cache_key
+        else None
+    )
     try:
-        found = np.load(io.BytesIO(context.library.store.remember(key, work_out)))
+        found = np.load(io.BytesIO(context.cache.remember(key, work_out)))
     except MapError as error:  # Not cached, since it may pass.
         return MapMethodResult(method=method, unavailable=str(error)), []
     if "unavailable" in found:
@@ -140,13 +148,13 @@ def _sample(context: AuditContext, cues: Sequence[Cue], size: int) -> Ints:
 
 
 def _subject(context: AuditContext, spec: InputSpec, cues: Sequence[Cue], image: int) -> _Subject:
-    pixels = context.library.pixels(image)
+    decoded = context.images.read(image)
     masks = {
-        cue.name: mask_view(cue.regions[image].mask(pixels.shape), spec)
+        cue.name: mask_view(cue.regions[image].mask(decoded.shape), spec)
         for cue in cues
         if image in cue.regions
     }
-    return _Subject(image, model_view(pixels, spec), masks)
+    return _Subject(image, model_view(decoded, spec), masks)
 
 
 def _shares(maps: Sequence[tuple[_Subject, Floats]]) -> tuple[MaskShare, ...]:

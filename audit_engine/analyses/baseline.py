@@ -3,7 +3,7 @@
 import numpy as np
 
 from audit_engine.analyses.context import AuditContext
-from audit_engine.schema import Finding, Performance, ReliabilityBin
+from audit_engine.schema import Observation, Performance, ReliabilityBin
 from audit_engine.stats import metrics
 
 _CONSTANT_RANGE = 0.02
@@ -23,41 +23,17 @@ def is_near_constant(context: AuditContext) -> bool:
     return bool(one_answer and spread < _CONSTANT_RANGE and len(context.labels) > 1)
 
 
-def setup_findings(context: AuditContext, baseline: Performance) -> list[Finding]:
-    """Results that more often mean a wrong model card than a bad model."""
-
-    def finding(code: str, text: str) -> list[Finding]:
-        return [Finding(code=code, subject="model", text=text)]
-
+def setup_fault(context: AuditContext, baseline: Performance) -> Observation | None:
+    """Return any result that more often means a wrong model card than a bad model."""
     present = len(np.unique(context.labels))
     if present < 2:
-        return finding(
-            "one_class_only",
-            "Every image has the same label, so most measures of accuracy cannot be given. "
-            "Add images of the other classes.",
-        )
+        return Observation("one_class_only", "model")
     if len(np.unique(context.answers)) == 1:
-        return finding(
-            "constant_model",
-            f'The model answers "{context.classes[context.answers[0]]}" for every image. Check its '
-            "preprocessing and its threshold before relying on anything else here.",
-        )
+        return Observation("constant_model", "model", answer=context.classes[context.answers[0]])
     if baseline.auc and baseline.auc.high < 0.5:
-        return finding(
-            "classes_swapped",
-            "The model is wrong more often than chance. Its classes may be listed in the wrong "
-            "order.",
-        )
+        return Observation("classes_swapped", "model")
     if baseline.auc and baseline.auc.low <= 0.5:
-        return finding(
-            "at_chance",
-            "On these images the model is not clearly better than guessing. Check its "
-            "preprocessing, and that these are the kind of images it was made for.",
-        )
+        return Observation("at_chance", "model")
     if baseline.balanced_accuracy and baseline.balanced_accuracy.low <= 1 / present:
-        return finding(
-            "answers_at_chance",
-            "The model's scores do tell the classes apart, but its answers are not clearly better "
-            "than guessing. Check its threshold and its preprocessing.",
-        )
-    return []
+        return Observation("answers_at_chance", "model")
+    return None

@@ -14,9 +14,9 @@ from audit_engine.stats.verdict import VerdictRule
 
 def impartial(context: AuditContext, cue: Cue) -> Flags:
     """The guided queue's images, or if a person has reviewed them all, all but the repainted."""
-    complete = cue.reviewed.all() and not cue.of_kind("proposed").any()
-    flags = cue.of_kind("plain", "queue") if complete else cue.of_kind("queue")
-    suggested = np.isin([case.name for case in context.dataset.cases], cue.suggested_by)
+    complete = cue.reviewed.all() and not cue.with_origin("proposed").any()
+    flags = cue.with_origin("plain", "queue") if complete else cue.with_origin("queue")
+    suggested = np.isin([case.name for case in context.images.cases], cue.suggested_by)
     return flags & ~np.isin(context.patients, context.patients[suggested])
 
 

@@ -1,4 +1,4 @@
-"""What every analysis works from: the scored dataset, and the ways to ask for more."""
+"""What every analysis works from: a scored set of images, and the ways to ask for more."""
 
 import zlib
 from collections.abc import Iterator, Sequence
@@ -8,11 +8,11 @@ import numpy as np
 from audit_engine.base.arrays import Floats, Ints
 from audit_engine.base.progress import SILENT, Progress
 from audit_engine.data.image_set import ImageSet
-from audit_engine.data.task import class_numbers, disease_number
+from audit_engine.data.task import disease_number
 from audit_engine.inference.cache import Cache
-from audit_engine.inference.library import Library, Reading
-from audit_engine.inference.scorer import Riders, Scorer
-from audit_engine.models.scoring import Scoring
+from audit_engine.inference.features import FeatureExtractor, Jobs, extract_features
+from audit_engine.inference.scorer import Prefetch, Scorer
+from audit_engine.models.predictor import Predictor
 from audit_engine.schema import EditKind, Performance
 from audit_engine.schema.predictions import Prediction
 from audit_engine.schema.settings import Settings
@@ -24,32 +24,34 @@ from audit_engine.stats.splits import Outcomes
 
 
 class AuditContext:
-    """Creating one scores every image untouched, so row `i` of the scorer is image `i`.
+    """One labelled set of images, scored by one model. Creating it scores every image untouched.
 
-    The dataset must have been labelled by the model's task.
+    An analysis asks `scorer` for edits and gets row numbers, which `performance` and
+    `paired_scores` turn into figures. Row `i` is image `i` untouched.
     """
 
     def __init__(
         self,
-        model: Scoring,
-        dataset: ImageSet,
+        predictor: Predictor,
+        images: ImageSet,
         settings: Settings,
         progress: Progress = SILENT,
         *,
-        store: Cache | None = None,
-        riders: Riders | None = None,
+        cache: Cache | None = None,
+        prefetch: Prefetch | None = None,
     ) -> None:
-        self.model = model
-        self.settings = settings
-        self.classes = model.task.classes
-        noting, scoring = progress.split(("", 1), ("", 50))
-        self.library = Library(dataset, store or Cache(lasting=False), noting)
-        self.scorer = Scorer(model, self.library, scoring, riders)
-        self.dataset = self.library.dataset
-        self.labels = class_numbers(self.dataset, self.classes)
-        self.patients = self.dataset.patient_numbers()
-        self.everyone = np.arange(len(self.dataset))
+        self.predictor, self.settings = predictor, settings
+        self.cache = cache or Cache(persistent=False)
+        hashing, scoring = progress.split(("", 1), ("", 50))
+        images = images.with_checksums(hashing)
+        self.scorer = Scorer(predictor, images, self.cache, scoring, prefetch)
+        self.images = images = self.scorer.image_set
+        """Less any that could not be decoded. Its `cues` and `anatomy` hold the masks."""
+        self.classes, self.labels, self.patients = images.classes, images.labels, images.patients
+        self.everyone = np.arange(len(images))
+        """The position of every image, and so the rows of the untouched ones."""
         self.untouched = self.scorer.log_scores(self.everyone)
+        """Log-probabilities: images x classes."""
         reader = ScoreReader(disease_number(self.classes, settings.disease), settings.threshold)
         self.reader = reader.standardised_on(self.untouched, self.labels)
         self.answers = self.reader.decisions(self.untouched)
@@ -58,6 +60,10 @@ class AuditContext:
         )
         self.pictures: dict[str, bytes] = {}
         """Encoded pictures by their path in the audit's folder."""
+        self.external: dict[str, AuditContext] = {}
+        """For the audited images, each external set's own context."""
+        self.training: ImageSet | None = None
+        """For the audited images, the training images if they were read. They are not scored."""
 
     def random(self, purpose: str) -> np.random.Generator:
         """A stream for one purpose, so that adding a step never changes another's draws."""
@@ -67,9 +73,15 @@ class AuditContext:
         """Their classes in the order met, so that no draw depends on the model's order of them."""
         return list(dict.fromkeys(self.labels[images].tolist()))
 
-    def read_each(self, images: Ints, reading: Reading, progress: Progress = SILENT) -> Floats:
-        """A row of numbers for each image."""
-        found = self.library.read([(at, reading) for at in images], progress)
+    def extract(self, jobs: Jobs, progress: Progress = SILENT) -> list[bytes]:
+        """Return the result of each (image, extractor) pair, through the cache."""
+        return extract_features(self.images, jobs, self.cache, progress)
+
+    def feature_rows(
+        self, images: Ints, extractor: FeatureExtractor, progress: Progress = SILENT
+    ) -> Floats:
+        """Return images x features, from an extractor whose bytes are float64."""
+        found = self.extract([(at, extractor) for at in images], progress)
         return np.array([np.frombuffer(each) for each in found])
 
     def edited(self, images: Ints, rows: Ints) -> Ints:
@@ -95,17 +107,25 @@ class AuditContext:
             prevalence=self.settings.prevalence,
         )
 
-    def trials(
+    def paired_scores(
         self,
         kind: EditKind,
-        rows: Sequence[Ints],
         *,
+        with_cue: Ints,
+        without_cue: Ints,
+        sham_with: Ints,
+        sham_without: Ints,
         cue_images: Ints,
         controls: Sequence[Ints],
         weak_sham: bool = False,
     ) -> PairedScores:
-        """`rows` are: with the cue, without it, and the sham's version of each."""
-        edited = self.scorer.images(rows[0])
+        """Pair the rows of an edit with those of its sham, for `VerdictRule.decide`.
+
+        `cue_images` are the images that the cue was marked on. `controls` has the positions of any
+        donors, and last those of the sham's control images.
+        """
+        edited = self.scorer.images(with_cue)
+        rows = (with_cue, without_cue, sham_with, sham_without)
         return PairedScores(
             kind,
             np.stack([self.scorer.log_scores(part) for part in rows], axis=1),
@@ -125,7 +145,7 @@ class AuditContext:
         answers = self.reader.decisions(self.scorer.log_scores(np.arange(len(rows))))
         for row, answer in zip(rows, answers, strict=True):
             yield Prediction(
-                self.dataset.cases[row.image].name,
+                self.images.cases[row.image].name,
                 row.condition,
                 self.classes[self.labels[row.image]],
                 self.classes[answer],

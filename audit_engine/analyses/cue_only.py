@@ -5,7 +5,7 @@ import hashlib
 import numpy as np
 
 from audit_engine.analyses.context import AuditContext
-from audit_engine.analyses.region_features import SHAPE_FEATURES, Describe
+from audit_engine.analyses.region_features import SHAPE_FEATURES, RegionFeatures
 from audit_engine.base.arrays import Floats
 from audit_engine.base.progress import Progress
 from audit_engine.cues.edits import KeepOnly
@@ -30,8 +30,8 @@ def probe_cue(context: AuditContext, cue: Cue, key: str, progress: Progress) -> 
         return CueOnly()
     describing, scoring = progress.split(("", 1), ("", 2))
 
-    jobs = [(at, Describe(cue.regions[at], cue.fixed)) for at in images[marked]]
-    described = np.array([np.frombuffer(each) for each in context.library.read(jobs, describing)])
+    jobs = [(at, RegionFeatures(cue.regions[at], cue.fixed)) for at in images[marked]]
+    described = np.array([np.frombuffer(each) for each in context.extract(jobs, describing)])
 
     def run(of_marked: Floats, purpose: str) -> Probe:
         """A cue-free image shows the probe nothing: all its features are zero."""
@@ -46,7 +46,7 @@ def probe_cue(context: AuditContext, cue: Cue, key: str, progress: Progress) -> 
 
         digests = [hashlib.sha256(each.tobytes()).digest() for each in given]
         key = key_of("probe", digests, context.classes, context.settings.seed, cue.name, purpose)
-        return Probe.model_validate_json(context.library.store.remember(key, fitted))
+        return Probe.model_validate_json(context.cache.remember(key, fitted))
 
     pixels = run(described[:, SHAPE_FEATURES:], "pixels")
     presence = None if marked.all() else run(np.ones((len(described), 1)), "presence")

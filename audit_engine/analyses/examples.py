@@ -27,17 +27,20 @@ def changed_most(
 ) -> tuple[Example, ...]:
     examples: list[Example] = []
     for experiment in experiments:
-        kind = experiment.trials.kind
-        for trial in _most_moved(context, experiment.rows)[: _COUNTS[kind]]:
-            request = experiment.requests[trial]
-            pixels, edit = context.dataset.pixels(request.image), request.edit
-            edited = cast(Edit, edit).apply(pixels, context.library)
-            donor = context.dataset.cases[edit.donor] if isinstance(edit, Insert | Swap) else None
-            mask = cue.regions[experiment.trials.cue_images[trial]].mask(pixels.shape)
+        kind = experiment.scores.kind
+        for pair in _most_moved(context, experiment.rows)[: _COUNTS[kind]]:
+            request = experiment.requests[pair]
+            image, edit = context.images.read(request.image), request.edit
+            edited = cast(Edit, edit).apply(image, context.images)
+            donor = context.images.cases[edit.donor] if isinstance(edit, Insert | Swap) else None
+            mask = cue.regions[experiment.scores.cue_images[pair]].mask(image.shape)
             ringed_before, ringed_after = ([], [mask]) if kind == "insertion" else ([mask], [])
-            pictures = displayed(pixels, *ringed_before), displayed(edited, *ringed_after)
+            pictures = (
+                displayed(image.pixels, *ringed_before),
+                displayed(edited.pixels, *ringed_after),
+            )
             name = f"{key}-example{len(examples) + 1}"
-            example = _example(context, experiment.rows[trial], favoured, name, pictures)
+            example = _example(context, experiment.rows[pair], favoured, name, pictures)
             examples.append(example.changed(edit=kind, donor=donor.name if donor else None))
     return tuple(examples)
 
@@ -46,11 +49,11 @@ def retouched_most(
     context: AuditContext, requests: Sequence[Request], rows: Ints, key: str
 ) -> tuple[Example, ...]:
     examples: list[Example] = []
-    for trial in _most_moved(context, rows)[:_RETOUCHED]:
-        view = context.model.view(context.dataset.pixels(requests[trial].image))
-        pictures = displayed(view), displayed(cast(Retouch, requests[trial].edit).retouch(view))
+    for pair in _most_moved(context, rows)[:_RETOUCHED]:
+        view = context.predictor.view(context.images.read(requests[pair].image))
+        pictures = displayed(view), displayed(cast(Retouch, requests[pair].edit).retouch(view))
         name = f"{key}-example{len(examples) + 1}"
-        examples.append(_example(context, rows[trial], None, name, pictures))
+        examples.append(_example(context, rows[pair], None, name, pictures))
     return tuple(examples)
 
 
@@ -78,7 +81,7 @@ def _example(
     )
     watched = _watched(context, image, favoured)
     return Example(
-        image=context.dataset.cases[image].name,
+        image=context.images.cases[image].name,
         label=context.classes[context.labels[image]],
         edit="swap",
         score_of=context.classes[watched],

@@ -22,7 +22,7 @@ _MOST_USES_OF_A_HOST = 3
 
 @dataclass(frozen=True)
 class Experiment:
-    trials: PairedScores
+    scores: PairedScores
     requests: Sequence[Request]
     """The real edit of each trial."""
     rows: Ints
@@ -32,8 +32,8 @@ class Experiment:
 
 def refine_masks(context: AuditContext, cue: Cue, progress: Progress) -> RefinedMasks:
     cuts = {image: RefineMask(region) for image, region in cue.regions.items()}
-    found = context.library.read(list(cuts.items()), progress)
-    return {at: cut.refined(each) for (at, cut), each in zip(cuts.items(), found, strict=True)}
+    found = context.extract(list(cuts.items()), progress)
+    return {at: cut.decode(each) for (at, cut), each in zip(cuts.items(), found, strict=True)}
 
 
 def removal(
@@ -52,14 +52,17 @@ def removal(
         for at, host in zip(marked, hosts, strict=True)
     ]
     rows, sham_rows = score_pair(context, f"{cue.name}/{name}", edits, shams, progress)
-    trials = context.trials(
+    scores = context.paired_scores(
         "removal",
-        [marked, rows, hosts, sham_rows],
+        with_cue=marked,
+        without_cue=rows,
+        sham_with=hosts,
+        sham_without=sham_rows,
         cue_images=marked,
         controls=[hosts],
         weak_sham=bool((hosts == marked).any()),
     )
-    return Experiment(trials, edits, rows, sham_rows)
+    return Experiment(scores, edits, rows, sham_rows)
 
 
 def insertion(
@@ -81,14 +84,17 @@ def insertion(
             Request(host, ShamInsert(refined_masks[donor], sham_donor, sham_donor == donor))
         )
     rows, sham_rows = score_pair(context, f"{cue.name}/inserted", edits, shams, progress)
-    trials = context.trials(
+    scores = context.paired_scores(
         "insertion",
-        [rows, hosts, sham_rows, hosts],
+        with_cue=rows,
+        without_cue=hosts,
+        sham_with=sham_rows,
+        sham_without=hosts,
         cue_images=donors,
         controls=[donors, sham_donors],
         weak_sham=bool((sham_donors == donors).any()),
     )
-    return Experiment(trials, edits, rows, sham_rows)
+    return Experiment(scores, edits, rows, sham_rows)
 
 
 def swap(context: AuditContext, cue: Cue, progress: Progress) -> Experiment:
@@ -98,14 +104,17 @@ def swap(context: AuditContext, cue: Cue, progress: Progress) -> Experiment:
     edits = [Request(at, Swap(cue.regions[at], others[at])) for at in images]
     shams = [Request(at, Swap(cue.regions[at], kin[at])) for at in images]
     rows, sham_rows = score_pair(context, f"{cue.name}/swapped", edits, shams, progress)
-    trials = context.trials(
+    scores = context.paired_scores(
         "swap",
-        [images, rows, images, sham_rows],
+        with_cue=images,
+        without_cue=rows,
+        sham_with=images,
+        sham_without=sham_rows,
         cue_images=images,
         controls=[others, kin],
         weak_sham=bool((kin == images).any()),
     )
-    return Experiment(trials, edits, rows, sham_rows)
+    return Experiment(scores, edits, rows, sham_rows)
 
 
 def swap_donors(context: AuditContext, cue: Cue) -> tuple[Ints, Ints]:

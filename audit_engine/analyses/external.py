@@ -7,22 +7,24 @@ from audit_engine.schema import Estimate, ExternalSet, Performance
 from audit_engine.stats.intervals import average, difference
 
 
-def compare_with_home(name: str, there: AuditContext, key: str, home: Performance) -> ExternalSet:
-    figures = there.performance(key, np.arange(len(there.dataset)))
-    balanced = figures.balanced_accuracy and home.balanced_accuracy
+def compare_with_test_set(
+    name: str, there: AuditContext, key: str, baseline: Performance
+) -> ExternalSet:
+    figures = there.performance(key, np.arange(len(there.images)))
+    balanced = figures.balanced_accuracy and baseline.balanced_accuracy
     return ExternalSet(
         **dict(figures),
         name=name,
-        gap=shared_gap(home, figures) if balanced else None,
-        skipped=there.dataset.skipped,
+        gap=shared_gap(baseline, figures) if balanced else None,
+        skipped=there.images.skipped,
     )
 
 
-def shared_gap(home: Performance, there: Performance) -> Estimate | None:
+def shared_gap(baseline: Performance, there: Performance) -> Estimate | None:
     """In balanced accuracy, over the classes that both sets have."""
     pairs = [
         (ours.sensitivity, theirs.sensitivity)
-        for ours, theirs in zip(home.per_class, there.per_class, strict=True)
+        for ours, theirs in zip(baseline.per_class, there.per_class, strict=True)
         if ours.sensitivity and theirs.sensitivity
     ]
     return difference(*map(average, zip(*pairs, strict=True))) if pairs else None

@@ -1,131 +1,113 @@
-"""Things that the reader should know, drawn from the finished analyses."""
+"""Which things the reader should know, as codes and figures. `report/findings.py` words them."""
 
 from collections.abc import Iterator, Sequence
 
 from audit_engine.analyses.anatomy import NOTABLE_SHARE
+from audit_engine.analyses.baseline import setup_fault
+from audit_engine.analyses.context import AuditContext
+from audit_engine.analyses.external import shared_gap
 from audit_engine.base.names import plain
-from audit_engine.data.cue import Cue
 from audit_engine.data.image_set import ImageSet
 from audit_engine.data.task import Task
-from audit_engine.schema import Anatomy, AuditResult, CueResult, Finding, ModelInfo, Together
+from audit_engine.schema import AttributeResult, AuditResult, Observation
+from audit_engine.schema.queries import confounded, is_telltale, links_that
+from audit_engine.stats.limits import SCORE_MARGIN
 
 _STILL_TELLING_AUC = 0.7
 
 
-def about_cues(results: Sequence[CueResult], together: Together | None) -> Iterator[Finding]:
-    for cue in results:
-        if cue.cue_only.gives_away_label and not cue.lies_on_anatomy:
-            yield Finding(
-                code="cue_gives_away_label",
-                subject=cue.name,
-                text=f"“{cue.name}” gives the label away in these images, so a model can score "
-                "well here without reading the disease.",
-            )
-        if cue.anatomy_overlap and cue.anatomy_overlap >= NOTABLE_SHARE:
-            yield Finding(
-                code="cue_overlaps_anatomy",
-                subject=cue.name,
-                text=f"“{cue.name}” overlaps the outlined anatomy in {cue.anatomy_overlap:.0%} of "
-                "its images that have an outline. Editing it there also changes what the model "
-                "should look at.",
-            )
-    if together and together.verdict == "relies" and all(c.verdict != "relies" for c in results):
-        yield Finding(
-            code="cues_hide_each_other",
-            subject="cues",
-            text="No cue was shown to matter alone, but removing all of them together moves the "
-            "model. It may fall back on one when another is missing.",
-        )
-
-
-def about_anatomy(anatomy: Anatomy | None) -> Iterator[Finding]:
-    if anatomy and anatomy.hidden.auc and anatomy.hidden.auc.low > _STILL_TELLING_AUC:
-        yield Finding(
-            code="works_without_anatomy",
-            subject="anatomy",
-            text="With the anatomy covered by a box, the model still tells the classes apart "
-            f"(AUC {anatomy.hidden.auc.value:.2f}). It reads something else, or the box's size.",
-        )
-
-
-def about_model(model: ModelInfo) -> Iterator[Finding]:
-    if model.card and model.card.repaired:
-        yield Finding(
-            code="repaired_model",
-            subject="model",
-            text="CueCheck retrained this model. It is evidence for the model's developers, not a "
-            "cleared medical device.",
-        )
-    if model.card and model.card.guessed:
-        yield Finding(
-            code="setup_guessed",
-            subject="model",
-            text="How to run this model was guessed, by trying the usual ways on a sample of these "
-            "images. Ask its author to confirm the preprocessing and the order of its classes.",
-        )
-
-
-def about_labels(dataset: ImageSet, task: Task) -> Iterator[Finding]:
-    """For a dataset that still has its own labels."""
-    if not task.rules.finding:
-        matches = task.matches(list(dataset.class_counts())).items()
-        renamed = [f"“{a}” as “{b}”" for a, b in matches if b and plain(a) != plain(b)]
-        if renamed:
-            rest = f", and {len(renamed) - 8} more" * (len(renamed) > 8)
-            text = f"Labels were read as the model's classes: {', '.join(renamed[:8])}{rest}."
-            yield Finding(code="labels_mapped", subject="labels", text=text)
-    if trained_on := dataset.training_images:
-        yield Finding(
-            code="training_images",
-            subject="images",
-            text=f"Images filed as training data are included: {trained_on:,}. If the model was "
-            "trained on them, the figures flatter it.",
-        )
-    elif dataset.other_splits:
-        yield Finding(
-            code="one_split",
-            subject="images",
-            text=f"Only the part called “{dataset.split}” was audited. Images in the other parts: "
-            f"{len(dataset.other_splits):,}.",
-        )
-
-
-def about_inputs(dataset: ImageSet, cues: Sequence[Cue]) -> Iterator[Finding]:
-    if dataset.unmatched_rows:
-        yield Finding(
-            code="unmatched_rows",
-            subject="labels",
-            text=f"Rows of the label table that name no image in the folder were ignored: "
-            f"{dataset.unmatched_rows:,}.",
-        )
-    for cue in cues:
-        if cue.unmatched_masks:
-            yield Finding(
-                code="unmatched_masks",
-                subject=cue.name,
-                text=f"Masks for “{cue.name}” that belong to no image in the folder were ignored: "
-                f"{cue.unmatched_masks:,}.",
-            )
-
-
-def about_sample(result: AuditResult) -> Iterator[Finding]:
+def observe(context: AuditContext, result: AuditResult, as_read: ImageSet) -> Iterator[Observation]:
+    """Yield a finished audit's findings, the gravest first. `as_read` has its original labels."""
+    yield from about_confounding(result.attributes, len(result.classes))
     if result.sampled_from:
-        yield Finding(
-            code="quick_look",
-            subject="images",
-            text=f"Only a sample of {result.baseline.images:,} of the "
-            f"{result.sampled_from:,} images was audited, with extra ones of rare classes and "
-            "marked cues. Run the full audit before acting on it.",
+        yield Observation(
+            "quick_look", "images", taken=result.baseline.images, of=result.sampled_from
         )
+    if fault := setup_fault(context, result.baseline):
+        yield fault
+    yield from _about_cues(result)
+    yield from _about_other_sets(result)
+    yield from about_subgroups(result.attributes)
+    if result.anatomy and (auc := result.anatomy.hidden.auc) and auc.low > _STILL_TELLING_AUC:
+        yield Observation("works_without_anatomy", "anatomy", auc=auc.value)
+    yield from _about_the_model(context)
+    yield from _about_the_labels(as_read, context.predictor.task)
+    yield from _about_unmatched(context.images)
+    if trouble := context.predictor.choice.trouble:
+        yield Observation("device_fallback", "model", trouble=trouble)
+    if context.cache.trouble or context.cache.was_damaged:
+        yield Observation("cache_unusable", "cache", trouble=context.cache.trouble)
 
 
-def about_the_run(model_trouble: str | None, cache_trouble: str | None) -> Iterator[Finding]:
-    if model_trouble:
-        yield Finding(code="device_fallback", subject="model", text=model_trouble)
-    if cache_trouble:
-        yield Finding(
-            code="cache_unusable",
-            subject="cache",
-            text=f"The cache could not be used ({cache_trouble}). That cost only time. Clear it, "
-            "and check that the disk has room.",
-        )
+def about_confounding(attributes: Sequence[AttributeResult], classes: int) -> Iterator[Observation]:
+    for attribute in confounded(attributes):
+        yield Observation("label_confounded", attribute.name, attribute=attribute, classes=classes)
+
+
+def about_subgroups(attributes: Sequence[AttributeResult]) -> Iterator[Observation]:
+    for attribute in attributes:
+        name = attribute.name
+        if attribute.split and attribute.split.clear:
+            yield Observation("split_reliance", name, name=name, split=attribute.split)
+        if behind := [group for group in attribute.subgroups if group.clear]:
+            worst = max(behind, key=lambda group: group.gap.value if group.gap else 0)
+            yield Observation("subgroup_gap", name, name=name, group=worst)
+
+
+def _about_cues(result: AuditResult) -> Iterator[Observation]:
+    for cue in result.cues:
+        if is_telltale(cue):
+            yield Observation("cue_gives_away_label", cue.name)
+        if cue.anatomy_overlap and cue.anatomy_overlap >= NOTABLE_SHARE:
+            yield Observation("cue_overlaps_anatomy", cue.name, share=cue.anatomy_overlap)
+    none_alone = all(cue.verdict != "relies" for cue in result.cues)
+    if result.together and result.together.verdict == "relies" and none_alone:
+        yield Observation("cues_hide_each_other", "cues")
+    for quality in result.whole_image:
+        if quality.verdict == "relies":
+            yield Observation("whole_image_shortcut", quality.name, cue=quality)
+        elif quality.reason == "weak_link":
+            yield Observation("whole_image_sensitive", quality.name, cue=quality)
+
+
+def _about_other_sets(result: AuditResult) -> Iterator[Observation]:
+    for each in result.external:
+        if links_that(each, "shares"):
+            yield Observation("external_shares_cue", each.name, external=each)
+        if (gap := each.gap or shared_gap(result.baseline, each)) and gap.low > SCORE_MARGIN:
+            yield Observation("external_gap", each.name, external=each)
+    for overlap in result.leakage.overlaps if result.leakage else ():
+        subject = overlap.second or "images"
+        if overlap.exact or overlap.near:
+            yield Observation("duplicate_images", subject, overlap=overlap)
+        if overlap.patients:
+            yield Observation("patient_overlap", subject, overlap=overlap)
+
+
+def _about_the_model(context: AuditContext) -> Iterator[Observation]:
+    card, images = context.predictor.card, context.images
+    if card and card.repaired:
+        yield Observation("repaired_model", "model")
+    if card and card.guessed:
+        yield Observation("setup_guessed", "model")
+    if card and card.input.bits is None and images.deep and 8 <= images.bits < 16:
+        yield Observation("depth_assumed", "images", bits=images.bits, white=2**images.bits - 1)
+
+
+def _about_the_labels(images: ImageSet, task: Task) -> Iterator[Observation]:
+    if not task.rules.finding:
+        matches = task.matches(list(images.class_counts())).items()
+        if renamed := {a: b for a, b in matches if b and plain(a) != plain(b)}:
+            yield Observation("labels_mapped", "labels", renamed=renamed)
+    if images.training_images:
+        yield Observation("training_images", "images", count=images.training_images)
+    elif images.other_splits:
+        yield Observation("one_split", "images", split=images.split, count=len(images.other_splits))
+
+
+def _about_unmatched(images: ImageSet) -> Iterator[Observation]:
+    if images.unmatched_rows:
+        yield Observation("unmatched_rows", "labels", count=images.unmatched_rows)
+    for cue in (*images.cues, images.anatomy):
+        if cue and cue.unmatched_masks:
+            yield Observation("unmatched_masks", cue.name, count=cue.unmatched_masks)

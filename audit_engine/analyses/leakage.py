@@ -11,11 +11,12 @@ from audit_engine.analyses.context import AuditContext
 from audit_engine.analyses.pictures import displayed, keep
 from audit_engine.base.arrays import Pixels
 from audit_engine.base.names import plain
-from audit_engine.base.progress import Progress
-from audit_engine.data.image import ImageError
+from audit_engine.base.progress import SILENT, Progress
+from audit_engine.data.image import Image, ImageError
 from audit_engine.data.image_set import ImageSet
 from audit_engine.data.splits import TRAINING
-from audit_engine.inference.library import Library
+from audit_engine.inference.cache import Cache
+from audit_engine.inference.features import try_extracting
 from audit_engine.schema import TEST_SET, TRAINING_SET, Copy, DuplicatePair, Leakage, Overlap
 from audit_engine.stats.copies import SIDE, near_copies
 
@@ -23,14 +24,14 @@ _PAIRS_SHOWN = 6
 
 _Place = tuple[str, int]
 """A set, and a position in it."""
-Kind = dict[str, list[int]]
+Copies = dict[str, list[int]]
 """Where one image occurs: its positions in each set, in the sets' order."""
 
 
 @dataclass(frozen=True)
 class Thumbnail:
-    def read(self, pixels: Pixels) -> bytes:
-        return thumbnail(pixels).tobytes()
+    def extract(self, image: Image) -> bytes:
+        return thumbnail(image.pixels).tobytes()
 
 
 def thumbnail(pixels: Pixels) -> np.ndarray:
@@ -38,13 +39,19 @@ def thumbnail(pixels: Pixels) -> np.ndarray:
     return np.asarray(cv2.resize(grey, (SIDE, SIDE), interpolation=cv2.INTER_AREA))
 
 
-def find_leaks(context: AuditContext, sets: Mapping[str, Library], progress: Progress) -> Leakage:
-    """`sets` has the audited images first, and any training images last."""
-    kinds = kinds_of_image(sets, progress)
-    datasets = {name: library.dataset for name, library in sets.items()}
+def find_leaks(context: AuditContext, progress: Progress) -> Leakage:
+    """Find the images and patients that the audited, external and training sets share."""
+    every = [context.images, *(each.images for each in context.external.values())]
+    if context.training:
+        every.append(context.training)
+    parts = progress.split(*(("", len(images)) for images in every))
+    read = [
+        readable(images, context.cache, part) for images, part in zip(every, parts, strict=True)
+    ]
+    sets, kinds = {images.name: images for images, _ in read}, find_copies(read)
 
     def copy(name: str, position: int) -> Copy:
-        case = datasets[name].cases[position]
+        case = sets[name].cases[position]
         return Copy(set=name, image=case.name, label=case.label)
 
     found = []
@@ -56,11 +63,10 @@ def find_leaks(context: AuditContext, sets: Mapping[str, Library], progress: Pro
         found.append((pair, first, second))
     found.sort(key=lambda each: _seriousness(each[0]))
     pairs = [pair for pair, _, _ in found]
-    for at, (pair, *where) in enumerate(
-        found[: _PAIRS_SHOWN * ("report" in context.settings.steps)]
-    ):
+    pictured = found[:_PAIRS_SHOWN] if "report" in context.settings.steps else []
+    for at, (pair, *where) in enumerate(pictured):
         shown = (
-            keep(context, f"pair{at + 1}-{side}", displayed(datasets[name].pixels(position)))
+            keep(context, f"pair{at + 1}-{side}", displayed(sets[name].pixels(position)))
             for side, (name, position) in zip("ab", where, strict=True)
         )
         first_copy, second_copy = (
@@ -69,29 +75,29 @@ def find_leaks(context: AuditContext, sets: Mapping[str, Library], progress: Pro
         )
         pairs[at] = pair.changed(first=first_copy, second=second_copy)
     return Leakage(
-        images={name: len(dataset) for name, dataset in datasets.items()},
-        overlaps=tuple(_overlaps(datasets, pairs)),
+        images={name: len(images) for name, images in sets.items()},
+        overlaps=tuple(_overlaps(sets, pairs)),
         pairs=tuple(pairs),
-        training_skipped=datasets[TRAINING_SET].skipped if TRAINING_SET in datasets else (),
+        training_skipped=sets[TRAINING_SET].skipped if TRAINING_SET in sets else (),
     )
 
 
-def drop_unreadable(library: Library, progress: Progress) -> list[bytes]:
-    """Returns the thumbnails of the rest."""
-    found = library.try_reading([(at, Thumbnail()) for at in range(len(library.dataset))], progress)
-    library.drop({at: each.reason for at, each in enumerate(found) if isinstance(each, ImageError)})
-    return [each for each in found if isinstance(each, bytes)]
+def readable(
+    images: ImageSet, cache: Cache, progress: Progress = SILENT
+) -> tuple[ImageSet, list[bytes]]:
+    """Return the images that can be decoded, and their thumbnails."""
+    jobs = [(at, Thumbnail()) for at in range(len(images))]
+    found = try_extracting(images, jobs, cache, progress)
+    reasons = {at: each.reason for at, each in enumerate(found) if isinstance(each, ImageError)}
+    return images.without(reasons), [each for each in found if isinstance(each, bytes)]
 
 
-def kinds_of_image(sets: Mapping[str, Library], progress: Progress) -> list[Kind]:
-    """Every image that occurs more than once, exactly or nearly."""
-    parts = progress.split(*(("", len(library.dataset)) for library in sets.values()))
-    small = b"".join(
-        each for both in zip(sets.values(), parts, strict=True) for each in drop_unreadable(*both)
-    )
+def find_copies(read: Sequence[tuple[ImageSet, list[bytes]]]) -> list[Copies]:
+    """Return every image that occurs more than once, given sets as `readable` returns them."""
+    small = b"".join(each for _, own in read for each in own)
     thumbnails = np.frombuffer(small, dtype=np.uint8).reshape(-1, SIDE, SIDE)
-    places = [(name, at) for name, library in sets.items() for at in range(len(library.dataset))]
-    digests = [digest for library in sets.values() for digest in library.digests]
+    places = [(images.name, at) for images, _ in read for at in range(len(images))]
+    digests = [digest for images, _ in read for digest in images.digests]
     by_digest: dict[str, int] = {}
     leaders = [by_digest.setdefault(digest, at) for at, digest in enumerate(digests)]
     distinct = list(by_digest.values())
@@ -107,7 +113,7 @@ def kinds_of_image(sets: Mapping[str, Library], progress: Progress) -> list[Kind
     ):
         low, high = sorted((leader(distinct[one]), leader(distinct[other])))
         leaders[high] = low
-    kinds: dict[int, Kind] = {}
+    kinds: dict[int, Copies] = {}
     for at, (name, position) in enumerate(places):
         if (head := leader(at)) != at:
             kind = kinds.setdefault(head, {places[head][0]: [places[head][1]]})
@@ -115,7 +121,7 @@ def kinds_of_image(sets: Mapping[str, Library], progress: Progress) -> list[Kind
     return list(kinds.values())
 
 
-def _pairs(kinds: Sequence[Kind]) -> Iterator[tuple[_Place, _Place]]:
+def _pairs(kinds: Sequence[Copies]) -> Iterator[tuple[_Place, _Place]]:
     """Each copy with the first of its kind in its own set, and in each later set."""
     for kind in kinds:
         by_set = [[(name, at) for at in positions] for name, positions in kind.items()]
@@ -131,12 +137,10 @@ def _seriousness(pair: DuplicatePair) -> tuple[bool, bool, bool, bool]:
     return sets[0] == TRAINING_SET, sets[0] == sets[1], not pair.labels_differ, pair.exact
 
 
-def _overlaps(
-    datasets: Mapping[str, ImageSet], pairs: Sequence[DuplicatePair]
-) -> Iterator[Overlap]:
-    for first, second in itertools.combinations_with_replacement(datasets, 2):
+def _overlaps(sets: Mapping[str, ImageSet], pairs: Sequence[DuplicatePair]) -> Iterator[Overlap]:
+    for first, second in itertools.combinations_with_replacement(sets, 2):
         own = [pair for pair in pairs if (pair.first.set, pair.second.set) == (first, second)]
-        one, other = datasets[first], datasets[second]
+        one, other = sets[first], sets[second]
         if first == second:
             one, other = _parts(one) if first == TEST_SET else (replace(one, cases=()), other)
         ids = [{case.patient for case in side.cases} - {""} for side in (one, other)]
@@ -150,8 +154,8 @@ def _overlaps(
         )
 
 
-def _parts(dataset: ImageSet) -> tuple[ImageSet, ImageSet]:
+def _parts(images: ImageSet) -> tuple[ImageSet, ImageSet]:
     """Those of its own images that are filed as training data, and those filed otherwise."""
-    training = tuple(case for case in dataset.cases if case.split in TRAINING)
-    rest = tuple(case for case in dataset.cases if case.split not in ("", *TRAINING))
-    return replace(dataset, cases=training), replace(dataset, cases=rest)
+    training = tuple(case for case in images.cases if case.split in TRAINING)
+    rest = tuple(case for case in images.cases if case.split not in ("", *TRAINING))
+    return replace(images, cases=training), replace(images, cases=rest)

@@ -1,25 +1,26 @@
 """Does an external set keep a cue's link with the label? One that does cannot expose the cue."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache, partial
 
 import numpy as np
 
 from audit_engine.analyses.context import AuditContext
 from audit_engine.analyses.cue_only import TELLING_AUC
-from audit_engine.analyses.region_features import SHAPE_FEATURES, Describe
-from audit_engine.analyses.sightings import Sightings
-from audit_engine.analyses.survey import Scale, Survey
+from audit_engine.analyses.region_features import SHAPE_FEATURES, RegionFeatures
+from audit_engine.analyses.survey import Scale, Survey, scales
 from audit_engine.base.arrays import Flags, Floats, Ints
 from audit_engine.base.names import plain
-from audit_engine.base.progress import Progress
+from audit_engine.base.progress import SILENT, Progress
 from audit_engine.data.columns import flag
 from audit_engine.data.cue import Cue
-from audit_engine.schema import CueLink, CueResult, Estimate, LinkSource, LinkStatus
-from audit_engine.stats.limits import FEWEST_FOR_RELIANCE
+from audit_engine.inference.detector import Detector, Sample, shuffled_samples
+from audit_engine.schema import AuditResult, CueLink, CueResult, Estimate, LinkSource, LinkStatus
+from audit_engine.stats.limits import FEWEST_FOR_RELIANCE, LEAST_DETECTOR_ACCURACY
 from audit_engine.stats.metrics import auc, mean_auc
 
-_MOST_PROBED = 300
+_MOST_PROBED, _MOST_SEARCHED, _MOST_OF_A_KIND = 300, 200, 60
 
 
 @dataclass(frozen=True)
@@ -30,46 +31,45 @@ class _Elsewhere:
 
 
 def links_elsewhere(
-    home: AuditContext,
-    cues: Sequence[tuple[Cue, CueResult]],
-    shortcuts: Sequence[Scale],
-    sets: Mapping[str, tuple[AuditContext, Sequence[Cue]]],
-    progress: Progress,
+    context: AuditContext, result: AuditResult, progress: Progress
 ) -> dict[str, tuple[CueLink, ...]]:
-    """`sets` has each one's study, and the cues as they are marked there."""
+    """Return each external set's links, for the painted cues and the whole-image shortcuts."""
+    sets, cues = context.external, context.images.cues
     found: dict[str, list[CueLink]] = {name: [] for name in sets}
     *parts, measuring = progress.split(*(("", 1) for _ in cues), ("", 0.2))
-    for at, ((cue, result), part) in enumerate(zip(cues, parts, strict=True)):
-        if cue.regions and sets and not result.lies_on_anatomy:
-            there = [_Elsewhere(context, marked[at]) for context, marked in sets.values()]
+    for at, (cue, audited, part) in enumerate(zip(cues, result.cues, parts, strict=True)):
+        if cue.regions and not audited.lies_on_anatomy:
+            there = [_Elsewhere(each, each.images.cues[at]) for each in sets.values()]
             for name, link in zip(
-                sets, _painted_links(home, cue, result, there, part), strict=True
+                sets, _painted_links(context, cue, audited, there, part), strict=True
             ):
                 found[name].append(link)
-    for name, (context, _) in sets.items() if shortcuts else ():
-        survey = Survey.of(context, measuring)
-        found[name] += [_quality_link(scale, context, survey) for scale in shortcuts]
+    if used := {cue.name for cue in result.whole_image if cue.linked and cue.verdict == "relies"}:
+        shortcuts = [s for s in scales(context, Survey.of(context, SILENT)) if s.quality in used]
+        for name, other in sets.items():
+            survey = Survey.of(other, measuring)
+            found[name] += [_quality_link(scale, other, survey) for scale in shortcuts]
     return {name: tuple(each) for name, each in found.items()}
 
 
 def _painted_links(
-    home: AuditContext, cue: Cue, result: CueResult, sets: Sequence[_Elsewhere], progress: Progress
+    test: AuditContext, cue: Cue, result: CueResult, sets: Sequence[_Elsewhere], progress: Progress
 ) -> Iterator[CueLink]:
     """One for each set: from its masks, from a column named after the cue, or else by search."""
     if cue.fixed:
-        yield from _region_links(home, cue, sets, progress)
+        yield from _region_links(test, cue, sets, progress)
         return
-    favoured = home.classes.index(result.favours or home.classes[0])
+    favoured = test.classes.index(result.favours or test.classes[0])
     reviewed = np.flatnonzero(cue.reviewed)
-    at_home = _presence_auc(home, "masks", reviewed, cue.marked[reviewed], favoured)
+    in_test_set = _presence_auc(test, "masks", reviewed, cue.marked[reviewed], favoured)
     learning, *parts = progress.split(("", 4), *(("", 1) for _ in sets))
-    sightings = Sightings(home, cue, learning)
+    detector = cache(partial(_reliable_detector, test, cue, learning))
     for there, part in zip(sets, parts, strict=True):
-        link = _link(cue.name, at_home, None, None, 0)
-        ways = _presence(there, sightings, part) if link.status != "no_link" else iter(())
+        link = _link(cue.name, in_test_set, None, None, 0)
+        ways = _presence(there, detector, part) if link.status != "no_link" else iter(())
         for source, images, present in ways:
             if found := _presence_auc(there.context, source, images, present, favoured):
-                link = _link(cue.name, at_home, found, source, len(images))
+                link = _link(cue.name, in_test_set, found, source, len(images))
                 break
         yield link
 
@@ -81,20 +81,41 @@ def _quality_link(scale: Scale, there: AuditContext, survey: Survey) -> CueLink:
 
 
 def _presence(
-    there: _Elsewhere, sightings: Sightings, progress: Progress
+    there: _Elsewhere, detector: Callable[[], Detector | None], progress: Progress
 ) -> Iterator[tuple[LinkSource, Ints, np.ndarray]]:
     """The ways to know which images have the cue, the surest first."""
     reviewed = np.flatnonzero(there.cue.reviewed)
     yield "masks", reviewed, there.cue.marked[reviewed]
-    cells = (case.attributes.get(plain(there.cue.name)) for case in there.context.dataset.cases)
+    cells = (case.attributes.get(plain(there.cue.name)) for case in there.context.images.cases)
     flags = np.array([flag(cell) if cell else None for cell in cells])
     known = np.flatnonzero((flags == 0) | (flags == 1))
     yield "attribute", known, flags[known] == 1
-    yield "finder", *sightings.in_set(there.context, progress)
+    if trusted := detector():
+        context = there.context
+        images = context.stratified_sample(
+            context.everyone, _MOST_SEARCHED, f"{there.cue.name}/search"
+        )
+        found = trusted.detect([Sample(context.images, at) for at in images], progress)
+        yield "finder", images, np.array([bool(each.region) for each in found.values()])
+
+
+def _reliable_detector(context: AuditContext, cue: Cue, progress: Progress) -> Detector | None:
+    """Fit a detector to half of the reviewed images. None unless it is right on the other half."""
+    random = context.random(f"{cue.name}/finder")
+    marked, free = (
+        shuffled_samples(context.images, cue, flags, random)[:_MOST_OF_A_KIND]
+        for flags in (cue.marked, cue.free)
+    )
+    if min(len(marked), len(free)) < 2 * FEWEST_FOR_RELIANCE:
+        return None
+    detector = Detector(context.settings.seed, context.cache)
+    detector.fit([*marked[::2], *free[::2]], progress=progress)
+    accuracy = detector.balanced_accuracy([*marked[1::2], *free[1::2]])
+    return detector if accuracy >= LEAST_DETECTOR_ACCURACY else None
 
 
 def _region_links(
-    home: AuditContext, cue: Cue, sets: Sequence[_Elsewhere], progress: Progress
+    test: AuditContext, cue: Cue, sets: Sequence[_Elsewhere], progress: Progress
 ) -> Iterator[CueLink]:
     """Whether a probe that learned the region at home still tells the label there."""
     from audit_engine.stats.probe import probe, transferred_scores  # Slow to import.
@@ -103,17 +124,19 @@ def _region_links(
 
     def described(context: AuditContext, part: Progress) -> tuple[Ints, Floats]:
         images = context.stratified_sample(context.everyone, _MOST_PROBED, f"{cue.name}/link")
-        return images, context.read_each(images, Describe(region, True), part)[:, SHAPE_FEATURES:]
+        return images, context.feature_rows(images, RegionFeatures(region, True), part)[
+            :, SHAPE_FEATURES:
+        ]
 
     first, *parts = progress.split(("", 1), *(("", 1) for _ in sets))
-    images, learned = described(home, first)
-    labels, random = home.labels[images], home.random(f"{cue.name}/link")
-    at_home = probe(learned, labels, home.patients[images], home.classes, random).auc
+    images, learned = described(test, first)
+    labels, random = test.labels[images], test.random(f"{cue.name}/link")
+    in_test_set = probe(learned, labels, test.patients[images], test.classes, random).auc
     for there, part in zip(sets, parts, strict=True):
         shown, seen = described(there.context, part)
-        scores = transferred_scores(learned, np.eye(len(home.classes))[labels], seen)
+        scores = transferred_scores(learned, np.eye(len(test.classes))[labels], seen)
         found = mean_auc(scores, there.context.labels[shown], there.context.patients[shown])
-        yield _link(cue.name, at_home, found, "pixels", len(shown))
+        yield _link(cue.name, in_test_set, found, "pixels", len(shown))
 
 
 def _presence_auc(
@@ -123,7 +146,7 @@ def _presence_auc(
     one_sided = source != "finder" and len(set(present.tolist())) < 2
     return (
         None
-        if one_sided and len(images) < len(context.dataset)
+        if one_sided and len(images) < len(context.images)
         else _auc(context, images, present, favoured)
     )
 
@@ -136,14 +159,14 @@ def _auc(context: AuditContext, images: Ints, values: np.ndarray, favoured: int)
 
 
 def _link(
-    name: str, home: Estimate | None, there: Estimate | None, source: LinkSource | None, images: int
+    name: str, test: Estimate | None, there: Estimate | None, source: LinkSource | None, images: int
 ) -> CueLink:
     """A set shares a link if at least half of it is left, and breaks it if clearly less is."""
     status: LinkStatus = "unknown"
-    if home and (home.value < TELLING_AUC or home.low <= 0.5):
+    if test and (test.value < TELLING_AUC or test.low <= 0.5):
         status = "no_link"
-    elif home and there:
-        halfway = (home.value + 0.5) / 2
+    elif test and there:
+        halfway = (test.value + 0.5) / 2
         shares = there.value >= halfway and there.low > 0.5
         status = "shares" if shares else "breaks" if there.high < halfway else "unclear"
-    return CueLink(cue=name, status=status, source=source, images=images, home=home, there=there)
+    return CueLink(cue=name, status=status, source=source, images=images, home=test, there=there)

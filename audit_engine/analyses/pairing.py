@@ -15,13 +15,13 @@ def assign_donors(
     """One image of the pool for each taker: used evenly, and from another patient if possible."""
     if not len(targets):
         return targets
-    deck = random.permutation(pool)
-    places = np.arange(len(targets)) % len(deck)
-    for at in np.flatnonzero(context.patients[deck[places]] == context.patients[targets]):
-        strangers = np.flatnonzero(context.patients[deck] != context.patients[targets[at]])
+    shuffled = random.permutation(pool)
+    places = np.arange(len(targets)) % len(shuffled)
+    for at in np.flatnonzero(context.patients[shuffled[places]] == context.patients[targets]):
+        strangers = np.flatnonzero(context.patients[shuffled] != context.patients[targets[at]])
         if len(strangers):
             places[at] = random.choice(strangers)
-    return np.asarray(deck[places])
+    return np.asarray(shuffled[places])
 
 
 def same_class(

@@ -7,8 +7,8 @@ import numpy as np
 from PIL import Image
 
 from audit_engine.analyses.context import AuditContext
-from audit_engine.base.arrays import Floats, Mask, Pixels
-from audit_engine.data.decoding import resized
+from audit_engine.base.arrays import Floats, Levels, Mask, Pixels
+from audit_engine.data.image import resized, to_pixels
 from audit_engine.data.masks import fit_mask, grown
 
 PICTURE_FOLDER = "pictures"
@@ -27,11 +27,11 @@ def as_jpeg(picture: Pixels) -> bytes:
     return buffer.getvalue()
 
 
-def displayed(pixels: Pixels, *outlines: Mask) -> Pixels:
+def displayed(pixels: Levels, *outlines: Mask) -> Pixels:
     """At display size, with each mask ringed in yellow on black, which shows on anything."""
     scale = _SIDE / max(pixels.shape[:2])
     shape = tuple(max(1, round(side * scale)) for side in pixels.shape[:2])
-    picture = resized(pixels, shape).copy()
+    picture = resized(to_pixels(pixels), shape).copy()
     for outline in outlines:
         ringed = grown(fit_mask(outline, shape), 4).astype(np.uint8)
         contours, _ = cv2.findContours(ringed, cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE)
@@ -40,7 +40,7 @@ def displayed(pixels: Pixels, *outlines: Mask) -> Pixels:
     return picture
 
 
-def heat_map(view: Pixels, evidence: Floats) -> Pixels:
+def heat_map(view: Levels, evidence: Floats) -> Pixels:
     """Evidence over the dimmed image. Brighter means more, in greyscale print too."""
     below = displayed(view).mean(axis=2, keepdims=True) * 0.55
     above = cv2.resize(heat_colours(evidence), below.shape[1::-1], interpolation=cv2.INTER_LINEAR)

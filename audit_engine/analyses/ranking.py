@@ -8,21 +8,21 @@ from typing import Literal
 
 import numpy as np
 
-from audit_engine.report.conditions import AS_GIVEN, on_set
-from audit_engine.report.recommendation import recommend
 from audit_engine.schema import (
     ACCURACY,
     RELIANCE,
     Agreement,
+    AttributeResult,
     Comparison,
     Difference,
     Estimate,
-    Finding,
+    Observation,
     RankedModel,
     Ranking,
     Reliance,
 )
-from audit_engine.stats.intervals import UNKNOWN, mean_of
+from audit_engine.schema.conditions import AS_GIVEN, on_set
+from audit_engine.stats.intervals import UNKNOWN, difference, mean_of
 from audit_engine.stats.splits import Outcomes
 from audit_engine.version import VERSION
 
@@ -61,17 +61,14 @@ def rank(
     *,
     source: Literal["models", "predictions"],
     title: str,
-    findings: Sequence[Finding],
-    invalid: str | None,
 ) -> Comparison:
-    """`invalid` says why these cases can validate no model, if that is so."""
+    """Rank the models and set them against each other. `recommend` then chooses one."""
     models = [_ranked_model(entrant) for entrant in entrants]
     rankings = list(_rankings(models))
     agreements = [
         Agreement(first=one, second=other, tau=_tau(rankings[one], rankings[other]))
         for one, other in itertools.combinations(range(len(rankings)), 2)
     ]
-    recommended, reason = recommend(models, invalid)
     return Comparison(
         version=VERSION,
         created=datetime.now(UTC).isoformat(timespec="seconds"),
@@ -84,10 +81,40 @@ def rank(
         agreements=tuple(agreements),
         differences=tuple(_differences(entrants)),
         best_external=_best_external(models, rankings, agreements),
-        recommended=recommended,
-        reason=reason,
-        findings=tuple(findings),
+        recommended=None,
+        reason="",
     )
+
+
+def recommend(models: Sequence[RankedModel], confounder: AttributeResult | None) -> Observation:
+    """Choose the model whose worst result is best, of those not shown to rely on a cue.
+
+    The code is `recommended`, with that model's name as its subject, or else says why none is.
+    """
+    if confounder:
+        return Observation("confounded", "", attribute=confounder)
+    if len(models) < 2:
+        return Observation("one_model", "")
+    if not any(model.cues or model.external for model in models):
+        return Observation("nothing_tested", "")
+    able = sorted((m for m in models if not m.at_chance), key=lambda m: -m.worst_case.value)
+    if not able:
+        return Observation("all_at_chance", "")
+    chosen = next((model for model in able if not model.relies_on), None)
+    if chosen is None or _is_ahead(able[0], chosen):
+        return Observation("best_relies", "", best=able[0], runner_up=chosen)
+    rival = next((m for m in able if m is not chosen and not m.relies_on), None)
+    return Observation(
+        "recommended",
+        chosen.name,
+        chosen=chosen,
+        most_accurate=max(models, key=lambda model: model.accuracy.value),
+        close_rival=rival if rival and not _is_ahead(chosen, rival) else None,
+    )
+
+
+def _is_ahead(one: RankedModel, other: RankedModel) -> bool:
+    return one is not other and difference(one.worst_case, other.worst_case).low > 0
 
 
 def paired_difference(first: Answers, second: Answers) -> Estimate | None:

@@ -9,7 +9,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from audit_engine.base.arrays import Floats, Mask, Pixels
 from audit_engine.data.cue import Region
-from audit_engine.data.decoding import resized, shape_within
+from audit_engine.data.image import Image, resized, shape_within
 from audit_engine.data.masks import bounding_box, fit_mask
 
 SHAPE_FEATURES = 24
@@ -21,13 +21,14 @@ _LAYOUT_SIDE = 10
 
 
 @dataclass(frozen=True)
-class Describe:
+class RegionFeatures:
     """Reads the features of a region's shape, and then those of its pixels."""
 
     region: Region
     fixed: bool
 
-    def read(self, pixels: Pixels) -> bytes:
+    def extract(self, image: Image) -> bytes:
+        pixels = image.pixels
         mask = self.region.mask(pixels.shape)
         parts = [shape_features(mask), pixel_features(pixels, mask, fixed=self.fixed)]
         return np.concatenate(parts, dtype=np.float64).tobytes()

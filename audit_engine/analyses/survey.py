@@ -7,11 +7,11 @@ from typing import get_args
 import numpy as np
 
 from audit_engine.analyses.context import AuditContext
-from audit_engine.base.arrays import Flags, Floats, Ints, Pixels
+from audit_engine.base.arrays import Flags, Floats, Ints
 from audit_engine.base.progress import Progress
 from audit_engine.cues import qualities
 from audit_engine.data.attributes import bin_numbers
-from audit_engine.data.decoding import resized, shape_within
+from audit_engine.data.image import Image, resized, shape_within
 from audit_engine.models.preprocess import model_view
 from audit_engine.schema import Estimate, Quality
 from audit_engine.schema.card import InputSpec
@@ -48,11 +48,11 @@ class _Measure:
     spec: str | None
     """The model's input, as JSON. None for a closed model."""
 
-    def read(self, pixels: Pixels) -> bytes:
+    def extract(self, image: Image) -> bytes:
         if self.spec:
-            view = model_view(pixels, InputSpec.model_validate_json(self.spec))
+            view = model_view(image, InputSpec.model_validate_json(self.spec))
         else:
-            view = resized(pixels, shape_within(pixels.shape, _CLOSED_SIDE))
+            view = resized(image.pixels, shape_within(image.shape, _CLOSED_SIDE))
         levels = qualities.measure(view)
         return np.concatenate([levels[quality] for quality in QUALITIES]).tobytes()
 
@@ -66,9 +66,9 @@ class Survey:
 
     @classmethod
     def of(cls, context: AuditContext, progress: Progress) -> "Survey":
-        card = context.model.info().card
+        card = context.predictor.card
         images = context.stratified_sample(context.everyone, _MOST_MEASURED, "whole image")
-        rows = context.read_each(
+        rows = context.feature_rows(
             images, _Measure(card.input.model_dump_json() if card else None), progress
         )
         widths = [qualities.WIDTHS.get(quality, 1) for quality in QUALITIES]

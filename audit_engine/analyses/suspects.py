@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from sklearn.cluster import AgglomerativeClustering
@@ -18,12 +18,12 @@ from audit_engine.cues import blobs, shapes
 from audit_engine.cues.edits import Remove, Swap
 from audit_engine.cues.refined_mask import RefinedMask
 from audit_engine.data.cue import Region
-from audit_engine.data.decoding import resized, shape_within
-from audit_engine.data.image_set import ImageSet, in_review_order
+from audit_engine.data.image import resized, shape_within
+from audit_engine.data.image_set import ImageSet
 from audit_engine.data.mask_origin import Origin
 from audit_engine.data.masks import encode_mask
 from audit_engine.inference.scorer import Request
-from audit_engine.models.scoring import Scoring
+from audit_engine.models.predictor import Predictor
 from audit_engine.schema.marking import Suspect, Suspects
 from audit_engine.schema.settings import Settings
 from audit_engine.stats.probe import probe
@@ -47,18 +47,18 @@ class _Occurrence:
 
 
 def find_suspects(
-    model: Scoring, dataset: ImageSet, settings: Settings, progress: Progress = SILENT
+    predictor: Predictor, images: ImageSet, settings: Settings, progress: Progress = SILENT
 ) -> Suspects:
     """Uses at most half of the images, so that others are left to test what it finds."""
-    dataset = in_review_order(model.task.labelled(dataset))
-    dataset = replace(dataset, cases=dataset.cases[: min(_SAMPLE, (len(dataset) + 1) // 2)])
+    images = predictor.task.labelled(images).in_review_order()
+    images = images.take(range(min(_SAMPLE, (len(images) + 1) // 2)))
     scoring, patches, places = progress.split(
         ("Scoring a sample", 1), ("Taking away whatever stands out", 4), ("Swapping the edges", 2)
     )
-    context = AuditContext(model, dataset, settings, scoring)
+    context = AuditContext(predictor, images, settings, scoring)
     found = [*_recurring(context, patches), *_places(context, places)]
     ranked = sorted(found, key=_interest, reverse=True)[:_SHOWN]
-    return Suspects(ranked, tuple(case.name for case in context.dataset.cases))
+    return Suspects(ranked, tuple(case.name for case in context.images.cases))
 
 
 def _interest(suspect: Suspect) -> float:
@@ -68,7 +68,7 @@ def _interest(suspect: Suspect) -> float:
 
 
 def _small(context: AuditContext, image: int) -> Pixels:
-    pixels = context.dataset.pixels(image)
+    pixels = context.images.pixels(image)
     return resized(pixels, shape_within(pixels.shape, blobs.SIDE))
 
 
@@ -106,7 +106,7 @@ def _recurring(context: AuditContext, progress: Progress) -> Iterator[Suspect]:
             goes_with=label,
             share=float(has_it.mean()),
             masks={
-                context.dataset.cases[each.image].name: Origin("proposed", 1 - at / 100).stamped(
+                context.images.cases[each.image].name: Origin("proposed", 1 - at / 100).stamped(
                     each.blob.mask
                 )
                 for at, each in enumerate(examples[:_MASKS])

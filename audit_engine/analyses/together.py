@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from audit_engine.analyses import experiments, pairing
-from audit_engine.analyses.ablation import decide
+from audit_engine.analyses.ablation import cue_rule, decide
 from audit_engine.analyses.context import AuditContext
 from audit_engine.analyses.correction import less_the_sham
 from audit_engine.base.arrays import Position
@@ -14,13 +14,12 @@ from audit_engine.cues.edits import Chain, Edit, Remove, ShamRemove, Swap
 from audit_engine.data.cue import Cue, union
 from audit_engine.inference.scorer import Request
 from audit_engine.schema import Together
-from audit_engine.stats.verdict import VerdictRule
 
 NAME = "(all cues)"
 
 
 def remove_together(
-    context: AuditContext, cues: Sequence[Cue], rule: VerdictRule, progress: Progress
+    context: AuditContext, cues: Sequence[Cue], progress: Progress
 ) -> Together | None:
     """Inpaint the painted cues and take the fixed regions from a random image.
 
@@ -63,16 +62,19 @@ def remove_together(
         [Request(host, Chain(tuple(shams[at]))) for at, host in zip(images, hosts, strict=True)],
         scoring,
     )
-    trials = context.trials(
+    scores = context.paired_scores(
         "removal",
-        [images, rows, hosts, sham_rows],
+        with_cue=images,
+        without_cue=rows,
+        sham_with=hosts,
+        sham_without=sham_rows,
         cue_images=images,
         controls=[hosts, *controls],
         weak_sham=weak_sham,
     )
-    without = context.edited(images, rows if fixed else less_the_sham(context, trials, rows))
+    without = context.edited(images, rows if fixed else less_the_sham(context, scores, rows))
     return Together(
-        **dict(decide(context, rule, [trials], None)),
+        **dict(decide(context, cue_rule(context), [scores], None)),
         cues=tuple(cue.name for cue in cues),
         as_given=context.performance("together.as_given", reviewed),
         without_cue=context.performance("together.without", without[reviewed]),

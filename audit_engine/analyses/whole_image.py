@@ -18,17 +18,9 @@ from audit_engine.schema import Evidence, Quality, Texture, WholeImageCue
 from audit_engine.stats.limits import WHOLE_IMAGE_MARGIN
 from audit_engine.stats.verdict import VerdictRule
 
-MOST_EDITED, PASSES_PER_IMAGE = 100, 9
+_MOST_EDITED, _PASSES_PER_IMAGE = 100, 9
 
 _SHUFFLED, _SMOOTHED = "(whole image)/shuffled", "(whole image)/smoothed"
-
-
-@dataclass(frozen=True)
-class Unpainted:
-    cues: tuple[WholeImageCue, ...]
-    texture: Texture | None
-    shortcuts: tuple[Scale, ...]
-    """The qualities that the model relies on, and that go with the label."""
 
 
 @dataclass(frozen=True)
@@ -41,13 +33,20 @@ class _Exchange:
     near: Ints
 
 
-def examine_whole_images(context: AuditContext, progress: Progress) -> Unpainted:
+def passes(images: int) -> int:
+    """Return about how many passes of the model the analysis makes on a set of this size."""
+    return min(images, _MOST_EDITED) * _PASSES_PER_IMAGE
+
+
+def examine_whole_images(
+    context: AuditContext, progress: Progress
+) -> tuple[tuple[WholeImageCue, ...], Texture | None]:
     """A closed model gets only the links, since its export holds none of these edits."""
     measuring, editing = progress.split(("", 1), ("", 10))
     survey = Survey.of(context, measuring)
-    found, editable = list(scales(context, survey)), context.model.info().card is not None
+    found, editable = list(scales(context, survey)), context.predictor.card is not None
     exchanges = {s.quality: e for s in found if editable and (e := _exchange(context, survey, s))}
-    images = survey.images[: MOST_EDITED * editable]
+    images = survey.images[: _MOST_EDITED if editable else 0]
     seeds = context.random("patches").integers(2**31, size=len(images)).tolist()
     requests = {
         _SHUFFLED: list(map(Request, images, map(ShufflePatches, seeds))),
@@ -64,9 +63,9 @@ def examine_whole_images(context: AuditContext, progress: Progress) -> Unpainted
     for scale in found:
         cue = _described(context, survey, scale, editable=editable)
         if scale.quality in exchanges:
-            cue = _judged(context, cue, scale, exchanges[scale.quality], requests, rows)
+            cue = _tested(context, cue, scale, exchanges[scale.quality], requests, rows)
         cues.append(cue)
-    used = (s for s, cue in zip(found, cues, strict=True) if s.linked and cue.verdict == "relies")
+
     texture = None
     if editable:
         texture = Texture(
@@ -74,7 +73,7 @@ def examine_whole_images(context: AuditContext, progress: Progress) -> Unpainted
             shuffled=context.performance("texture.shuffled", rows[_SHUFFLED]),
             smoothed=context.performance("texture.smoothed", rows[_SMOOTHED]),
         )
-    return Unpainted(tuple(cues), texture, tuple(used))
+    return tuple(cues), texture
 
 
 def _condition(quality: Quality) -> str:
@@ -103,7 +102,7 @@ def _exchange(context: AuditContext, survey: Survey, scale: Scale) -> _Exchange 
         return None
     way = ONE_WAY.get(scale.quality)
     chosen = np.flatnonzero(high == (way * scale.direction[0] < 0)) if way else np.arange(len(high))
-    hosts, is_high = images[chosen[:MOST_EDITED]], high[chosen[:MOST_EDITED]]
+    hosts, is_high = images[chosen[:_MOST_EDITED]], high[chosen[:_MOST_EDITED]]
     random, far, near = context.random(f"{scale.quality}/donors"), hosts.copy(), hosts.copy()
     for end in (True, False):
         for donors, side in ((far, not end), (near, end)):
@@ -113,7 +112,7 @@ def _exchange(context: AuditContext, survey: Survey, scale: Scale) -> _Exchange 
     return _Exchange(hosts, is_high, far, near)
 
 
-def _judged(
+def _tested(
     context: AuditContext,
     cue: WholeImageCue,
     scale: Scale,
@@ -122,17 +121,19 @@ def _judged(
     rows: Mapping[str, Ints],
 ) -> WholeImageCue:
     name, hosts, key = _condition(cue.name), exchange.hosts, f"whole_image.{cue.name}"
-    sides = [
-        np.where(exchange.is_high == high, hosts, edited)
-        for edited in (rows[name], rows[f"{name}_sham"])
-        for high in (True, False)
-    ]
-    trials = context.trials(
-        "removal", sides, cue_images=hosts, controls=[exchange.far, exchange.near]
+    edited, sham, is_high = rows[name], rows[f"{name}_sham"], exchange.is_high
+    scores = context.paired_scores(
+        "removal",
+        with_cue=np.where(is_high, hosts, edited),
+        without_cue=np.where(is_high, edited, hosts),
+        sham_with=np.where(is_high, hosts, sham),
+        sham_without=np.where(is_high, sham, hosts),
+        cue_images=hosts,
+        controls=[exchange.far, exchange.near],
     )
     rule = VerdictRule(context.classes, context.reader, hypotheses=len(QUALITIES))
     evidence = _held_to_a_wider_margin(
-        decide(context, rule, [trials], scale.favoured), scale.linked
+        decide(context, rule, [scores], scale.favoured), scale.linked
     )
     relies = evidence.verdict == "relies"
     return cue.changed(

@@ -1,16 +1,21 @@
 """Names for the kinds of array that pass between modules."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
 Pixels = NDArray[np.uint8]
 """An upright RGB image: height x width x 3."""
 
+Levels = NDArray[Any]
+"""Grey levels from 0 to 255: `Pixels`, or for a deep image, float32 in 1 or 3 channels."""
+
 Mask = NDArray[np.bool_]
 """True where a region lies: height x width."""
 
 Position = int | np.integer
-"""An image's place in its dataset."""
+"""An image's place in its set."""
 
 Flags = NDArray[np.bool_]
 Floats = NDArray[np.float64]

@@ -35,6 +35,10 @@ class OverlapError(InputError):
     """Some training images are audited too. Leaving them out of the training would mend it."""
 
 
+class MissingScoreError(InputError):
+    """A closed model's table has no row for an image that the audit asks about."""
+
+
 class MapError(Exception):
     """An attribution map failed, perhaps only for lack of memory. The verdicts stand without it."""
 

@@ -1,33 +1,55 @@
 """Writing files so that a crash leaves either the old content or the new."""
 
+import hashlib
 import os
+import time
 import uuid
-from collections.abc import Iterable
 from pathlib import Path
 
 from audit_engine.base.errors import InputError, os_reason
 from audit_engine.base.names import numbered_names
 
+RENAME_PAUSES = (0.02, 0.05, 0.1, 0.2, 0.5, 1.0)
+
 
 def write_atomically(path: Path, content: bytes) -> None:
-    """Write, fsync and rename, creating the folder if needed."""
+    """Save one file, creating its folder if needed. Raises InputError."""
     draft = path.with_name(f".{uuid.uuid4().hex[:12]}.tmp")
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
         try:
-            with draft.open("wb") as file:
-                file.write(content)
-                file.flush()
-                os.fsync(file.fileno())
-            draft.replace(path)
+            write_durably(draft, content)
+            rename(draft, path)
         finally:
             draft.unlink(missing_ok=True)
-        _sync_folder(path.parent)
+        sync_folder(path.parent)
     except OSError as error:
         raise InputError(
             f"{path} could not be saved: {os_reason(error)}.",
             "Check that the disk has room and that you may write to that folder.",
         ) from error
+
+
+def write_durably(path: Path, content: bytes) -> None:
+    """Write a file and wait until it is on the disk."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("wb") as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def rename(source: Path, target: Path) -> None:
+    """Rename, and try again for about two seconds if that is refused.
+
+    On Windows, a virus scanner or the search index holds each new file for a moment.
+    """
+    for pause in RENAME_PAUSES:
+        try:
+            source.replace(target)
+            return
+        except PermissionError:
+            time.sleep(pause)
+    source.replace(target)
 
 
 def read_bytes(path: Path, what: str, *, most: int = 10**9) -> bytes:
@@ -51,7 +73,7 @@ def unused_folder(inside: Path, name: str) -> Path:
     return next(folder for each in numbered_names(name) if not (folder := inside / each).exists())
 
 
-def _sync_folder(folder: Path) -> None:
+def sync_folder(folder: Path) -> None:
     """Make the rename itself durable. Windows cannot open a folder, and does not need to."""
     if os.name == "posix":
         descriptor = os.open(folder, os.O_RDONLY)
@@ -61,11 +83,11 @@ def _sync_folder(folder: Path) -> None:
             os.close(descriptor)
 
 
-def refuse_to_replace(folder: Path, names: Iterable[str], *, unless: str = "") -> None:
-    """`unless` is a file that shows the folder to hold CueCheck's own earlier output."""
-    found = [name for name in names if (folder / name).exists()]
-    if found and not (unless and (folder / unless).is_file()):
+def file_digest(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError as error:
         raise InputError(
-            f"{folder} already holds {found[0]}, which would be replaced.",
-            "Choose a new output folder.",
-        )
+            f"{path} could not be read: {os_reason(error)}.", "Check that the drive is connected."
+        ) from error

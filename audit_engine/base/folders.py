@@ -11,5 +11,10 @@ def app_folder() -> Path:
     return Path(os.environ.get("CUECHECK_HOME") or platformdirs.user_data_dir("CueCheck", False))
 
 
+def unsaved_folder() -> Path:
+    """Return where a result is kept if it cannot be saved where it was asked for."""
+    return app_folder() / "unsaved"
+
+
 def cache_folder() -> Path:
     return app_folder() / "cache"

@@ -65,58 +65,48 @@ def audit(
         image_column, label_column, patient_column, split, class_map, merge, finding
     )
     settings = Settings.checked({**changes, "labels": rules}, what="The options")
-    cues = named_paths("--cue", cue or [])
-    if project and any((model, card, data, labels, cues, anatomy, external, train)):
+    if project and any((model, card, data, labels, cue, anatomy, external, train)):
         raise InputError(
             "A project already names its model, images and cues.",
             "Give either a project or --model and --data, not both.",
         )
-    if not project and not (model and data):
-        raise InputError("There is nothing to audit.", "Give a project, or --model and --data.")
 
+    from audit_engine.base.progress import Progress
     from audit_engine.cli.console import (  # Keeps --help quick.
         print_early,
         print_result,
         progress_bar,
     )
+    from audit_engine.project.project import Project
+    from audit_engine.spec import AuditSpec
+    from audit_engine.workflows import outputs
+    from audit_engine.workflows.audit.run import run_audit
+    from audit_engine.workflows.project import require_model
 
-    with progress_bar() as report:
+    if project:
+        spec = require_model(
+            Project.open(project).spec(trusted=trust_model, accept_guess=accept_guess)
+        )
+        spec = spec.with_settings(**changes, labels=spec.settings.labels.changed(**rules))
+    elif model and data:
+        spec = AuditSpec.of(
+            model=model,
+            card=card,
+            data=data,
+            labels=labels,
+            cues=named_paths("--cue", cue or []),
+            anatomy=anatomy,
+            external=named_paths("--external", external or []),
+            external_labels=named_paths("--external-labels", external_labels or []),
+            train=train,
+            train_labels=train_labels,
+            settings=settings,
+            trust_model=trust_model,
+            accept_guess=accept_guess,
+        )
+    else:
+        raise InputError("There is nothing to audit.", "Give a project, or --model and --data.")
+    with progress_bar() as report, outputs.saving(out, outputs.AUDIT, spec) as draft:
         report("Starting", 0)
-        if model and data:
-            from audit_engine import api
-
-            result = api.audit(
-                model=model,
-                card=card,
-                data=data,
-                labels=labels,
-                cues=cues,
-                anatomy=anatomy,
-                external=named_paths("--external", external or []),
-                external_labels=named_paths("--external-labels", external_labels or []),
-                train=train,
-                train_labels=train_labels,
-                out=out,
-                settings=settings,
-                trust_model=trust_model,
-                accept_guess=accept_guess,
-                progress=report,
-                first_results=print_early,
-            )
-        elif project:
-            from audit_engine.base.progress import Progress
-            from audit_engine.project.project import Project
-            from audit_engine.workflows.project import audit_project
-
-            saved = Project.open(project)
-            kept = saved.state.settings
-            settings = kept.changed(**changes, labels=kept.labels.changed(**rules))
-            saved.state = saved.state.changed(settings=settings)
-            result = audit_project(
-                saved,
-                out,
-                trusted=trust_model,
-                accept_guess=accept_guess,
-                progress=Progress(report, listener=print_early),
-            )
-    print_result(result, out)
+        output = run_audit(spec, draft, Progress(report, listener=print_early))
+    print_result(output.result, out)

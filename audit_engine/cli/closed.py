@@ -39,22 +39,25 @@ def export_edits(
         ),
     )
     settings = Settings.checked(values, what="The options")
-    paths = named_paths("--cue", cue or [])
-    sets = named_paths("--external", external or [])
-    tables = named_paths("--external-labels", external_labels or [])
-
-    from audit_engine.auditing.inputs import Extras
-    from audit_engine.base.progress import Progress
+    from audit_engine.base.progress import Progress  # Keeps --help quick.
     from audit_engine.cli.console import progress_bar
-    from audit_engine.data.image_set import load_dataset
-    from audit_engine.workflows import closed
+    from audit_engine.spec import AuditSpec
+    from audit_engine.workflows import outputs
+    from audit_engine.workflows.closed import export_images
 
-    extras = Extras.named(paths, anatomy, sets, tables)
+    spec = AuditSpec.of(
+        data=data,
+        labels=labels,
+        cues=named_paths("--cue", cue or []),
+        anatomy=anatomy,
+        external=named_paths("--external", external or []),
+        external_labels=named_paths("--external-labels", external_labels or []),
+        settings=settings,
+    )
     with progress_bar() as report:
-        dataset = load_dataset(data, labels, rules=settings.labels)
-        export = closed.export_edits(dataset, extras, settings, out, Progress(report))
-    scores = out / closed.SCORES_FILE
-    print(f"Saved {export.images:,} images in {out / closed.IMAGE_FOLDER}.")
+        export = export_images(spec, out, Progress(report))
+    scores = out / outputs.SCORES_FILE
+    print(f"Saved {export.images:,} images in {out / outputs.IMAGE_FOLDER}.")
     if export.skipped:
         print(f"Left out {export.skipped:,} files, which the report will list.")
     print(f"Run them through the model, put its scores in {scores}, and then run:")
@@ -79,13 +82,20 @@ def import_scores(
     changes = given(disease=disease, threshold=threshold, prevalence=prevalence, title=title)
     Settings.checked(changes, what="The options")
 
-    from audit_engine.auditing.saved_inputs import Moved
-    from audit_engine.base.progress import Progress
+    from audit_engine.base.progress import Progress  # Keeps --help quick.
     from audit_engine.cli.console import print_result, progress_bar
-    from audit_engine.workflows import closed
+    from audit_engine.workflows import outputs
+    from audit_engine.workflows.audit.run import run_audit
+    from audit_engine.workflows.closed import exported_spec
 
-    sets = named_paths("--external", external or [])
-    moved = Moved(None, data, labels, named_paths("--cue", cue or []), anatomy, sets)
-    with progress_bar() as report:
-        result = closed.import_scores(export, scores, out, moved, changes, Progress(report))
-    print_result(result, out)
+    moved = given(
+        data=data,
+        labels=labels,
+        cues=named_paths("--cue", cue or []),
+        anatomy=anatomy,
+        external=named_paths("--external", external or []),
+    )
+    spec = exported_spec(export, scores, moved).with_settings(**changes)
+    with progress_bar() as report, outputs.saving(out, outputs.AUDIT, spec) as draft:
+        output = run_audit(spec, draft, Progress(report))
+    print_result(output.result, out)

@@ -75,37 +75,35 @@ def compare(
             "There is nothing to compare.", "Give --data and several --model, or --predictions."
         )
 
-    from audit_engine import api  # Keeps --help quick.
+    from audit_engine.base.progress import Progress  # Keeps --help quick.
     from audit_engine.cli.console import print_comparison, progress_bar
+    from audit_engine.spec import AuditSpec
+    from audit_engine.workflows import outputs
+    from audit_engine.workflows.compare.run import compare_models, compare_tables, specs_for
 
     if model and data:
-        with progress_bar() as report:
-            comparison = api.compare(
-                models=model,
-                cards=card or None,
-                data=data,
-                labels=labels,
-                cues=named_paths("--cue", cue or []),
-                anatomy=anatomy,
-                external=named_paths("--external", external or []),
-                external_labels=named_paths("--external-labels", external_labels or []),
-                train=train,
-                train_labels=train_labels,
-                out=out,
-                settings=settings,
-                trust_model=trust_model,
-                accept_guess=accept_guess,
-                progress=report,
-            )
+        spec = AuditSpec.of(
+            data=data,
+            labels=labels,
+            cues=named_paths("--cue", cue or []),
+            anatomy=anatomy,
+            external=named_paths("--external", external or []),
+            external_labels=named_paths("--external-labels", external_labels or []),
+            train=train,
+            train_labels=train_labels,
+            settings=settings,
+            trust_model=trust_model,
+            accept_guess=accept_guess,
+        )
+        specs = specs_for(spec, model, card or None)
+        with (
+            progress_bar() as report,
+            outputs.saving(out, outputs.COMPARISON, *specs.values()) as draft,
+        ):
+            comparison = compare_models(specs, draft, Progress(report))
     else:
         tables = predictions or []
         is_named = any("=" in table and not Path(table).exists() for table in tables)
-        comparison = api.compare_predictions(
-            named_paths("--predictions", tables) if is_named else tables,
-            attributes=labels,
-            shortcuts=shortcut or (),
-            home=home,
-            out=out,
-            settings=settings,
-        )
+        named = named_paths("--predictions", tables) if is_named else tables
+        comparison = compare_tables(named, labels, shortcut or (), home, settings, out)
     print_comparison(comparison, out, with_report="report" in settings.steps)

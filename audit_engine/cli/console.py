@@ -8,7 +8,6 @@ from pathlib import Path
 import rich.console
 import rich.progress
 
-from audit_engine.auditing.output import REPORT_FILE
 from audit_engine.base.progress import ProgressCallback
 from audit_engine.report import data_sentences, repair_sentences, sentences
 from audit_engine.report.numbers import percent
@@ -23,6 +22,8 @@ from audit_engine.schema import (
     Repair,
     Skipped,
 )
+from audit_engine.schema.queries import links_that
+from audit_engine.workflows.outputs import REPORT_FILE
 
 _SKIPPED_SHOWN = 10
 
@@ -67,7 +68,7 @@ def print_result(result: AuditResult, folder: Path) -> None:
             print(f"    {line}")
     for external in result.external:
         print(f"  {data_sentences.gap(external)}")
-        if external.links and not data_sentences.links_that(external, "shares"):
+        if external.links and not links_that(external, "shares"):
             print(f"    {data_sentences.worth(external)}")
         print_skipped(external.skipped, most=_SKIPPED_SHOWN)
     for finding in result.findings:

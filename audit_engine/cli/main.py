@@ -3,11 +3,13 @@
 import io
 import sys
 from collections.abc import Callable
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from audit_engine.base.errors import InputError, os_reason
+from audit_engine.base.saving import SaveError, UnsavedResult
 from audit_engine.cli.audit import audit
 from audit_engine.cli.cache import cache
 from audit_engine.cli.closed import export_edits, import_scores
@@ -67,7 +69,9 @@ def main(arguments: list[str] | None = None) -> None:
     try:
         app(arguments, prog_name="cuecheck")
     except InputError as error:
-        print(f"cuecheck: {error.cause}\n{error.remedy}".strip(), file=sys.stderr)
+        _print_error(error)
+        if isinstance(error, SaveError) and error.kept_in is None and sys.stdin.isatty():
+            _ask_for_another_folder(error.unsaved)
         sys.exit(2)
     except OSError as error:
         if error.filename is None:
@@ -75,6 +79,20 @@ def main(arguments: list[str] | None = None) -> None:
         remedy = "Check that it exists, and that you may use it."
         print(f"cuecheck: {error.filename}: {os_reason(error)}.\n{remedy}", file=sys.stderr)
         sys.exit(2)
+
+
+def _print_error(error: InputError) -> None:
+    print(f"cuecheck: {error.cause}\n{error.remedy}".strip(), file=sys.stderr)
+
+
+def _ask_for_another_folder(unsaved: UnsavedResult) -> None:
+    """Save a result that is only in memory, and would otherwise end with this process."""
+    while folder := input("Another folder to save it in, or Enter to give it up: ").strip():
+        try:
+            print(f"Saved in {unsaved.save(Path(folder).expanduser())}")
+            return
+        except InputError as error:
+            _print_error(error)
 
 
 def _is_project(argument: str) -> bool:

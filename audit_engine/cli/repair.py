@@ -71,34 +71,38 @@ def repair(
     )
     settings = Settings.checked(values, what="The options")
 
-    from audit_engine import api  # Keeps --help quick.
+    from audit_engine.base.progress import Progress  # Keeps --help quick.
     from audit_engine.cli.console import print_repair, progress_bar
+    from audit_engine.spec import AuditSpec
+    from audit_engine.workflows.repair.options import RepairOptions
+    from audit_engine.workflows.repair.run import repair_into
 
+    asked = RepairOptions.of(
+        site=site,
+        method=method,
+        fine_tune=fine_tune,
+        epochs=epochs,
+        leave_out_overlap=leave_out_overlap,
+    )
+    spec = AuditSpec.of(
+        model=model,
+        card=card,
+        data=data,
+        labels=labels,
+        cues=named_paths("--cue", cue or []),
+        anatomy=anatomy,
+        external=named_paths("--external", external or []),
+        external_labels=named_paths("--external-labels", external_labels or []),
+        train_cues=named_paths("--train-cue", train_cue or []),
+        train=train,
+        train_labels=train_labels,
+        settings=settings,
+        trust_model=trust_model,
+        accept_guess=accept_guess,
+    )
     with progress_bar() as report:
         report("Starting", 0)
-        result = api.repair_model(
-            model=model,
-            card=card,
-            data=data,
-            labels=labels,
-            cues=named_paths("--cue", cue or []),
-            anatomy=anatomy,
-            external=named_paths("--external", external or []),
-            external_labels=named_paths("--external-labels", external_labels or []),
-            train=train,
-            train_labels=train_labels,
-            train_cues=named_paths("--train-cue", train_cue or []),
-            site=site,
-            method=method,
-            fine_tune=fine_tune,
-            epochs=epochs,
-            leave_out_overlap=leave_out_overlap,
-            out=out,
-            settings=settings,
-            trust_model=trust_model,
-            accept_guess=accept_guess,
-            progress=report,
-        )
+        result = repair_into(spec, asked, out, Progress(report))
     print_repair(result, out, with_report="report" in settings.steps)
 
 
@@ -129,18 +133,14 @@ def fix_data(
         given(seed=seed, labels=rules, cache=not no_cache), what="The options"
     )
 
-    from audit_engine import api  # Keeps --help quick.
+    from audit_engine.base.progress import Progress  # Keeps --help quick.
     from audit_engine.cli.console import print_data_fix, progress_bar
+    from audit_engine.spec import AuditSpec
+    from audit_engine.workflows.repair.fix_data import fix_folder
+    from audit_engine.workflows.repair.options import RepairOptions
 
+    masks = named_paths("--cue", cue or [])
+    spec = AuditSpec.of(data=data, labels=labels, train_cues=masks, settings=settings)
     with progress_bar() as report:
-        fix = api.fix_data(
-            data=data,
-            labels=labels,
-            cues=named_paths("--cue", cue or []),
-            site=site,
-            copy=copy,
-            out=out,
-            settings=settings,
-            progress=report,
-        )
+        fix = fix_folder(spec, RepairOptions.of(site=site, copy=copy), out, Progress(report))
     print_data_fix(fix, out)

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Annotated
 
 from audit_engine.cli import options
-from audit_engine.cli.options import SavedAudit, TrustModel, named_paths, option
+from audit_engine.cli.options import SavedAudit, TrustModel, given, named_paths, option
 
 
 def repeat(
@@ -22,13 +22,20 @@ def repeat(
     cues = named_paths("--cue", cue or [])
     sets = named_paths("--external", external or [])
 
-    from audit_engine.auditing.saved_inputs import Moved
     from audit_engine.base.progress import Progress
     from audit_engine.cli.console import progress_bar  # Keeps --help quick.
     from audit_engine.workflows.repeat import repeat_audit
 
     with progress_bar() as report:
-        moved = Moved(model, data, labels, cues, anatomy, sets, train)
+        moved = given(
+            model=model,
+            data=data,
+            labels=labels,
+            cues=cues,
+            anatomy=anatomy,
+            external=sets,
+            train=train,
+        )
         comparison = repeat_audit(audit, moved, trusted=trust_model, progress=Progress(report))
     print(comparison.headline)
     for line in comparison.details(with_figures=True):

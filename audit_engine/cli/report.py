@@ -36,12 +36,10 @@ def report(
     ] = None,
 ) -> None:
     """Print a saved audit again, with your own statement, and export its tables and figures."""
-    from audit_engine.auditing.output import REPORT_FILE, prepare_folder
-    from audit_engine.base.files import write_atomically  # Keeps --help quick.
-    from audit_engine.report.cases import Cases
-    from audit_engine.report.export import exported_files
-    from audit_engine.report.pdf import render_pdf
+    from audit_engine.report.cases import Cases  # Keeps --help quick.
     from audit_engine.schema import AuditResult
+    from audit_engine.workflows.outputs import REPORT_FILE
+    from audit_engine.workflows.reprint import save_report
 
     result = AuditResult.load(audit)
     saved = result.settings.report
@@ -64,10 +62,5 @@ def report(
         hidden_pictures=(*saved.hidden_pictures, *(images[n] for n in hide_case or ())),
     )
     result = result.printed_as(title or result.settings.title, saved.changed(**changes))
-    prepare_folder(out, inputs=[])
-    write_atomically(
-        out / REPORT_FILE, render_pdf(result, audit if audit.is_dir() else audit.parent)
-    )
-    for name, content in exported_files(result):
-        write_atomically(out / name, content)
+    save_report(result, audit if audit.is_dir() else audit.parent, out)
     print(f"Report: {(out / REPORT_FILE).resolve()}")

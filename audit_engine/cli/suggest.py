@@ -19,7 +19,7 @@ def suggest(
 
     from audit_engine.base.progress import Progress
     from audit_engine.cli.console import print_skipped, progress_bar  # Keeps --help quick.
-    from audit_engine.data.cue import MaskSource
+    from audit_engine.schema.sources import MaskSource
     from audit_engine.workflows.suggest import propose_masks
 
     with progress_bar() as report:

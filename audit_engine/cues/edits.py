@@ -5,38 +5,35 @@ from typing import Protocol, runtime_checkable
 
 import numpy as np
 
-from audit_engine.base.arrays import Pixels, Position
+from audit_engine.base.arrays import Levels, Position
 from audit_engine.cues import fills
 from audit_engine.cues.inpainting import inpaint
 from audit_engine.cues.insertion import transplant
 from audit_engine.cues.refined_mask import RefinedMask
 from audit_engine.data.cue import Region
-from audit_engine.data.decoding import resized
+from audit_engine.data.image import Image, to_pixels
+from audit_engine.data.image_set import ImageSet
 from audit_engine.data.masks import bounding_box, with_rim
 
 
-class Images(Protocol):
-    def pixels(self, image: Position, /) -> Pixels: ...
-
-
 class Edit(Protocol):
-    def apply(self, pixels: Pixels, images: Images, /) -> Pixels:
-        """A new image. `images` supplies any donor image."""
+    def apply(self, image: Image, images: ImageSet, /) -> Image:
+        """Return the edited image. `images` supplies any donor image."""
 
 
 @runtime_checkable
 class Retouch(Protocol):
     """An edit of the whole image, which is made on the model's view of it instead."""
 
-    def retouch(self, view: Pixels, /) -> Pixels: ...
+    def retouch(self, view: Levels, /) -> Levels: ...
 
 
 @dataclass(frozen=True)
 class Remove:
     refined: RefinedMask
 
-    def apply(self, pixels: Pixels, _images: Images, /) -> Pixels:
-        return inpaint(pixels, self.refined.hole(pixels.shape))
+    def apply(self, image: Image, _images: ImageSet, /) -> Image:
+        return image.edited(inpaint(image.levels, self.refined.hole(image.shape)))
 
 
 @dataclass(frozen=True)
@@ -45,8 +42,9 @@ class ShamRemove:
     elsewhere: bool
     """On the cue's own image, in another place: for when no cue-free image can serve."""
 
-    def apply(self, pixels: Pixels, _images: Images, /) -> Pixels:
-        return inpaint(pixels, self.refined.hole_and_tissue(pixels, elsewhere=self.elsewhere))
+    def apply(self, image: Image, _images: ImageSet, /) -> Image:
+        hole = self.refined.hole_and_tissue(image.pixels, elsewhere=self.elsewhere)
+        return image.edited(inpaint(image.levels, hole))
 
 
 @dataclass(frozen=True)
@@ -54,9 +52,9 @@ class Insert:
     refined: RefinedMask
     donor: Position
 
-    def apply(self, pixels: Pixels, images: Images, /) -> Pixels:
-        donor = resized(images.pixels(self.donor), pixels.shape)
-        return transplant(pixels, donor, self.refined.hole(pixels.shape))
+    def apply(self, image: Image, images: ImageSet, /) -> Image:
+        donor = images.read(self.donor).levels_for(image)
+        return image.edited(transplant(image.levels, donor, self.refined.hole(image.shape)))
 
 
 @dataclass(frozen=True)
@@ -66,11 +64,11 @@ class ShamInsert:
     donor_has_cue: bool
     """Then the donor is cleaned and turned round: for when no cue-free image can serve."""
 
-    def apply(self, pixels: Pixels, images: Images, /) -> Pixels:
-        donor = resized(images.pixels(self.donor), pixels.shape)
+    def apply(self, image: Image, images: ImageSet, /) -> Image:
+        donor = images.read(self.donor).levels_for(image)
         if self.donor_has_cue:
-            donor = np.ascontiguousarray(Remove(self.refined).apply(donor, images)[::-1, ::-1])
-        return transplant(pixels, donor, self.refined.tissue(donor))
+            donor = np.ascontiguousarray(inpaint(donor, self.refined.hole(image.shape))[::-1, ::-1])
+        return image.edited(transplant(image.levels, donor, self.refined.tissue(to_pixels(donor))))
 
 
 @dataclass(frozen=True)
@@ -78,8 +76,8 @@ class Cover:
     region: Region
     fill: fills.Fill
 
-    def apply(self, pixels: Pixels, _images: Images, /) -> Pixels:
-        return self.fill(pixels, self.region.mask(pixels.shape))
+    def apply(self, image: Image, _images: ImageSet, /) -> Image:
+        return image.edited(self.fill(image.levels, self.region.mask(image.shape)))
 
 
 @dataclass(frozen=True)
@@ -87,9 +85,9 @@ class Swap:
     region: Region
     donor: Position
 
-    def apply(self, pixels: Pixels, images: Images, /) -> Pixels:
-        donor = resized(images.pixels(self.donor), pixels.shape)
-        return fills.overlay(pixels, donor, self.region.mask(pixels.shape))
+    def apply(self, image: Image, images: ImageSet, /) -> Image:
+        donor = images.read(self.donor).levels_for(image)
+        return image.edited(fills.overlay(image.levels, donor, self.region.mask(image.shape)))
 
 
 @dataclass(frozen=True)
@@ -99,10 +97,9 @@ class KeepOnly:
     region: Region | None
     fill: fills.Fill = fills.grey
 
-    def apply(self, pixels: Pixels, _images: Images, /) -> Pixels:
-        if self.region is None:
-            return self.fill(pixels, np.ones(pixels.shape[:2], dtype=bool))
-        return self.fill(pixels, ~self.region.mask(pixels.shape))
+    def apply(self, image: Image, _images: ImageSet, /) -> Image:
+        kept = self.region.mask(image.shape) if self.region else np.zeros(image.shape, dtype=bool)
+        return image.with_fixed_window().edited(self.fill(image.levels, ~kept))
 
 
 @dataclass(frozen=True)
@@ -111,20 +108,20 @@ class HideInBox:
 
     region: Region
 
-    def apply(self, pixels: Pixels, _images: Images, /) -> Pixels:
-        box = np.zeros(pixels.shape[:2], dtype=bool)
-        box[bounding_box(with_rim(self.region.mask(pixels.shape)))] = True
-        return fills.mean(pixels, box)
+    def apply(self, image: Image, _images: ImageSet, /) -> Image:
+        box = np.zeros(image.shape, dtype=bool)
+        box[bounding_box(with_rim(self.region.mask(image.shape)))] = True
+        return image.with_fixed_window().edited(fills.mean(image.levels, box))
 
 
 @dataclass(frozen=True)
 class Chain:
     edits: tuple[Edit, ...]
 
-    def apply(self, pixels: Pixels, images: Images, /) -> Pixels:
+    def apply(self, image: Image, images: ImageSet, /) -> Image:
         for edit in self.edits:
-            pixels = edit.apply(pixels, images)
-        return pixels
+            image = edit.apply(image, images)
+        return image
 
 
 def leaves_nothing(edit: object) -> bool:

@@ -6,55 +6,55 @@ from collections.abc import Callable
 import cv2
 import numpy as np
 
-from audit_engine.base.arrays import Mask, Pixels
-from audit_engine.data.decoding import resized
+from audit_engine.base.arrays import Levels, Mask
+from audit_engine.data.image import levels_like, resized
 
-Fill = Callable[[Pixels, Mask], Pixels]
+Fill = Callable[[Levels, Mask], Levels]
 
 GREY = 128
 
 
-def black(pixels: Pixels, mask: Mask) -> Pixels:
-    return overlay(pixels, np.zeros_like(pixels), mask)
+def black(levels: Levels, mask: Mask) -> Levels:
+    return overlay(levels, np.zeros_like(levels), mask)
 
 
-def grey(pixels: Pixels, mask: Mask) -> Pixels:
-    return overlay(pixels, np.full_like(pixels, GREY), mask)
+def grey(levels: Levels, mask: Mask) -> Levels:
+    return overlay(levels, np.full_like(levels, GREY), mask)
 
 
-def mean(pixels: Pixels, mask: Mask) -> Pixels:
+def mean(levels: Levels, mask: Mask) -> Levels:
     """The mean colour of the rest of the image."""
-    return overlay(pixels, np.full_like(pixels, _mean_colour(pixels, ~mask)), mask)
+    return overlay(levels, np.full_like(levels, _mean_colour(levels, ~mask)), mask)
 
 
-def own_mean(pixels: Pixels, mask: Mask) -> Pixels:
+def own_mean(levels: Levels, mask: Mask) -> Levels:
     """The region's own mean colour: its detail goes, and its edge stays as plain as it was."""
-    return overlay(pixels, np.full_like(pixels, _mean_colour(pixels, mask)), mask)
+    return overlay(levels, np.full_like(levels, _mean_colour(levels, mask)), mask)
 
 
-def blur(pixels: Pixels, mask: Mask) -> Pixels:
+def blur(levels: Levels, mask: Mask) -> Levels:
     """A blur of about a twentieth of the image's longer side."""
     coarse = tuple(max(1, round(side * 60 / max(mask.shape))) for side in mask.shape)
-    blurred = np.asarray(cv2.GaussianBlur(resized(pixels, coarse), (0, 0), 3), np.uint8)
-    return overlay(pixels, resized(blurred, mask.shape), mask)
+    blurred = np.atleast_3d(cv2.GaussianBlur(resized(levels, coarse), (0, 0), 3))
+    return overlay(levels, resized(blurred, mask.shape), mask)
 
 
-def noise(pixels: Pixels, mask: Mask) -> Pixels:
+def noise(levels: Levels, mask: Mask) -> Levels:
     """Grey noise around the image's mean colour, seeded by the image so that it repeats."""
-    random = np.random.default_rng(zlib.crc32(pixels.tobytes()))
+    random = np.random.default_rng(zlib.crc32(levels.tobytes()))
     grain = random.normal(0, 40, (int(mask.sum()), 1))
-    result = pixels.copy()
-    result[mask] = np.clip(_mean_colour(pixels, ~mask) + grain, 0, 255)
+    result = levels.copy()
+    result[mask] = np.clip(_mean_colour(levels, ~mask) + grain, 0, 255)
     return result
 
 
-def overlay(below: Pixels, above: Pixels, mask: Mask) -> Pixels:
-    return np.asarray(cv2.copyTo(above, mask.astype(np.uint8), below.copy()), dtype=np.uint8)
+def overlay(below: Levels, above: Levels, mask: Mask) -> Levels:
+    return np.atleast_3d(cv2.copyTo(above, mask.astype(np.uint8), below.copy()))
 
 
-def _mean_colour(pixels: Pixels, where: Mask) -> Pixels:
-    colour = cv2.mean(np.ascontiguousarray(pixels), where.astype(np.uint8))[:3]
-    return np.asarray(np.rint(colour) if where.any() else [GREY] * 3, dtype=np.uint8)
+def _mean_colour(levels: Levels, where: Mask) -> Levels:
+    colour = cv2.mean(np.ascontiguousarray(levels), where.astype(np.uint8))[: levels.shape[2]]
+    return levels_like(np.array(colour if where.any() else [GREY]), levels)
 
 
 CROSS_CHECKS: dict[str, Fill] = {

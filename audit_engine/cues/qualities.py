@@ -13,7 +13,8 @@ from functools import lru_cache
 import cv2
 import numpy as np
 
-from audit_engine.base.arrays import Floats, Mask, Pixels
+from audit_engine.base.arrays import Floats, Levels, Mask
+from audit_engine.data.image import levels_like
 from audit_engine.schema import Quality
 
 Level = tuple[float, ...]
@@ -31,7 +32,7 @@ _GRAINS = (1.0, 2.0, 3.0, 4.5, 7.0, 10.0, 15.0, 22.0)
 _PATCHES = 4
 
 
-def measure(view: Pixels) -> dict[Quality, Level]:
+def measure(view: Levels) -> dict[Quality, Level]:
     return _light(view) | {quality: (value,) for quality, value in _detail(view).items()}
 
 
@@ -42,7 +43,7 @@ class Match:
     quality: Quality
     level: Level
 
-    def retouch(self, view: Pixels) -> Pixels:
+    def retouch(self, view: Levels) -> Levels:
         if self.quality in ONE_WAY:
             return self._closest(view, _DEGRADED[self.quality](view))
         change = np.subtract(self.level, _light(view)[self.quality])
@@ -57,9 +58,9 @@ class Match:
             values *= _gain(shifts - shifts.mean())
         else:
             values *= _gain(change[0])
-        return _as_pixels(values - _DARK)
+        return levels_like(values - _DARK, view)
 
-    def _closest(self, view: Pixels, ever_worse: Iterable[Pixels]) -> Pixels:
+    def _closest(self, view: Levels, ever_worse: Iterable[Levels]) -> Levels:
         best, miss = view, np.inf
         for version in itertools.chain([view], ever_worse):
             beyond = (_detail(version)[self.quality] - self.level[0]) * ONE_WAY[self.quality]
@@ -76,7 +77,7 @@ class ShufflePatches:
 
     seed: int
 
-    def retouch(self, view: Pixels) -> Pixels:
+    def retouch(self, view: Levels) -> Levels:
         height, width = (side // _PATCHES for side in view.shape[:2])
         places = [
             (slice(row * height, (row + 1) * height), slice(column * width, (column + 1) * width))
@@ -94,9 +95,13 @@ class ShufflePatches:
 class SmoothTexture:
     """Fine texture goes, and outlines stay."""
 
-    def retouch(self, view: Pixels) -> Pixels:
+    def retouch(self, view: Levels) -> Levels:
         width = max(3, round(max(view.shape[:2]) / 32) | 1)
-        return np.asarray(cv2.medianBlur(np.ascontiguousarray(view), width), dtype=np.uint8)
+        if view.dtype == np.uint8:
+            return cv2.medianBlur(np.ascontiguousarray(view), width)
+        from scipy import ndimage  # Slower, but OpenCV's wide median takes only bytes.
+
+        return np.asarray(ndimage.median_filter(view, (width, width, 1), mode="nearest"))
 
 
 @lru_cache(maxsize=8)
@@ -108,7 +113,7 @@ def _rim(shape: tuple[int, int]) -> Mask:
     return np.asarray(kept & (np.hypot(rows[:, None], columns) > 0.8))
 
 
-def _light(view: Pixels) -> dict[Quality, Level]:
+def _light(view: Levels) -> dict[Quality, Level]:
     rim = view[_rim(view.shape[:2])].astype(np.float32) + _DARK
     light = _middle_mean(rim.mean(axis=1))
     coarse = cv2.resize(view, (_COARSE, _COARSE), interpolation=cv2.INTER_AREA).mean(axis=2)
@@ -126,7 +131,7 @@ def _middle_mean(values: np.ndarray) -> float:
     return float(np.sort(values)[len(values) // 4 : len(values) - len(values) // 4].mean())
 
 
-def _detail(view: Pixels) -> dict[Quality, float]:
+def _detail(view: Levels) -> dict[Quality, float]:
     grey = cv2.cvtColor(view.astype(np.float32), cv2.COLOR_RGB2GRAY)
     layers = [grey, *(cv2.GaussianBlur(grey, (0, 0), sigma) for sigma in (0.8, 1.6, 3.2))]
     step = 1 + max(grey.shape) // 100
@@ -146,29 +151,25 @@ def _gain(change: Floats | float) -> np.ndarray:
     return np.asarray(np.exp(change).clip(0.5, 2), dtype=np.float32)
 
 
-def _as_pixels(values: np.ndarray) -> Pixels:
-    return np.asarray(np.rint(values).clip(0, 255), dtype=np.uint8)
+def _blurred(view: Levels) -> Iterable[Levels]:
+    return (cv2.GaussianBlur(view, (0, 0), sigma) for sigma in _BLURS)
 
 
-def _blurred(view: Pixels) -> Iterable[Pixels]:
-    return (np.asarray(cv2.GaussianBlur(view, (0, 0), sigma), np.uint8) for sigma in _BLURS)
-
-
-def _coarsened(view: Pixels) -> Iterable[Pixels]:
+def _coarsened(view: Levels) -> Iterable[Levels]:
     size = view.shape[1::-1]
     for shrink in _SHRINKS:
         smaller = tuple(max(1, round(side / shrink)) for side in size)
         small = cv2.resize(view, smaller, interpolation=cv2.INTER_AREA)
-        yield np.asarray(cv2.resize(small, size, interpolation=cv2.INTER_CUBIC), np.uint8)
+        yield levels_like(cv2.resize(small, size, interpolation=cv2.INTER_CUBIC), view)
 
 
-def _grainy(view: Pixels) -> Iterable[Pixels]:
+def _grainy(view: Levels) -> Iterable[Levels]:
     random = np.random.default_rng(zlib.crc32(view.tobytes()))
     grain = random.standard_normal((*view.shape[:2], 1), dtype=np.float32)
-    return (_as_pixels(view + strength * grain) for strength in _GRAINS)
+    return (levels_like(view + strength * grain, view) for strength in _GRAINS)
 
 
-_DEGRADED: dict[Quality, Callable[[Pixels], Iterable[Pixels]]] = {
+_DEGRADED: dict[Quality, Callable[[Levels], Iterable[Levels]]] = {
     "sharpness": _blurred,
     "resolution": _coarsened,
     "noise": _grainy,

@@ -9,7 +9,7 @@ import numpy as np
 from audit_engine.base.arrays import Mask, Pixels
 from audit_engine.cues.inpainting import WORKING_SIDE, inpaint
 from audit_engine.data.cue import Region
-from audit_engine.data.decoding import resized, shape_within
+from audit_engine.data.image import Image, resized, shape_within
 from audit_engine.data.masks import bounding_box, encode_mask, fit_mask, grown, moved, with_rim
 
 _SHARE_OF_PEAK = 0.25
@@ -27,7 +27,7 @@ class RefinedMask:
     threshold: float
 
     @classmethod
-    def cut(cls, pixels: Pixels, painted: Region) -> "RefinedMask":
+    def of(cls, pixels: Pixels, painted: Region) -> "RefinedMask":
         """The threshold follows the cue's own contrast, so a faint cue is taken whole."""
         small = resized(pixels, shape_within(pixels.shape, WORKING_SIDE))
         area = with_rim(painted.mask(small.shape))
@@ -96,17 +96,17 @@ def _largest_channel(difference: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True)
 class RefineMask:
-    """`RefinedMask.cut` as a reading, which can be cached."""
+    """`RefinedMask.of` as a reading, which can be cached."""
 
     painted: Region
 
-    def read(self, pixels: Pixels) -> bytes:
-        refined = RefinedMask.cut(pixels, self.painted)
+    def extract(self, image: Image) -> bytes:
+        refined = RefinedMask.of(image.pixels, self.painted)
         return struct.pack("d", refined.threshold) + b"".join(
             refined.tight.layers if refined.tight else ()
         )
 
-    def refined(self, content: bytes) -> RefinedMask:
+    def decode(self, content: bytes) -> RefinedMask:
         return RefinedMask(
             self.painted, Region((content[8:],)), struct.unpack_from("d", content)[0]
         )

@@ -38,7 +38,7 @@ _WORDS = {"right": 1, "correct": 1, "y": 1, "wrong": 0, "incorrect": 0, "n": 0}
 
 
 @dataclass(frozen=True)
-class Answer:
+class TableAnswer:
     model: str
     set: str
     case: str
@@ -49,7 +49,7 @@ class Answer:
     attributes: Mapping[str, str]
 
 
-def read_answers(path: Path, name: str | None, details: Path | None) -> list[Answer]:
+def read_answers(path: Path, name: str | None, details: Path | None) -> list[TableAnswer]:
     """`name` is the model's, if the table names none. `details` adds columns by each case's id."""
     sheet = _sheet(path, "table of predictions")
     roles = _roles(sheet)
@@ -75,7 +75,7 @@ def read_answers(path: Path, name: str | None, details: Path | None) -> list[Ans
                 _flag(sheet, at, cells) if is_flag else _agrees(sheet, cells[at], row.get("label"))
             )
             answers.append(
-                Answer(
+                TableAnswer(
                     model or row.get("model") or name or _stem(path),
                     where,
                     case,
@@ -215,7 +215,7 @@ def _agrees(sheet: Sheet, predicted: str, label: str | None) -> bool | None:
     return plain(_tidy(predicted)) == plain(_tidy(label)) if label else None
 
 
-def _check(sheet: Sheet, answers: list[Answer], scored: dict[str, tuple[int, bool]]) -> None:
+def _check(sheet: Sheet, answers: list[TableAnswer], scored: dict[str, tuple[int, bool]]) -> None:
     """Refuse answers that are scores, or that spell a class otherwise than the labels do."""
     labels = Counter(plain(answer.label) for answer in answers if answer.label)
     for at in (at for at, is_flag in scored.values() if not is_flag):

@@ -9,7 +9,8 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+import PIL.Image
+from PIL import ExifTags, ImageOps, UnidentifiedImageError
 
 from audit_engine.base.arrays import Pixels
 from audit_engine.base.errors import os_reason
@@ -21,26 +22,26 @@ from audit_engine.data.image import (
     TOO_LARGE,
     VOLUME,
     Header,
+    Image,
     ImageError,
-    bits_used,
-    to_eight_bits,
 )
 
 _FORMATS = ("PNG", "JPEG", "BMP", "TIFF", "WEBP")
 _PHOTOMETRIC = 262
+_BIT_DEPTHS = (8, 10, 12, 14, 16)
 
 # Pillow warns from 89 megapixels; MAX_PIXELS is the limit here, and refuses with a reason.
-warnings.simplefilter("ignore", Image.DecompressionBombWarning)
+warnings.simplefilter("ignore", PIL.Image.DecompressionBombWarning)
 
 
 @contextmanager
-def opened(source: Path | bytes) -> Iterator[Image.Image]:
+def opened(source: Path | bytes) -> Iterator[PIL.Image.Image]:
     """Open an image lazily. Any failure, while decoding too, becomes an ImageError."""
     try:
         if (len(source) if isinstance(source, bytes) else source.stat().st_size) == 0:
             raise ImageError("the file is empty")
         file = io.BytesIO(source) if isinstance(source, bytes) else source
-        with Image.open(file, formats=_FORMATS) as image:
+        with PIL.Image.open(file, formats=_FORMATS) as image:
             if image.width * image.height > MAX_PIXELS:
                 raise ImageError(TOO_LARGE)
             # A camera's JPEG may carry a preview as a second frame.
@@ -54,7 +55,7 @@ def opened(source: Path | bytes) -> Iterator[Image.Image]:
                 "it is damaged, or a kind of TIFF that is not read, such as 64-bit"
             ) from error
         raise ImageError("its content is not a readable image") from error
-    except Image.DecompressionBombError as error:
+    except PIL.Image.DecompressionBombError as error:
         raise ImageError(TOO_LARGE) from error
     except (OSError, SyntaxError, ValueError, EOFError, TypeError, KeyError, struct.error) as error:
         if isinstance(error, OSError) and error.errno:
@@ -83,52 +84,49 @@ def read_header(path: Path) -> Header:
         return Header(shape, _is_deep_grey(image) or _is_deep_colour(image), file_facts=facts)
 
 
-def decode(path: Path, bits: int = 0) -> Pixels:
-    """Upright 8-bit RGB. Transparent pixels are laid over black.
+def read_image(path: Path, bits: int = 0) -> Image:
+    """Decode an image, upright and at its native depth. Transparent pixels are laid over black.
 
-    Deep values are scaled from `bits`, the depth of the whole set, or from their own if greater.
-    Those that no usual depth holds are scaled from their range.
+    In a deep PNG or TIFF, white is the top of `bits`, the depth of the whole set, or of its own
+    depth if that is greater. Values that no usual depth holds are shown by their own range.
     """
     if is_dicom(path):
         from audit_engine.data import dicom
 
-        return dicom.read_pixels(path)
-    with opened(path) as stored:
-        if (values := _deep_values(stored, path)) is not None:
-            own = bits_used(values)
+        return dicom.read_dicom(path)
+    with opened(path) as image:
+        if (values := _deep_values(image, path)) is not None:
+            own = _bits_used(values)
             depth = own if own in (None, 1) else max(own or 0, bits)
-            span = (0, 2**depth - 1) if depth else (values.min(), values.max())
-            white_is_zero = getattr(stored, "tag_v2", {}).get(_PHOTOMETRIC) == 0
-            image = Image.fromarray(to_eight_bits(values, *span[:: -1 if white_is_zero else 1]))
-        else:
-            _widen_transparent_grey(stored)
-            image = stored
-            ImageOps.exif_transpose(image, in_place=True)
+            white_is_zero = getattr(image, "tag_v2", {}).get(_PHOTOMETRIC) == 0
+            window = (0, 2**depth - 1) if depth else None
+            return Image(np.atleast_3d(values), window, inverted=white_is_zero)
+        _widen_transparent_grey(image)
+        ImageOps.exif_transpose(image, in_place=True)
         if image.has_transparency_data:
-            black = Image.new("RGBA", image.size, "black")
-            image = Image.alpha_composite(black, image.convert("RGBA"))
-        return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
+            black = PIL.Image.new("RGBA", image.size, "black")
+            image = PIL.Image.alpha_composite(black, image.convert("RGBA"))
+        return Image(np.asarray(image if image.mode == "RGB" else image.convert("RGB")))
+
+
+def decode(path: Path, bits: int = 0) -> Pixels:
+    """Decode an image for the screen, in 8-bit RGB."""
+    return read_image(path, bits).pixels
 
 
 def depth_of(path: Path) -> int:
     """The bits that a deep image uses, or 0."""
     with opened(path) as stored:
         values = _deep_values(stored, path)
-        return 0 if values is None else bits_used(values) or 0
+        return 0 if values is None else _bits_used(values) or 0
 
 
-def resized(pixels: Pixels, shape: tuple[int, ...]) -> Pixels:
-    """Stretch to the height and width in `shape`."""
-    if pixels.shape[:2] == shape[:2]:
-        return pixels
-    size = (shape[1], shape[0])
-    return np.asarray(Image.fromarray(pixels).resize(size, Image.Resampling.BILINEAR))
-
-
-def shape_within(shape: tuple[int, ...], longest: int) -> tuple[int, int]:
-    """The height and width that keep the proportions and do not exceed `longest`."""
-    scale = min(1.0, longest / max(shape[:2]))
-    return max(1, round(shape[0] * scale)), max(1, round(shape[1] * scale))
+def _bits_used(values: np.ndarray) -> int | None:
+    """The smallest usual depth that holds all but a few hot pixels. 1 stands for fractions."""
+    low, high = np.quantile(values.ravel()[:: 1 + values.size // 100_000], [0.001, 0.999])
+    if values.dtype.kind == "f" and high < 32:
+        return 1 if low > -0.1 and high < 1.1 else None
+    return next((bits for bits in _BIT_DEPTHS if low >= 0 and high < 2**bits), None)
 
 
 def _start(path: Path) -> bytes:
@@ -141,7 +139,7 @@ def _start(path: Path) -> bytes:
         return b""
 
 
-def _has_more_frames(image: Image.Image) -> bool:
+def _has_more_frames(image: PIL.Image.Image) -> bool:
     """A smaller second page is only a thumbnail."""
     if getattr(image, "n_frames", 1) == 1:
         return False
@@ -152,7 +150,7 @@ def _has_more_frames(image: Image.Image) -> bool:
     return second >= size
 
 
-def _widen_transparent_grey(image: Image.Image) -> None:
+def _widen_transparent_grey(image: PIL.Image.Image) -> None:
     """Pillow stretches 2 and 4-bit greys to 8 bits, but not the one that is transparent."""
     if image.format == "PNG" and image.mode == "L" and "transparency" in image.info:
         steps = {"L;2": 3, "L;4": 15}.get(getattr(image, "tile")[0].args, 255)  # noqa: B009
@@ -160,11 +158,11 @@ def _widen_transparent_grey(image: Image.Image) -> None:
             image.info["transparency"] *= 255 // steps
 
 
-def _is_deep_grey(image: Image.Image) -> bool:
+def _is_deep_grey(image: PIL.Image.Image) -> bool:
     return image.mode.startswith(("I", "F"))
 
 
-def _is_deep_colour(image: Image.Image) -> bool:
+def _is_deep_colour(image: PIL.Image.Image) -> bool:
     """Pillow keeps only the high byte of these, which would turn 12 bits nearly black."""
     if image.mode not in ("RGB", "RGBA") or "transparency" in image.info:
         return False
@@ -173,7 +171,7 @@ def _is_deep_colour(image: Image.Image) -> bool:
     return deep and not (has_exif and image.getexif().get(ExifTags.Base.Orientation, 1) != 1)
 
 
-def _deep_values(image: Image.Image, path: Path) -> np.ndarray | None:
+def _deep_values(image: PIL.Image.Image, path: Path) -> np.ndarray | None:
     if _is_deep_colour(image):
         values = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_UNCHANGED)
         if values is None:

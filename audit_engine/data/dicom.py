@@ -1,4 +1,4 @@
-"""DICOM: the pixels as a viewer would first show them, and the tags that describe the case."""
+"""Reading DICOM: the pixels with their window, and the tags that describe the case."""
 
 import warnings
 from collections.abc import Iterator
@@ -12,7 +12,6 @@ from pydicom import pixels as processing
 from pydicom import uid
 from pydicom.multival import MultiValue
 
-from audit_engine.base.arrays import Pixels
 from audit_engine.base.errors import os_reason
 from audit_engine.data import file_facts
 from audit_engine.data.image import (
@@ -20,8 +19,9 @@ from audit_engine.data.image import (
     MAX_PIXELS,
     TOO_LARGE,
     Header,
+    Image,
     ImageError,
-    to_eight_bits,
+    to_pixels,
 )
 
 _TAGS = {
@@ -31,6 +31,8 @@ _TAGS = {
     "view": ("ViewPosition",),
     "sex": ("PatientSex",),
 }
+Window = tuple[float, float] | None
+_SCALE_TAGS = ("PhotometricInterpretation", "BitsStored", "RescaleSlope", "RescaleIntercept")
 _AGE_UNITS = {"Y": 1, "M": 12, "W": 52.18, "D": 365.25}
 _PIXEL_TAGS = ("PixelData", "FloatPixelData", "DoubleFloatPixelData")
 
@@ -50,22 +52,31 @@ def read_dicom_header(path: Path) -> Header:
             file_facts.FORMAT: f"DICOM, {_text(file, 'BitsStored')}-bit",
             file_facts.COMPRESSION: file.file_meta.TransferSyntaxUID.name,
         }
-        return Header(shape, False, _text(file, "PatientID"), attributes, facts)
+        return Header(
+            shape, int(file.get("BitsStored") or 0) > 8, _text(file, "PatientID"), attributes, facts
+        )
 
 
-def read_pixels(path: Path) -> Pixels:
-    """Rescaled, windowed, and inverted once if MONOCHROME1. With no window, the values' range."""
+def read_dicom(path: Path) -> Image:
+    """Decode the rescaled values, with the window and polarity that the file asks for."""
     with _opened(path) as file:
         values, kind = _stored_values(file), _text(file, "PhotometricInterpretation")
+        window: Window
         if kind == "PALETTE COLOR":
-            colours = processing.apply_color_lut(values, file)[..., :3]
-            return to_eight_bits(colours, 0, 255 if colours.max() < 256 else 65535)
-        if file.get("SamplesPerPixel", 1) == 3:  # pydicom has already converted YBR.
-            return to_eight_bits(values, 0, 2**file.BitsStored - 1)
-        if file.get("ModalityLUTSequence") or file.get("RescaleSlope") is not None:
-            values = processing.apply_modality_lut(values, file)
-        grey = _windowed(values, file)
-        return np.stack([255 - grey if kind == "MONOCHROME1" else grey] * 3, axis=2)
+            values = processing.apply_color_lut(values, file)[..., :3]
+            window = (0, 255 if values.max() < 256 else 65535)
+        elif file.get("SamplesPerPixel", 1) == 3:  # pydicom has already converted YBR.
+            window = (0, 2**file.BitsStored - 1)
+        else:
+            if file.get("ModalityLUTSequence") or file.get("RescaleSlope") is not None:
+                values = processing.apply_modality_lut(values, file)
+            values, window = _with_window(values, file)
+        encoding = " ".join(["DICOM", *(_text(file, tag) for tag in _SCALE_TAGS)])
+        is_eight_bit = file.BitsStored <= 8 and window is not None
+        if values.dtype == np.uint8 and (window != (0, 255) or kind == "MONOCHROME1"):
+            values = values.astype(np.uint16)
+        image = Image(np.atleast_3d(values), window, kind == "MONOCHROME1", encoding)
+        return Image(to_pixels(image.pixels)) if is_eight_bit or not image.deep else image
 
 
 @contextmanager
@@ -109,21 +120,23 @@ def _stored_values(file: Any) -> np.ndarray:
     return np.asarray(processing.pixel_array(file, decoding_plugin=plugin))
 
 
-def _windowed(values: np.ndarray, file: Any) -> Pixels:
+def _with_window(values: np.ndarray, file: Any) -> tuple[np.ndarray, Window]:
+    """Return the values after any curve, and the two of them that are black and white.
+
+    pydicom's `apply_windowing` does not return those two, and clips what lies beyond them.
+    """
     centre, width = (_first(file.get(tag)) for tag in ("WindowCenter", "WindowWidth"))
     if centre is not None and width is not None and width > 0:
         function = _text(file, "VOILUTFunction")
         if function == "SIGMOID":
-            return to_eight_bits(np.tanh(2 * (values - centre) / width), -1, 1)
+            return np.tanh(2 * (values - centre) / width), (-1, 1)
         if function != "LINEAR_EXACT" and width > 1:
             centre, width = centre - 0.5, width - 1
-        return to_eight_bits(values, centre - width / 2, centre + width / 2)
+        return values, (centre - width / 2, centre + width / 2)
     if file.get("VOILUTSequence"):
         bits = file.VOILUTSequence[0].LUTDescriptor[2]
-        return to_eight_bits(processing.apply_voi(values.astype(np.int32), file), 0, 2**bits - 1)
-    if values.dtype == np.uint8 and file.BitsStored == 8:
-        return values
-    return to_eight_bits(values, float(values.min()), float(values.max()))
+        return processing.apply_voi(values.astype(np.int32), file), (0, 2**bits - 1)
+    return values, (0, 255) if values.dtype == np.uint8 and file.BitsStored == 8 else None
 
 
 def _first(value: Any) -> float | None:

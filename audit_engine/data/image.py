@@ -1,18 +1,23 @@
-"""What the decoders share: their error, their limit, and scaling deep values to 8 bits."""
+"""An image at its native depth, and its conversion to grey levels for editing and display."""
 
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
 
+import cv2
 import numpy as np
+import PIL.Image
+from numpy.typing import NDArray
 
-from audit_engine.base.arrays import Pixels
+from audit_engine.base.arrays import Levels, Pixels
 from audit_engine.base.errors import InputError
 
 MAX_PIXELS = 150_000_000
+RASTER = "raster"
 VOLUME = "it is a volume, and CueCheck audits classifiers of 2D images"
 DAMAGED = "the file is damaged or cut short"
 TOO_LARGE = f"it has more than {MAX_PIXELS // 1_000_000} megapixels"
-
-_BIT_DEPTHS = (8, 10, 12, 14, 16)
 
 
 class ImageError(InputError):
@@ -28,20 +33,156 @@ class Header:
     shape: tuple[int, int]
     """The height and width once upright."""
     deep: bool = False
-    """More than 8 bits, with nothing in the file to say how many are used."""
+    """It stores more than 8 bits a sample."""
     patient: str = ""
     attributes: dict[str, str] = field(default_factory=dict)
     file_facts: dict[str, str] = field(default_factory=dict)
 
 
-def bits_used(values: np.ndarray) -> int | None:
-    """The smallest usual depth that holds all but a few hot pixels. 1 stands for fractions."""
-    low, high = np.quantile(values.ravel()[:: 1 + values.size // 100_000], [0.001, 0.999])
-    if values.dtype.kind == "f" and high < 32:
-        return 1 if low > -0.1 and high < 1.1 else None
-    return next((bits for bits in _BIT_DEPTHS if low >= 0 and high < 2**bits), None)
+@dataclass(frozen=True, eq=False)
+class Image:
+    """An upright image, at the depth of its file.
+
+    Edits work on `levels` and give them back to `edited`. A model gets `levels` too, so only
+    `pixels`, which is for the screen, is ever rounded to 8 bits.
+
+    >>> ramp = Image(np.array([[[0], [1000], [4000]]], np.uint16), window=None)
+    >>> ramp.levels.ravel().round(2).tolist(), ramp.pixels[0, :, 0].tolist()
+    ([0.0, 63.75, 255.0], [0, 64, 255])
+    """
+
+    values: NDArray[Any]
+    """Height x width x channels: 8-bit RGB, or any deeper type in 1 or 3 channels."""
+    window: tuple[float, float] | None = (0, 255)
+    """The values that are black and white. None for its own range, which follows any edit."""
+    inverted: bool = False
+    encoding: str = RASTER
+    """Equal for images whose values are on one scale."""
+
+    @property
+    def deep(self) -> bool:
+        return bool(self.values.dtype != np.uint8)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.values.shape[:2]
+
+    @cached_property
+    def levels(self) -> Levels:
+        """The values from 0 for black to 255 for white, unrounded."""
+        return self._to_levels(self.values).clip(0, 255) if self.deep else self.values
+
+    @property
+    def pixels(self) -> Pixels:
+        """The image in 8-bit RGB."""
+        if not self.deep:
+            return self.values
+        # Rounding before inverting gives the bytes by which earlier exports are named.
+        pixels = to_pixels(self._scaled(self.values))
+        return np.asarray(255 - pixels) if self.inverted else pixels
+
+    def levels_at_depth(self, bits: int | None) -> Levels:
+        """Return `levels` as if `2**bits - 1` were white, for a 16-bit PNG or TIFF."""
+        if bits is None or not self._white_level():
+            return self.levels
+        return replace(self, window=(0, 2**bits - 1)).levels
+
+    def levels_for(self, target: "Image") -> Levels:
+        """Return this image in the size, channels and scale of `target`, to edit that with.
+
+        Where each is shown by its own range, a marker keeps its stored value. It can then lie
+        above 255, and darken the target as it would have in the scanner.
+        """
+        if not target.deep:
+            return resized(self.pixels, target.shape)
+        if self.window is None and target.window is None and self.encoding == target.encoding:
+            levels = target._to_levels(self.values)
+        else:
+            levels = self.levels.astype(np.float32)
+        if levels.shape[2] != target.values.shape[2]:
+            levels = levels.mean(axis=2, keepdims=True).repeat(target.values.shape[2], axis=2)
+        return resized(levels, target.shape)
+
+    def edited(self, levels: Levels) -> "Image":
+        """Return the image that has these levels. Untouched pixels keep their exact values."""
+        if not self.deep:
+            return Image(levels)
+        low, high = self._range
+        changed, values = levels != self.levels, self.values.astype(np.float32)
+        shares = levels[changed] / 255
+        values[changed] = low + (high - low or 1) * (1 - shares if self.inverted else shares)
+        return replace(self, values=values)
+
+    def within(self, longest: int) -> "Image":
+        """Return the image, shrunk if need be so that no side exceeds `longest`."""
+        values = self.values.astype(np.float32) if self.deep else self.values
+        return replace(self, values=resized(values, shape_within(self.shape, longest)))
+
+    def with_fixed_window(self) -> "Image":
+        """Return the same image, shown by today's range whatever is then edited."""
+        return replace(self, window=self._range) if self.window is None else self
+
+    def for_export(self) -> NDArray[Any]:
+        """Return the values to save as PNG: 16 bits if the file was a deep PNG or TIFF, else 8."""
+        if not self.deep or self.encoding != RASTER:
+            return self.pixels
+        return np.asarray(np.rint(self.levels * ((self._white_level() or 65535) / 255)), np.uint16)
+
+    @cached_property
+    def _range(self) -> tuple[float, float]:
+        return self.window or (float(self.values.min()), float(self.values.max()))
+
+    def _white_level(self) -> float | None:
+        """Return the value that is white in a PNG or TIFF whose values are whole numbers."""
+        white = max(self.window) if self.window and self.encoding == RASTER else 0
+        return white if white >= 255 else None
+
+    def _scaled(self, values: NDArray[Any]) -> Levels:
+        low, high = self._range
+        return (values.astype(np.float32) - np.float32(low)) * np.float32(255 / (high - low or 1))
+
+    def _to_levels(self, values: NDArray[Any]) -> Levels:
+        return 255 - self._scaled(values) if self.inverted else self._scaled(values)
 
 
-def to_eight_bits(values: np.ndarray, low: float, high: float) -> Pixels:
-    scaled = (values.astype(np.float32) - np.float32(low)) * np.float32(255 / (high - low or 1))
-    return np.asarray(np.rint(scaled.clip(0, 255)), dtype=np.uint8)
+def to_pixels(levels: Levels) -> Pixels:
+    """Round grey levels to 8-bit RGB."""
+    if levels.dtype != np.uint8:
+        levels = np.rint(levels.clip(0, 255)).astype(np.uint8)
+    return levels if levels.shape[2] == 3 else levels.repeat(3, axis=2)
+
+
+def levels_like(values: NDArray[Any], like: Levels) -> Levels:
+    """Return computed `values` in the type and range of `like`. Only 8-bit ones are rounded."""
+    if like.dtype == np.uint8:
+        return np.asarray(np.rint(values.clip(0, 255)), dtype=np.uint8)
+    return values.clip(min(0, like.min()), max(255, like.max())).astype(np.float32)
+
+
+def resized(levels: Levels, shape: tuple[int, ...]) -> Levels:
+    """Stretch to the height and width in `shape`."""
+    if levels.shape[:2] == shape[:2]:
+        return levels
+    size = (shape[1], shape[0])
+    return through_pillow(levels, lambda image: image.resize(size, PIL.Image.Resampling.BILINEAR))
+
+
+def through_pillow(levels: Levels, change: Callable[[PIL.Image.Image], PIL.Image.Image]) -> Levels:
+    """Apply a Pillow operation. Pillow holds floats only one channel at a time."""
+    if levels.dtype == np.uint8:
+        return np.asarray(change(PIL.Image.fromarray(levels)))
+    planes = np.moveaxis(levels, 2, 0)
+    return np.stack([np.asarray(change(PIL.Image.fromarray(each))) for each in planes], axis=2)
+
+
+def encode_png(values: NDArray[Any], *, compact: bool = False) -> bytes:
+    """Encode 8 or 16-bit values as PNG. If `compact`, grey in three channels is saved in one."""
+    is_grey = values.shape[2] == 1 or (compact and (values[..., 1:] == values[..., :1]).all())
+    ordered = values[..., 0] if is_grey else values[..., ::-1]
+    return cv2.imencode(".png", ordered, [cv2.IMWRITE_PNG_COMPRESSION, 2])[1].tobytes()
+
+
+def shape_within(shape: tuple[int, ...], longest: int) -> tuple[int, int]:
+    """The height and width that keep the proportions and do not exceed `longest`."""
+    scale = min(1.0, longest / max(shape[:2]))
+    return max(1, round(shape[0] * scale)), max(1, round(shape[1] * scale))

@@ -1,64 +1,98 @@
-"""A labelled folder of images. It holds names, never pixels."""
+"""A set of images with its role, labels and masks. It holds names, and decodes on demand."""
 
 import itertools
 import random
-import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
+from functools import cached_property
 from pathlib import Path
+from typing import Literal, Self
 
 import numpy as np
 
 from audit_engine.base.arrays import Ints, Pixels, Position
 from audit_engine.base.errors import InputError
-from audit_engine.base.names import plain, quoted, without_suffix
+from audit_engine.base.files import file_digest
 from audit_engine.base.progress import SILENT, Progress
+from audit_engine.base.threads import cores
 from audit_engine.data.columns import Grouping
-from audit_engine.data.decoding import decode, depth_of, read_header
-from audit_engine.data.image import ImageError
-from audit_engine.data.image_index import ImageIndex
-from audit_engine.data.labels import patient_id, read_labels
-from audit_engine.data.layout import folder_labels, patient_folder
-from audit_engine.data.scan import Listing, list_images
-from audit_engine.data.splits import HELD_OUT, TRAINING, split_of
-from audit_engine.schema import Skipped
-from audit_engine.schema.settings import LabelRules
+from audit_engine.data.cue import Cue
+from audit_engine.data.decoding import read_image
+from audit_engine.data.image import Image
+from audit_engine.data.splits import TRAINING
+from audit_engine.schema import TEST_SET, TRAINING_SET, Skipped
 
+Role = Literal["audited", "external", "training"]
 ALL_SPLITS = "all"
-
-_COMPANION_ENDINGS = ("_superpixels", "_segmentation")
-_DEPTH_SAMPLE = 24
+_KEPT_BYTES = 100_000_000
+_PIXELS_AT_ONCE = 30_000_000
 
 
 @dataclass(frozen=True)
 class Case:
+    """What is labelled and scored: today, one image.
+
+    Only `ImageSet.read` turns a case into pixels, so a case could become a series there.
+    """
+
     name: str
-    """The image's path relative to the dataset's folder."""
-    label: str
-    patient: str
+    """The image's path relative to its set's folder."""
+    label: str = ""
+    patient: str = ""
     attributes: Mapping[str, str] = field(default_factory=dict)
     """The table's other columns, and a DICOM's tags."""
     file_facts: Mapping[str, str] = field(default_factory=dict)
     split: str = ""
     shape: tuple[int, int] = (0, 0)
+    deep: bool = False
+    digest: str = ""
+    """The file's SHA-256, once `ImageSet.with_checksums` has been called."""
+    stamp: tuple[int, int] | None = None
+    """The file's size and time of change then."""
 
     @property
     def area(self) -> int:
         return self.shape[0] * self.shape[1]
 
 
+class _Decoded:
+    """The first images to be read. Evicting would not help, as every pass is in order."""
+
+    def __init__(self) -> None:
+        self.images: dict[str, Image] = {}
+        self._room = _KEPT_BYTES
+
+    def offer(self, digest: str, image: Image) -> None:
+        size = image.values.nbytes + (image.levels.nbytes if image.deep else 0)
+        if size <= min(self._room, _KEPT_BYTES / 10):
+            self._room -= size
+            image.values.flags.writeable = False
+            self.images[digest] = image
+
+
 @dataclass(frozen=True)
 class ImageSet:
+    """The audited images, an external set or the training images.
+
+    Cases, labels, patients and masks are all indexed by position, and `take` keeps them aligned.
+    """
+
     folder: Path
     cases: tuple[Case, ...]
+    name: str = TEST_SET
+    classes: tuple[str, ...] = ()
+    """The task's classes, once `Task.labelled` has turned the labels into them."""
+    cues: tuple[Cue, ...] = ()
+    anatomy: Cue | None = None
     skipped: tuple[Skipped, ...] = ()
     grouped_by: Grouping | None = None
     unmatched_rows: int = 0
     table: Path | None = None
     bits: int = 0
-    """The depth that its deep images share."""
+    """The depth that its deep PNG and TIFF images share."""
+    eight_bit: bool = False
+    """Images are rounded on reading, as version 0.4.0 did, to reproduce its audits and exports."""
     splits: Mapping[str, int] = field(default_factory=dict)
     """How many images each of train, test and so on has, whether it is taken or not."""
     split: str = ALL_SPLITS
@@ -66,12 +100,43 @@ class ImageSet:
     """The images of the parts that are not taken."""
     headings: Mapping[str, str] = field(default_factory=dict)
     """Attributes' names as the table spells them."""
+    _decoded: _Decoded = field(default_factory=_Decoded, compare=False, repr=False)
 
     def __len__(self) -> int:
         return len(self.cases)
 
-    def pixels(self, index: Position) -> Pixels:
-        return decode(self.folder / self.cases[index].name, self.bits)
+    @property
+    def role(self) -> Role:
+        if self.name == TEST_SET:
+            return "audited"
+        return "training" if self.name == TRAINING_SET else "external"
+
+    @cached_property
+    def labels(self) -> Ints:
+        """Each image's place in `classes`."""
+        position = {name: at for at, name in enumerate(self.classes)}
+        return np.array([position[case.label] for case in self.cases], dtype=np.int64)
+
+    @cached_property
+    def patients(self) -> Ints:
+        """A number per image. An image with no id counts as a patient of its own."""
+        numbers: dict[str | int, int] = {}
+        keys = (case.patient or index for index, case in enumerate(self.cases))
+        return np.array([numbers.setdefault(key, len(numbers)) for key in keys], dtype=np.int64)
+
+    @cached_property
+    def digests(self) -> list[str]:
+        return [case.digest for case in self.cases]
+
+    @cached_property
+    def deep(self) -> bool:
+        """Whether any image is read at more than 8 bits."""
+        return not self.eight_bit and any(case.deep for case in self.cases)
+
+    @cached_property
+    def threads(self) -> int:
+        """How many threads may decode at once: fewer for large images, which take more memory."""
+        return max(1, min(cores(), _PIXELS_AT_ONCE // max(1, *(case.area for case in self.cases))))
 
     def every_name(self) -> list[str]:
         """Its own images first, then those of its folder that it leaves out."""
@@ -95,186 +160,80 @@ class ImageSet:
     def attribute_names(self) -> list[str]:
         return sorted({name for case in self.cases for name in case.attributes})
 
-    def patient_numbers(self) -> Ints:
-        """A number per image. An image with no id counts as a patient of its own."""
-        numbers: dict[str | int, int] = {}
-        keys = (case.patient or index for index, case in enumerate(self.cases))
-        return np.array([numbers.setdefault(key, len(numbers)) for key in keys], dtype=np.int64)
+    def read(self, index: Position) -> Image:
+        """Decode one image. Raises ImageError, or InputError if it is not the file it was."""
+        case = self.cases[index]
+        if image := self._decoded.images.get(case.digest):
+            return image
+        image = read_image(self.folder / case.name, self.bits)
+        if self.eight_bit:
+            image = Image(image.pixels)
+        if case.digest:
+            if self._stamp(case) != case.stamp:
+                raise self.changed_error("it was replaced")
+            self._decoded.offer(case.digest, image)
+        return image
 
-    def without(self, reasons: Mapping[int, str]) -> "ImageSet":
-        """Move the images at these positions to the skipped list."""
+    def pixels(self, index: Position) -> Pixels:
+        """Decode one image to 8-bit RGB."""
+        return self.read(index).pixels
+
+    def with_checksums(self, progress: Progress = SILENT) -> Self:
+        """Return the set with each file's digest, by which the cache and inputs.json know it."""
+        cases = []
+        for at, case in enumerate(self.cases):
+            progress(at / len(self))
+            stamp = self._stamp(case)
+            cases.append(replace(case, stamp=stamp, digest=file_digest(self.folder / case.name)))
+        return replace(self, cases=tuple(cases), _decoded=_Decoded())
+
+    def take(self, indices: Sequence[int] | Ints) -> Self:
+        """Return the images at these positions, in this order, with their masks."""
+        return replace(
+            self,
+            cases=tuple(self.cases[at] for at in indices),
+            cues=tuple(cue.take(indices) for cue in self.cues),
+            anatomy=self.anatomy and self.anatomy.take(indices),
+        )
+
+    def without(self, reasons: Mapping[int, str]) -> Self:
+        """Move the images at these positions to `skipped`. Raises InputError if none is left."""
+        if not reasons:
+            return self
         dropped = [Skipped(image=self.cases[at].name, reason=why) for at, why in reasons.items()]
-        kept = tuple(case for at, case in enumerate(self.cases) if at not in reasons)
-        return _usable(replace(self, cases=kept, skipped=(*self.skipped, *dropped)))
+        kept = self.take([at for at in range(len(self)) if at not in reasons])
+        return replace(kept, skipped=(*self.skipped, *dropped)).checked()
 
+    def in_review_order(self) -> Self:
+        """Shuffle, with the classes in turn, so that whoever stops early has seen a fair sample."""
+        by_name = sorted(range(len(self)), key=lambda at: self.cases[at].name)
+        by_class: dict[str, list[int]] = defaultdict(list)
+        for at in random.Random(0).sample(by_name, len(self)):
+            by_class[self.cases[at].label].append(at)
+        rounds = itertools.zip_longest(*(by_class[label] for label in sorted(by_class)))
+        return self.take([at for turn in rounds for at in turn if at is not None])
 
-def in_review_order(dataset: ImageSet) -> ImageSet:
-    """Shuffled, with the classes in turn, so that whoever stops early has seen a fair sample."""
-    by_class: dict[str, list[Case]] = defaultdict(list)
-    for case in random.Random(0).sample(sorted(dataset.cases, key=lambda c: c.name), len(dataset)):
-        by_class[case.label].append(case)
-    rounds = itertools.zip_longest(*(by_class[label] for label in sorted(by_class)))
-    return replace(dataset, cases=tuple(case for turn in rounds for case in turn if case))
-
-
-def list_dataset(folder: Path) -> Listing:
-    listing = list_images(folder)
-    names = [n for n in listing.names if not without_suffix(n).endswith(_COMPANION_ENDINGS)]
-    stems, folders = set(map(without_suffix, names)), {name.rpartition("/")[0] for name in names}
-
-    def is_mask(name: str) -> bool:
-        stem, folder = without_suffix(name), name.rpartition("/")[0]
-        bare, beside = re.sub(r"_mask(_\d+)?$", "", stem), re.sub(r"\bmasks$", "images", folder)
-        return (bare != stem and bare in stems) or (beside != folder and beside in folders)
-
-    masks = [
-        Skipped(image=name, reason="it is the mask of another image")
-        for name in names
-        if is_mask(name)
-    ]
-    return Listing([name for name in names if not is_mask(name)], listing.skipped + masks)
-
-
-def load_dataset(
-    folder: Path,
-    table: Path | None = None,
-    progress: Progress = SILENT,
-    *,
-    rules: LabelRules = LabelRules(),  # noqa: B008 (it is frozen)
-    classes: Sequence[str] = (),
-    rival: ImageIndex | None = None,
-) -> ImageSet:
-    """Read class folders, or any folder with a label table. `classes` are the model's, if known."""
-    listing = list_dataset(folder)
-    names, skipped = listing.names, listing.skipped
-    if not names:
-        return _usable(ImageSet(folder, (), tuple(skipped)))
-    if table:
-        labels = read_labels(table, folder, names, rules, classes, rival)
-    else:
-        labels = folder_labels(folder, names, (*classes, *rules.class_map))
-    no_label = "it has no row in the label table" if table else "it is not in a class folder"
-    splits = {n: (n in labels.rows and labels.rows[n].split) or split_of(n) for n in names}
-    counts = dict(sorted(Counter(filter(None, splits.values())).items()))
-    split = _chosen_split(
-        counts, rules.split, by_default=table is None and all(splits[n] for n in labels.rows)
-    )
-
-    cases, deep = [], []
-    spellings: dict[str, str] = {}
-    for done, name in enumerate(names):
-        progress(done / len(names))
-        if split not in (ALL_SPLITS, splits[name]) and splits[name]:
-            continue
-        row = labels.rows.get(name)
-        if row is None or not row.label:
-            skipped.append(Skipped(image=name, reason="its label is blank" if row else no_label))
-            continue
-        if split not in (ALL_SPLITS, splits[name]):
-            skipped.append(Skipped(image=name, reason="it is in none of the parts"))
-            continue
-        try:
-            header = read_header(folder / name)
-        except ImageError as error:
-            skipped.append(Skipped(image=name, reason=error.reason))
-            continue
-        # A table is the surest source of ids, and a folder's name the least sure.
-        ids = (
-            row.patient * bool(table),
-            patient_id(header.patient),
-            row.patient,
-            patient_folder(name),
-        )
-        patient = next(filter(None, ids), "") * (rules.patient_column != "")
-        label = spellings.setdefault(plain(row.label), row.label)
-        attributes = header.attributes | row.attributes
-        cases.append(
-            Case(
-                name,
-                label,
-                patient,
-                attributes,
-                _shared(header.file_facts),
-                splits[name],
-                header.shape,
-            )
-        )
-        deep += [folder / name] * header.deep
-    grouped_by = (labels.grouped_by or "patient") if any(case.patient for case in cases) else None
-    found = ImageSet(folder, tuple(cases), tuple(skipped), grouped_by, labels.unmatched_rows, table)
-    others = tuple(
-        name for name in names if splits[name] not in ("", split) and split != ALL_SPLITS
-    )
-    return _usable(
-        replace(
-            found,
-            bits=shared_depth(deep),
-            splits=counts,
-            split=split,
-            other_splits=others,
-            headings=labels.headings,
-        )
-    )
-
-
-def unlabelled(folder: Path, progress: Progress = SILENT) -> ImageSet:
-    """Every image of a folder, with an empty label."""
-    listing = list_dataset(folder)
-    cases, deep = [], []
-    for done, name in enumerate(listing.names):
-        progress(done / len(listing.names))
-        try:
-            header = read_header(folder / name)
-        except ImageError as error:
-            listing.skipped.append(Skipped(image=name, reason=error.reason))
-            continue
-        cases.append(
-            Case(name, "", patient_id(header.patient) or patient_folder(name), shape=header.shape)
-        )
-        deep += [folder / name] * header.deep
-    return _usable(ImageSet(folder, tuple(cases), tuple(listing.skipped), bits=shared_depth(deep)))
-
-
-def _shared(facts: Mapping[str, str]) -> Mapping[str, str]:
-    """Most files of an archive are alike, and need only one copy of their facts."""
-    return _one_copy(tuple(facts.items()))
-
-
-@lru_cache(maxsize=1000)
-def _one_copy(facts: tuple[tuple[str, str], ...]) -> Mapping[str, str]:
-    return dict(facts)
-
-
-def _chosen_split(counts: Mapping[str, int], wanted: str | None, *, by_default: bool) -> str:
-    """Split folders above the classes mean that only the held-out one is fit to audit."""
-    if wanted is None:
-        held_out = (name for name in HELD_OUT if name in counts and by_default and len(counts) > 1)
-        return next(held_out, ALL_SPLITS)
-    if plain(wanted) not in (ALL_SPLITS, *counts):
+    def checked(self) -> Self:
+        """Return the set, or raise InputError if it has no image."""
+        if self.cases:
+            return self
+        reasons = Counter(item.reason for item in self.skipped).most_common(3)
+        detail = "".join(f" {count} skipped: {reason}." for reason, count in reasons)
         raise InputError(
-            f'The images have no part called "{wanted}".',
-            f"Choose {quoted([*counts, ALL_SPLITS])}.",
+            f"The folder {self.folder} holds no usable image.{detail}",
+            "Choose a folder of PNG, JPEG, TIFF or DICOM images that have labels.",
         )
-    return plain(wanted)
 
+    def changed_error(self, reason: str) -> InputError:
+        """Return the error for an image that could be read earlier, and now cannot."""
+        return InputError(
+            f"An image in {self.folder} changed during the audit: {reason}.",
+            "Check that the drive is connected, then run the audit again.",
+        )
 
-def shared_depth(files: Sequence[Path]) -> int:
-    """One dark image must not be taken for a shallower one, and brightened."""
-    bit_counts = []
-    for file in files[:: 1 + len(files) // _DEPTH_SAMPLE]:
+    def _stamp(self, case: Case) -> tuple[int, int]:
         try:
-            bit_counts.append(depth_of(file))
-        except ImageError:  # It is listed with its reason when the audit comes to decode it.
-            continue
-    return max(bit_counts, default=0)
-
-
-def _usable(dataset: ImageSet) -> ImageSet:
-    if dataset.cases:
-        return dataset
-    reasons = Counter(item.reason for item in dataset.skipped).most_common(3)
-    detail = "".join(f" {count} skipped: {reason}." for reason, count in reasons)
-    raise InputError(
-        f"The folder {dataset.folder} holds no usable image.{detail}",
-        "Choose a folder of PNG, JPEG, TIFF or DICOM images that have labels.",
-    )
+            status = (self.folder / case.name).stat()
+        except OSError as error:
+            raise self.changed_error("it has gone") from error
+        return status.st_size, status.st_mtime_ns

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from audit_engine.base.errors import InputError
 from audit_engine.data.columns import find_columns, image_column, patient_column, read_sheet
+from audit_engine.data.folders import list_case_files
 from audit_engine.data.image_index import ImageIndex
-from audit_engine.data.image_set import list_dataset
 from audit_engine.data.table import Rows
 from audit_engine.schema.settings import LabelRules
 
@@ -27,7 +27,7 @@ def preview_table(
     table: Path, folder: Path, rules: LabelRules, classes: Sequence[str]
 ) -> TablePreview:
     """A column that cannot be worked out is left blank here. Set up shows why."""
-    index = ImageIndex(folder, list_dataset(folder).names)
+    index = ImageIndex(folder, list_case_files(folder).names)
     sheet = read_sheet(table, index)
     try:
         found = find_columns(sheet, index, rules, classes)

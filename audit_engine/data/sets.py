@@ -1,26 +1,24 @@
-"""The sets beside the audited one: external sets, and the model's training images."""
+"""Reading the sets beside the audited one, and sharing label tables and mask folders with it."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
 from audit_engine.base.errors import InputError
-from audit_engine.base.names import plain
+from audit_engine.base.names import path_parts, plain, without_suffix
 from audit_engine.base.progress import SILENT, Progress
+from audit_engine.data.cue import Cue
+from audit_engine.data.folders import load_images, load_unlabelled
 from audit_engine.data.image_index import ImageIndex
-from audit_engine.data.image_set import ALL_SPLITS, Case, ImageSet, load_dataset, unlabelled
+from audit_engine.data.image_set import ALL_SPLITS, Case, ImageSet
+from audit_engine.data.mask_files import load_cue
+from audit_engine.data.mask_matching import EVERY_FILE, Share
 from audit_engine.data.splits import TRAINING, split_of
-from audit_engine.schema import TRAINING_SET
+from audit_engine.schema import TEST_SET, TRAINING_SET
 from audit_engine.schema.settings import LabelRules
-
-
-@dataclass(frozen=True)
-class SetSource:
-    name: str
-    folder: Path
-    table: Path | None = None
+from audit_engine.schema.sources import ImageSource, MaskSource
 
 
 @contextmanager
@@ -29,50 +27,65 @@ def naming(set_name: str) -> Iterator[None]:
     try:
         yield
     except InputError as error:
+        if set_name == TEST_SET:
+            raise
         which = "The training images" if set_name == TRAINING_SET else f"The set “{set_name}”"
-        raise InputError(f"{which} cannot be used. {error.cause}", error.remedy) from error
+        raise type(error)(f"{which} cannot be used. {error.cause}", error.remedy) from error
 
 
-def load_external(
-    source: SetSource,
-    home: ImageSet,
-    rules: LabelRules,
-    classes: Sequence[str],
-    progress: Progress = SILENT,
-) -> ImageSet:
-    """Labelled by its own table, or else by its folders or its rows in the home set's table."""
-    with naming(source.name):
-        return _labelled(source, home, rules, classes, progress)
-
-
-def load_training(
-    source: SetSource,
-    home: ImageSet,
+def load_beside(
+    source: ImageSource,
+    test_set: ImageSet,
     rules: LabelRules,
     classes: Sequence[str],
     progress: Progress = SILENT,
     *,
     must_label: bool = False,
 ) -> ImageSet:
-    """Every image, since one with no label can leak too. Of split folders, the training part."""
-    listing, labelling = progress.split(("", 1), ("", 1))
-    with naming(TRAINING_SET):
-        every = unlabelled(source.folder, listing)
-        try:
-            labelled = _labelled(source, home, rules, classes, labelling)
-        except InputError:
-            if source.table or must_label:
-                raise
-            labelled = every
-    known = {case.name: case for case in labelled.cases}
-    cases = [known.get(case.name, replace(case, split=split_of(case.name))) for case in every.cases]
-    return replace(
-        every,
-        cases=for_training(cases),
-        table=labelled.table,
-        grouped_by=labelled.grouped_by,
-        headings=labelled.headings,
-    )
+    """Read an external set or the training images.
+
+    Labels come from the set's own table, or else its folders or its rows in the test set's table.
+    A training image with no label can still leak, so it is kept unless `must_label`.
+    """
+    with naming(source.name):
+        if source.name == TRAINING_SET:
+            images = _training(source, test_set, rules, classes, progress, must_label=must_label)
+        else:
+            images = _labelled(source, test_set, rules, classes, progress)
+    return replace(images, name=source.name, eight_bit=test_set.eight_bit)
+
+
+def load_masks(
+    source: MaskSource, images: ImageSet, sets: Sequence[ImageSet], progress: Progress = SILENT
+) -> Cue:
+    """Read a cue's masks for one of `sets`, which share its folder and may share file names.
+
+    The test set comes first in `sets`. A project's own masks are all for that one.
+    """
+    if images.role != "audited" and source.exact_names and not source.fixed:
+        source = replace(source, path=None)
+    return load_cue(source, images, progress, share_of(images, sets))
+
+
+def share_of(images: ImageSet, sets: Sequence[ImageSet]) -> Share:
+    """Work out which files of a shared mask folder are for `images`."""
+    test_set, *others = sets
+    if not others:
+        return EVERY_FILE
+    if images.role == "training":  # The audited folder's other parts may be these very images.
+        test_set = replace(test_set, other_splits=())
+    taken = {path_parts(name)[0] for name in test_set.every_name()}
+    taken.add(test_set.folder.resolve().name.casefold())
+    named = {s.name: {*path_parts(s.name), *path_parts(s.folder.resolve().name)} for s in others}
+    uses = Counter(part for parts in named.values() for part in parts)
+    distinct = frozenset(part for part, count in uses.items() if count == 1) - taken
+    if images.role == "audited":
+        return Share(other_folders=distinct)
+    own = distinct & named[images.name]
+    rivals = (each for each in (test_set, *others) if each.name != images.name)
+    stems = {without_suffix(path_parts(name)[-1]) for each in rivals for name in each.every_name()}
+    folders = own | set(TRAINING) if images.role == "training" else own
+    return Share(folders, distinct - own, frozenset(stems), optional=True)
 
 
 def for_training(cases: Sequence[Case]) -> tuple[Case, ...]:
@@ -82,32 +95,36 @@ def for_training(cases: Sequence[Case]) -> tuple[Case, ...]:
     return tuple(case for case in cases if case.split in ("", *TRAINING))
 
 
-def training_part(home: ImageSet, rules: LabelRules, classes: Sequence[str]) -> ImageSet | None:
-    """The part of the home folder that is filed as training data, where another is audited."""
-    if not home.has_training_part:
+def training_part(test_set: ImageSet, rules: LabelRules, classes: Sequence[str]) -> ImageSet | None:
+    """The part of the audited folder that is filed as training data, where another is audited."""
+    if not test_set.has_training_part:
         return None
-    source = SetSource(TRAINING_SET, home.folder)
-    training = load_training(source, home, rules, classes)
+    source = ImageSource.at(TRAINING_SET, test_set.folder)
+    training = load_beside(source, test_set, rules, classes)
     cases = tuple(case for case in training.cases if case.split in TRAINING)
     return replace(training, cases=cases) if cases else None
 
 
 def _labelled(
-    source: SetSource, home: ImageSet, rules: LabelRules, classes: Sequence[str], progress: Progress
+    source: ImageSource,
+    test_set: ImageSet,
+    rules: LabelRules,
+    classes: Sequence[str],
+    progress: Progress,
 ) -> ImageSet:
     rules, (first, second) = rules.changed(split=ALL_SPLITS), progress.split(("", 1), ("", 1))
-    load = partial(load_dataset, source.folder, classes=classes)
+    load = partial(load_images, source.folder, classes=classes)
     if source.table:
         try:
             return load(source.table, first, rules=rules)
-        except InputError:  # The columns that were chosen for the home set's table may not be here.
+        except InputError:  # The columns that were chosen for the test set's table may not be here.
             unchosen = rules.changed(image_column=None, label_columns=(), patient_column=None)
             return load(source.table, second, rules=unchosen)
-    if source.folder.resolve() == home.folder.resolve() or not home.table:
-        return load(home.table, progress, rules=rules)
+    if source.folder.resolve() == test_set.folder.resolve() or not test_set.table:
+        return load(test_set.table, progress, rules=rules)
     try:
-        rival = ImageIndex(home.folder, home.every_name())
-        by_table = load(home.table, first, rules=rules, rival=rival)
+        rival = ImageIndex(test_set.folder, test_set.every_name())
+        by_table = load(test_set.table, first, rules=rules, rival=rival)
     except InputError:  # The table is not for this set.
         return load(None, second, rules=rules)
     try:
@@ -127,4 +144,33 @@ def _table_fits(by_table: ImageSet, by_folders: ImageSet, classes: Sequence[str]
     pairs = {(folders.get(case.name), plain(case.label)) for case in by_table.cases}
     return len(by_table) >= len(by_folders) and len(pairs) == len(dict(pairs)) == len(
         {b for _, b in pairs}
+    )
+
+
+def _training(
+    source: ImageSource,
+    test_set: ImageSet,
+    rules: LabelRules,
+    classes: Sequence[str],
+    progress: Progress,
+    *,
+    must_label: bool,
+) -> ImageSet:
+    """Read every image, or of split folders the training part, with whatever labels it has."""
+    listing, labelling = progress.split(("", 1), ("", 1))
+    every = load_unlabelled(source.folder, listing)
+    try:
+        labelled = _labelled(source, test_set, rules, classes, labelling)
+    except InputError:
+        if source.table or must_label:
+            raise
+        labelled = every
+    known = {case.name: case for case in labelled.cases}
+    cases = [known.get(case.name, replace(case, split=split_of(case.name))) for case in every.cases]
+    return replace(
+        every,
+        cases=for_training(cases),
+        table=labelled.table,
+        grouped_by=labelled.grouped_by,
+        headings=labelled.headings,
     )

@@ -5,9 +5,6 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
-import numpy as np
-
-from audit_engine.base.arrays import Ints
 from audit_engine.base.errors import ClassError, InputError
 from audit_engine.base.names import plain, quoted
 from audit_engine.data.image_set import ImageSet
@@ -69,18 +66,19 @@ class Task:
             return cls(MERGED, own, rules, groups=(rest, ill))
         return cls(own, own, rules)
 
-    def labelled(self, dataset: ImageSet) -> ImageSet:
+    def labelled(self, images: ImageSet) -> ImageSet:
         """The dataset with each label turned into one of the task's classes."""
-        outcome = self.outcomes(dataset)
+        outcome = self.outcomes(images)
         why = "its label is uncertain" if self.rules.finding else "its class was set aside"
-        kept = dataset.without(
-            {at: why for at, c in enumerate(dataset.cases) if not outcome[c.label]}
+        kept = images.without(
+            {at: why for at, c in enumerate(images.cases) if not outcome[c.label]}
         )
-        return replace(kept, cases=tuple(replace(c, label=outcome[c.label]) for c in kept.cases))
+        cases = tuple(replace(case, label=outcome[case.label]) for case in kept.cases)
+        return replace(kept, cases=cases, classes=self.classes)
 
-    def outcomes(self, dataset: ImageSet) -> dict[str, str]:
+    def outcomes(self, images: ImageSet) -> dict[str, str]:
         """The task's class for each label, or nothing if its images are left out."""
-        given = dataset.class_counts()
+        given = images.class_counts()
         return self._by_finding(given) if self.rules.finding else self._by_class(given)
 
     def matches(self, labels: Sequence[str]) -> dict[str, str | None]:
@@ -163,17 +161,17 @@ class Task:
         return found
 
 
-def task_from_labels(dataset: ImageSet, rules: LabelRules, also: Sequence[str] = ()) -> Task:
+def task_from_labels(images: ImageSet, rules: LabelRules, also: Sequence[str] = ()) -> Task:
     """For a model that does not name its classes. `also` are any that no image has."""
     if rules.finding:
         return Task.of((f"no {rules.finding}", rules.finding), rules)
     mapped = {plain(label): name for label, name in rules.class_map.items()}
-    names = [mapped.get(plain(label), label) for label in dataset.class_counts()]
+    names = [mapped.get(plain(label), label) for label in images.class_counts()]
     names += [name for name in also if not (rules.merge and name in MERGED)]
     own = sorted({plain(n): n for n in reversed(names) if n and AND not in n}.values())
     if len(own) < 2:
         raise ClassError(
-            f"The labels {quoted(dataset.class_counts(), most=3)} do not give two classes.",
+            f"The labels {quoted(images.class_counts(), most=3)} do not give two classes.",
             f"Add images of another class, or choose a finding {_IN_THE_WINDOW}.",
             "--finding NAME",
         )
@@ -187,12 +185,6 @@ def names_show_disease(classes: Sequence[str]) -> bool:
 def findings_in(labels: Iterable[str]) -> list[str]:
     parts = {part.removesuffix(UNCERTAIN) for label in labels for part in label.split(AND)}
     return sorted(parts - {NO_FLAG})
-
-
-def class_numbers(dataset: ImageSet, classes: Sequence[str]) -> Ints:
-    """Each image's label as a position, for a dataset that a Task has labelled."""
-    position = {name: at for at, name in enumerate(classes)}
-    return np.array([position[case.label] for case in dataset.cases], dtype=np.int64)
 
 
 def disease_number(classes: Sequence[str], chosen: str | None = None) -> int | None:

@@ -11,10 +11,10 @@ from PIL import Image
 
 from audit_engine.base.arrays import Mask, Pixels
 from audit_engine.base.errors import InputError
-from audit_engine.base.files import write_atomically
+from audit_engine.base.files import rename, write_atomically
 from audit_engine.base.progress import SILENT, Progress
 from audit_engine.base.threads import prefetched
-from audit_engine.data.decoding import resized
+from audit_engine.data.image import resized
 from audit_engine.data.masks import encode_mask
 from audit_engine.demo import HONEST_MODEL, SHORTCUT_MODEL, training
 from audit_engine.demo.skin import draw_lesion, draw_ruler, stamped
@@ -23,8 +23,9 @@ from audit_engine.project.mask_store import MaskKey
 from audit_engine.project.project import PROJECT_FILE, Project, is_vacant
 from audit_engine.schema import TRAINING_SET
 from audit_engine.schema.card import InputSpec, ModelCard
-from audit_engine.schema.project import RivalEntry, SetEntry, View
+from audit_engine.schema.project import RivalEntry, View
 from audit_engine.schema.settings import Settings
+from audit_engine.schema.sources import ImageSource
 
 CARD = ModelCard(
     architecture=ARCHITECTURE,
@@ -49,7 +50,7 @@ def ensure_demo(folder: Path, progress: Progress = SILENT) -> Project:
             _build(Project.create(draft), progress)
             if folder.exists():
                 folder.rmdir()
-            draft.rename(folder)
+            rename(draft, folder)
         finally:
             shutil.rmtree(draft, ignore_errors=True)
     return Project.open(folder)
@@ -104,7 +105,7 @@ def _build(project: Project, progress: Progress) -> None:
         card=CARD,
         data="images",
         cues=(cue,),
-        training=SetEntry(name=TRAINING_SET, data=_TRAINING),
+        training=ImageSource(name=TRAINING_SET, data=_TRAINING),
         training_masks={cue.id: _MASKS},
         rivals=tuple(RivalEntry(model=path, card=CARD) for path in (SHORTCUT_MODEL, HONEST_MODEL)),
         settings=Settings(title="Demo: synthetic skin lesions"),

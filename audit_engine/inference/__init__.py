@@ -1,1 +1,1 @@
-"""The only place that runs the audited model in bulk."""
+"""Bulk work on images, through the cache: scores, features and detections."""

@@ -1,5 +1,6 @@
 """The cache: bytes under keys that are made from content, so that nothing in it can go stale."""
 
+import hashlib
 import sqlite3
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -13,6 +14,16 @@ MOST_BYTES = 1_000_000_000
 
 _FILE = "cache.sqlite"
 _SAVE_EVERY, _KEYS_PER_QUERY, _HOUR = 0.5, 500, 3600
+_CHECKSUM_BYTES, _MOST_TRIMS = 16, 50
+_NOT_DAMAGE = (
+    sqlite3.SQLITE_BUSY,
+    sqlite3.SQLITE_LOCKED,
+    sqlite3.SQLITE_FULL,
+    sqlite3.SQLITE_IOERR,
+)
+_FAULTS = (sqlite3.Error, OSError, UnicodeDecodeError, MemoryError)
+"""A damaged schema can garble SQLite's own message, and a damaged length exhaust its memory."""
+_EMPTY = "DELETE FROM entries; VACUUM; PRAGMA wal_checkpoint(TRUNCATE);"
 _SCHEMA = """
     PRAGMA auto_vacuum = INCREMENTAL;
     PRAGMA journal_mode = WAL;
@@ -23,19 +34,22 @@ _SCHEMA = """
 
 
 class Cache:
-    """For one thread. What is put is on disk within half a second, so a killed audit resumes.
+    """A store of checksummed bytes, for one thread. What is put is on disk within half a second.
 
-    The audit never fails for the cache's sake: after any fault it goes on with a temporary one,
-    and `trouble` says why.
+    No audit fails for the cache's sake, or believes a damaged one. An entry that fails its checksum
+    counts as missing, and a file that SQLite cannot read is deleted and begun again.
     """
 
-    def __init__(self, *, lasting: bool, most_bytes: int = MOST_BYTES) -> None:
+    def __init__(self, *, persistent: bool = True, most_bytes: int = MOST_BYTES) -> None:
+        self.persistent, self._most_bytes = persistent, most_bytes
+        self.was_damaged = False
         self.trouble: str | None = None
-        self._lasting, self._most_bytes = lasting, most_bytes
+        """Why the cache on disk was given up for a temporary one."""
         self._waiting: dict[bytes, bytes] = {}
         self._saved_at = time.monotonic()
+        self._rebuilt = False
         self._database = _connect(None)
-        if lasting:
+        if persistent:
             with self._surviving():
                 self._database = _connect(cache_folder() / _FILE)
 
@@ -55,12 +69,15 @@ class Cache:
             for at in range(0, len(keys), _KEYS_PER_QUERY):
                 part, hour = keys[at : at + _KEYS_PER_QUERY], int(time.time() / _HOUR)
                 among = f"key IN ({', '.join('?' * len(part))})"
-                found.update(
-                    self._database.execute(f"SELECT key, value FROM entries WHERE {among}", part)
-                )
+                select = f"SELECT key, value FROM entries WHERE {among}"
+                for key, sealed in self._database.execute(select, part).fetchall():
+                    if (value := _unsealed(key, sealed)) is None:
+                        self.was_damaged = True
+                    else:
+                        found[key] = value
                 touch = f"UPDATE entries SET used = ? WHERE used < ? AND {among}"
                 self._database.execute(touch, [hour, hour, *part])
-        return found
+        return {key: found[key] for key in keys if key in found}
 
     def put(self, key: bytes, value: bytes) -> None:
         self._waiting[key] = value
@@ -77,7 +94,10 @@ class Cache:
 
     def save(self) -> None:
         hour, self._saved_at = int(time.time() / _HOUR), time.monotonic()
-        rows, self._waiting = [(key, hour, value) for key, value in self._waiting.items()], {}
+        rows, self._waiting = (
+            [(k, hour, _sealed(k, value)) for k, value in self._waiting.items()],
+            {},
+        )
         if rows:
             with self._surviving(), self._database:
                 self._database.executemany("REPLACE INTO entries VALUES (?, ?, ?)", rows)
@@ -93,9 +113,10 @@ class Cache:
             pages = number("PRAGMA page_count") - number("PRAGMA freelist_count")
             return pages * number("PRAGMA page_size")
 
-        while self._lasting and size() > self._most_bytes:
-            if not (count := number("SELECT count(*) FROM entries")):
+        for _ in range(_MOST_TRIMS):  # A damaged file can misstate its size.
+            if not self.persistent or size() <= self._most_bytes:
                 break
+            count = number("SELECT count(*) FROM entries")
             oldest = "SELECT rowid FROM entries ORDER BY used, rowid LIMIT ?"
             self._database.execute(
                 f"DELETE FROM entries WHERE rowid IN ({oldest})", [count // 4 + 1]
@@ -104,12 +125,42 @@ class Cache:
 
     @contextmanager
     def _surviving(self) -> Iterator[None]:
+        """After a fault, go on with a new file if the old was damaged, or else a temporary one."""
         try:
             yield
-        except (sqlite3.Error, OSError) as error:
-            self.trouble = getattr(error, "strerror", None) or str(error)
+        except _FAULTS as error:
             self._database.close()
-            self._database, self._lasting = _connect(None), False
+            if self.persistent and not self._rebuilt and _is_damage(error):
+                self._rebuilt = True
+                with self._surviving():
+                    _delete_files()
+                    self._database, self.was_damaged = _connect(cache_folder() / _FILE), True
+            else:
+                self.trouble = getattr(error, "strerror", None) or str(error)
+                self._database, self.persistent = _connect(None), False
+
+
+def _sealed(key: bytes, value: bytes) -> bytes:
+    """Put a checksum before the value. It covers the key, so a value cannot change its key."""
+    return hashlib.sha256(key + value).digest()[:_CHECKSUM_BYTES] + value
+
+
+def _unsealed(key: object, sealed: object) -> bytes | None:
+    if not isinstance(key, bytes) or not isinstance(sealed, bytes):
+        return None
+    value = sealed[_CHECKSUM_BYTES:]
+    return value if _sealed(key, value) == sealed else None
+
+
+def _is_damage(error: BaseException) -> bool:
+    """Tell a damaged file from a busy one, or from a fault of the disk."""
+    code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+    return not isinstance(error, OSError) and code not in _NOT_DAMAGE
+
+
+def _delete_files() -> None:
+    for part in cache_folder().glob(f"{_FILE}*"):
+        part.unlink(missing_ok=True)
 
 
 def cache_size() -> int:
@@ -117,18 +168,20 @@ def cache_size() -> int:
 
 
 def clear_cache() -> None:
-    """It is emptied in place, which is safe while an audit uses it. A damaged one is deleted."""
+    """Empty the cache in place, which is safe while an audit uses it. Delete a damaged one."""
     file = cache_folder() / _FILE
     try:
-        with closing(_connect(file)) as database:
-            database.executescript("DELETE FROM entries; VACUUM; PRAGMA wal_checkpoint(TRUNCATE);")
-    except (sqlite3.OperationalError, OSError) as error:
+        try:
+            with closing(_connect(file)) as database:
+                database.executescript(_EMPTY)
+        except _FAULTS as error:
+            if not _is_damage(error):
+                raise
+            _delete_files()
+    except _FAULTS as error:
         raise InputError(
             f"The cache {file} could not be cleared: {error}.", "Wait for any audit to end."
         ) from error
-    except sqlite3.DatabaseError:
-        for part in cache_folder().glob(f"{_FILE}*"):
-            part.unlink()
 
 
 def _connect(file: Path | None) -> sqlite3.Connection:
@@ -138,7 +191,7 @@ def _connect(file: Path | None) -> sqlite3.Connection:
     database = sqlite3.connect(file or "", timeout=10)
     try:
         database.executescript(_SCHEMA)
-    except sqlite3.Error:
+    except _FAULTS:
         database.close()
         raise
     return database

@@ -10,7 +10,10 @@ from types import FunctionType
 import numpy as np
 
 import audit_engine
+from audit_engine.base.arrays import Position
+from audit_engine.data.image_set import ImageSet
 from audit_engine.schema.provenance import library_versions
+from audit_engine.version import VERSION
 
 _ALSO_MATTER = ("onnxruntime", "keras", "transformers", "pydicom")
 _MAKE_NO_VALUE = ("gui", "cli", "report")
@@ -20,6 +23,12 @@ def key_of(*parts: object, digests: Sequence[str] = ()) -> bytes:
     """Parts are plain values, or recipes made of them. A `donor` is known by its digest."""
     text = repr([_software(), *(_described(part, digests) for part in parts)])
     return hashlib.sha256(text.encode()).digest()[:20]
+
+
+def image_key(images: ImageSet, index: Position, *parts: object) -> bytes:
+    """Return the key of something that is worked out from one image, as `parts` describe."""
+    image = (images.digests[index], images.bits, images.eight_bit)
+    return key_of(image, *parts, digests=images.digests)
 
 
 def _described(part: object, digests: Sequence[str]) -> object:
@@ -43,7 +52,10 @@ def _described(part: object, digests: Sequence[str]) -> object:
 @cache
 def _software() -> str:
     versions = library_versions(_ALSO_MATTER)
-    root, digest = Path(audit_engine.__file__).parent, hashlib.sha256(repr(versions).encode())
+    root, digest = (
+        Path(audit_engine.__file__).parent,
+        hashlib.sha256(repr((VERSION, versions)).encode()),
+    )
     for file in sorted(root.rglob("*.py")):
         if file.relative_to(root).parts[0] not in _MAKE_NO_VALUE:
             digest.update(file.read_bytes())

@@ -1,22 +1,30 @@
-"""The log of every prediction made. Each comes from the cache, or else from the model."""
+"""Scoring images and their edits: from the cache, or else by decoding, editing and predicting."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from audit_engine.base.arrays import Flags, Floats, Ints, Position
+from audit_engine.base.arrays import Flags, Floats, Ints, Levels, Position
 from audit_engine.base.progress import SILENT, Progress
+from audit_engine.base.threads import prefetched
 from audit_engine.cues.edits import Edit, Retouch, leaves_nothing
-from audit_engine.inference.keys import key_of
-from audit_engine.inference.library import Library, Reading
-from audit_engine.inference.passes import UNCHANGED, Work, make_passes
-from audit_engine.models.scoring import Scoring
+from audit_engine.data.image import ImageError
+from audit_engine.data.image_set import ImageSet
+from audit_engine.inference.cache import Cache
+from audit_engine.inference.features import FeatureExtractor
+from audit_engine.inference.keys import image_key, key_of
+from audit_engine.models.predictor import Predictor
 from audit_engine.schema.predictions import ORIGINAL
 
-Riders = Mapping[str, Iterable[Reading]]
-"""By image name: readings that will be wanted later, and are best made while it is decoded."""
+Prefetch = Callable[[Position], Iterable[FeatureExtractor]]
+"""Names the features that will be wanted of an image later, so that one decoding serves all."""
+
+_UNCHANGED = b""
+"""Stands for the scores of an edit that leaves the model's view as it was."""
+_PIXELS_PER_CHUNK = 8_000_000
+_MOST_EDITING_THREADS = 4
 
 
 @dataclass(frozen=True)
@@ -35,46 +43,66 @@ class Row:
     counts_in: tuple[str, ...] = ()
 
 
-class Scorer:
-    """Scores a dataset untouched, then any edits of it. Results are row numbers in `rows`.
+@dataclass
+class _Job:
+    """All that the cache lacks of one image, by key. No edit means the untouched image."""
 
-    Row `i` is image `i` untouched. Images that fail to decode are dropped from the library.
+    image: Position
+    edits: dict[bytes, Edit | Retouch | None] = field(default_factory=dict)
+    extractors: dict[bytes, FeatureExtractor] = field(default_factory=dict)
+
+
+@dataclass
+class _Chunk:
+    """What has come of a few jobs, by key."""
+
+    views: dict[bytes, Levels] = field(default_factory=dict)
+    """Those that are still to be scored."""
+    scores: dict[bytes, bytes] = field(default_factory=dict)
+    features: dict[bytes, bytes] = field(default_factory=dict)
+    unreadable: dict[str, str] = field(default_factory=dict)
+    """The reason, by the file's digest."""
+
+
+class Scorer:
+    """The log of every prediction made on one set. Results are row numbers in `rows`.
+
+    Creating one scores the set untouched, so row `i` is image `i`. `image_set` then lacks any image
+    that could not be decoded.
     """
 
     def __init__(
         self,
-        model: Scoring,
-        library: Library,
+        predictor: Predictor,
+        images: ImageSet,
+        cache: Cache,
         progress: Progress = SILENT,
-        riders: Riders | None = None,
+        prefetch: Prefetch | None = None,
     ) -> None:
-        self._model, self._library = model, library
+        self._predictor, self.image_set, self._cache = predictor, images, cache
         self._uses: Counter[tuple[Position, str]] = Counter()
-        jobs = [(at, None) for at in range(len(library.dataset))]
-        scores, broken = self._scores(jobs, progress, riders or {})
-        library.drop(broken)
+        untouched = [(at, None) for at in range(len(images))]
+        scores, unreadable = self._predict(untouched, progress, prefetch)
+        self.image_set = images.without(unreadable)
         kept = (np.frombuffer(each) for each in scores if each is not None)
         self.rows = [Row(at, ORIGINAL, each, False) for at, each in enumerate(kept)]
 
     def score(
         self, conditions: Mapping[str, Sequence[Request]], progress: Progress = SILENT
     ) -> dict[str, Ints]:
-        """Score named conditions, decoding each image once for all of them."""
-        requests = [(name, request) for name, each in conditions.items() for request in each]
-        scores, broken = self._scores([(r.image, r.edit) for _, r in requests], progress, {})
-        if broken:
-            raise self._library.changed(next(iter(broken.values())))
-        ends = len(self.rows) + np.cumsum(
-            [len(each) for each in conditions.values()], dtype=np.int64
-        )
-        for (condition, request), found in zip(requests, scores, strict=True):
-            row = self._new_row(request, condition)
-            if found and found != UNCHANGED:
-                row.log_scores, row.changed = np.frombuffer(found), True
-        return {
-            name: np.arange(end - len(each), end)
-            for (name, each), end in zip(conditions.items(), ends, strict=True)
-        }
+        """Score named conditions, decoding each image once, and return each one's rows."""
+        edits = [(each.image, each.edit) for requests in conditions.values() for each in requests]
+        scores, unreadable = self._predict(edits, progress)
+        if unreadable:
+            raise self.image_set.changed_error(next(iter(unreadable.values())))
+        rows, results = {}, iter(scores)
+        for condition, requests in conditions.items():
+            rows[condition] = len(self.rows) + np.arange(len(requests))
+            for request in requests:
+                row = self._new_row(request, condition)
+                if found := next(results):
+                    row.log_scores, row.changed = np.frombuffer(found), True
+        return rows
 
     def shifted(self, rows: Ints, offset: Floats, suffix: str) -> Ints:
         """New rows that add `offset` to the logits of these. The model is not run."""
@@ -87,7 +115,7 @@ class Scorer:
         return np.arange(first, len(self.rows))
 
     def log_scores(self, rows: Ints) -> Floats:
-        classes = len(self._model.task.classes)
+        classes = len(self._predictor.task.classes)
         return np.array([self.rows[at].log_scores for at in rows]).reshape(len(rows), classes)
 
     def images(self, rows: Ints) -> Ints:
@@ -105,49 +133,108 @@ class Scorer:
         self.rows.append(row)
         return row
 
-    def _scores(
+    def _predict(
         self,
-        jobs: Sequence[tuple[Position, Edit | Retouch | None]],
+        edits: Sequence[tuple[Position, Edit | Retouch | None]],
         progress: Progress,
-        riders: Riders,
+        prefetch: Prefetch | None = None,
     ) -> tuple[list[bytes | None], dict[int, str]]:
-        """Each job's scores, and why any image that has none could not be read."""
-        library, store, identity = self._library, self._library.store, self._model.identity
+        """Return each edit's scores, and why any image that has none could not be read."""
+        images, model_key = self.image_set, self._predictor.cache_key
         keys = [
-            key_of(library.dataset.cases[image].shape, identity, edit)
+            key_of(images.cases[at].shape, images.bits, images.deep, model_key, edit)
             if leaves_nothing(edit)
-            else library.key(image, identity, edit)
-            for image, edit in jobs
+            else image_key(images, at, model_key, edit)
+            for at, edit in edits
         ]
-        found = store.get(keys) if identity else {}
-        work: dict[Position, Work] = {}
+        found = self._cache.get(keys) if model_key else {}
+        jobs: dict[Position, _Job] = {}
         claimed = set(found)
-        for key, (image, edit) in zip(keys, jobs, strict=True):
+        for key, (at, edit) in zip(keys, edits, strict=True):
             if key not in claimed:
                 claimed.add(key)
-                work.setdefault(image, Work(image)).edits[key] = edit
-        self._add_riders(work, riders)
-        faults: dict[str, str] = {}
-        total, before = len(claimed) - len(found), len(found)
-        for done in make_passes(self._model, library, [work[image] for image in sorted(work)]):
-            found |= done.scores
-            faults |= {library.digests[image]: reason for image, reason in done.broken.items()}
-            for key, value in (done.readings | (done.scores if identity else {})).items():
-                store.put(key, value)
-            progress((len(found) - before) / total)
-        broken = {at: faults[d] for at, d in enumerate(library.digests) if d in faults}
-        if head := self._model.head:
-            scored = (key for key, value in found.items() if value != UNCHANGED)
+                jobs.setdefault(at, _Job(at)).edits[key] = edit
+        if prefetch:
+            self._add_extractors(jobs, prefetch)
+        reasons: dict[str, str] = {}
+        cached = len(found)
+        for chunk in self._prepared([jobs[at] for at in sorted(jobs)]):
+            self._score_views(chunk)
+            found |= chunk.scores
+            reasons |= chunk.unreadable
+            for key, value in (chunk.features | (chunk.scores if model_key else {})).items():
+                self._cache.put(key, value)
+            progress((len(found) - cached) / (len(claimed) - cached))
+        if head := self._predictor.head:
+            scored = (key for key, value in found.items() if value != _UNCHANGED)
             found |= {key: head(np.frombuffer(found[key])[None]).tobytes() for key in scored}
-        return [found.get(key) for key in keys], broken
-
-    def _add_riders(self, work: Mapping[Position, Work], riders: Riders) -> None:
-        library = self._library
-        wanted = {
-            library.key(image, reading): (image, reading)
-            for image in work
-            for reading in riders.get(library.dataset.cases[image].name, ())
+        unreadable = {
+            at: reasons[each] for at, each in enumerate(images.digests) if each in reasons
         }
-        for key in wanted.keys() - library.store.get(list(wanted)).keys():
-            image, reading = wanted[key]
-            work[image].readings[key] = reading
+        return [found.get(key) for key in keys], unreadable
+
+    def _add_extractors(self, jobs: Mapping[Position, _Job], prefetch: Prefetch) -> None:
+        wanted = {image_key(self.image_set, at, e): (at, e) for at in jobs for e in prefetch(at)}
+        for key in wanted.keys() - self._cache.get(list(wanted)).keys():
+            at, extractor = wanted[key]
+            jobs[at].extractors[key] = extractor
+
+    def _prepared(self, jobs: Sequence[_Job]) -> Iterable[_Chunk]:
+        """Decode and edit on threads. A thread-safe backend scores there too, on every core."""
+        if not jobs:
+            return ()
+        backend, images = self._predictor.backend(), self.image_set
+
+        def prepare(part: Sequence[_Job]) -> _Chunk:
+            chunk = _Chunk()
+            for job in part:
+                try:
+                    self._edit(job, chunk)
+                except ImageError as error:
+                    chunk.unreadable[images.digests[job.image]] = error.reason
+            if backend.thread_safe:
+                self._score_views(chunk)
+            return chunk
+
+        threads = (
+            images.threads if backend.thread_safe else min(images.threads, _MOST_EDITING_THREADS)
+        )
+        return prefetched(prepare, _split(jobs, images, backend.batch_size), threads)
+
+    def _edit(self, job: _Job, chunk: _Chunk) -> None:
+        image = self.image_set.read(job.image)
+        untouched = self._predictor.view(image)
+        chunk.features |= {key: each.extract(image) for key, each in job.extractors.items()}
+        for key, edit in job.edits.items():
+            if edit is None:
+                view = untouched
+            elif isinstance(edit, Retouch):
+                view = edit.retouch(untouched)
+            else:
+                view = self._predictor.view(edit.apply(image, self.image_set))
+            if edit and not leaves_nothing(edit) and np.array_equal(view, untouched):
+                chunk.scores[key] = _UNCHANGED
+            else:
+                chunk.views[key] = view
+
+    def _score_views(self, chunk: _Chunk) -> None:
+        if chunk.views:
+            scores = self._predictor.predict(list(chunk.views.values()))
+            chunk.scores |= {
+                key: row.tobytes() for key, row in zip(chunk.views, scores, strict=True)
+            }
+            chunk.views = {}
+
+
+def _split(jobs: Sequence[_Job], images: ImageSet, batch_size: int) -> Iterator[list[_Job]]:
+    """Group the jobs into about one batch each, or less where the images are large."""
+    part, views, pixels = list[_Job](), 0, 0
+    for job in jobs:
+        part.append(job)
+        views += len(job.edits)
+        pixels += images.cases[job.image].area
+        if views >= batch_size or pixels >= _PIXELS_PER_CHUNK:
+            yield part
+            part, views, pixels = [], 0, 0
+    if part:
+        yield part

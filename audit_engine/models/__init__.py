@@ -1,1 +1,1 @@
-"""One loader per model format, and the Classifier that they all return."""
+"""The Predictor, with one loader for each model format and the backends that run it."""

@@ -6,14 +6,13 @@ from dataclasses import dataclass, field
 import numpy as np
 import torch
 
-from audit_engine.base.arrays import Floats, Ints, Pixels
+from audit_engine.base.arrays import Floats, Ints
 from audit_engine.base.errors import InputError
 from audit_engine.base.names import quoted
 from audit_engine.base.progress import Progress
-from audit_engine.data.decoding import resized, shape_within
-from audit_engine.data.image import ImageError
-from audit_engine.data.image_set import ImageSet, in_review_order
-from audit_engine.data.task import Task, class_numbers, task_from_labels
+from audit_engine.data.image import Image, ImageError
+from audit_engine.data.image_set import ImageSet
+from audit_engine.data.task import Task, task_from_labels
 from audit_engine.models.classifier import Classifier, normalised, raw_scores
 from audit_engine.models.network import Network
 from audit_engine.models.preprocess import model_view
@@ -32,7 +31,7 @@ _ASK_FOR_A_CARD = "Give it a model card with --card, or describe it in the windo
 def propose(
     networks: Sequence[Network],
     card: ModelCard | None,
-    dataset: ImageSet,
+    images: ImageSet,
     rules: LabelRules,
     progress: Progress,
 ) -> Proposal:
@@ -46,15 +45,15 @@ def propose(
     for network in networks:
         network.module.eval().float()
     if card:
-        bench = _Bench.of(card, dataset, rules, progress, len(networks))
+        bench = _Bench.of(card, images, rules, progress, len(networks))
         tried_cards = [bench.run(network, card.input) for network in networks]
         best = _preferred(tried_cards)
         scores = [bench.scores[scored.card] for scored in tried_cards]
         alike = all(np.abs(other - scores[0]).max() < _ALIKE for other in scores)
         return bench.proposal(best, settled=alike or (first.usual and best is tried_cards[0]))
-    start = _first_guess(first, dataset, rules)
+    start = _first_guess(first, images, rules)
     bench = _Bench.of(
-        start, dataset, rules.changed(merge=()), progress, _USUAL_CARDS + len(networks)
+        start, images, rules.changed(merge=()), progress, _USUAL_CARDS + len(networks)
     )
     bench.reorders = first.classes is None
     best = _search(bench, first)
@@ -105,7 +104,7 @@ def _naming(card: ModelCard, network: Network) -> ModelCard:
     return card.changed(architecture=architecture, head_activation=network.head_activation)
 
 
-def _first_guess(network: Network, dataset: ImageSet, rules: LabelRules) -> ModelCard:
+def _first_guess(network: Network, images: ImageSet, rules: LabelRules) -> ModelCard:
     sizes = (
         [network.size] if network.size else [(side, side) for side in (224, *_SIDES, *_RARER_SIDES)]
     )
@@ -119,8 +118,8 @@ def _first_guess(network: Network, dataset: ImageSet, rules: LabelRules) -> Mode
     )
     fallback = InputSpec(size=sizes[0], mean=(0,), std=(1,))
     spec = network.preprocessing or next((s for s in specs if _runs(network, s)), fallback)
-    outputs = _raw(network, [np.zeros((*spec.size, 3), np.uint8)], spec).shape[1]
-    classes = network.classes or task_from_labels(dataset, rules.changed(merge=())).classes
+    outputs = _raw(network, [Image(np.zeros((*spec.size, 3), np.uint8))], spec).shape[1]
+    classes = network.classes or task_from_labels(images, rules.changed(merge=())).classes
     if len(classes) != max(2, outputs):
         raise InputError(
             f"The model has {outputs} outputs and does not name them, while the images are "
@@ -132,13 +131,13 @@ def _first_guess(network: Network, dataset: ImageSet, rules: LabelRules) -> Mode
 
 def _runs(network: Network, spec: InputSpec) -> bool:
     try:
-        _raw(network, [np.zeros((*spec.size, 3), np.uint8)], spec)
+        _raw(network, [Image(np.zeros((*spec.size, 3), np.uint8))], spec)
     except InputError:
         return False
     return True
 
 
-def _raw(network: Network, images: Sequence[Pixels], spec: InputSpec) -> torch.Tensor:
+def _raw(network: Network, images: Sequence[Image], spec: InputSpec) -> torch.Tensor:
     batch = normalised([model_view(image, spec) for image in images], spec, torch.device("cpu"))
     with torch.no_grad():
         return raw_scores(network.module, batch)
@@ -148,7 +147,7 @@ def _raw(network: Network, images: Sequence[Pixels], spec: InputSpec) -> torch.T
 class _Bench:
     card: ModelCard
     rules: LabelRules
-    images: list[Pixels]
+    images: list[Image]
     labels: Ints
     tick: Callable[[float], None]
     """Receives how many trials have been made."""
@@ -160,22 +159,20 @@ class _Bench:
     def of(
         cls,
         card: ModelCard,
-        dataset: ImageSet,
+        images: ImageSet,
         rules: LabelRules,
         progress: Progress,
         tried_cards: int,
     ) -> "_Bench":
         task = Task.of_card(card, rules)
-        dataset = in_review_order(task.labelled(dataset))
-        images = {}
-        for at in range(min(_SAMPLE, len(dataset))):
+        images, sample = task.labelled(images).in_review_order(), {}
+        for at in range(min(_SAMPLE, len(images))):
             progress(0)
             try:
-                pixels = dataset.pixels(at)
+                sample[at] = images.read(at).within(_LARGEST_SIDE)
             except ImageError:  # The audit lists it, with its reason.
                 continue
-            images[at] = resized(pixels, shape_within(pixels.shape, _LARGEST_SIDE))
-        labels = class_numbers(dataset, task.classes)[list(images)]
+        labels = images.labels[list(sample)]
         if len(np.unique(labels)) < 2:
             raise InputError(
                 "The model cannot be set up by trial on images of one class.", _ASK_FOR_A_CARD
@@ -183,7 +180,7 @@ class _Bench:
         return cls(
             card,
             rules,
-            list(images.values()),
+            list(sample.values()),
             labels,
             lambda n: progress(min(0.98, n / tried_cards)),
         )
@@ -196,7 +193,7 @@ class _Bench:
                 self.tick(len(self.tried_cards) + start / len(self.images))
                 parts.append(_raw(network, self.images[start : start + _BATCH], spec))
             card = _naming(self.card, network).changed(input=spec)
-            self.tried_cards[key] = self._judged(card, torch.cat(parts).nan_to_num())
+            self.tried_cards[key] = self._scored(card, torch.cat(parts).nan_to_num())
         return self.tried_cards[key]
 
     def proposal(self, best: CardScore, *, settled: bool) -> Proposal:
@@ -209,7 +206,7 @@ class _Bench:
         )
         return Proposal(ranked=tried_cards, card=tried_cards[0].card, settled=settled)
 
-    def _judged(self, card: ModelCard, raw: torch.Tensor) -> CardScore:
+    def _scored(self, card: ModelCard, raw: torch.Tensor) -> CardScore:
         from scipy import optimize, stats  # Slow to import, and not needed with a card.
         from sklearn.metrics import roc_auc_score
 
@@ -217,7 +214,7 @@ class _Bench:
             sums_to_one = raw.shape[1] == 1 or (raw.sum(dim=1) - 1).abs().max() < 0.02
             is_chance = raw.min() >= 0 and raw.max() <= 1 and (sums_to_one or card.multi_label)
             card = card.changed(output="probabilities" if is_chance else "logits")
-        reader = Classifier(torch.nn.Identity(), card, file_format="", rules=self.rules)
+        reader = Classifier(torch.nn.Identity(), card, self.rules)
         scores = reader(raw).double().softmax(dim=1).numpy()
         present = np.unique(self.labels)
         if self.reorders and len(present) == scores.shape[1]:

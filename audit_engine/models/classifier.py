@@ -1,4 +1,4 @@
-"""The one interface to a model that runs here, whatever file it came from."""
+"""A network as a torch module from normalised images to the logits of the audited task."""
 
 from collections.abc import Sequence
 
@@ -6,15 +6,11 @@ import numpy as np
 import torch
 from torch import nn
 
-from audit_engine.base.arrays import Floats, Mask, Pixels
+from audit_engine.base.arrays import Floats, Levels, Pixels
 from audit_engine.base.errors import InputError, last_line
 from audit_engine.data.task import Task
 from audit_engine.models.network import NOT_A_CLASSIFIER, main_output
-from audit_engine.models.preprocess import in_view, model_view
-from audit_engine.models.scoring import Pace
-from audit_engine.schema import ModelInfo
 from audit_engine.schema.card import InputSpec, ModelCard
-from audit_engine.schema.provenance import Source
 from audit_engine.schema.settings import LabelRules
 
 _SMALLEST_PROBABILITY = 1e-12
@@ -25,54 +21,31 @@ _LARGEST_BATCH = 32
 class Classifier(nn.Module):
     """Maps normalised images to one logit for each class of its task."""
 
-    scores_later = False
-    identity = head = None
-
     def __init__(
-        self,
-        network: nn.Module,
-        card: ModelCard,
-        *,
-        file_format: str,
-        rules: LabelRules | None = None,
+        self, network: nn.Module, card: ModelCard, rules: LabelRules | None = None
     ) -> None:
         super().__init__()
         self.network = network
         self.card = card
         self.task = Task.of_card(card, rules or LabelRules())
-        self.file_format = file_format
-        self.source = Source.at(None, {})
         self.device = torch.device("cpu")
         self.eval().float()
 
-    def running(self, network: nn.Module) -> "Classifier":
+    def with_network(self, network: nn.Module) -> "Classifier":
         """The same, with another way to compute the network's outputs."""
-        return Classifier(network, self.card, file_format=self.file_format, rules=self.task.rules)
+        return Classifier(network, self.card, self.task.rules)
 
-    def pace(self) -> Pace:
+    @property
+    def batch_size(self) -> int:
+        """How many images suit the processor at once."""
         height, width = self.card.input.size
-        return Pace(max(1, min(_LARGEST_BATCH, _PIXELS_PER_BATCH // (height * width))))
+        return max(1, min(_LARGEST_BATCH, _PIXELS_PER_BATCH // (height * width)))
 
     def move_to(self, device: torch.device) -> None:
         self.to(device)
         self.device = device
 
-    def info(self) -> ModelInfo:
-        return ModelInfo(
-            file_format=self.file_format,
-            sha256=self.source.sha256,
-            card=self.card,
-            device=self.device.type,
-            precision="float32",
-        )
-
-    def view(self, pixels: Pixels) -> Pixels:
-        return model_view(pixels, self.card.input)
-
-    def sees(self, mask: Mask) -> bool:
-        return in_view(mask, self.card.input)
-
-    def as_batch(self, views: Sequence[Pixels]) -> torch.Tensor:
+    def as_batch(self, views: Sequence[Levels]) -> torch.Tensor:
         return normalised(views, self.card.input, self.device)
 
     def forward(self, batch: torch.Tensor) -> torch.Tensor:
@@ -98,7 +71,7 @@ class Classifier(nn.Module):
             output = torch.stack([output[:, g].logsumexp(dim=1) for g in self.task.groups], dim=1)
         return output
 
-    def log_scores(self, views: Sequence[Pixels]) -> Floats:
+    def log_scores(self, views: Sequence[Levels]) -> Floats:
         """Log-probabilities, which keep their detail where probabilities round to 0 or 1."""
         with torch.no_grad():
             logits = self(self.as_batch(views))
@@ -116,7 +89,7 @@ def noise_views(classifier: Classifier) -> list[Pixels]:
     return list(np.random.default_rng(0).integers(0, 256, shape, dtype=np.uint8))
 
 
-def normalised(views: Sequence[Pixels], spec: InputSpec, device: torch.device) -> torch.Tensor:
+def normalised(views: Sequence[Levels], spec: InputSpec, device: torch.device) -> torch.Tensor:
     """Views as the model's input: images x channels x height x width."""
     stacked = torch.from_numpy(np.stack(views)[..., : spec.channels])
     if device.type == "cuda":

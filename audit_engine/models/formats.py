@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Literal
 
 from audit_engine.base.errors import InputError, os_reason
-from audit_engine.schema.provenance import Source, file_digest
+from audit_engine.base.files import file_digest
+from audit_engine.schema.provenance import Source
 from audit_engine.schema.record import read_json
 
 FileFormat = Literal[

@@ -1,5 +1,6 @@
 """From a model and its card to a checked Classifier."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -7,25 +8,46 @@ import torch
 
 from audit_engine.base.arrays import Pixels
 from audit_engine.base.errors import InputError
+from audit_engine.base.names import quoted
+from audit_engine.base.progress import Progress
+from audit_engine.data.image_set import ImageSet
+from audit_engine.models.card_search import propose
 from audit_engine.models.classifier import Classifier, noise_views, raw_scores
-from audit_engine.models.formats import detect_format
 from audit_engine.models.loaders import open_networks
-from audit_engine.models.network import ModelFile, Network
+from audit_engine.models.network import Network
 from audit_engine.schema.card import ModelCard
+from audit_engine.schema.recipes import Proposal, describe
 from audit_engine.schema.settings import LabelRules
+from audit_engine.schema.sources import ModelSource
+
+_CARDS_SHOWN = 6
 
 
 def load_classifier(
     path: Path, card: ModelCard, *, trusted: bool, rules: LabelRules | None = None
 ) -> Classifier:
-    """For a card that leaves nothing open. `preparation.prepare` settles one that does."""
-    return classifier_of(open_networks(ModelFile(path, card, trusted))[0], card, path, rules)
+    """Load a model whose card leaves nothing open."""
+    return classifier_of(open_networks(ModelSource(path, card, trusted))[0], card, rules)
 
 
-def classifier_of(
-    network: Network, card: ModelCard, path: Path | None, rules: LabelRules | None
+def settled_classifier(
+    networks: Sequence[Network],
+    source: ModelSource,
+    images: ImageSet,
+    rules: LabelRules,
+    progress: Progress,
 ) -> Classifier:
-    """`path` is None for a model in memory."""
+    """Settle what the card leaves open on a sample. A guess must be accepted by the user."""
+    proposal = propose(networks, source.card, images, rules, progress)
+    if not proposal.settled and not source.accept_guess:
+        raise _question(proposal, has_card=source.card is not None)
+    chosen = (proposal.card.architecture, proposal.card.head_activation)
+    fits = (each for each in networks if (each.architecture, each.head_activation) == chosen)
+    return classifier_of(next(fits, networks[0]), proposal.card, rules)
+
+
+def classifier_of(network: Network, card: ModelCard, rules: LabelRules | None) -> Classifier:
+    """Join a network with its card, and check that the two agree."""
     spec = card.input
     if network.size not in (None, spec.size) or network.channels not in (None, spec.channels):
         height, width = network.size or spec.size
@@ -35,8 +57,7 @@ def classifier_of(
             "Correct the input size and channels in the model card.",
         )
     card = card.changed(multi_label=card.multi_label or network.multi_label)
-    file_format = detect_format(path) if path else "module"
-    return checked(Classifier(network.module, card, file_format=file_format, rules=rules))
+    return checked(Classifier(network.module, card, rules))
 
 
 def checked(classifier: Classifier) -> Classifier:
@@ -71,3 +92,21 @@ def _gives_probabilities(classifier: Classifier, views: list[Pixels]) -> bool:
             return False
         wild = torch.cat([raw_scores(classifier.network, batch * gain) for gain in (20, -20)])
     return bool(wild.min() >= 0 and wild.max() <= 1)
+
+
+def _question(proposal: Proposal, *, has_card: bool) -> InputError:
+    opening = (
+        "The weights fit several networks, which predict differently."
+        if has_card
+        else "The model has no model card to give its classes and preprocessing."
+    )
+    lines = [
+        f"  {scored.balanced_accuracy:6.1%}  AUC {scored.auc:.3f}  {describe(scored.card)}"
+        for scored in proposal.ranked[:_CARDS_SHOWN]
+    ]
+    heading = f"{opening} Balanced accuracy on {proposal.ranked[0].images} of the images:"
+    return InputError(
+        "\n".join([heading, *lines]),
+        f"To audit with the first, and the classes {quoted(proposal.card.classes)}, add "
+        "--accept-guess (in Python, accept_guess=True). Or give the true answer with --card.",
+    )

@@ -1,39 +1,21 @@
-"""What a loader is given and what it returns."""
+"""What a loader returns, and helpers that several loaders use."""
 
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 import torch
 from torch import nn
 
-from audit_engine.base.errors import InputError, TrustError
-from audit_engine.schema.card import Activation, InputSpec, ModelCard
+from audit_engine.base.errors import InputError
+from audit_engine.schema.card import Activation, InputSpec
 
 NOT_A_CLASSIFIER = (
     "CueCheck audits classifiers of 2D images. Segmentation, detection and volume models are "
     "outside its scope."
 )
-
-
-@dataclass(frozen=True)
-class ModelFile:
-    path: Path
-    card: ModelCard | None
-    trusted: bool
-    reasons_for_trust: list[str] = field(default_factory=list)
-    """Filled in by the loader."""
-
-    def require_trust(self, because: str) -> None:
-        self.reasons_for_trust.append(because)
-        if not self.trusted:
-            raise TrustError(
-                f"{self.path.name} {because}, so opening it could run code on this computer.",
-                "If you trust its source, allow it with --trust-model (in Python, "
-                "trust_model=True).",
-            )
 
 
 @dataclass(frozen=True)
@@ -51,6 +33,8 @@ class Network:
     classes: tuple[str, ...] | None = None
     multi_label: bool = False
     preprocessing: InputSpec | None = None
+    has_outside_code: bool = False
+    """Its scores depend on code that can change while its file does not."""
 
 
 class Frozen(nn.Module):

@@ -1,24 +1,36 @@
 """Fitting images and masks to the model's input, as its card says."""
 
 import numpy as np
-from PIL import Image
+import PIL.Image
 
-from audit_engine.base.arrays import Floats, Mask, Pixels
+from audit_engine.base.arrays import Floats, Levels, Mask
+from audit_engine.data.image import Image, through_pillow
 from audit_engine.schema.card import InputSpec
 
+_LUMA = np.array([[0.299], [0.587], [0.114]], dtype=np.float32)
+"""The weights by which Pillow turns colour to grey."""
 
-def model_view(pixels: Pixels, spec: InputSpec) -> Pixels:
-    """What the model sees before normalisation. A one-channel view repeats its grey."""
-    image = Image.fromarray(pixels)
-    if spec.channels == 1:
-        image = image.convert("L")
-    fitted = _fit(image, spec, Image.Resampling[spec.interpolation.upper()])
-    return np.asarray(fitted.convert("RGB"))
+
+def model_view(image: Image, spec: InputSpec) -> Levels:
+    """Return what the model sees before normalisation: height x width x 3, at native depth.
+
+    A one-channel view repeats its grey.
+    """
+    resampling = PIL.Image.Resampling[spec.interpolation.upper()]
+    if not image.deep:
+        picture = PIL.Image.fromarray(image.values)
+        picture = picture.convert("L") if spec.channels == 1 else picture
+        return np.asarray(_fit(picture, spec, resampling).convert("RGB"))
+    levels = image.levels_at_depth(spec.bits)
+    if spec.channels < levels.shape[2]:
+        levels = levels @ _LUMA
+    view = through_pillow(levels, lambda plane: _fit(plane, spec, resampling)).clip(0, 255)
+    return view.repeat(3 // view.shape[2], axis=2)
 
 
 def mask_view(mask: Mask, spec: InputSpec) -> Floats:
     """How much of each input pixel the mask covers, from 0 to 1."""
-    fitted = _fit(Image.fromarray(mask.astype(np.float32)), spec, Image.Resampling.BILINEAR)
+    fitted = _fit(PIL.Image.fromarray(mask.astype(np.float32)), spec, PIL.Image.Resampling.BILINEAR)
     return np.asarray(fitted, dtype=np.float64)
 
 
@@ -33,7 +45,9 @@ def view_box(shape: tuple[int, ...], spec: InputSpec) -> tuple[float, float, flo
     return left / across, top / down, spec.size[1] / across, spec.size[0] / down
 
 
-def _fit(image: Image.Image, spec: InputSpec, resampling: Image.Resampling) -> Image.Image:
+def _fit(
+    image: PIL.Image.Image, spec: InputSpec, resampling: PIL.Image.Resampling
+) -> PIL.Image.Image:
     """Cropping past the edge pads with black."""
     size, left, top = _placement(image.width, image.height, spec)
     box = (left, top, left + spec.size[1], top + spec.size[0])
@@ -56,8 +70,8 @@ def _placement(width: int, height: int, spec: InputSpec) -> tuple[tuple[int, int
 
 
 def _resized(
-    image: Image.Image, size: tuple[int, int], spec: InputSpec, resampling: Image.Resampling
-) -> Image.Image:
+    image: PIL.Image.Image, size: tuple[int, int], spec: InputSpec, resampling: PIL.Image.Resampling
+) -> PIL.Image.Image:
     mode = resampling.name.lower()
     if spec.resampler == "pillow" or image.mode != "RGB" or mode not in ("bilinear", "bicubic"):
         return image.resize(size, resampling)
@@ -65,4 +79,4 @@ def _resized(
 
     batch = torch.from_numpy(np.array(image)).permute(2, 0, 1)[None]
     fitted = torch.nn.functional.interpolate(batch, size[::-1], mode=mode, antialias=True)
-    return Image.fromarray(fitted[0].permute(1, 2, 0).numpy())
+    return PIL.Image.fromarray(fitted[0].permute(1, 2, 0).numpy())

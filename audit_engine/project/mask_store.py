@@ -7,12 +7,12 @@ from pathlib import Path
 from audit_engine.base.arrays import Mask
 from audit_engine.base.errors import InputError, os_reason
 from audit_engine.base.files import read_bytes, write_atomically
-from audit_engine.data.cue import MaskSource
 from audit_engine.data.image import ImageError
 from audit_engine.data.mask_origin import Origin
 from audit_engine.data.masks import decode_mask
 from audit_engine.data.scan import list_images
 from audit_engine.schema.project import CueEntry
+from audit_engine.schema.sources import MaskSource
 
 FIXED_SHAPE = (1024, 1024)
 """A fixed region is kept at one size, so that painting on different images never resamples it."""

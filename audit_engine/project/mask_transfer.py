@@ -9,12 +9,13 @@ import numpy as np
 from audit_engine.base.errors import InputError
 from audit_engine.base.files import write_atomically
 from audit_engine.base.progress import SILENT, Progress
-from audit_engine.data.cue import MaskSource, load_cue
 from audit_engine.data.decoding import read_header
 from audit_engine.data.image_set import ImageSet
+from audit_engine.data.mask_files import load_cue
 from audit_engine.data.mask_origin import Origin
 from audit_engine.project.mask_store import FIXED_SHAPE, MaskKey, MaskStore
 from audit_engine.schema.project import CueEntry
+from audit_engine.schema.sources import MaskSource
 
 
 @dataclass(frozen=True)
@@ -26,28 +27,28 @@ class Imported:
 
 
 def import_masks(
-    store: MaskStore, entry: CueEntry, path: Path, dataset: ImageSet, progress: Progress = SILENT
+    store: MaskStore, entry: CueEntry, path: Path, images: ImageSet, progress: Progress = SILENT
 ) -> Imported:
     """`path` is a folder, or one mask for a fixed cue. All are checked before any is saved."""
     reading, saving = progress.split(("Reading the masks", 1), ("Saving the masks", 2))
-    cue = load_cue(MaskSource(entry.name, path, fixed=entry.kind == "fixed"), dataset, reading)
-    images = np.flatnonzero(cue.reviewed)[: 1 if cue.fixed else None]
-    if not len(images):
+    cue = load_cue(MaskSource(entry.name, path, fixed=entry.kind == "fixed"), images, reading)
+    reviewed = np.flatnonzero(cue.reviewed)[: 1 if cue.fixed else None]
+    if not len(reviewed):
         raise InputError(f"There is nothing to import in {path}.", "Choose masks saved as PNG.")
     added = 0
-    for done, at in enumerate(images):
-        saving(done / len(images))
-        name = dataset.cases[at].name
+    for done, at in enumerate(reviewed):
+        saving(done / len(reviewed))
+        name = images.cases[at].name
         key = MaskKey.of(entry, name)
         if store.is_open(key):
-            shape = FIXED_SHAPE if cue.fixed else read_header(dataset.folder / name).shape
+            shape = FIXED_SHAPE if cue.fixed else read_header(images.folder / name).shape
             mask = cue.regions[at].mask(shape) if at in cue.regions else np.zeros(shape, dtype=bool)
             kind = cue.kinds.get(at, "plain")  # Another project's queue had another order.
             store.write(
                 key, Origin("plain" if kind == "queue" else kind, 0.5 * mask.any()).stamped(mask)
             )
             added += 1
-    return Imported(added, len(images) - added, cue.unmatched_masks)
+    return Imported(added, len(reviewed) - added, cue.unmatched_masks)
 
 
 def export_masks(

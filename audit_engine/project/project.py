@@ -3,10 +3,10 @@
 import hashlib
 import itertools
 import re
-import shutil
 import unicodedata
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Literal
@@ -15,14 +15,17 @@ import filelock
 
 from audit_engine.base.errors import InputError, os_reason
 from audit_engine.base.files import write_atomically
-from audit_engine.data.sets import SetSource
+from audit_engine.base.saving import recover
 from audit_engine.project.mask_store import MaskKey, MaskStore, MaskSummary
-from audit_engine.schema import COMPARISON_FILE, REPAIR_FILE, RESULT_FILE
-from audit_engine.schema.project import PROJECT_FORMAT, CueEntry, CueKind, ProjectState, SetEntry
+from audit_engine.schema import COMPARISON_FILE, REPAIR_FILE, RESULT_FILE, TRAINING_SET
+from audit_engine.schema.project import PROJECT_FORMAT, CueEntry, CueKind, ProjectState
 from audit_engine.schema.record import read_json, refuse_newer_format
+from audit_engine.schema.sources import ImageSource, MaskSource
+from audit_engine.spec import AuditSpec, require_distinct
 
 PROJECT_FILE = "project.json"
 FINGERPRINT_FILE = "inputs.sha256"
+FINISH_SET_UP = "Open it in the window and finish the Set up step."
 
 RunKind = Literal["runs", "comparisons", "repairs"]
 
@@ -129,32 +132,65 @@ class Project:
         return hashlib.sha256("\n".join([state, *lines]).encode()).hexdigest()
 
     def runs(self, kind: RunKind = "runs") -> list[Path]:
-        """Finished ones, oldest first. Each is written under a hidden name and then renamed."""
+        """Return the finished ones, oldest first."""
         results = (self.folder / kind).glob(f"[!.]*/{_RESULT_FILES[kind]}")
         return sorted(result.parent for result in results)
 
-    @contextmanager
-    def new_run(self, kind: RunKind = "runs") -> Iterator[tuple[Path, Path]]:
-        """A folder to write in, and the name that it gets once all went well.
-
-        Runs are numbered, so that their order survives a wrong clock.
-        """
+    def next_run(self, kind: RunKind = "runs") -> Path:
+        """Return the folder for a new run. Its number keeps the order if the clock is wrong."""
+        for folder in (self.folder / kind).glob("[!.]*/"):
+            recover(folder)
+            with suppress(OSError):  # It fails unless a killed run has left the folder empty.
+                folder.rmdir()
         numbers = (run.name.partition("_")[0] for run in (self.folder / kind).glob("*"))
         last = max((int(number) for number in numbers if number.isdecimal()), default=0)
-        run = self.folder / kind / f"{last + 1:04}_{datetime.now(UTC):%Y-%m-%d}"
-        draft = run.with_name(".unfinished")
-        shutil.rmtree(draft, ignore_errors=True)  # What a killed run left.
-        fingerprint = self.fingerprint(self.masks.summaries(), kind)
-        try:
-            yield draft, run
-            write_atomically(draft / FINGERPRINT_FILE, fingerprint.encode())
-            draft.rename(run)
-        finally:
-            shutil.rmtree(draft, ignore_errors=True)
+        return self.folder / kind / f"{last + 1:04}_{datetime.now(UTC):%Y-%m-%d}"
 
-    def set_source(self, entry: SetEntry) -> SetSource:
-        table = self.locate(entry.labels) if entry.labels else None
-        return SetSource(entry.name, self.locate(entry.data), table)
+    def located(self, source: ImageSource) -> ImageSource:
+        """Return one of the project's sets with its paths made whole."""
+        table = self.locate(source.labels) if source.labels else None
+        return ImageSource.at(source.name, self.locate(source.data), table)
+
+    def spec(self, *, trusted: bool = False, accept_guess: bool = False) -> AuditSpec:
+        """Return the audit that the project describes. A project itself never grants trust."""
+        state = self.state
+        if not state.data:
+            raise InputError("The project has no image folder yet.", FINISH_SET_UP)
+        cues = [cue for cue in state.cues if cue.kind != "anatomy"]
+        require_distinct("cue", (cue.name for cue in cues))
+        require_distinct("set", (each.name for each in state.external))
+        model, training = state.scores if state.closed else state.model, state.training
+        return AuditSpec.of(
+            model=self.locate(model) if model else None,
+            card=None if state.closed else state.card,
+            data=self.locate(state.data),
+            labels=self.locate(state.labels) if state.labels else None,
+            cues={cue.name: self.masks.source(cue) for cue in cues},
+            anatomy=next((self.masks.source(c) for c in state.cues if c.kind == "anatomy"), None),
+            external={each.name: self.locate(each.data) for each in state.external},
+            external_labels={e.name: self.locate(e.labels) for e in state.external if e.labels},
+            train=self.locate(training.data) if training else None,
+            train_labels=self.locate(training.labels) if training and training.labels else None,
+            settings=state.settings,
+            trust_model=trusted,
+            accept_guess=accept_guess,
+            closed=state.closed,
+            synthetic=state.synthetic,
+        )
+
+    def training_spec(self, *, trusted: bool = False) -> AuditSpec:
+        """Return the spec with the training masks, for a repair or a data fix.
+
+        With no training images chosen, they are that part of the audited folder.
+        """
+        spec, folders = self.spec(trusted=trusted), self.state.training_masks
+        masks = (
+            MaskSource.at(c.name, self.locate(folders[c.id]))
+            for c in self.state.cues
+            if c.id in folders
+        )
+        training = spec.training or ImageSource.at(TRAINING_SET, spec.images.folder)
+        return replace(spec, training=training, training_masks=tuple(masks))
 
 
 def is_vacant(folder: Path) -> bool:

@@ -1,7 +1,5 @@
 """The plain words for attributes, other sets, leaks, and the qualities of whole images."""
 
-from collections.abc import Sequence
-
 from audit_engine.report.numbers import NONE, counted, joined, named, percent, points
 from audit_engine.schema import (
     TEST_SET,
@@ -16,6 +14,7 @@ from audit_engine.schema import (
     Subgroup,
     WholeImageCue,
 )
+from audit_engine.schema.queries import coincides, links_that
 
 QUALITY_NAMES: dict[Quality, str] = {
     "colour": "colour cast",
@@ -25,25 +24,6 @@ QUALITY_NAMES: dict[Quality, str] = {
     "noise": "noise",
     "resolution": "resolution",
 }
-
-
-def confounded(attributes: Sequence[AttributeResult]) -> list[AttributeResult]:
-    """The gravest first: a recorded site or device, then what the files tell, then the rest."""
-
-    def gravity(each: AttributeResult) -> tuple[bool, bool, bool, float]:
-        strength = each.confounding.clearest_auc if each.confounding else 0
-        return not coincides(each), not each.origin, each.source == "file", -strength
-
-    found = (each for each in attributes if each.confounding and each.confounding.level != "none")
-    return sorted(found, key=gravity)
-
-
-def coincides(attribute: AttributeResult) -> bool:
-    return bool(attribute.confounding and attribute.confounding.level == "coincides")
-
-
-def coinciding(attributes: Sequence[AttributeResult]) -> AttributeResult | None:
-    return next(filter(coincides, confounded(attributes)), None)
 
 
 def attribute_name(attribute: AttributeResult) -> str:
@@ -116,12 +96,6 @@ def quality(cue: WholeImageCue) -> str:
 def link_name(link: CueLink) -> str:
     names: dict[str, str] = {key: f"the {name}" for key, name in QUALITY_NAMES.items()}
     return names[link.cue] if link.whole_image else named(link.cue)
-
-
-def links_that(external: ExternalSet, status: LinkStatus) -> list[CueLink]:
-    """A set is judged by the painted cues, where one has a link that it could break."""
-    painted = [k for k in external.links if not k.whole_image and k.status != "no_link"]
-    return [link for link in painted or external.links if link.status == status]
 
 
 def worth(external: ExternalSet) -> str:

@@ -1,9 +1,8 @@
 """Each kind of block as reportlab flowables."""
 
 import io
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, assert_never
 
 from reportlab import platypus
@@ -12,7 +11,6 @@ from reportlab.lib.enums import TA_LEFT, TA_RIGHT
 from reportlab.platypus import Flowable
 from svglib.svglib import svg2rlg
 
-from audit_engine.base.files import read_bytes
 from audit_engine.report import blocks, charts
 from audit_engine.report.fonts import REGULAR
 from audit_engine.report.typeset import MUTED, RULE, paragraph
@@ -29,7 +27,7 @@ _LONG = 1200
 @dataclass(frozen=True)
 class Typesetter:
     width: float
-    folder: Path
+    read_picture: Callable[[str], bytes]
 
     def flowables(self, block: blocks.Block) -> list[Flowable]:
         match block:
@@ -124,7 +122,7 @@ class Typesetter:
         """One flowable a row, so that a page can end between rows."""
         cells = []
         for picture in block.pictures:
-            content = io.BytesIO(read_bytes(self.folder / picture.path, "picture"))
+            content = io.BytesIO(self.read_picture(picture.path))
             image = platypus.Image(
                 content, share - 5, share - 5, kind="proportional", hAlign="LEFT"
             )

@@ -5,13 +5,14 @@ from collections.abc import Iterator
 from audit_engine.report import data_sentences
 from audit_engine.report.data_sentences import QUALITY_NAMES
 from audit_engine.report.numbers import joined, named, percent
-from audit_engine.report.sentences import costs, headline, is_shortcut, is_telltale
+from audit_engine.report.sentences import costs, headline
 from audit_engine.schema import (
     TEST_SET,
     TRAINING_SET,
     AuditResult,
     CueResult,
 )
+from audit_engine.schema.queries import coinciding, confounded, is_shortcut, is_telltale
 
 _SETUP = {
     "constant_model": "The model gives every image the same answer, so it could not be audited.",
@@ -20,7 +21,7 @@ _SETUP = {
 }
 
 
-def setup_fault(result: AuditResult) -> str | None:
+def setup_warning(result: AuditResult) -> str | None:
     """A sign that the model or labels were read wrongly, unless a shortcut shows regardless."""
     if any(map(is_shortcut, result.cues)) or any(c.verdict == "relies" for c in result.whole_image):
         return None
@@ -34,9 +35,9 @@ def overall(result: AuditResult) -> str:
         shown = [named(cue.name) for cue in cues[:2]]
         return joined(shown + [f"{len(cues) - 2} more"] * (len(cues) > 2))
 
-    if confounder := data_sentences.coinciding(result.attributes):
+    if confounder := coinciding(result.attributes):
         return data_sentences.cannot_validate(confounder)
-    if fault := setup_fault(result):
+    if fault := setup_warning(result):
         return fault
     if shortcuts := [cue for cue in result.cues if is_shortcut(cue)]:
         return (
@@ -79,7 +80,7 @@ def _about_the_data(result: AuditResult) -> Iterator[str]:
         leaks = overlap.exact or overlap.near or overlap.patients
         if leaks and (overlap.first, overlap.second) == (TEST_SET, TRAINING_SET):
             yield "Some of these images or patients trained the model, so the figures flatter it."
-    for attribute in data_sentences.confounded(result.attributes):
+    for attribute in confounded(result.attributes):
         if attribute.origin:
             yield (
                 f"The label goes with {data_sentences.attribute_name(attribute)}, so a high score "
@@ -89,7 +90,7 @@ def _about_the_data(result: AuditResult) -> Iterator[str]:
 
 def first_figures(result: AuditResult) -> str:
     """For someone who is waiting: what is known once the untouched images are scored."""
-    if confounder := data_sentences.coinciding(result.attributes):
+    if confounder := coinciding(result.attributes):
         return data_sentences.cannot_validate(confounder)
     right = percent(result.baseline.accuracy.value if result.baseline.accuracy else 0)
     return f"As given, the model is right on {right} of the images."

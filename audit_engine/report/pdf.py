@@ -1,7 +1,7 @@
 """Laying the sections out on pages."""
 
 import io
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,6 +10,7 @@ from reportlab.lib.pagesizes import A4, LETTER
 from reportlab.pdfgen.canvas import Canvas
 from reportlab.platypus import Flowable
 
+from audit_engine.base.files import read_bytes
 from audit_engine.report import blocks
 from audit_engine.report.abbreviation import abbreviated
 from audit_engine.report.comparison import comparison_sections
@@ -26,6 +27,8 @@ from audit_engine.schema.settings import ReportOptions
 _MARGIN = 48
 _PAPERS = {"a4": A4, "letter": LETTER}
 _PAGE_COUNT = "page-count"
+
+PictureSource = Path | Mapping[str, bytes]
 
 
 class _Bookmark(Flowable):  # type: ignore[misc]  # reportlab has no annotations.
@@ -63,34 +66,41 @@ class _Document:
     """The first is the summary, which has page 1 to itself."""
 
 
-def render_pdf(result: AuditResult, folder: Path) -> bytes:
-    """`folder` holds the audit's pictures."""
+def render_pdf(result: AuditResult, pictures: PictureSource) -> bytes:
+    """Return the audit's report. `pictures` is its saved folder, or their content by path."""
     result, names = abbreviated(result)
     about = (result.settings.title, result.created, result.version, result.synthetic)
-    return _typeset(_Document(*about, result.settings.report, all_sections(result, names)), folder)
+    return _typeset(
+        _Document(*about, result.settings.report, all_sections(result, names)), pictures
+    )
 
 
 def render_comparison(comparison: Comparison, options: ReportOptions) -> bytes:
     about = (comparison.title, comparison.created, comparison.version, comparison.synthetic)
-    return _typeset(_Document(*about, options, comparison_sections(comparison)), Path())
+    return _typeset(_Document(*about, options, comparison_sections(comparison)), {})
 
 
 def render_repair(repair: Repair, options: ReportOptions) -> bytes:
     about = (repair.title, repair.created, repair.version, repair.data.synthetic)
-    return _typeset(_Document(*about, options, repair_sections(repair)), Path())
+    return _typeset(_Document(*about, options, repair_sections(repair)), {})
 
 
 def render_data_fix(fix: DataFix, options: ReportOptions) -> bytes:
     about = ("Fixing the training data", fix.created, fix.version, fix.synthetic)
-    return _typeset(_Document(*about, options, plan_sections(fix)), Path())
+    return _typeset(_Document(*about, options, plan_sections(fix)), {})
 
 
-def _typeset(report: _Document, folder: Path) -> bytes:
+def _typeset(report: _Document, pictures: PictureSource) -> bytes:
+    def read_picture(path: str) -> bytes:
+        return (
+            read_bytes(pictures / path, "picture") if isinstance(pictures, Path) else pictures[path]
+        )
+
     register_fonts()
     paper = _PAPERS[report.options.paper]
     width, height = (side - 2 * _MARGIN for side in paper)
     summary, *rest = report.sections
-    setter = Typesetter(width, folder)
+    setter = Typesetter(width, read_picture)
     groups = [group for section in rest for group in _groups(section, setter)]
 
     def first_page(width: float) -> Group:
@@ -101,7 +111,11 @@ def _typeset(report: _Document, folder: Path) -> bytes:
                 f"CueCheck report, {report.created[:10]}" + f", by {auditor}" * bool(auditor),
                 "note",
             ),
-            *(f for block in summary.blocks for f in Typesetter(width, folder).flowables(block)),
+            *(
+                f
+                for block in summary.blocks
+                for f in Typesetter(width, read_picture).flowables(block)
+            ),
         ]
 
     story: list[Flowable] = [

@@ -1,67 +1,62 @@
-"""Which model to prefer and why, or why none can be."""
+"""The words for which model to prefer and why, or why none can be."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
+from audit_engine.report.data_sentences import cannot_validate
 from audit_engine.report.numbers import joined, named, percent
-from audit_engine.schema import RankedModel
-from audit_engine.stats.intervals import difference
+from audit_engine.schema import Comparison, Observation, RankedModel
+
+_NO_RANKING = {
+    "one_model": "There is only one model, so there is nothing to rank.",
+    "nothing_tested": (
+        "Nothing here tests for a shortcut, and accuracy alone would reward one. Add a cue or an "
+        "external set."
+    ),
+    "all_at_chance": "No model is clearly better than guessing on these cases.",
+}
 
 
-def recommend(models: Sequence[RankedModel], invalid: str | None) -> tuple[str | None, str]:
-    """The one that holds up best in its worst test, of those not shown to rely on a cue."""
-    if invalid:
-        return None, invalid
-    if len(models) < 2:
-        return None, "There is only one model, so there is nothing to rank."
-    if not any(model.cues or model.external for model in models):
-        return None, (
-            "Nothing here tests for a shortcut, and accuracy alone would reward one. Add a cue or "
-            "an external set."
-        )
-    able = sorted((m for m in models if not m.at_chance), key=lambda m: -m.worst_case.value)
-    if not able:
-        return None, "No model is clearly better than guessing on these cases."
-    chosen = next((model for model in able if not model.relies_on), None)
-    if chosen is None or _clearly_ahead(able[0], chosen):
-        others = (
-            "Every model that beats guessing relies on a cue."
-            if chosen is None
-            else f"{named(chosen.name)} was not shown to rely on one, but {_worst(chosen)}."
-        )
-        return None, (
-            f"{named(able[0].name)} holds up best: {_worst(able[0])}. But it relies on "
-            f"{_listed(able[0].relies_on)}. {others}"
-        )
-    return chosen.name, " ".join(filter(None, _reasons(chosen, models, able)))
+def with_recommendation(comparison: Comparison, choice: Observation) -> Comparison:
+    """Return the comparison with the outcome of `analyses.ranking.recommend` in words."""
+    if choice.code == "recommended":
+        reason = " ".join(_reasons(**choice.facts))
+        return comparison.changed(recommended=choice.subject, reason=reason)
+    if choice.code == "confounded":
+        return comparison.changed(reason=cannot_validate(**choice.facts))
+    if choice.code == "best_relies":
+        return comparison.changed(reason=_best_relies(**choice.facts))
+    return comparison.changed(reason=_NO_RANKING[choice.code])
+
+
+def _best_relies(best: RankedModel, runner_up: RankedModel | None) -> str:
+    others = "Every model that beats guessing relies on a cue."
+    if runner_up:
+        others = f"{named(runner_up.name)} was not shown to rely on one, but {_worst(runner_up)}."
+    return (
+        f"{named(best.name)} holds up best: {_worst(best)}. But it relies on "
+        f"{_listed(best.relies_on)}. {others}"
+    )
 
 
 def _reasons(
-    chosen: RankedModel, models: Sequence[RankedModel], able: Sequence[RankedModel]
-) -> list[str]:
-    cleared = [cue.cue for cue in chosen.cues if cue.verdict == "no_reliance"]
-    unsettled = [cue.cue for cue in chosen.cues if cue.cue not in cleared]
-    leader = max(models, key=lambda model: model.accuracy.value)
-    rival = next((m for m in able if m is not chosen and not m.relies_on), None)
-    reasons = [
-        f"No effect of {_listed(cleared)} on it was found." * bool(cleared),
-        f"It was not shown to rely on {_listed(unsettled)}, nor cleared." * bool(unsettled),
-        f"It is {percent(chosen.accuracy.value)} right as given, and {_worst(chosen)}.",
-    ]
-    if leader.accuracy.value > chosen.accuracy.value:
-        because = f"it relies on {_listed(leader.relies_on)}, and " * bool(leader.relies_on)
-        reasons.append(
-            f"{named(leader.name)} scores higher as given ({percent(leader.accuracy.value)}), but "
-            f"{because}{_worst(leader)}."
+    chosen: RankedModel, most_accurate: RankedModel, close_rival: RankedModel | None
+) -> Iterator[str]:
+    if no_effect := [cue.cue for cue in chosen.cues if cue.verdict == "no_reliance"]:
+        yield f"No effect of {_listed(no_effect)} on it was found."
+    if unsettled := [cue.cue for cue in chosen.cues if cue.cue not in no_effect]:
+        yield f"Whether it relies on {_listed(unsettled)} is not settled."
+    yield f"It is {percent(chosen.accuracy.value)} right as given, and {_worst(chosen)}."
+    if most_accurate.accuracy.value > chosen.accuracy.value:
+        name, cues = named(most_accurate.name), most_accurate.relies_on
+        because = f"it relies on {_listed(cues)}, and " if cues else ""
+        yield (
+            f"{name} scores higher as given ({percent(most_accurate.accuracy.value)}), but "
+            f"{because}{_worst(most_accurate)}."
         )
-    if rival and not _clearly_ahead(chosen, rival):
-        reasons.append(f"Its lead over {named(rival.name)} could be chance.")
+    if close_rival:
+        yield f"Its lead over {named(close_rival.name)} could be chance."
     if chosen.other_shortcuts:
-        reasons.append(f"Beware that it does rely on {joined(chosen.other_shortcuts)}.")
-    return reasons
-
-
-def _clearly_ahead(one: RankedModel, other: RankedModel) -> bool:
-    return one is not other and difference(one.worst_case, other.worst_case).low > 0
+        yield f"Beware that it does rely on {joined(chosen.other_shortcuts)}."
 
 
 def _worst(model: RankedModel) -> str:

@@ -87,7 +87,7 @@ def _summary(repair: Repair) -> Iterator[Block]:
     if rows := [[Cell(capitalised(t.name)), _verdict(t.old), _verdict(t.new)] for t in shown]:
         yield Table(["Cue", "Old model", "New model"], rows, "Each cue, tested again")
     if asks := [ask for table in repair.data.plan for ask in words.requests(table, repair.data)]:
-        yield Heading("The lasting cure is better training data")
+        yield Heading("The persistent cure is better training data")
         yield from (Text(ask, "bullet") for ask in asks[:_REQUESTS_IN_SUMMARY])
     yield from _notes(repair.findings)
     yield Callout("caution", "Not for clinical use", "", [words.NOT_A_DEVICE])

@@ -1,9 +1,9 @@
 """The plain words for a repair, and for a collection plan."""
 
 from audit_engine.report.blocks import Tone
-from audit_engine.report.conditions import is_cue_free
 from audit_engine.report.numbers import counted, joined, named, percent
 from audit_engine.schema import DataFix, PlanTable, Repair, RepairOutcome, Retest
+from audit_engine.schema.conditions import is_cue_free
 from audit_engine.schema.settings import MethodName
 
 METHOD_TITLES: dict[MethodName, str] = {

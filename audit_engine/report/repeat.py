@@ -42,14 +42,13 @@ class RepeatOutcome:
                 yield f"And {len(lines) - _MOST_LISTED:,} more."
 
 
-def compare(saved: AuditResult, new: AuditResult, inputs: Sequence[str]) -> RepeatOutcome:
+def compare_audits(
+    saved: AuditResult, new: AuditResult, inputs: Sequence[str], *, rounded: bool
+) -> RepeatOutcome:
     """Only what the saved audit holds is compared, since a later release may add fields."""
     predates_groups = "attributes" not in saved.model_fields_set and not saved.attributes
     ignored = _NOT_FIGURES | ({"groups", "findings"} if predates_groups else set())
-    saved, new = (
-        each.changed(findings=tuple(f for f in each.findings if f.code not in _OF_THE_RUN))
-        for each in (saved, new)
-    )
+    saved, new = _without_prose(saved), _without_prose(new)
     old, now = (
         dict(_values(result.model_dump(exclude=ignored, exclude_unset=result is saved)))
         for result in (saved, new)
@@ -68,7 +67,7 @@ def compare(saved: AuditResult, new: AuditResult, inputs: Sequence[str]) -> Repe
         {
             "CueCheck": result.version,
             "The device": result.model.device,
-            "The path": result.model.path or "plain",
+            "The backend": result.model.path or "plain",
             **result.libraries,
         }
         for result in (saved, new)
@@ -78,7 +77,18 @@ def compare(saved: AuditResult, new: AuditResult, inputs: Sequence[str]) -> Repe
         for name, version in before.items()
         if version != after.get(name)
     ]
+    if rounded:
+        software.append(
+            "The saved audit read its images at 8 bits, and so did this one. A new audit uses "
+            "their full depth."
+        )
     return RepeatOutcome(inputs, verdicts, figures, len(old), software)
+
+
+def _without_prose(result: AuditResult) -> AuditResult:
+    """A later release may word a finding otherwise, and one about the run is no figure."""
+    kept = (finding for finding in result.findings if finding.code not in _OF_THE_RUN)
+    return result.changed(findings=tuple(finding.changed(text="") for finding in kept))
 
 
 def _values(node: object, name: str = "") -> Iterator[tuple[str, object]]:

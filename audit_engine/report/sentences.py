@@ -11,6 +11,7 @@ from audit_engine.schema import (
     Probe,
     Reason,
 )
+from audit_engine.schema.queries import is_shortcut
 
 SYNTHETIC = "Synthetic demonstration: the images are drawn, and show no patient."
 SHORT_VERDICTS = {
@@ -45,15 +46,6 @@ _WHY: dict[Reason, str] = {
     "are all of one class.",
     "step_not_run": "The step that edits the images was not run.",
 }
-
-
-def is_shortcut(cue: CueResult) -> bool:
-    return cue.verdict == "relies" and not cue.includes_anatomy
-
-
-def is_telltale(cue: CueResult) -> bool:
-    """Whether it gives the label away other than by showing the disease."""
-    return bool(cue.cue_only.gives_away_label) and not cue.lies_on_anatomy
 
 
 def is_exploratory(cue: CueResult) -> bool:

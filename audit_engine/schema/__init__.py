@@ -1,4 +1,4 @@
-"""The frozen outcome of an audit. It is `audit.json`, and all that the window and PDF show.
+"""The records that are saved: what is asked, and what was found.
 
 Field names are public: add to them, never rename them. docs/formats.md describes each.
 """
@@ -55,6 +55,7 @@ from audit_engine.schema.figures import (
     ClassRates,
     Estimate,
     Finding,
+    Observation,
     Performance,
     ReliabilityBin,
     Skipped,
@@ -129,6 +130,7 @@ __all__ = [
     "MapMethodResult",
     "MaskShare",
     "ModelInfo",
+    "Observation",
     "Overlap",
     "Performance",
     "PlanRow",

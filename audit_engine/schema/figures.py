@@ -1,5 +1,7 @@
 """The figures and remarks that every part of a result is made of."""
 
+from typing import Any
+
 from audit_engine.schema.record import Record
 
 
@@ -74,6 +76,13 @@ class Finding(Record):
     code: str
     subject: str
     text: str
+
+
+class Observation:
+    """A finding as an analysis gives it: a code and figures. `report/findings.py` words it."""
+
+    def __init__(self, code: str, subject: str, /, **facts: Any) -> None:
+        self.code, self.subject, self.facts = code, subject, facts
 
 
 class Skipped(Record):

@@ -7,6 +7,7 @@ from pydantic import Field
 from audit_engine.schema.card import ModelCard
 from audit_engine.schema.record import Record
 from audit_engine.schema.settings import Settings
+from audit_engine.schema.sources import ImageSource
 
 PROJECT_FORMAT = 1
 
@@ -21,14 +22,6 @@ class CueEntry(Record):
     kind: CueKind = "per_image"
     suggested_by: tuple[str, ...] = ()
     """The images from which CueCheck suggested it, if it did."""
-
-
-class SetEntry(Record):
-    """A folder of images beside the audited one."""
-
-    name: str
-    data: str
-    labels: str | None = None
 
 
 class RivalEntry(Record):
@@ -60,8 +53,8 @@ class ProjectState(Record):
     data: str | None = None
     labels: str | None = None
     cues: tuple[CueEntry, ...] = ()
-    external: tuple[SetEntry, ...] = ()
-    training: SetEntry | None = None
+    external: tuple[ImageSource, ...] = ()
+    training: ImageSource | None = None
     training_masks: dict[str, str] = {}  # noqa: RUF012 (pydantic copies defaults)
     """By cue id, a folder of masks for the training images."""
     rivals: tuple[RivalEntry, ...] = ()

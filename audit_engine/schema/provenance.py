@@ -7,7 +7,7 @@ from importlib import metadata
 from pathlib import Path
 from platform import python_version
 
-from audit_engine.base.errors import InputError, os_reason
+from audit_engine.base.files import file_digest
 from audit_engine.schema import Checksums
 from audit_engine.schema.record import Record, read_versioned
 
@@ -44,7 +44,7 @@ class Masks(Source):
     suggested_by: tuple[str, ...] = ()
 
 
-class OtherSet(Record):
+class SetFiles(Record):
     images: Source
     labels: Source | None = None
     given: bool = True
@@ -60,7 +60,7 @@ class Manifest(Record):
     labels: Source | None
     cues: dict[str, Masks]
     anatomy: Masks | None
-    sets: dict[str, OtherSet] = {}  # noqa: RUF012 (pydantic copies defaults)
+    sets: dict[str, SetFiles] = {}  # noqa: RUF012 (pydantic copies defaults)
 
     @classmethod
     def load(cls, folder: Path) -> "Manifest":
@@ -133,16 +133,6 @@ def files_changed_since(folder: Path) -> bool:
             if max(status.st_mtime_ns, status.st_ctime_ns) > saved and file_digest(file) != digest:
                 return True
     return False
-
-
-def file_digest(path: Path) -> str:
-    try:
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
-    except OSError as error:
-        raise InputError(
-            f"{path} could not be read: {os_reason(error)}.", "Check that the drive is connected."
-        ) from error
 
 
 def listing_digest(files: Mapping[str, str]) -> str:

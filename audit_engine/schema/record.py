@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 
 from audit_engine.base.errors import InputError
 from audit_engine.base.files import read_bytes
+from audit_engine.base.saving import recover
 
 
 class Record(BaseModel):
@@ -50,6 +51,8 @@ def read_versioned(
 ) -> Saved:
     """`path` is the file, or a folder that holds it under `name`."""
     file = Path(path) / name if Path(path).is_dir() else Path(path)
+    if not file.exists():
+        recover(file.parent)
     values = read_json(file, what=what, remedy=remedy)
     refuse_newer_format(values, known, file)
     return kind.checked(values, what=f"The {what} {file}", remedy=remedy)

@@ -136,9 +136,9 @@ def _beyond(change: ScoreChange, margin: float, alpha: float) -> bool:
     """Clearly past the margin, and the edit's doing rather than the sham's."""
     size = abs(change.effect.value)
     edit_alone = change.edit.value * math.copysign(1, change.effect.value)
-    clear = size - change.effect.half_width(alpha) > margin
+    beyond_chance = size - change.effect.half_width(alpha) > margin
     return (
-        clear
+        beyond_chance
         and size > abs(change.sham)
         and edit_alone - change.edit.half_width(2 * ALPHA) > margin
     )

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from audit_engine.auditing.saved_inputs import Moved
 from audit_engine.base.arrays import Pixels
 from audit_engine.base.errors import (
     ClassError,
@@ -13,20 +12,14 @@ from audit_engine.base.errors import (
     OverlapError,
     TrustError,
 )
+from audit_engine.base.saving import SaveError, UnsavedResult
 from audit_engine.data.image_set import ImageSet
 from audit_engine.project.mask_store import MaskStore
 from audit_engine.schema import Finding, Performance, Skipped
-from audit_engine.schema.card import ModelCard
 from audit_engine.schema.project import ProjectState, RivalEntry
-from audit_engine.schema.settings import CopyKind, LabelRules, MapMethod, Settings
-
-
-@dataclass(frozen=True)
-class ModelRef:
-    path: Path
-    card: ModelCard
-    rules: LabelRules
-    trusted: bool
+from audit_engine.schema.settings import CopyKind, MapMethod, Settings
+from audit_engine.schema.sources import ModelSource
+from audit_engine.workflows.repair.options import RepairOptions
 
 
 @dataclass(frozen=True)
@@ -40,9 +33,7 @@ class BuildDemo:
 class CheckSetup:
     """Answered with a FirstLook, or with a Proposal where the card leaves something open."""
 
-    model: Path
-    card: ModelCard | None
-    trusted: bool
+    model: ModelSource
     sample: ImageSet
     settings: Settings
 
@@ -61,7 +52,7 @@ class FirstLook:
 class AskOpinion:
     """Answered with a WhatIf."""
 
-    model: ModelRef
+    model: ModelSource
     image: Path
     bits: int
     settings: Settings
@@ -74,8 +65,8 @@ class AskOpinion:
 class ScoreImages:
     """Answered with an Answer for each image."""
 
-    model: ModelRef
-    dataset: ImageSet
+    model: ModelSource
+    images: ImageSet
     settings: Settings
 
 
@@ -125,8 +116,7 @@ class RepairModel:
     folder: Path
     state: ProjectState
     trusted: bool
-    fine_tune: bool
-    leave_out: bool
+    options: RepairOptions
 
 
 @dataclass(frozen=True)
@@ -144,7 +134,8 @@ class RepeatAudit:
     """Answered with a RepeatOutcome."""
 
     run: Path
-    moved: Moved
+    moved: dict[str, Path | None]
+    """Where the project now keeps the model, data and labels."""
     trusted: bool
 
 
@@ -219,9 +210,13 @@ class Failure:
     """A traceback, where the fault is the program's own."""
     kind: Kind | None = None
     """Where the window has a control that mends it."""
+    unsaved: UnsavedResult | None = None
+    """A finished result that can still be saved elsewhere."""
 
     @classmethod
     def of(cls, error: BaseException) -> "Failure":
+        if isinstance(error, SaveError):
+            return cls(error.cause, error.remedy, unsaved=error.unsaved)
         if isinstance(error, InputError):
             return cls(error.cause, error.remedy_in_window, kind=_KINDS.get(type(error)))
         return cls(

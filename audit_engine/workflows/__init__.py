@@ -1,1 +1,1 @@
-"""One file for each thing that is asked of CueCheck beyond a single audit."""
+"""One file or folder for each thing that is asked of CueCheck: audit, compare, repair and so on."""

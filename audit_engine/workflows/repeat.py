@@ -1,26 +1,26 @@
 """Running a saved audit again, and saying whether its inputs and figures still match."""
 
+from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
-from audit_engine.auditing.inputs import AuditInputs
-from audit_engine.auditing.pipeline import run_audit
-from audit_engine.auditing.saved_inputs import Moved, SavedInputs
 from audit_engine.base.errors import InputError
 from audit_engine.base.progress import SILENT, Progress
-from audit_engine.data.image_set import load_dataset
-from audit_engine.loading.preparation import prepare
-from audit_engine.models.loaders.score_table import read_score_table
-from audit_engine.models.local import LocalModel
-from audit_engine.models.scoring import Scoring
-from audit_engine.report.repeat import RepeatOutcome, compare
+from audit_engine.report.repeat import RepeatOutcome, compare_audits
 from audit_engine.schema import AuditResult
 from audit_engine.schema.provenance import MANIFEST_FILE, Manifest
+from audit_engine.workflows.audit.manifest import saved_spec
+from audit_engine.workflows.audit.run import run_audit
 
 
 def repeat_audit(
-    folder: Path, moved: Moved, *, trusted: bool, progress: Progress = SILENT
+    folder: Path, moved: Mapping[str, Any], *, trusted: bool, progress: Progress = SILENT
 ) -> RepeatOutcome:
-    """Every pass is made afresh. Nothing is written, and the saved audit never grants trust."""
+    """Make every pass afresh, and compare. `moved` has keywords of `saved_spec`.
+
+    Nothing is written, and the saved audit never grants trust.
+    """
     saved = AuditResult.load(folder)
     folder = folder if folder.is_dir() else folder.parent
     if not (folder / MANIFEST_FILE).is_file():
@@ -28,24 +28,10 @@ def repeat_audit(
             f"The audit in {folder} has no {MANIFEST_FILE} to say what its inputs were.",
             "Run the audit again. The new one can then be repeated.",
         )
-    found = SavedInputs(Manifest.load(folder), folder, moved)
-    loading, auditing = progress.split(("Reading the images", 3), ("", 97))
-    data, table, rules = found.data(), found.table(), saved.settings.labels
-    settings = saved.settings.changed(cache=False)
-    model: Scoring | LocalModel
-    if saved.model.card:
-        model, dataset = prepare(
-            found.model(),
-            saved.model.card,
-            data,
-            table,
-            settings,
-            trusted=trusted,
-            progress=loading,
-        )
-    else:
-        dataset = load_dataset(data, table, loading, rules=rules)
-        model = read_score_table(found.model(), dataset, saved.settings)
-    inputs = AuditInputs(model, dataset, found.extras(synthetic=saved.synthetic))
-    output = run_audit(inputs, settings, auditing, earlier=saved.model)
-    return compare(saved, output.result, list(found.manifest.differences(output.manifest)))
+    spec, card = saved_spec(folder, saved.settings.changed(cache=False), **moved), saved.model.card
+    model = replace(spec.model, card=card, trusted=trusted, closed=card is None)
+    spec = replace(spec, model=model, synthetic=saved.synthetic, repeats=saved)
+    output = run_audit(spec, progress=progress)
+    changed = list(Manifest.load(folder).differences(output.manifest))
+    rounded = any(s.eight_bit and case.deep for s in output.sets.values() for case in s.cases)
+    return compare_audits(saved, output.result, changed, rounded=rounded)

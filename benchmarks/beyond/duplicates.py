@@ -14,7 +14,7 @@ from PIL import Image
 from scipy import ndimage
 
 from audit_engine.analyses.leakage import thumbnail
-from audit_engine.data.image_set import unlabelled
+from audit_engine.data.folders import load_unlabelled
 from audit_engine.stats.copies import SIDE, near_copies
 
 PLANTED = 300
@@ -31,7 +31,7 @@ def copy_of(pixels: np.ndarray, random: np.random.Generator) -> np.ndarray:
 
 
 def measure(folder: Path, sheets: Path | None, seed: int) -> None:
-    dataset, random = unlabelled(folder), np.random.default_rng(seed)
+    dataset, random = load_unlabelled(folder), np.random.default_rng(seed)
     chosen = random.permutation(len(dataset))[:PLANTED].tolist()
     small = [thumbnail(dataset.pixels(at)) for at in range(len(dataset))]
     small += [thumbnail(copy_of(dataset.pixels(at), random)) for at in chosen]

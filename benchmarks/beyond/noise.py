@@ -5,7 +5,8 @@ How often attributes that are pure noise raise a finding, through the code that 
 
 import numpy as np
 
-from audit_engine.analyses import data_findings, subgroups
+from audit_engine.analyses import subgroups
+from audit_engine.analyses.findings import about_confounding, about_subgroups
 from audit_engine.data.attributes import read_attribute
 from audit_engine.stats.splits import Outcomes
 
@@ -33,9 +34,7 @@ def raises_a_finding(seed: int) -> bool:
     read = [read_attribute(name, columns[name][patients].tolist()) for name in names]
     outcomes = Outcomes(right, labels, patients, list("wxyz"[:classes]))
     found = subgroups.examine(outcomes, read, confounding=True, seed=seed)
-    return any(
-        [*data_findings.about_confounding(found, classes), *data_findings.about_subgroups(found)]
-    )
+    return any([*about_confounding(found, classes), *about_subgroups(found)])
 
 
 if __name__ == "__main__":

@@ -11,7 +11,7 @@ from sklearn.linear_model import LogisticRegression
 from torch import nn
 
 from audit_engine import ModelCard
-from audit_engine.data.decoding import resized
+from audit_engine.data.image import resized
 from audit_engine.demo import training
 from audit_engine.models.small_cnn import small_cnn
 

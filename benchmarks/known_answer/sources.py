@@ -7,11 +7,12 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from audit_engine.data.cue import MaskSource, load_cue
-from audit_engine.data.decoding import resized
-from audit_engine.data.image_set import load_dataset
+from audit_engine.data.folders import load_images
+from audit_engine.data.image import resized
+from audit_engine.data.mask_files import load_cue
 from audit_engine.data.task import disease_number
 from audit_engine.demo.skin import clouds, draw_lesion
+from audit_engine.schema.sources import MaskSource
 
 TRAIN, TEST = 900, 640
 _HEIGHT = 150
@@ -65,12 +66,12 @@ def from_folder(
     """Class folders, or any layout with a table. `metadata.csv` in the folder is found unasked."""
     if table is None and (folder / "metadata.csv").is_file():
         table = folder / "metadata.csv"
-    dataset = load_dataset(folder, table)
+    dataset = load_images(folder, table)
     classes = list(dataset.class_counts())
     if disease_number(classes) == 0:
         classes.reverse()
     labels = np.array([classes.index(case.label) for case in dataset.cases])
-    patients = dataset.patient_numbers()
+    patients = dataset.patients
     regions = load_cue(MaskSource.at("outline", outlines), dataset).regions if outlines else None
     usable = np.array(sorted(regions)) if regions else np.arange(len(dataset))
 

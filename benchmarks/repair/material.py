@@ -12,8 +12,8 @@ from PIL import Image
 from torch import nn
 
 from audit_engine import ModelCard
-from audit_engine.data.decoding import resized
-from audit_engine.data.image_set import load_dataset
+from audit_engine.data.folders import load_images
+from audit_engine.data.image import resized
 from audit_engine.data.task import disease_number
 from audit_engine.models.classifier import Classifier
 from audit_engine.schema.settings import LabelRules
@@ -76,7 +76,7 @@ def plant(source: Path, style: str, seed: int, side: int, folder: Path) -> Plant
     """`source` has `train/`, `test/` and `metadata.csv`. Writes both parts, and their masks."""
     random, parts = np.random.default_rng(seed), {}
     for split in ("train", "test"):
-        dataset = load_dataset(source, source / "metadata.csv", rules=LabelRules(split=split))
+        dataset = load_images(source, source / "metadata.csv", rules=LabelRules(split=split))
         classes = list(dataset.class_counts())
         classes = classes if disease_number(classes) else classes[::-1]
         labels = np.array([classes.index(case.label) for case in dataset.cases])
@@ -117,7 +117,7 @@ def fine_tuned(planted: Planted, *, twin: bool, seed: int) -> Path:
     has_cue = random.random(len(part.labels)) < 0.5 if twin else part.has_cue
     views = Part(part.versions, part.labels, has_cue).shown
     network = timm.create_model("resnet18.a1_in1k", pretrained=True, num_classes=2)
-    model = Classifier(network, planted.card, file_format="module")
+    model = Classifier(network, planted.card)
     model.move_to(DEVICE)
     for name, weight in network.named_parameters():
         weight.requires_grad_(name.startswith(("layer3", "layer4", "fc")))

@@ -14,7 +14,7 @@ import platformdirs
 
 from audit_engine import AuditResult
 from audit_engine.base.threads import prefetched
-from audit_engine.models.backends.autotune import unchecked_runner
+from audit_engine.models.backends.autotune import fast_backend
 from audit_engine.models.backends.builders import BUILDERS, has_bfloat16
 from audit_engine.models.backends.choice import REDUCED, BackendChoice
 from audit_engine.models.load import load_classifier
@@ -29,20 +29,20 @@ PARTS = ("race", "repeat", "growth", "large", "window")
 
 
 def bare_rate(model: Path) -> float:
-    """The most images a second by any path, with nothing to load, decode or edit."""
+    """The most images a second by any backend, with nothing to load, decode or edit."""
     classifier = load_classifier(model, read_card(model.with_suffix(".json")), trusted=False)
     views, rates = [np.zeros((224, 224, 3), dtype=np.uint8)] * 4, []
-    for path in (name for name in BUILDERS if name != REDUCED or has_bfloat16()):
-        if runner := unchecked_runner(classifier, BackendChoice(path=path), ScoreReader()):
-            list(prefetched(runner.unchecked, [views] * 4))
+    for name in (each for each in BUILDERS if each != REDUCED or has_bfloat16()):
+        if backend := fast_backend(classifier, BackendChoice(name=name), ScoreReader()):
+            list(prefetched(backend.predict_unchecked, [views] * 4))
             started = time.perf_counter()
-            list(prefetched(runner.unchecked, [views] * 24))
+            list(prefetched(backend.predict_unchecked, [views] * 24))
             rates.append(96 / (time.perf_counter() - started))
     return max(rates)
 
 
 def race(root: Path, scratch: Path, models: list[str]) -> None:
-    print("| Model | Passes | Path | CueCheck, s | Plain, s | Captum, s ", end="")
+    print("| Model | Passes | Backend | CueCheck, s | Plain, s | Captum, s ", end="")
     print("| Of the bare rate: running, whole | Peak MB | Worst score | Classes changed |")
     folder = material.images(root, 700)
     for name in models:

@@ -76,7 +76,7 @@ class Assistant(QObject):
         self._ticket = None
 
     def _job(self, cue: CueEntry, names: Sequence[str], *, afresh: bool) -> Propose | None:
-        session, dataset = self._session, self._session.inputs.dataset
+        session, dataset = self._session, self._session.inputs.images
         if dataset is None:
             return None
         masks = session.marks.of(cue)

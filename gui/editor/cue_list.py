@@ -114,7 +114,7 @@ class CueList(QWidget):
         )
         self._discard.setEnabled(bool(counts.get("proposed")))
         for control in self._edits:
-            control.setVisible(bool(cues and self._session.inputs.dataset))
+            control.setVisible(bool(cues and self._session.inputs.images))
 
     def add(self) -> None:
         cues = self._session.state.cues
@@ -153,7 +153,7 @@ class CueList(QWidget):
 
     def _import(self) -> None:
         session = self._session
-        cue, dataset = session.active_cue, session.inputs.dataset
+        cue, dataset = session.active_cue, session.inputs.images
         if cue and dataset:
             start = partial(transfer.import_masks, self, session, cue, dataset)
             if cue.kind == "fixed":

@@ -8,7 +8,8 @@ from pathlib import Path
 from PySide6.QtCore import QObject, Signal
 from PySide6.QtGui import QImage
 
-from audit_engine.data.decoding import decode, resized, shape_within
+from audit_engine.data.decoding import decode
+from audit_engine.data.image import resized, shape_within
 from audit_engine.data.image_set import ImageSet
 from audit_engine.worker.messages import Failure
 

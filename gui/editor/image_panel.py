@@ -52,7 +52,7 @@ class ImagePanel(QWidget):
         )
 
     def refresh(self, image: str | None) -> None:
-        session, dataset, queue = self._session, self._session.inputs.dataset, self._queue
+        session, dataset, queue = self._session, self._session.inputs.images, self._queue
         is_new, self._image = image != self._image, image
         cue, model = session.active_cue, session.inputs.model
         self._overlay.setVisible(model is not None and queue.mode == "explore")

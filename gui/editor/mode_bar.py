@@ -53,11 +53,11 @@ class ModeBar(QWidget):
         inputs, free = session.inputs, not session.runs.running
         counts = session.marks.counts(cue, inputs.position) if cue and cue.kind != "fixed" else {}
         self._modes[queue.mode].setChecked(True)
-        self._modes["review"].setEnabled(bool(cue and cue.kind == "per_image" and inputs.dataset))
+        self._modes["review"].setEnabled(bool(cue and cue.kind == "per_image" and inputs.images))
         self._modes["proposals"].setVisible(
             bool(counts.get("proposed")) or queue.mode == "proposals"
         )
-        self._browse.setEnabled(inputs.dataset is not None and queue.mode != "review")
+        self._browse.setEnabled(inputs.images is not None and queue.mode != "review")
         self._suspects.setEnabled(free and inputs.model is not None and queue.mode != "review")
         self._more.setEnabled(free and bool(counts.get("marked")))
         self._progress.setText((queue.progress(cue) if cue else "") or _HINT)

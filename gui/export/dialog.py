@@ -9,9 +9,11 @@ from PySide6.QtWidgets import QComboBox, QDialog, QStackedWidget, QTabBar, QWidg
 
 from audit_engine.base.errors import InputError
 from audit_engine.base.files import write_atomically
+from audit_engine.base.saving import new_result
 from audit_engine.report.cases import KEY_FILE, case_key
 from audit_engine.schema import AuditResult
 from audit_engine.worker.messages import Failure
+from audit_engine.workflows.outputs import HANDOUT
 
 from ..state.background import in_background
 from ..state.session import Session
@@ -161,5 +163,6 @@ def _pdf(result: AuditResult, run: Path) -> bytes:
 def _write_parts(result: AuditResult, folder: Path) -> None:
     from audit_engine.report.export import exported_files
 
-    for name, content in exported_files(result):
-        write_atomically(folder / name, content)
+    with new_result(folder, HANDOUT) as draft:
+        for name, content in exported_files(result):
+            draft.write(name, content)

@@ -97,7 +97,7 @@ class ModelList(QFrame):
         self._describe(path, own and own.changed(architecture=None, head_activation=None))
 
     def _describe(self, path: Path, card: ModelCard | None) -> None:
-        dataset = self._session.inputs.dataset
+        dataset = self._session.inputs.images
         CardForm(
             self,
             card,

@@ -118,8 +118,8 @@ class MarkPage(Page):
         if self.session.active_cue is None:
             session.remember(cue=next((cue.id for cue in session.state.cues), None))
         cue = self.session.active_cue
-        if inputs.dataset is not self._dataset:
-            self._dataset, self._image, self._planned_for = inputs.dataset, None, None
+        if inputs.images is not self._dataset:
+            self._dataset, self._image, self._planned_for = inputs.images, None, None
             queue.selection, queue.unreadable = None, set()
         if (wanted := (cue and cue.id, queue.mode, session.marks.loads)) != self._planned_for:
             queue.rebuild(cue)

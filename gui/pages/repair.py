@@ -1,19 +1,20 @@
 """What to do about a shortcut: fix the training data, or retrain the model and audit it again."""
 
-import shutil
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
 from PySide6.QtWidgets import QCheckBox, QFrame, QRadioButton
 
-from audit_engine.auditing.output import REPORT_FILE
-from audit_engine.base.errors import InputError, os_reason
+from audit_engine.base.errors import InputError
+from audit_engine.base.files import read_bytes
+from audit_engine.base.saving import new_result
 from audit_engine.report.blocks import Section
 from audit_engine.schema import DataFix, Repair
 from audit_engine.schema.settings import CopyKind
 from audit_engine.worker.messages import Failure, FixData, RepairModel
-from audit_engine.workflows.repair.request import why_untrainable
+from audit_engine.workflows.outputs import HANDOUT, REPORT_FILE
+from audit_engine.workflows.repair.options import RepairOptions, why_untrainable
 
 from ..state.background import in_background
 from ..state.session import Session
@@ -136,7 +137,8 @@ class RepairPage(ExtraPage):
         if session.flush():
             self._outcome.hide()
             what = (session.project.folder, session.state, session.inputs.trusted)
-            self._job.run(RepairModel(*what, self._deep.isChecked(), leave_out), done, failed)
+            options = RepairOptions(fine_tune=self._deep.isChecked(), leave_out_overlap=leave_out)
+            self._job.run(RepairModel(*what, options), done, failed)
 
     def _load_repair(self) -> None:
         if folder := self._latest.folder:
@@ -216,13 +218,10 @@ def _sections(source: Path | DataFix) -> tuple[Repair | DataFix, list[Section]]:
 
 
 def _hand_over(folder: Path, repair: Repair, out: Path) -> Path:
-    """The model, its card and the PDF, none of which shows or names a patient."""
+    """Copy the model, its card and the PDF, none of which shows or names a patient."""
     wanted = (Path(repair.model).stem, Path(REPORT_FILE).stem)
-    try:
-        out.mkdir()
-        for path in (path for path in folder.iterdir() if path.stem in wanted):
-            (shutil.copytree if path.is_dir() else shutil.copyfile)(path, out / path.name)
-    except OSError as error:
-        cause = f"{out} could not be written: {os_reason(error)}."
-        raise InputError(cause, "Choose another folder.") from error
+    with new_result(out, HANDOUT) as draft:
+        for file in (file for file in folder.rglob("*") if file.is_file()):
+            if Path((name := file.relative_to(folder)).parts[0]).stem in wanted:
+                draft.write(name.as_posix(), read_bytes(file, "repair's file"))
     return out

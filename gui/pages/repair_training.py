@@ -28,7 +28,7 @@ class TrainingPanel(QFrame):
         state, inputs = self._session.state, self._session.inputs
         if state.training:
             return isinstance(inputs.other_sets.found.get(state.training), ImageSet)
-        return bool(inputs.dataset and inputs.dataset.has_training_part)
+        return bool(inputs.images and inputs.images.has_training_part)
 
     def refresh(self) -> None:
         clear(self._rows)

@@ -7,12 +7,11 @@ from pathlib import Path
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QComboBox
 
-from audit_engine.auditing.saved_inputs import Moved
 from audit_engine.data.image_set import ImageSet
 from audit_engine.report.blocks import Facts, Link, Section, Text
 from audit_engine.report.repeat import RepeatOutcome
-from audit_engine.report.sentences import is_shortcut
 from audit_engine.schema import AuditResult
+from audit_engine.schema.queries import is_shortcut
 from audit_engine.schema.settings import ReportOptions
 from audit_engine.worker.messages import RepeatAudit
 
@@ -151,7 +150,7 @@ class ResultsPage(Page):
         session, result = self.session, self._report.result
         name = next((each.name for each in result.external if each.key == link.key), None)
         found = (d for entry, d in session.inputs.other_sets.found.items() if entry.name == name)
-        dataset = next(found, None) if name else session.inputs.dataset
+        dataset = next(found, None) if name else session.inputs.images
         if isinstance(dataset, ImageSet):
             opener = None if name else self._open
             ImagesBehind(self, link, self._report.folder, dataset, result.classes, opener)
@@ -172,7 +171,11 @@ class ResultsPage(Page):
         session, state = self.session, self.session.state
         if self._report and session.flush():
             model = state.model if self._report.result.model.card else state.scores
-            moved = Moved(session.path(model), session.path(state.data), session.path(state.labels))
+            moved = {
+                "model": session.path(model),
+                "data": session.path(state.data),
+                "labels": session.path(state.labels),
+            }
             job = RepeatAudit(self._report.folder, moved, session.inputs.trusted)
             self._outcome.hide()
             self._job.run(job, done, self._outcome.fail)

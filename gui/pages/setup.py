@@ -45,7 +45,7 @@ class SetupPage(Page):
     def refresh(self) -> None:
         for panel in (self._model, self._images, self._look, self._others):
             panel.refresh()
-        self._next.setEnabled(self.session.inputs.dataset is not None)
+        self._next.setEnabled(self.session.inputs.images is not None)
         session = self.session
         waiting = session.runs.running or session.state.closed or session.inputs.obstacle
         self._skip.setVisible(bool(session.painted_cues) and not waiting)

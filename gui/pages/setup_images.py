@@ -67,8 +67,8 @@ class ImagesPanel(QFrame):
             name + (f", labelled by {Path(state.labels).name}" if state.labels else "")
         )
         self._name.setToolTip(tooltip(state.data) if state.data else "")
-        if inputs.dataset:
-            self._facts.setText(_summary(inputs.dataset))
+        if inputs.images:
+            self._facts.setText(_summary(inputs.images))
         elif inputs.scanning:
             self._facts.setText("Reading the folder…")
         else:
@@ -84,11 +84,11 @@ class ImagesPanel(QFrame):
             self._offer.hide()
         self._failure.fail(inputs.data_failure)
         self._columns.setVisible(has_table)
-        self._classes.setVisible(bool(inputs.dataset and (state.card or state.closed)))
-        self._show_splits(inputs.dataset)
+        self._classes.setVisible(bool(inputs.images and (state.card or state.closed)))
+        self._show_splits(inputs.images)
         self._remove_table.setVisible(state.labels is not None)
         skipped = [
-            item for found in (inputs.dataset, inputs.first_look) if found for item in found.skipped
+            item for found in (inputs.images, inputs.first_look) if found for item in found.skipped
         ]
         if skipped:
             action = ("Show…", partial(list_skipped, self, skipped))
@@ -114,8 +114,8 @@ class ImagesPanel(QFrame):
 
     def match_classes(self) -> None:
         state, inputs = self._session.state, self._session.inputs
-        if inputs.dataset:
-            labels = inputs.other_sets.label_counts() | inputs.dataset.class_counts()
+        if inputs.images:
+            labels = inputs.other_sets.label_counts() | inputs.images.class_counts()
             card = None if state.closed else state.card
             ClassesDialog(self, card, labels, inputs.rules, inputs.change_rules)
 
@@ -148,7 +148,9 @@ def list_skipped(parent: QWidget, skipped: Sequence[Skipped]) -> None:
 
 
 def class_summary(dataset: ImageSet) -> str:
-    counts = [f"{count:,} {name or 'unlabelled'}" for name, count in dataset.class_counts().items()]
+    counts = [
+        f"{count:,} {name or 'load_unlabelled'}" for name, count in dataset.class_counts().items()
+    ]
     rest = f" and {len(counts) - _CLASSES_SHOWN} more classes" * (len(counts) > _CLASSES_SHOWN)
     return f"{counted(len(dataset), 'image')}: {', '.join(counts[:_CLASSES_SHOWN])}{rest}."
 
@@ -156,7 +158,7 @@ def class_summary(dataset: ImageSet) -> str:
 def _summary(dataset: ImageSet) -> str:
     lines = [class_summary(dataset)]
     if dataset.grouped_by:
-        patients = int(dataset.patient_numbers().max()) + 1
+        patients = int(dataset.patients.max()) + 1
         lines.append(f"They come from {counted(patients, dataset.grouped_by)}.")
     else:
         lines.append("No patient ids, so each image counts as a patient.")

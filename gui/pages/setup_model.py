@@ -101,7 +101,7 @@ class ModelPanel(QFrame):
         CardForm(
             self,
             start or self._session.state.card,
-            list(inputs.dataset.class_counts()) if inputs.dataset else [],
+            list(inputs.images.class_counts()) if inputs.images else [],
             needs_architecture=inputs.model_format in BARE_WEIGHTS,
             then=inputs.describe_model,
         )

@@ -6,7 +6,7 @@ from PySide6.QtWidgets import QFrame, QLayout, QWidget
 
 from audit_engine.data.image_set import ImageSet
 from audit_engine.schema import TRAINING_SET
-from audit_engine.schema.project import SetEntry
+from audit_engine.schema.sources import ImageSource
 
 from ..state.other_sets import OtherSets
 from ..state.session import Session
@@ -54,7 +54,7 @@ class OtherSetsPanel(QFrame):
                 self._rows.addLayout(set_row(self, sets, entry))
 
 
-def set_row(parent: QWidget, sets: OtherSets, entry: SetEntry) -> QLayout:
+def set_row(parent: QWidget, sets: OtherSets, entry: ImageSource) -> QLayout:
     found, fault = sets.found.get(entry), Notice()
     name = label("Training images" if entry.name == TRAINING_SET else entry.name, "strong")
     name.setToolTip(tooltip(entry.data))

@@ -9,7 +9,8 @@ from PySide6.QtCore import QObject
 
 from audit_engine.base.errors import InputError
 from audit_engine.base.progress import Progress
-from audit_engine.data.image_set import ImageSet, in_review_order, list_dataset, load_dataset
+from audit_engine.data.folders import list_case_files, load_images
+from audit_engine.data.image_set import ImageSet
 from audit_engine.data.layout import table_beside
 from audit_engine.data.task import Task, task_from_labels
 from audit_engine.models.formats import RUNS_CODE, FileFormat, detect_format, whole_model
@@ -17,7 +18,8 @@ from audit_engine.schema.card import ModelCard, find_card, read_card
 from audit_engine.schema.marking import ModelAnswer
 from audit_engine.schema.recipes import Proposal
 from audit_engine.schema.settings import LabelRules
-from audit_engine.worker.messages import CheckSetup, DownloadModel, Failure, FirstLook, ModelRef
+from audit_engine.schema.sources import ModelSource
+from audit_engine.worker.messages import CheckSetup, DownloadModel, Failure, FirstLook
 
 from .background import in_background
 from .document import Document
@@ -36,7 +38,7 @@ class Inputs(QObject):
         self.model_format: FileFormat | None = None
         self.model_failure: Failure | None = None
         self.downloading: Ticket | None = None
-        self.dataset: ImageSet | None = None
+        self.images: ImageSet | None = None
         """With its own labels, and its images in review order."""
         self.position: dict[str, int] = {}
         self.data_failure: Failure | None = None
@@ -70,13 +72,13 @@ class Inputs(QObject):
         return (asked or self.model_format in RUNS_CODE) and not self.trusted
 
     @property
-    def model(self) -> ModelRef | None:
+    def model(self) -> ModelSource | None:
         """The model, once it has been tried and nothing more is needed to run it."""
         state = self._document.state
         path = self._document.path(state.model)
         if not path or not state.card or not self.first_look:
             return None
-        return ModelRef(path, state.card, self.rules, self.trusted)
+        return ModelSource(path, state.card, self.trusted)
 
     @property
     def trying(self) -> bool:
@@ -93,7 +95,7 @@ class Inputs(QObject):
             (self.needs_trust, "Allow the model to run"),
             (not state.data, "Choose the images"),
             (self.scanning, "Reading the images…"),
-            (self.dataset is None, "The images cannot be used"),
+            (self.images is None, "The images cannot be used"),
             (failure is not None and failure.kind == "classes", "Match the classes"),
             (failure is not None, "The model did not run"),
             (self.proposal is not None, "Confirm the set-up"),
@@ -179,7 +181,7 @@ class Inputs(QObject):
 
     def choose_labels(self, table: Path | None) -> None:
         """A first table must not bring the training images of split folders into the audit."""
-        by_folders = self.dataset if table and not self._document.state.labels else None
+        by_folders = self.images if table and not self._document.state.labels else None
         split = by_folders.split if by_folders and by_folders.other_splits else None
         self._document.update(labels=table and self._document.project.stored(table))
         self.change_rules(image_column=None, label_columns=(), patient_column=None, split=split)
@@ -200,14 +202,13 @@ class Inputs(QObject):
         except InputError as error:
             self.first_look_failure = Failure.of(error)
         else:
-            if self.dataset and path and self.model_format and not self.needs_trust:
-                cases = self.dataset.cases[:_SAMPLE]
-                sample = replace(self.dataset, cases=cases, skipped=(), other_splits=())
-                job = CheckSetup(
-                    path, document.state.card, self.trusted, sample, document.state.settings
-                )
+            if self.images and path and self.model_format and not self.needs_trust:
+                cases = self.images.cases[:_SAMPLE]
+                sample = replace(self.images, cases=cases, skipped=(), other_splits=())
+                model = ModelSource(path, document.state.card, self.trusted)
+                job = CheckSetup(model, sample, document.state.settings)
                 self._ticket = document.worker.submit(Ticket(job, self._checked, self._checked))
-        self.other_sets.read(self.dataset, self.task)
+        self.other_sets.read(self.images, self.task)
         document.changed.emit()
 
     def abandon_scan(self) -> None:
@@ -217,13 +218,13 @@ class Inputs(QObject):
     def _settle_task(self) -> None:
         """Options that suit only two classes must not outlast them."""
         state = self._document.state
-        if self.dataset and state.closed:
-            task = task_from_labels(self.dataset, self.rules)
-        elif self.dataset and state.card:
+        if self.images and state.closed:
+            task = task_from_labels(self.images, self.rules)
+        elif self.images and state.card:
             task = Task.of_card(state.card, self.rules)
         else:
             return
-        task.outcomes(self.dataset)
+        task.outcomes(self.images)
         self.task, settings = task, state.settings
         if len(task.classes) != 2:
             settings = settings.changed(threshold=0.5, prevalence=None, disease=None)
@@ -249,7 +250,7 @@ class Inputs(QObject):
         number, state, rules = self._scan_number, self._document.state, self.rules
         folder, table = self._document.path(state.data), self._document.path(state.labels)
         classes = state.card.classes if state.card and not state.closed else ()
-        self.dataset, self.position, self.data_failure = None, {}, None
+        self.images, self.position, self.data_failure = None, {}, None
         self.scanning, self.offered_table = folder is not None, None
 
         def stop_if_replaced(_text: str, _done: float) -> None:
@@ -258,9 +259,9 @@ class Inputs(QObject):
 
         def read(folder: Path) -> ImageSet:
             progress = Progress(stop_if_replaced)
-            return in_review_order(
-                load_dataset(folder, table, progress, rules=rules, classes=classes)
-            )
+            return load_images(
+                folder, table, progress, rules=rules, classes=classes
+            ).in_review_order()
 
         if folder:
             scanned = partial(self._scanned, number)
@@ -284,7 +285,7 @@ class Inputs(QObject):
         if isinstance(outcome, Failure):
             self.data_failure = outcome
         else:
-            self.dataset = outcome
+            self.images = outcome
             self.position = {case.name: at for at, case in enumerate(outcome.cases)}
         self.check()
 
@@ -302,4 +303,4 @@ class Inputs(QObject):
 
 
 def _table_for(folder: Path, classes: Sequence[str]) -> Path | None:
-    return table_beside(folder, list_dataset(folder).names, classes)
+    return table_beside(folder, list_case_files(folder).names, classes)

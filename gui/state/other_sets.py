@@ -10,10 +10,10 @@ from audit_engine.base.errors import InputError
 from audit_engine.base.names import numbered_names, plain
 from audit_engine.base.progress import Progress
 from audit_engine.data.image_set import ImageSet
-from audit_engine.data.sets import SetSource, load_external, load_training, naming
+from audit_engine.data.sets import load_beside, naming
 from audit_engine.data.task import Task
 from audit_engine.schema import TRAINING_SET
-from audit_engine.schema.project import SetEntry
+from audit_engine.schema.sources import ImageSource
 from audit_engine.worker.messages import Failure
 
 from .background import in_background
@@ -28,12 +28,12 @@ class OtherSets(QObject):
     def __init__(self, document: Document) -> None:
         super().__init__(document)
         self._document = document
-        self.found: dict[SetEntry, ImageSet | Failure | None] = {}
+        self.found: dict[ImageSource, ImageSet | Failure | None] = {}
         """None while a set is being read."""
         self._basis: tuple[ImageSet | None, Task | None] = (None, None)
 
     @property
-    def entries(self) -> list[SetEntry]:
+    def entries(self) -> list[ImageSource]:
         state = self._document.state
         return [*state.external, *filter(None, [state.training])]
 
@@ -44,7 +44,7 @@ class OtherSets(QObject):
             return "Other images cannot be used"
         return "Reading the other images…" * any(outcome is None for outcome in outcomes)
 
-    def fault(self, entry: SetEntry) -> Failure | None:
+    def fault(self, entry: ImageSource) -> Failure | None:
         outcome, task = self.found.get(entry), self._basis[1]
         if isinstance(outcome, ImageSet) and task and entry.name != TRAINING_SET:
             try:
@@ -70,50 +70,55 @@ class OtherSets(QObject):
         taken = {plain(entry.name) for entry in self.entries} | {TRAINING_SET}
         name = next(name for name in numbered_names(stem) if plain(name) not in taken)
         self._store(
-            [*self.entries, SetEntry(name=name, data=self._document.project.stored(folder))]
+            [*self.entries, ImageSource(name=name, data=self._document.project.stored(folder))]
         )
 
     def choose_training(self, folder: Path) -> None:
-        entry = SetEntry(name=TRAINING_SET, data=self._document.project.stored(folder))
+        entry = ImageSource(name=TRAINING_SET, data=self._document.project.stored(folder))
         self._store([*self._document.state.external, entry])
 
-    def choose_labels(self, entry: SetEntry, table: Path) -> None:
+    def choose_labels(self, entry: ImageSource, table: Path) -> None:
         labelled = entry.changed(labels=self._document.project.stored(table))
         self._store([labelled if each == entry else each for each in self.entries])
 
-    def remove(self, entry: SetEntry) -> None:
+    def remove(self, entry: ImageSource) -> None:
         self._store([each for each in self.entries if each != entry])
 
-    def read(self, home: ImageSet | None, task: Task | None) -> None:
+    def read(self, test_set: ImageSet | None, task: Task | None) -> None:
         """Read any set that is new, and all of them if the audited images have been read again."""
-        kept = self.found if home is self._basis[0] else {}
-        self._basis = (home, task)
+        kept = self.found if test_set is self._basis[0] else {}
+        self._basis = (test_set, task)
         self.found = {entry: kept[entry] for entry in self.entries if entry in kept}
-        for entry in (each for each in self.entries if home and each not in self.found):
+        for entry in (each for each in self.entries if test_set and each not in self.found):
             self.found[entry] = None
             source, done = (
-                self._document.project.set_source(entry),
-                partial(self._done, entry, home),
+                self._document.project.located(entry),
+                partial(self._done, entry, test_set),
             )
-            in_background(self, "files", partial(self._load, source, home, task), done, done)
+            in_background(self, "files", partial(self._load, source, test_set, task), done, done)
 
-    def _load(self, source: SetSource, home: ImageSet | None, task: Task | None) -> ImageSet | None:
+    def _load(
+        self, source: ImageSource, test_set: ImageSet | None, task: Task | None
+    ) -> ImageSet | None:
         def stop_if_replaced(_text: str, _done: float) -> None:
-            if home is not self._basis[0]:
+            if test_set is not self._basis[0]:
                 raise InputError("Other images were chosen.")
 
-        load = load_training if source.name == TRAINING_SET else load_external
         rules, classes = self._document.state.settings.labels, task.own if task else ()
-        return load(source, home, rules, classes, Progress(stop_if_replaced)) if home else None
+        return (
+            load_beside(source, test_set, rules, classes, Progress(stop_if_replaced))
+            if test_set
+            else None
+        )
 
     def _done(
-        self, entry: SetEntry, home: ImageSet | None, outcome: ImageSet | Failure | None
+        self, entry: ImageSource, test_set: ImageSet | None, outcome: ImageSet | Failure | None
     ) -> None:
-        if home is self._basis[0] and entry in self.found:
+        if test_set is self._basis[0] and entry in self.found:
             self.found[entry] = outcome
             self._document.changed.emit()
 
-    def _store(self, entries: Sequence[SetEntry]) -> None:
+    def _store(self, entries: Sequence[ImageSource]) -> None:
         self._document.update(
             external=tuple(entry for entry in entries if entry.name != TRAINING_SET),
             training=next((entry for entry in entries if entry.name == TRAINING_SET), None),

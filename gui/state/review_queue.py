@@ -74,7 +74,7 @@ class ReviewQueue:
         return first_open is None or self.place[name] <= self.place[first_open]
 
     def progress(self, cue: CueEntry) -> str:
-        dataset, position = self._session.inputs.dataset, self._session.inputs.position
+        dataset, position = self._session.inputs.images, self._session.inputs.position
         masks = {
             name: mask for name, mask in self._session.marks.of(cue).items() if name in position
         }
@@ -96,7 +96,7 @@ class ReviewQueue:
         return f"In this review: {marked:,} with it, {free:,} without. {_enough(marked, free)}"
 
     def _of_suggesting_patients(self, cue: CueEntry | None) -> set[str]:
-        dataset = self._session.inputs.dataset
+        dataset = self._session.inputs.images
         names = set(cue.suggested_by if cue else ())
         cases = dataset.cases if dataset and names else ()
         patients = {case.patient for case in cases if case.name in names} - {""}

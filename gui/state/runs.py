@@ -6,8 +6,8 @@ from typing import Any
 
 from PySide6.QtCore import QObject, Signal
 
-from audit_engine.auditing.output import Export
 from audit_engine.worker.messages import ExportEdits, Failure, Job, RunAudit
+from audit_engine.workflows.outputs import Export
 
 from .document import Document
 from .inputs import Inputs

@@ -71,6 +71,11 @@ class CardForm(Dialog):
         }
         self._interpolation = _choice(smoothing, spec.interpolation)
         self._scaling = _choice({**_SCALINGS, _OTHER: _OTHER}, scaling_of(spec) or _OTHER)
+        depths = {
+            f"{bits}-bit: {2**bits - 1:,} is white": bits
+            for bits in sorted({16, 14, 12, 10, spec.bits or 16}, reverse=True)
+        }
+        self._bits = _choice({"The depth that the files use": 0, **depths}, spec.bits or 0)
         self._order = _choice({"Red, green, blue": "rgb", "Blue, green, red": "bgr"}, spec.order)
         self._mean, self._std = (QLineEdit(" ".join(map(str, v))) for v in (spec.mean, spec.std))
         outputs = {"Raw scores (usual in PyTorch)": "logits", "Probabilities": "probabilities"}
@@ -118,6 +123,7 @@ class CardForm(Dialog):
             "Fitting to that size", row(self._resize, self._crop, self._interpolation, STRETCH)
         )
         form.addRow("Pixel scaling", self._scaling)
+        form.addRow("Scale of 16-bit files", self._bits)
         form.addRow("Mean", self._mean)
         form.addRow("Standard deviation", self._std)
         form.addRow("Order of colours", self._order)
@@ -163,6 +169,7 @@ class CardForm(Dialog):
                 if abs(kept - spec.crop_fraction) < 6e-4
                 else kept,
                 "interpolation": self._interpolation.currentData(),
+                "bits": self._bits.currentData() or None,
             },
         }
         card = ModelCard.checked(values, what="This description")

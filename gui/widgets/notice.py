@@ -1,16 +1,22 @@
 """A message in place, with its remedy and at most one action."""
 
 from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import Qt, QUrl
 from PySide6.QtGui import QDesktopServices
 from PySide6.QtWidgets import QFrame
 
+from audit_engine.base.files import unused_folder
+from audit_engine.base.saving import UnsavedResult
 from audit_engine.report.blocks import Tone
 from audit_engine.worker.messages import Failure
 
+from ..state.background import in_background
 from .basic import button, column, label, literal, restyle, row
+from .dialogs import choose_folder
 from .error_dialog import ErrorDialog
 
 Action = tuple[str, Callable[[], object]]
@@ -26,7 +32,9 @@ class Notice(QFrame):
             text.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         self._button = button("", lambda: self._action and self._action[1]())
         self._details = button("Details…", self._show_details)
-        layout = row(column(self._cause, self._remedy, spacing=2), self._details, self._button)
+        self._elsewhere = button("Save elsewhere…", self._save_elsewhere)
+        words = column(self._cause, self._remedy, spacing=2)
+        layout = row(words, self._details, self._elsewhere, self._button)
         layout.setStretch(0, 1)
         if dismissable:
             layout.addWidget(button("Dismiss", self.hide))
@@ -46,6 +54,7 @@ class Notice(QFrame):
         self._button.setText(literal(action[0]) if action else "")
         self._button.setVisible(action is not None)
         self._details.hide()
+        self._elsewhere.hide()
         self.show()
 
     def fail(self, failure: Failure | None, action: Action | None = None) -> None:
@@ -56,6 +65,7 @@ class Notice(QFrame):
         self.say("alarm", failure.cause, failure.remedy, action)
         self._failure = failure
         self._details.setVisible(bool(failure.details))
+        self._elsewhere.setVisible(failure.unsaved is not None)
 
     def saved(self, path: Path) -> None:
         """A file or a folder."""
@@ -65,6 +75,19 @@ class Notice(QFrame):
                 self.say("caution", "No program was found to open it.", f"It is at {path}")
 
         self.say("neutral", f"Saved as {path}", "", ("Open it", view))
+
+    def _save_elsewhere(self) -> None:
+        def save(unsaved: UnsavedResult, inside: Path) -> None:
+            def failed(failure: Failure) -> None:
+                self.fail(replace(failure, unsaved=failure.unsaved or unsaved))
+
+            folder = unused_folder(inside, f"CueCheck {unsaved.kind.name}")
+            in_background(self, "files", partial(unsaved.save, folder), self.saved, failed)
+
+        if self._failure and (unsaved := self._failure.unsaved):
+            choose_folder(
+                self, "Choose where to save the result", partial(save, unsaved), Path.home()
+            )
 
     def _show_details(self) -> None:
         if self._failure:

@@ -11,7 +11,8 @@ from PySide6.QtCore import QModelIndex, QPersistentModelIndex, QRect, QSize, QSt
 from PySide6.QtGui import QColor, QImage, QPainter, QPen
 from PySide6.QtWidgets import QListView, QStyle, QStyledItemDelegate, QStyleOptionViewItem
 
-from audit_engine.data.decoding import decode, resized, shape_within
+from audit_engine.data.decoding import decode
+from audit_engine.data.image import resized, shape_within
 from audit_engine.project.mask_store import MaskKey
 from audit_engine.schema.project import CueEntry
 

@@ -251,7 +251,7 @@ def test_copies_and_patients_are_found_within_and_across_sets(scene, tmp_path):
     shutil.copy(test / "well/secret0.png", test / "ill/secret1.png")
     again = io.BytesIO()
     Image.fromarray(textured(2)[:, ::-1]).resize((70, 60)).save(again, "JPEG", quality=50)
-    (train / "unlabelled.jpg").write_bytes(again.getvalue())
+    (train / "load_unlabelled.jpg").write_bytes(again.getvalue())
     (train / "broken.png").write_bytes((test / "well/secret0.png").read_bytes()[:200])
     result = scene.audit(
         Reader(),
@@ -265,7 +265,7 @@ def test_copies_and_patients_are_found_within_and_across_sets(scene, tmp_path):
     assert [
         (p.first.image, p.second.case, p.exact, p.labels_differ) for p in result.leakage.pairs
     ] == [
-        ("well/secret2.png", "(training): unlabelled.jpg", False, False),
+        ("well/secret2.png", "(training): load_unlabelled.jpg", False, False),
         ("ill/secret1.png", "well/secret0.png", True, True),
     ]
     assert [(o.first, o.second, o.patients) for o in result.leakage.overlaps if o.patients] == [

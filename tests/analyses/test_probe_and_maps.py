@@ -92,7 +92,7 @@ def _swin():
     ],
 )
 def test_grad_cam_chooses_its_layer(build, layer):
-    classifier = Classifier(build(), card(size=(64, 64)), file_format="module")
+    classifier = Classifier(build(), card(size=(64, 64)))
     mapper = MAPPERS["grad_cam"](classifier)
     assert mapper.layer == layer
     assert mapper.evidence(np.full((64, 64, 3), 90, np.uint8), 1).shape == (64, 64)
@@ -116,7 +116,7 @@ def test_grad_cam_on_a_trained_transformer_points_at_the_cue(build):
             pixels[top : top + 16, left : left + 16] = (250, 20, 20)
         return pixels
 
-    classifier = Classifier(network, card(size=(64, 64), mean=0.4, std=0.25), file_format="module")
+    classifier = Classifier(network, card(size=(64, 64), mean=0.4, std=0.25))
     optimiser, labels = torch.optim.Adam(network.parameters(), 2e-3), torch.arange(8) % 2
     for _ in range(40):
         optimiser.zero_grad()

@@ -101,4 +101,4 @@ def test_a_vendors_own_table_is_understood_and_a_faulty_one_explained(cuecheck, 
 
 def test_an_export_never_overwrites_a_table_that_may_be_filled_in(cuecheck, scene, export):
     code, _, error = cuecheck("export-edits", "--data", scene.images, "--out", export)
-    assert (code, "already holds an export" in error) == (2, True)
+    assert (code, "already holds scores.csv" in error) == (2, True)

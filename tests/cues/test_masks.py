@@ -9,10 +9,12 @@ from audit_engine.cues import fills
 from audit_engine.cues.inpainting import inpaint
 from audit_engine.cues.insertion import transplant
 from audit_engine.cues.refined_mask import RefinedMask
-from audit_engine.data.cue import MaskSource, Region, load_cue
-from audit_engine.data.image_set import load_dataset
+from audit_engine.data.cue import Region
+from audit_engine.data.folders import load_images
+from audit_engine.data.mask_files import load_cue
 from audit_engine.data.mask_matching import match_masks
 from audit_engine.data.masks import decode_mask, encode_mask, fit_mask, moved
+from audit_engine.schema.sources import MaskSource
 from tests.scenes import save
 
 shapes = st.tuples(st.integers(1, 40), st.integers(1, 40))
@@ -59,7 +61,7 @@ def test_a_stencil_takes_all_of_a_cue_and_little_else(ticks, body):
     cue[25:45, 24:120:12] = ticks
     paint = np.zeros((200, 200), bool)
     paint[5:70, 5:150] = True
-    refined = RefinedMask.cut(np.stack([200 - cue] * 3, axis=2), Region((encode_mask(paint),)))
+    refined = RefinedMask.of(np.stack([200 - cue] * 3, axis=2), Region((encode_mask(paint),)))
     tight = refined.tight.mask(paint.shape)
     assert tight[cue > 0].mean() > 0.99
     assert tight.sum() < 0.4 * paint.sum()
@@ -94,7 +96,7 @@ def load(tmp_path):
     for name in "123":
         save(tmp_path / "images" / "a" / f"{name}.png", np.zeros((20, 40), np.uint8))
     (tmp_path / "masks").mkdir()
-    dataset = load_dataset(tmp_path / "images")
+    dataset = load_images(tmp_path / "images")
     return lambda: load_cue(MaskSource.at("c", tmp_path / "masks"), dataset)
 
 

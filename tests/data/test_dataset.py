@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from audit_engine import InputError
-from audit_engine.data.image_set import load_dataset
+from audit_engine.data.folders import load_images
 from tests.scenes import save
 
 
@@ -20,7 +20,7 @@ def folder_of(root, *names):
 def labels_of(folder, text, encoding="utf-8"):
     table = folder.parent / "table.csv"
     table.write_bytes(text.encode(encoding))
-    return {case.name: case.label for case in load_dataset(folder, table).cases}
+    return {case.name: case.label for case in load_images(folder, table).cases}
 
 
 @pytest.fixture(scope="module")
@@ -33,7 +33,7 @@ def test_class_folders_name_the_labels_and_every_image_is_accounted_for(tmp_path
     (tmp_path / "a" / "bad.png").write_text("no")
     (tmp_path / "a" / "scan.nii.gz").write_text("")
     (tmp_path / "a" / "loop").symlink_to(tmp_path)
-    dataset = load_dataset(tmp_path)
+    dataset = load_images(tmp_path)
     assert [(c.name, c.label) for c in dataset.cases] == [("a/1.png", "a"), ("b/deep/2.JPG", "b")]
     assert {item.image for item in dataset.skipped} == {"loose.png", "a/bad.png", "a/scan.nii.gz"}
 
@@ -41,12 +41,12 @@ def test_class_folders_name_the_labels_and_every_image_is_accounted_for(tmp_path
 def test_a_folder_of_volumes_says_that_the_scope_is_2d(tmp_path):
     (tmp_path / "scan.nii").write_text("")
     with pytest.raises(InputError, match="2D images"):
-        load_dataset(tmp_path)
+        load_images(tmp_path)
 
 
 def test_a_flat_folder_asks_for_a_table(flat):
     with pytest.raises(InputError, match="label table"):
-        load_dataset(flat)
+        load_images(flat)
 
 
 @pytest.mark.parametrize(
@@ -70,15 +70,15 @@ def test_a_workbook_gives_labels_and_patients(flat, tmp_path):
     for row in (("image", "label", "Patient ID"), ("001", 1, 7), ("002", 0, 7), ("003", 0, 8)):
         book.active.append(row)
     book.save(tmp_path / "t.xlsx")
-    dataset = load_dataset(flat, tmp_path / "t.xlsx")
+    dataset = load_images(flat, tmp_path / "t.xlsx")
     assert [case.label for case in dataset.cases] == ["1", "0"]
-    assert dataset.patient_numbers().tolist() == [0, 0]
+    assert dataset.patients.tolist() == [0, 0]
     assert (dataset.grouped_by, dataset.unmatched_rows) == ("patient", 1)
 
 
 def test_images_without_an_id_are_separate_patients(flat, tmp_path):
     (tmp_path / "t.csv").write_text("image,label,patient\n001,a,unknown\n002,a,unknown\n")
-    assert load_dataset(flat, tmp_path / "t.csv").patient_numbers().tolist() == [0, 1]
+    assert load_images(flat, tmp_path / "t.csv").patients.tolist() == [0, 1]
 
 
 def test_a_row_for_another_split_does_not_label_a_namesake(tmp_path):
@@ -124,5 +124,5 @@ def test_any_table_gives_a_dataset_or_a_message(flat, pieces):
     for start in (b"", b"image,label\n001,a\n"):
         table.write_bytes(start + b"".join(pieces))
         with contextlib.suppress(InputError):
-            dataset = load_dataset(flat, table)
+            dataset = load_images(flat, table)
             assert len(dataset) + len(dataset.skipped) == 2

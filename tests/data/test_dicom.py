@@ -10,7 +10,7 @@ from PIL import Image
 import audit_engine
 from audit_engine import InputError
 from audit_engine.data.decoding import decode
-from audit_engine.data.image_set import load_dataset
+from audit_engine.data.folders import load_images
 from tests.scenes import card, save
 
 RAMP = np.arange(0, 4096, 16, dtype=np.uint16).reshape(16, 16)
@@ -42,8 +42,8 @@ def test_any_suffix_is_found_and_tags_become_patients_and_attributes(tmp_path):
     for name in ("a/IM1", "a/1.2.840.5", "b/x.img", "b/y.png"):
         save_dicom(tmp_path / name, RAMP, **tags)
     save_dicom(tmp_path / "b" / "film.dcm", np.stack([RAMP] * 3))
-    dataset = load_dataset(tmp_path)
-    assert (dataset.grouped_by, dataset.patient_numbers().tolist()) == ("patient", [0] * 4)
+    dataset = load_images(tmp_path)
+    assert (dataset.grouped_by, dataset.patients.tolist()) == ("patient", [0] * 4)
     assert dataset.cases[0].attributes == {"site": "Leeds", "sex": "F", "age": "1.5"}
     assert "3 frames" in dataset.skipped[0].reason
 

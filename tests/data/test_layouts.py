@@ -7,7 +7,7 @@ import pytest
 
 from audit_engine import InputError
 from audit_engine.data import scan, table
-from audit_engine.data.image_set import load_dataset
+from audit_engine.data.folders import load_images
 from audit_engine.data.task import Task
 from audit_engine.schema.settings import LabelRules
 from tests.data.test_dataset import folder_of
@@ -72,7 +72,7 @@ def three(tmp_path_factory):
 def test_each_layout_of_table_gives_the_right_labels(three, tmp_path, text, classes, rules, labels):
     (tmp_path / "t.csv").write_text(text)
     rules, classes = LabelRules(**rules), classes.split()
-    dataset = load_dataset(three, tmp_path / "t.csv", rules=rules, classes=classes)
+    dataset = load_images(three, tmp_path / "t.csv", rules=rules, classes=classes)
     assert [
         case.label for case in Task.of(classes, rules).labelled(dataset).cases
     ] == labels.split()
@@ -81,22 +81,22 @@ def test_each_layout_of_table_gives_the_right_labels(three, tmp_path, text, clas
 def test_rows_that_contradict_each_other_are_not_settled_silently(three, tmp_path):
     (tmp_path / "t.csv").write_text("image,label\n001,a\n001,b\n002,b")
     with pytest.raises(InputError, match="several labels"):
-        Task.of("ab", LabelRules()).labelled(load_dataset(three, tmp_path / "t.csv"))
+        Task.of("ab", LabelRules()).labelled(load_images(three, tmp_path / "t.csv"))
 
 
 def test_splits_above_the_classes_and_patients_below_them_are_understood(tmp_path):
     names = [f"set/{s}/{c}/p{p}/1.png" for s in ("train", "Test") for c in "ab" for p in range(6)]
-    dataset = load_dataset(folder_of(tmp_path, *names))
+    dataset = load_images(folder_of(tmp_path, *names))
     assert (dataset.split, dataset.splits) == ("test", {"test": 12, "train": 12})
-    assert (dataset.class_counts(), dataset.patient_numbers().max()) == ({"a": 6, "b": 6}, 5)
-    assert len(load_dataset(tmp_path, rules=LabelRules(split="all"))) == 24
+    assert (dataset.class_counts(), dataset.patients.max()) == ({"a": 6, "b": 6}, 5)
+    assert len(load_images(tmp_path, rules=LabelRules(split="all"))) == 24
     with pytest.raises(InputError, match='no part called "val"'):
-        load_dataset(tmp_path, rules=LabelRules(split="val"))
+        load_images(tmp_path, rules=LabelRules(split="val"))
 
 
 def test_the_models_classes_tell_which_folders_are_classes(tmp_path):
     folder_of(tmp_path, *(f"p{p}/{c}/1.png" for c in "ab" for p in range(6)))
-    dataset = load_dataset(tmp_path, classes=("a", "b"))
+    dataset = load_images(tmp_path, classes=("a", "b"))
     assert (dataset.class_counts(), dataset.grouped_by) == ({"a": 6, "b": 6}, "patient")
 
 
@@ -104,7 +104,7 @@ def test_a_dark_image_keeps_the_depth_of_its_set(tmp_path):
     for name, top in (("a/bright.png", 4095), ("a/dark.tif", 819)):
         save(tmp_path / name, np.full((4, 4), top, np.uint16))
     cv2.imwrite(str(tmp_path / "a" / "red.png"), np.full((4, 4, 3), (0, 819, 4095), np.uint16))
-    dataset = load_dataset(tmp_path)
+    dataset = load_images(tmp_path)
     assert [dataset.pixels(at)[0, 0].tolist() for at in range(3)] == [
         [255] * 3,
         [51] * 3,
@@ -122,7 +122,7 @@ def test_links_pipes_and_endless_depth_do_no_harm(tmp_path):
             (tmp_path / str(level) / name).symlink_to(tmp_path / str(level + 1))
     for name, target in (("maze", tmp_path / "0"), ("again", images / "a"), ("up", tmp_path)):
         (images / name).symlink_to(target)
-    dataset = load_dataset(images)
+    dataset = load_images(images)
     assert [case.name for case in dataset.cases] == ["a/1.png"]
     assert any("levels deep" in item.reason for item in dataset.skipped)
 
@@ -135,12 +135,12 @@ def test_a_table_past_the_limits_is_refused_unread(three, tmp_path):
     book.save(tmp_path / "t.xlsx")
     for name, message in (("t.csv", "limit of 200 MB"), ("t.xlsx", "30,000,000 cells")):
         with pytest.raises(InputError, match=message):
-            load_dataset(three, tmp_path / name)
+            load_images(three, tmp_path / name)
 
 
 def cases_of(folder, text, tmp_path, **options):
     (tmp_path / "t.csv").write_text(text)
-    return load_dataset(folder, tmp_path / "t.csv", **options).cases
+    return load_images(folder, tmp_path / "t.csv", **options).cases
 
 
 def test_stray_files_masks_and_other_names_do_not_let_training_images_in(tmp_path):
@@ -150,7 +150,7 @@ def test_stray_files_masks_and_other_names_do_not_let_training_images_in(tmp_pat
         for c in "ab"
         for f in ("1", "1_mask")
     ]
-    dataset = load_dataset(folder_of(tmp_path, "overview.png", *names))
+    dataset = load_images(folder_of(tmp_path, "overview.png", *names))
     assert [case.name for case in dataset.cases] == ["test_set/a/1.png", "test_set/b/1.png"]
     assert len(dataset) + len(dataset.skipped) + len(dataset.other_splits) == 13
 
@@ -183,7 +183,7 @@ def test_merged_cells_and_several_sheets_are_read(three, tmp_path):
             sheet.append(row)
     book.active.merge_cells("C2:C3")
     book.save(tmp_path / "t.xlsx")
-    assert [case.patient for case in load_dataset(three, tmp_path / "t.xlsx").cases] == [
+    assert [case.patient for case in load_images(three, tmp_path / "t.xlsx").cases] == [
         "p",
         "p",
         "q",
@@ -195,13 +195,13 @@ def test_doubtful_labels_are_never_counted_as_healthy(three, tmp_path):
     (tmp_path / "t.csv").write_text(
         'image,label\n001,"Mass, Effusion"\n002,unknown\n003,no effusion'
     )
-    assert [c.label for c in task.labelled(load_dataset(three, tmp_path / "t.csv")).cases] == [
+    assert [c.label for c in task.labelled(load_images(three, tmp_path / "t.csv")).cases] == [
         "ill",
         "well",
     ]
     (tmp_path / "t.csv").write_text("image,label\n001,effusion\n002,small effusion")
     with pytest.raises(InputError, match="unclear whether"):
-        task.labelled(load_dataset(three, tmp_path / "t.csv"))
+        task.labelled(load_images(three, tmp_path / "t.csv"))
     assert (
         len(cases_of(three, "image,ill\n001,1\n002,0\n003,", tmp_path, classes=("well", "ill")))
         == 2
@@ -216,5 +216,5 @@ def test_a_hot_pixel_or_a_slight_overshoot_dims_nothing(tmp_path):
     grey[:9], deep[0, 0] = 1.02, 65535
     for name, values in (("a/float.tif", grey), ("a/deep.png", deep)):
         save(tmp_path / name, values)
-    dataset = load_dataset(tmp_path)
+    dataset = load_images(tmp_path)
     assert [dataset.pixels(at)[-1, -1, 0] for at in (0, 1)] == [128, 128]

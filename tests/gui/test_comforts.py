@@ -78,7 +78,7 @@ def test_a_table_beside_the_images_is_offered_and_keeps_the_training_part_out(
     user.choose("Choose folder…", tmp_path / "all")
     user.sees("details.csv describes these images.")
     user.click("Use it")
-    dataset = user.wait(lambda: user.session.inputs.dataset)
+    dataset = user.wait(lambda: user.session.inputs.images)
     assert (len(dataset), dataset.grouped_by) == (10, "patient")
 
 

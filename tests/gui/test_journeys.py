@@ -235,3 +235,23 @@ def test_a_moved_dataset_is_found_again_with_its_masks(user, tmp_path):
     user.click("Yes, they have only moved")
     user.click("Audit")
     user.sees("“ruler”, marked on 9 images")
+
+
+def test_a_run_that_cannot_be_saved_can_be_saved_elsewhere(user, project, tmp_path):
+    project.state = project.state.changed(
+        model=str(save_script(tmp_path / "m.pt", Reader())),
+        settings=project.state.settings.changed(steps=("report",)),
+    )
+    project.save()
+    user.window.open_project(project.folder)
+    user.session.inputs.trust_model()
+    user.click("Audit")
+    user.click("Run the audit")
+    (run,) = user.wait(lambda: list(project.folder.glob("runs/*/.cuecheck-draft-*")))
+    (run.parent / "report.pdf").write_text("in the way")
+    user.sees("The new result is kept in")
+    (tmp_path / "stick").mkdir()
+    user.choose("Save elsewhere…", tmp_path / "stick")
+    user.sees("Saved as")
+    assert AuditResult.load(tmp_path / "stick/CueCheck audit").baseline.images == 120
+    assert project.runs() == []

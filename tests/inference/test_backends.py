@@ -1,4 +1,4 @@
-"""The faster paths, on a small network that is let into the trial."""
+"""The fast backends, on a small network that is let into autotuning."""
 
 import numpy as np
 import pytest
@@ -8,13 +8,11 @@ import torch
 from audit_engine.data.decoding import decode
 from audit_engine.demo import training
 from audit_engine.models.backends import autotune, builders
-from audit_engine.models.backends.choice import BackendChoice
 from audit_engine.models.backends.device import use_best_device
-from audit_engine.models.backends.local import Runner
+from audit_engine.models.backends.local import PlainBackend
 from audit_engine.models.classifier import Classifier
 from audit_engine.models.small_cnn import ARCHITECTURE
 from audit_engine.schema.predictions import read_predictions
-from audit_engine.stats.scores import ScoreReader
 from tests.scenes import Reader, card, save_script
 
 CARD = card(mean=training.MEAN, std=training.STD).changed(architecture=ARCHITECTURE)
@@ -22,7 +20,7 @@ CARD = card(mean=training.MEAN, std=training.STD).changed(architecture=ARCHITECT
 
 @pytest.fixture(autouse=True)
 def on_the_processor(monkeypatch):
-    """A graphics card always takes the plain path."""
+    """A graphics card always takes the plain backend."""
     monkeypatch.setattr(autotune, "use_best_device", lambda _classifier: None)
 
 
@@ -40,7 +38,7 @@ def models(scene, tmp_path_factory):
 
 @pytest.fixture
 def only(monkeypatch):
-    """Lets one path win the trial, however slow it is here."""
+    """Lets one backend win, however slow it is here."""
 
     def allow(name, builder=None):
         monkeypatch.setattr(autotune, "BUILDERS", {name: builder or builders.BUILDERS[name]})
@@ -58,7 +56,7 @@ def audited(scene, model, out, **settings):
 
 
 @pytest.mark.parametrize("form", ["weights", "script"])
-def test_every_path_gives_the_answers_of_the_untouched_model(
+def test_every_backend_gives_the_answers_of_the_untouched_model(
     scene, models, form, only, tmp_path, monkeypatch
 ):
     plain, answers, scores = audited(scene, models[form], tmp_path / "plain")
@@ -89,28 +87,30 @@ def test_reduced_precision_is_repeated_and_can_be_ruled_out(
     assert audited(scene, models["weights"], tmp_path / "out")[0].model.precision == "bfloat16"
     printed = cuecheck("repeat", tmp_path / "out")[1]
     assert printed.startswith("Match")
-    assert "The path was" not in printed
+    assert "The backend was" not in printed
     exact = audited(scene, models["weights"], tmp_path / "exact", precision="float32")[0]
     assert exact.model.precision == "float32"
 
 
-def test_reduced_precision_must_beat_an_exact_path(scene, models, only, tmp_path, monkeypatch):
+def test_reduced_precision_must_beat_an_exact_backend(scene, models, only, tmp_path, monkeypatch):
     only("bfloat16")
     autotune.BUILDERS["folded"] = builders.folded
     shares = {"bfloat16": 0.5, "folded": 0.3}
     monkeypatch.setattr(autotune, "_LEAST_SPEED_UP", 1.15)
     monkeypatch.setattr(
-        autotune, "_tried", lambda runner, _v, _e, plain, _r: plain * shares[runner.plan.path]
+        autotune,
+        "_calibrate",
+        lambda backend, _v, _e, plain, _r: plain * shares[backend.choice.name],
     )
     assert audited(scene, models["weights"], tmp_path)[0].model.path == "folded"
 
 
-def test_a_path_that_is_wrong_in_the_trial_is_not_taken(scene, models, only, tmp_path):
+def test_a_backend_that_is_wrong_in_autotuning_is_not_taken(scene, models, only, tmp_path):
     only("folded", lambda network, _: lambda batch: network(batch) + torch.tensor([0, 0.3]))
     assert audited(scene, models["weights"], tmp_path)[0].model.path == "plain"
 
 
-def test_a_path_that_drifts_later_is_given_up_and_leaves_no_trace(scene, models, only, tmp_path):
+def test_a_backend_that_drifts_later_is_given_up_and_leaves_no_trace(scene, models, only, tmp_path):
     calls = []
 
     def drifting(network, _example):
@@ -133,9 +133,7 @@ class Cramped(Reader):
 
 def test_a_device_that_runs_out_of_memory_gets_smaller_batches(scene):
     views = [decode(scene.images / name) for name in scene.names[:20]]
-    cramped, roomy = (
-        Classifier(kind(), card(), file_format="module") for kind in (Cramped, Reader)
-    )
-    runner = Runner(cramped, BackendChoice(), ScoreReader())
-    assert runner.log_scores(views) == pytest.approx(roomy.log_scores(views))
-    assert runner.pace.batch == 2
+    cramped, roomy = (Classifier(kind(), card()) for kind in (Cramped, Reader))
+    backend = PlainBackend(cramped)
+    assert backend.predict(views) == pytest.approx(roomy.log_scores(views))
+    assert backend.batch_size == 2

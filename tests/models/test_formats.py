@@ -18,14 +18,15 @@ from torch import nn
 from audit_engine import InputError
 from audit_engine.analyses.maps import MAPPERS
 from audit_engine.data.decoding import decode
+from audit_engine.data.image import Image as NativeImage
 from audit_engine.models import catalogue
 from audit_engine.models.classifier import normalised
 from audit_engine.models.hub import display_name, hub_name
 from audit_engine.models.load import load_classifier
 from audit_engine.models.loaders import open_networks
-from audit_engine.models.network import ModelFile
 from audit_engine.models.preprocess import model_view
 from audit_engine.schema.predictions import read_predictions
+from audit_engine.schema.sources import ModelSource
 from tests.models import twins
 from tests.models.test_loading import VIEW, expected, scores
 from tests.scenes import SIDE, card, make_scene
@@ -84,7 +85,7 @@ def test_a_function_is_audited_like_a_module(few):
 
 def reloaded(network, tmp_path, described=None, weights=None):
     torch.save(weights or network.state_dict(), tmp_path / "m.pth")
-    return open_networks(ModelFile(tmp_path / "m.pth", described, trusted=False))
+    return open_networks(ModelSource(tmp_path / "m.pth", described, trusted=False))
 
 
 def test_old_densenet_keys_in_half_precision_are_recognised(tmp_path):
@@ -210,22 +211,24 @@ def tiny_vit(folder, kind="ViTForImageClassification"):
 def test_preprocessing_is_that_of_the_folders_own_processor(tmp_path, kind, options):
     processor = getattr(tiny_vit(tmp_path), kind)(**options)
     processor.save_pretrained(tmp_path)
-    spec = open_networks(ModelFile(tmp_path, None, trusted=False))[0].preprocessing
+    spec = open_networks(ModelSource(tmp_path, None, trusted=False))[0].preprocessing
     for size in ((90, 61), (50, 77)):
         image = Image.fromarray(VIEW[:12, :12]).resize(size)
         theirs = processor(image, return_tensors="pt")["pixel_values"]
-        ours = normalised([model_view(np.asarray(image), spec)], spec, torch.device("cpu"))
+        ours = normalised(
+            [model_view(NativeImage(np.asarray(image)), spec)], spec, torch.device("cpu")
+        )
         assert (ours - theirs).abs().max() < 0.04
 
 
 def test_a_backbone_is_not_given_a_random_head_nor_a_folders_code_run(tmp_path):
     tiny_vit(tmp_path, "ViTModel")
     with pytest.raises(InputError, match="no weights for"):
-        open_networks(ModelFile(tmp_path, None, trusted=False))
+        open_networks(ModelSource(tmp_path, None, trusted=False))
     config = json.loads((tmp_path / "config.json").read_text())
     (tmp_path / "config.json").write_text(json.dumps(config | {"auto_map": {"AutoConfig": "a.B"}}))
     with pytest.raises(InputError, match="--trust-model"):
-        open_networks(ModelFile(tmp_path, None, trusted=False))
+        open_networks(ModelSource(tmp_path, None, trusted=False))
 
 
 def test_a_mistyped_path_is_not_taken_for_a_hub_name(tmp_path, monkeypatch):
@@ -256,9 +259,9 @@ def test_a_model_py_is_never_audited_with_untrained_weights(tmp_path):
     builder = "from torch import nn\ndef build_model(): return nn.Linear(1, 1)\n"
     (tmp_path / "model.py").write_text(builder)
     with pytest.raises(InputError, match="not the trained ones"):
-        open_networks(ModelFile(tmp_path / "model.py", None, trusted=True))
+        open_networks(ModelSource(tmp_path / "model.py", None, trusted=True))
     (tmp_path / "model.py").write_text(builder + "model = build_model()\nmodel.bias.data[:] = 7")
-    assert open_networks(ModelFile(tmp_path / "model.py", None, trusted=True))[0].module.bias == 7
+    assert open_networks(ModelSource(tmp_path / "model.py", None, trusted=True))[0].module.bias == 7
 
 
 def test_an_inception_is_tried_with_its_input_transform(tmp_path):

@@ -12,6 +12,7 @@ from torch import nn
 from torchvision import transforms
 
 from audit_engine import InputError
+from audit_engine.data.image import Image as NativeImage
 from audit_engine.data.task import disease_number
 from audit_engine.models.backends.device import try_device
 from audit_engine.models.classifier import Classifier
@@ -119,7 +120,7 @@ def test_code_in_a_pickle_does_not_run(tmp_path):
     ],
 )
 def test_every_kind_of_output_gives_the_same_scores(function, output):
-    classifier = checked(Classifier(Then(function), card(output=output), file_format="module"))
+    classifier = checked(Classifier(Then(function), card(output=output)))
     assert scores(classifier) == pytest.approx(expected(Reader(0.3)), abs=1e-5)
 
 
@@ -137,12 +138,12 @@ def test_every_kind_of_output_gives_the_same_scores(function, output):
 )
 def test_a_model_that_would_be_misread_is_refused(network, output, message):
     with pytest.raises(InputError, match=message):
-        checked(Classifier(network, card(output=output), file_format="module"))
+        checked(Classifier(network, card(output=output)))
 
 
 def test_a_device_that_fails_leaves_the_model_working_on_the_cpu():
-    classifier = Classifier(Reader(), card(), file_format="module")
-    assert "processor instead" in try_device(classifier, torch.device("cuda:99"))
+    classifier = Classifier(Reader(), card())
+    assert try_device(classifier, torch.device("cuda:99")) == "gpu_failed"
     assert scores(classifier) == pytest.approx(expected(Reader()))
 
 
@@ -151,11 +152,13 @@ def test_cropping_matches_torchvision(shape):
     pixels = np.random.default_rng(0).integers(0, 255, (*shape, 3), np.uint8)
     usual = transforms.Compose([transforms.Resize(256), transforms.CenterCrop(224)])
     spec = card(size=(224, 224), resize="crop", crop_fraction=0.875).input
-    assert np.array_equal(model_view(pixels, spec), usual(Image.fromarray(pixels)))
+    assert np.array_equal(model_view(NativeImage(pixels), spec), usual(Image.fromarray(pixels)))
 
 
 def test_padding_centres_the_image_on_black():
-    view = model_view(np.full((10, 20, 3), 200, np.uint8), card(size=(8, 8), resize="pad").input)
+    view = model_view(
+        NativeImage(np.full((10, 20, 3), 200, np.uint8)), card(size=(8, 8), resize="pad").input
+    )
     assert view[:, 0, 0].tolist() == [0, 0, 200, 200, 200, 200, 0, 0]
 
 

@@ -6,7 +6,7 @@ import pytest
 from PIL import Image
 
 from audit_engine import DataFix, InputError, fix_data
-from audit_engine.data.image_set import load_dataset
+from audit_engine.data.folders import load_images
 from audit_engine.data.mask_origin import Origin
 from tests.repair.test_repair import digests
 from tests.scenes import make_scene
@@ -19,7 +19,7 @@ def rows_of(file):
 
 def red_rates(folder):
     """The share of each class's images that really show the square."""
-    copy, seen = load_dataset(folder / "images", folder / "labels.csv"), {"well": [], "ill": []}
+    copy, seen = load_images(folder / "images", folder / "labels.csv"), {"well": [], "ill": []}
     for case in copy.cases:
         pixels = np.asarray(Image.open(copy.folder / case.name)).astype(int)
         seen[case.label].append((pixels[..., 0] - pixels[..., 1]).max() > 60)

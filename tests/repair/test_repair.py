@@ -10,15 +10,15 @@ from PIL import Image
 
 import audit_engine
 from audit_engine import AuditResult, InputError, Repair, Settings
+from audit_engine.base.files import file_digest
 from audit_engine.models.classifier import Classifier
 from audit_engine.models.load import load_classifier
 from audit_engine.models.small_cnn import ARCHITECTURE, small_cnn
 from audit_engine.schema.card import find_card, read_card
-from audit_engine.schema.provenance import file_digest
 from audit_engine.schema.settings import LabelRules
-from audit_engine.workflows.repair.choice import score_to_beat
 from audit_engine.workflows.repair.last_layer import LastLayer
 from audit_engine.workflows.repair.loop import Score
+from audit_engine.workflows.repair.selection import score_to_beat
 from tests.scenes import SIDE, Layered, Reader, card, make_scene, save, save_script
 
 
@@ -230,7 +230,7 @@ def test_bare_weights_change_only_in_their_last_layer(repair, tmp_path):
     done = repair(file, card=card().changed(architecture=ARCHITECTURE), method="balance")
     new = safetensors.torch.load_file(tmp_path / "out" / done.model)
     assert [key for key in weights if not weights[key].equal(new[key])] == ["14.weight", "14.bias"]
-    with pytest.raises(InputError, match="saved over"):
+    with pytest.raises(InputError, match="one of the inputs"):
         repair(tmp_path / "out" / done.model, card=None)
 
 
@@ -292,14 +292,6 @@ def test_the_training_part_of_the_audited_folder_brings_its_masks(
     assert (done.new.images, done.data.cues[0].given, done.outcome) == (120, 200, "repaired")
 
 
-def test_nothing_of_the_users_is_replaced(repair, tmp_path):
-    (tmp_path / "out").mkdir()
-    (tmp_path / "out/report.pdf").write_text("mine")
-    with pytest.raises(InputError, match="already holds report"):
-        repair()
-    assert (tmp_path / "out/report.pdf").read_text() == "mine"
-
-
 def test_a_hugging_face_model_is_saved_as_a_folder_and_a_program_as_a_program(repair, tmp_path):
     transformers = pytest.importorskip("transformers")
     sizes = {"hidden_size": 8, "intermediate_size": 8, "num_attention_heads": 2}
@@ -316,7 +308,7 @@ def test_a_hugging_face_model_is_saved_as_a_folder_and_a_program_as_a_program(re
 @pytest.mark.parametrize("ending", [torch.nn.Identity(), torch.nn.Softmax(dim=1)])
 def test_the_features_are_the_last_layers_input_whatever_follows_it(ending):
     output = "logits" if isinstance(ending, torch.nn.Identity) else "probabilities"
-    model = Classifier(Layered(ending=ending), card(output=output), file_format="module")
+    model = Classifier(Layered(ending=ending), card(output=output))
     reader = LastLayer.of(model).reader(model)
     assert reader(torch.full((1, 3, SIDE, SIDE), 0.8))[0].tolist() == pytest.approx([0, 5, -0.5])
     assert (reader is model.network) == (output == "logits")

@@ -174,7 +174,7 @@ def test_a_hidden_case_is_also_hidden_where_it_lends_its_cue(out, tmp_path):
     assert picture_count(PdfReader(tmp_path / "report.pdf")) < picture_count(
         PdfReader(out / "report.pdf")
     )
-    assert picture_count(reprint(out, tmp_path, "--no-pictures")) == 0
+    assert picture_count(reprint(out, tmp_path / "again", "--no-pictures")) == 0
 
 
 def test_the_key_names_the_numbered_cases_and_the_files_left_out(out, tmp_path):

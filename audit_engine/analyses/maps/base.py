@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 import numpy as np
 import torch
 
-from audit_engine.base.arrays import Floats, Pixels
+from audit_engine.base.arrays import Floats, Levels
 from audit_engine.base.errors import InputError
 from audit_engine.models.classifier import Classifier
 
@@ -13,7 +13,7 @@ INTERNAL_BATCH = 8
 
 
 class UnsupportedError(Exception):
-    """The method cannot work on this model. The message tells the user why."""
+    """The method cannot work on this model. Its text is a code that the report words."""
 
 
 class Mapper(ABC):
@@ -24,7 +24,7 @@ class Mapper(ABC):
     def __init__(self, classifier: Classifier) -> None:
         self.classifier = classifier
 
-    def evidence(self, view: Pixels, target: int) -> Floats:
+    def evidence(self, view: Levels, target: int) -> Floats:
         """Height x width, never negative. All zero means that nothing speaks for the class."""
         attribution = self._attribute(self.classifier.as_batch([view]), target)
         values = attribution.detach().cpu().double().numpy()[0].sum(axis=0)
@@ -48,7 +48,7 @@ class Mapper(ABC):
         try:
             torch.autograd.grad(self._margins(batch)[0, 0], batch)
         except (RuntimeError, InputError) as error:
-            raise UnsupportedError("This model does not give gradients.") from error
+            raise UnsupportedError("no_gradients") from error
 
 
 def mean_colour(batch: torch.Tensor) -> torch.Tensor:

@@ -8,7 +8,7 @@ import torch
 
 from audit_engine.analyses.maps import MAPPERS
 from audit_engine.analyses.maps.base import UnsupportedError
-from audit_engine.base.arrays import Floats, Pixels
+from audit_engine.base.arrays import Floats, Levels
 from audit_engine.base.errors import InputError, MapError, last_line
 from audit_engine.base.progress import Progress
 from audit_engine.models.classifier import Classifier
@@ -18,7 +18,7 @@ from audit_engine.schema.settings import MapMethod
 def explain(
     classifier: Classifier,
     method: MapMethod,
-    cases: Sequence[tuple[Pixels, int]],
+    cases: Sequence[tuple[Levels, int]],
     scrambled: int,
     seed: int,
     progress: Progress,
@@ -41,7 +41,7 @@ def explain(
     except UnsupportedError as error:
         return {"unavailable": np.array(str(error))}
     except (RuntimeError, AssertionError, InputError) as error:
-        raise MapError(f"It failed on this model: {last_line(error)}") from error
+        raise MapError(last_line(error)) from error
     return {
         "maps": np.array(maps, dtype=np.float32),
         "scrambled": np.array(others, dtype=np.float32),

@@ -18,7 +18,7 @@ class GradCam(Mapper):
     def __init__(self, classifier: Classifier) -> None:
         super().__init__(classifier)
         if isinstance(classifier.network, torch.jit.ScriptModule):
-            raise UnsupportedError("A TorchScript file does not expose its layers.")
+            raise UnsupportedError("torchscript")
         self._require_gradients()
         self._channels_last = hasattr(classifier.network, "named_layers")  # Keras.
         self._channels_last &= bool(getattr(classifier.network, "channels_last", False))
@@ -54,7 +54,7 @@ class GradCam(Mapper):
         norms = [e for e in once if _is_block_norm(*e)]
         maps = [e for e in once if self._is_feature_map(e[2])]
         if not norms and not maps:
-            raise UnsupportedError("This model has no layer that keeps the image's layout.")
+            raise UnsupportedError("no_feature_map")
         name, module, _ = (norms or maps)[-1]
         self._channels_last |= bool(norms)
         return name, module
@@ -98,11 +98,11 @@ def _is_block_norm(name: str, module: nn.Module, shape: torch.Size) -> bool:
 def _as_grid(tokens: torch.Tensor, size: torch.Size) -> torch.Tensor:
     """1 x rows x columns x features, without the class and register tokens in front."""
     if len(tokens) != 1:
-        raise UnsupportedError("This model's tokens do not lie on one grid.")
+        raise UnsupportedError("no_token_grid")
     if tokens.ndim == 4:
         return tokens
     rows = max(1, math.floor(math.sqrt(tokens.shape[1] * size[0] / size[1])))
     columns = max(1, round(rows * size[1] / size[0]))
     if not 0 <= tokens.shape[1] - rows * columns <= 8:
-        raise UnsupportedError("This model's tokens do not lie on one grid.")
+        raise UnsupportedError("no_token_grid")
     return tokens[:, -rows * columns :].reshape(1, rows, columns, -1)

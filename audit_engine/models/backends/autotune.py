@@ -1,4 +1,4 @@
-"""Choosing the fastest path for this model and machine, by a short trial on real images."""
+"""Choosing the fastest safe backend for this model and machine, by timing each on real images."""
 
 import ctypes
 import gc
@@ -9,14 +9,13 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import torch
 
-from audit_engine.base.arrays import Floats, Pixels
+from audit_engine.base.arrays import Floats, Levels
 from audit_engine.base.threads import prefetched
 from audit_engine.models.backends.builders import BUILDERS, has_bfloat16, is_traceable
-from audit_engine.models.backends.choice import REDUCED, BackendChoice, DriftError
+from audit_engine.models.backends.choice import REDUCED, Backend, BackendChoice, DriftError
 from audit_engine.models.backends.device import use_best_device
-from audit_engine.models.backends.local import Runner, path_errors
+from audit_engine.models.backends.local import FastBackend, PlainBackend, log_odds_errors
 from audit_engine.models.classifier import Classifier
-from audit_engine.models.local import LocalModel
 from audit_engine.models.network import Frozen
 from audit_engine.stats.scores import ScoreReader
 
@@ -28,36 +27,33 @@ _MOST_ERROR_OF_LEAD = 0.1
 _FLOAT32_VIEWS = 8
 
 
-def best_runner(
-    model: LocalModel,
-    views: Sequence[Pixels],
+def autotune(
+    classifier: Classifier,
+    views: Sequence[Levels],
     reader: ScoreReader,
     *,
-    reduced: bool,
-    wanted: BackendChoice | None,
-) -> Runner:
-    """With no views there is no trial. A `wanted` path is taken whatever its speed, if it works."""
-    classifier = model.classifier()
-    trouble = use_best_device(classifier)
-    best = Runner(classifier, BackendChoice(device=classifier.device.type, trouble=trouble), reader)
-    if wanted and wanted.path in BUILDERS and best.plan.device == "cpu":
-        found = unchecked_runner(
-            classifier, best.plan.changed(path=wanted.path, error=wanted.error), reader
-        )
-        _release_memory()
-        return found or best
-    if wanted or not views or best.plan.device != "cpu" or not _can_gain(model, classifier):
-        return best
-    names = [name for name in BUILDERS if name != REDUCED or (reduced and has_bfloat16())]
+    allow_reduced: bool,
+    self_contained: bool,
+) -> PlainBackend | FastBackend:
+    """Return the fastest backend that gives the untouched model's answers on `views`.
+
+    With no views, that is the plain one on the best device. A model that is not `self_contained`
+    runs the user's own code, which may not be safe to copy or to call from several threads.
+    """
+    plain = PlainBackend(classifier, use_best_device(classifier))
+    if not views or plain.choice.device != "cpu" or not _can_gain(classifier, self_contained):
+        return plain
+    names = [name for name in BUILDERS if name != REDUCED or (allow_reduced and has_bfloat16())]
     views = views if REDUCED in names else views[:: -(-len(views) // _FLOAT32_VIEWS)]
-    exact, plain_time = _timed(best, classifier.log_scores, views, rounds=1)
+    exact, plain_time = _timed(plain, plain.predict, views, rounds=1)
+    best: PlainBackend | FastBackend = plain
     best_time = plain_time
     for name in names:
-        runner = unchecked_runner(classifier, best.plan.changed(path=name), reader)
-        seconds = _tried(runner, views, exact, plain_time, reader) if runner else np.inf
-        if runner and seconds * _LEAST_SPEED_UP < best_time:
-            best, best_time = runner, seconds
-        del runner
+        backend = fast_backend(classifier, plain.choice.changed(name=name), reader)
+        seconds = _calibrate(backend, views, exact, plain_time, reader) if backend else np.inf
+        if backend and seconds * _LEAST_SPEED_UP < best_time:
+            best, best_time = backend, seconds
+        del backend
         _release_memory()
         # Scoring again can cost reduced precision its lead, so it always meets one rival.
         if name != REDUCED and best_time * _GOOD_ENOUGH < plain_time:
@@ -65,74 +61,85 @@ def best_runner(
     return best
 
 
-def runner_for(model: LocalModel, plan: BackendChoice, reader: ScoreReader) -> Runner:
-    """The plan of an earlier trial."""
-    runner = best_runner(model, [], reader, reduced=True, wanted=plan)
-    if (runner.plan.path, runner.plan.device) != (plan.path, plan.device):
-        raise DriftError("The model could not be run as it was before, so it ran the plain way.")
-    return runner
+def rebuild(
+    classifier: Classifier, wanted: BackendChoice, reader: ScoreReader
+) -> PlainBackend | FastBackend:
+    """Return the backend of an earlier choice, or the plain one if that no longer works."""
+    plain = PlainBackend(classifier, use_best_device(classifier))
+    if wanted.name not in BUILDERS or plain.choice.device != "cpu":
+        return plain
+    fast = fast_backend(
+        classifier, plain.choice.changed(name=wanted.name, error=wanted.error), reader
+    )
+    _release_memory()
+    return fast or plain
 
 
 def _release_memory() -> None:
-    """A trial leaves hundreds of megabytes behind, which glibc keeps unless it is asked."""
+    """Return the hundreds of megabytes that autotuning leaves, which glibc keeps unless asked."""
     gc.collect()
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).malloc_trim(0)
 
 
-def _can_gain(model: LocalModel, classifier: Classifier) -> bool:
-    """Code of the user's own may not be safe to copy, trace or call from several threads."""
-    height, width = model.card.input.size
+def _can_gain(classifier: Classifier, self_contained: bool) -> bool:
+    height, width = classifier.card.input.size
     weights = sum(tensor.numel() for tensor in classifier.network.parameters())
     if weights * height * width < _LEAST_WORK or isinstance(classifier.network, Frozen):
         return False
-    return model.identity is not None or is_traceable(classifier.network)
+    return self_contained or is_traceable(classifier.network)
 
 
-def unchecked_runner(
-    classifier: Classifier, plan: BackendChoice, reader: ScoreReader
-) -> Runner | None:
+def fast_backend(
+    classifier: Classifier, choice: BackendChoice, reader: ScoreReader
+) -> FastBackend | None:
     blank = np.zeros((*classifier.card.input.size, 3), dtype=np.uint8)
     try:
         with torch.no_grad():
-            run = BUILDERS[plan.path](classifier.network, classifier.as_batch([blank] * 2))
-        fast = classifier.running(Frozen(lambda batch: run(batch)))
+            run = BUILDERS[choice.name](classifier.network, classifier.as_batch([blank] * 2))
+        fast = classifier.with_network(Frozen(lambda batch: run(batch)))
         fast.log_scores([blank])
-    except Exception:  # The path does not suit this model. The report names the one that is used.
+    except (
+        Exception
+    ):  # This backend does not suit this model. The report names the one that is used.
         return None
-    return Runner(classifier, plan, reader, fast)
+    return FastBackend(classifier, fast, choice, reader)
 
 
-def _tried(
-    runner: Runner, views: Sequence[Pixels], exact: Floats, plain_time: float, reader: ScoreReader
+def _calibrate(
+    backend: FastBackend,
+    views: Sequence[Levels],
+    exact: Floats,
+    plain_time: float,
+    reader: ScoreReader,
 ) -> float:
-    """Settles the runner's error. Returns its seconds, the scoring again included, or infinity."""
+    """Set the backend's allowed error, and return its seconds with rescoring, or infinity."""
     try:
-        scores, seconds = _timed(runner, runner.unchecked, views, rounds=2)
+        scores, seconds = _timed(backend, backend.predict_unchecked, views, rounds=2)
     except DriftError:
         return np.inf
-    error = float(path_errors(scores, exact).max())
+    error = float(log_odds_errors(scores, exact).max())
     allowed = _MOST_ERROR_OF_LEAD * reader.leads(exact).mean()
-    if runner.plan.path != REDUCED:
+    if backend.choice.name != REDUCED:
         allowed = min(allowed, _MOST_FLOAT32_ERROR)
     if error > max(_LEAST_ERROR, allowed):
         return np.inf
-    runner.plan = runner.plan.changed(error=max(_LEAST_ERROR, _SAFETY * error))
-    return seconds + plain_time * float(runner.doubtful(scores).mean())
+    backend.choice = backend.choice.changed(error=max(_LEAST_ERROR, _SAFETY * error))
+    return seconds + plain_time * float(backend.doubtful(scores).mean())
 
 
 def _timed(
-    runner: Runner,
-    score: Callable[[Sequence[Pixels]], Floats],
-    views: Sequence[Pixels],
+    backend: Backend,
+    score: Callable[[Sequence[Levels]], Floats],
+    views: Sequence[Levels],
     *,
     rounds: int,
 ) -> tuple[Floats, float]:
-    """The best round. A new path's first one also pays for warming up."""
-    pace, times = runner.pace, []
-    batches = [views[at : at + pace.batch] for at in range(0, len(views), pace.batch)]
+    """Return the scores, and the seconds of the best round. The first also pays for warming up."""
+    size, times = backend.batch_size, []
+    batches = [views[at : at + size] for at in range(0, len(views), size)]
     for _ in range(rounds):
         started = time.perf_counter()
-        scores = list(prefetched(score, batches) if pace.threaded else map(score, batches))
+        scores = list(prefetched(score, batches) if backend.thread_safe else map(score, batches))
         times.append(time.perf_counter() - started)
     return np.concatenate(scores), min(times)

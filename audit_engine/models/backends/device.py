@@ -4,10 +4,11 @@ import numpy as np
 import torch
 
 from audit_engine.base.errors import InputError
+from audit_engine.models.backends.choice import Trouble
 from audit_engine.models.classifier import Classifier, noise_views
 
 
-def use_best_device(classifier: Classifier) -> str | None:
+def use_best_device(classifier: Classifier) -> Trouble | None:
     """Move to CUDA or MPS where present. Returns why the model had to stay on the CPU, if so."""
     if torch.cuda.is_available():
         # Repeatable, and true float32 rather than the TensorFloat-32 that cuDNN would choose.
@@ -19,7 +20,7 @@ def use_best_device(classifier: Classifier) -> str | None:
     return None
 
 
-def try_device(classifier: Classifier, device: torch.device) -> str | None:
+def try_device(classifier: Classifier, device: torch.device) -> Trouble | None:
     """Keep the model on `device` only if it runs there and agrees with the CPU."""
     views = noise_views(classifier)[:1]
     expected = np.exp(classifier.log_scores(views))
@@ -27,8 +28,8 @@ def try_device(classifier: Classifier, device: torch.device) -> str | None:
         classifier.move_to(device)
         if np.allclose(np.exp(classifier.log_scores(views)), expected, atol=1e-3):
             return None
-        fault = "gave different scores"
+        trouble: Trouble = "gpu_differs"
     except (RuntimeError, AssertionError, InputError):  # Reported to the user by the caller.
-        fault = "could not run"
+        trouble = "gpu_failed"
     classifier.move_to(torch.device("cpu"))
-    return f"The model {fault} on the graphics card, so it ran on the processor instead."
+    return trouble

@@ -1,4 +1,4 @@
-"""Running a model by its plan, and holding a faster path to the untouched model's answers."""
+"""The backends that run a model on this computer: untouched, or faster and checked against that."""
 
 import threading
 import zlib
@@ -8,90 +8,92 @@ import numpy as np
 import torch
 from scipy import special
 
-from audit_engine.base.arrays import Flags, Floats, Pixels
+from audit_engine.base.arrays import Flags, Floats, Levels
 from audit_engine.base.errors import InputError
-from audit_engine.models.backends.choice import BackendChoice, DriftError
+from audit_engine.models.backends.choice import BackendChoice, DriftError, Trouble
 from audit_engine.models.classifier import Classifier
-from audit_engine.models.scoring import Pace
 from audit_engine.stats.scores import ScoreReader, log_odds
 
 SCORE_TOLERANCE = 0.02
-
 _SPOT_CHECK_EVERY = 100
 _GPU_BATCHES = 8
 
 
-class Runner:
+class PlainBackend:
+    """The untouched model. A graphics card that runs out of memory gets half the batch."""
+
+    thread_safe = False
+
+    def __init__(self, classifier: Classifier, trouble: Trouble | None = None) -> None:
+        self.classifier = classifier
+        self.choice = BackendChoice(device=classifier.device.type, trouble=trouble)
+        self.batch_size = classifier.batch_size * (
+            1 if self.choice.device == "cpu" else _GPU_BATCHES
+        )
+
+    def predict(self, views: Sequence[Levels]) -> Floats:
+        parts: list[Floats] = []
+        while views:
+            batch = views[: self.batch_size]
+            try:
+                parts.append(self.classifier.log_scores(batch))
+                views = views[len(batch) :]
+            except torch.OutOfMemoryError as error:
+                if len(batch) == 1:
+                    raise InputError(
+                        "The graphics card has too little memory for this model.",
+                        "Close other programs, or set CUDA_VISIBLE_DEVICES to nothing.",
+                    ) from error
+                self.batch_size = len(batch) // 2
+        return np.concatenate(parts)
+
+
+class FastBackend:
+    """A faster form of the model, held to the untouched model's answers."""
+
+    thread_safe = True
+
     def __init__(
-        self,
-        classifier: Classifier,
-        plan: BackendChoice,
-        reader: ScoreReader,
-        fast: Classifier | None = None,
+        self, classifier: Classifier, fast: Classifier, choice: BackendChoice, reader: ScoreReader
     ) -> None:
-        self.classifier, self.plan, self.fast, self._reader = classifier, plan, fast, reader
-        self._batch = classifier.pace().batch * (1 if plan.device == "cpu" else _GPU_BATCHES)
+        self.classifier, self.choice, self._fast, self._reader = classifier, choice, fast, reader
+        self.batch_size = max(1, classifier.batch_size // 2)
         self._thread = threading.local()
 
-    @property
-    def pace(self) -> Pace:
-        return Pace(max(1, self._batch // 2), threaded=True) if self.fast else Pace(self._batch)
-
-    def log_scores(self, views: Sequence[Pixels]) -> Floats:
-        """Whatever the path's error could matter for is scored again, and so is a random few."""
-        if self.fast is None:
-            return self._halving(views)
-        scores = self.unchecked(views)
-        doubtful = self.doubtful(scores)
+    def predict(self, views: Sequence[Levels]) -> Floats:
+        """Score the views, then score exactly any that are doubtful, and a random few."""
+        scores = self.predict_unchecked(views)
         drawn = [zlib.crc32(view[::4].tobytes()) % _SPOT_CHECK_EVERY == 0 for view in views]
-        if len(again := np.flatnonzero(doubtful | drawn)):
+        if len(again := np.flatnonzero(self.doubtful(scores) | drawn)):
             exact = self.classifier.log_scores([views[at] for at in again.tolist()])
             harmed = np.abs(np.exp(exact) - np.exp(scores[again])).max(axis=1) > SCORE_TOLERANCE
             harmed |= self._reader.decisions(exact) != self._reader.decisions(scores[again])
-            if (harmed & (path_errors(scores[again], exact) > self.plan.error)).any():
-                raise DriftError(_drifted("strayed from its exact answers"))
+            if (harmed & (log_odds_errors(scores[again], exact) > self.choice.error)).any():
+                raise DriftError("strayed")
             scores[again] = exact
         return scores
 
-    def unchecked(self, views: Sequence[Pixels]) -> Floats:
-        """The faster path alone. Each thread that calls it keeps to one core."""
+    def predict_unchecked(self, views: Sequence[Levels]) -> Floats:
+        """Score by the fast form alone. Each thread that calls this keeps to one core."""
         if threading.current_thread() is not threading.main_thread() and not vars(self._thread):
             self._thread.limited = True
             torch.set_num_threads(1)
         try:
-            return (self.fast or self.classifier).log_scores(views)
+            return self._fast.log_scores(views)
         except InputError as error:
-            raise DriftError(_drifted("failed")) from error
+            raise DriftError("failed") from error
 
     def doubtful(self, log_scores: Floats) -> Flags:
-        """Where an error as large as the plan's would change the answer, or a score by much."""
-        odds, error = log_odds(log_scores), self.plan.error
+        """Flag where the allowed error could change the answer, or move a score by much."""
+        odds, error = log_odds(log_scores), self.choice.error
         shifts = [np.abs(special.expit(odds + e) - special.expit(odds)) for e in (error, -error)]
         return np.asarray(
             (self._reader.leads(log_scores) <= error)
             | (np.max(shifts, axis=(0, 2)) > SCORE_TOLERANCE)
         )
 
-    def _halving(self, views: Sequence[Pixels]) -> Floats:
-        """A graphics card that runs out of memory gets half the batch from then on."""
-        while True:
-            try:
-                parts = (views[at : at + self._batch] for at in range(0, len(views), self._batch))
-                return np.concatenate([self.classifier.log_scores(part) for part in parts])
-            except torch.OutOfMemoryError as error:
-                if min(self._batch, len(views)) == 1:
-                    raise InputError(
-                        "The graphics card has too little memory for this model.",
-                        "Close other programs, or set CUDA_VISIBLE_DEVICES to nothing.",
-                    ) from error
-                self._batch = min(self._batch, len(views)) // 2
 
-
-def path_errors(fast: Floats, exact: Floats) -> Floats:
-    """For each image, in log-odds. Classes that are all but ruled out do not count."""
+def log_odds_errors(fast: Floats, exact: Floats) -> Floats:
+    """Return each image's largest error in log-odds, less classes that are all but ruled out."""
     errors = np.abs(log_odds(fast) - log_odds(exact))
     return np.asarray(np.where(np.maximum(fast, exact) > np.log(1e-3), errors, 0).max(axis=1))
-
-
-def _drifted(how: str) -> str:
-    return f"A faster way to run the model {how}, so the audit was made again without it."

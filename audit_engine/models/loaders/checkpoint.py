@@ -5,6 +5,7 @@ import re
 import warnings
 from collections import OrderedDict
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,8 @@ from audit_engine.models.architectures import build_networks
 from audit_engine.models.formats import SUPPORTED, damaged
 from audit_engine.models.heads import Weights
 from audit_engine.models.loaders.weights import unwrapped
-from audit_engine.models.network import ModelFile, Network, importing_from
+from audit_engine.models.network import Network, importing_from
+from audit_engine.schema.sources import ModelSource
 
 _MOST_STAND_INS = 200
 
@@ -41,21 +43,23 @@ class _InertMapping(_Inert):
         return OrderedDict()
 
 
-def load(file: ModelFile) -> list[Network]:
-    saved, left_out = _read_inertly(file.path)
+def load(source: ModelSource) -> list[Network]:
+    saved, left_out = _read_inertly(source.path)
     if weights := unwrapped(saved):
-        return build_networks(weights, file.card)
+        return build_networks(weights, source.card)
     if left_out:
-        file.require_trust("holds a whole Python object and not just weights")
-        saved = _read_fully(file.path)
+        source.require_trust("holds a whole Python object and not just weights")
+        saved = _read_fully(source.path)
         parts = saved.values() if isinstance(saved, Mapping) else [saved]
         modules = [part for part in parts if isinstance(part, nn.Module)]
         if modules:
             module = max(modules, key=lambda part: sum(p.numel() for p in part.parameters()))
-            return [Network(module.module if isinstance(module, nn.DataParallel) else module)]
+            module = module.module if isinstance(module, nn.DataParallel) else module
+            return [Network(module, has_outside_code=True)]
         if weights := unwrapped(saved):
-            return build_networks(weights, file.card)
-    raise InputError(f"{file.path.name} holds no model weights.", SUPPORTED)
+            networks = build_networks(weights, source.card)
+            return [replace(network, has_outside_code=True) for network in networks]
+    raise InputError(f"{source.path.name} holds no model weights.", SUPPORTED)
 
 
 def read_weights(path: Path) -> Weights:

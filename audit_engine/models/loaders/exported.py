@@ -6,18 +6,19 @@ import torch
 from torch import nn
 
 from audit_engine.base.errors import InputError, last_line
-from audit_engine.models.network import Frozen, ModelFile, Network, image_layout
+from audit_engine.models.network import Frozen, Network, image_layout
+from audit_engine.schema.sources import ModelSource
 
 
-def load(file: ModelFile) -> list[Network]:
-    file.require_trust("is an exported PyTorch program")
+def load(source: ModelSource) -> list[Network]:
+    source.require_trust("is an exported PyTorch program")
     try:
-        with warnings.catch_warnings(action="ignore"), file.path.open("rb") as content:
+        with warnings.catch_warnings(action="ignore"), source.path.open("rb") as content:
             program = torch.export.load(content)
             module = _with_layers(program)
     except Exception as error:  # Its reader raises whatever the damage leads to.
         raise InputError(
-            f"The exported program {file.path.name} could not be loaded: {last_line(error)}",
+            f"The exported program {source.path.name} could not be loaded: {last_line(error)}",
             "It may come from another version of PyTorch. Ask its author for an ONNX file.",
         ) from error
     inputs = [n for n in program.graph.nodes if n.name in program.graph_signature.user_inputs]

@@ -16,7 +16,8 @@ from torch import nn
 
 from audit_engine.base.errors import InputError, first_line
 from audit_engine.models.formats import damaged
-from audit_engine.models.network import Frozen, ModelFile, Network, image_layout
+from audit_engine.models.network import Frozen, Network, image_layout
+from audit_engine.schema.sources import ModelSource
 
 os.environ.update(KERAS_BACKEND="torch", KERAS_TORCH_DEVICE="cpu")  # Both are read on import.
 
@@ -56,32 +57,33 @@ class _KerasModel(Frozen):
         return ((layer.name, layer) for layer in _layers(self.model))
 
 
-def load(file: ModelFile) -> list[Network]:
+def load(source: ModelSource) -> list[Network]:
     if keras.backend.backend() != "torch":
         raise InputError(
             "Keras is already running on another backend.",
             "Set KERAS_BACKEND=torch, and start again.",
         )
-    is_zip = zipfile.is_zipfile(file.path) and not h5py.is_hdf5(file.path)
-    config = _config(file.path, is_zip=is_zip)
+    is_zip = zipfile.is_zipfile(source.path) and not h5py.is_hdf5(source.path)
+    config = _config(source.path, is_zip=is_zip)
     if code := next(filter(None, map(_code_in, _parts(config))), None):
-        file.require_trust(f"holds a program ({code})")
+        source.require_trust(f"holds a program ({code})")
     with tempfile.TemporaryDirectory() as folder:  # Keras goes by the suffix.
-        copy = shutil.copyfile(file.path, Path(folder) / ("m.keras" if is_zip else "m.h5"))
+        copy = shutil.copyfile(source.path, Path(folder) / ("m.keras" if is_zip else "m.h5"))
         if not is_zip:
             with h5py.File(copy, "r+") as saved:
                 saved.attrs["model_config"] = json.dumps(_modernised(config))
         try:
             with warnings.catch_warnings(action="ignore"):
-                model = keras.saving.load_model(copy, compile=False, safe_mode=not file.trusted)
+                model = keras.saving.load_model(copy, compile=False, safe_mode=not source.trusted)
             (shape,) = (tuple(each.shape) for each in model.inputs)
         except Exception as error:  # Each layer raises errors of its own.
             raise InputError(
-                f"The Keras model {file.path.name} could not be loaded: {first_line(error)}",
+                f"The Keras model {source.path.name} could not be loaded: {first_line(error)}",
                 "Ask its author to export it as ONNX.",
             ) from error
     last, channels, size = image_layout(shape)
-    return [Network(_KerasModel(model, channels_last=last), size=size, channels=channels)]
+    module = _KerasModel(model, channels_last=last)
+    return [Network(module, size=size, channels=channels, has_outside_code=bool(code))]
 
 
 def _config(path: Path, *, is_zip: bool) -> Any:

@@ -7,7 +7,8 @@ import torch
 
 from audit_engine.base.errors import InputError, last_line
 from audit_engine.models.formats import side_files
-from audit_engine.models.network import Frozen, ModelFile, Network, image_layout
+from audit_engine.models.network import Frozen, Network, image_layout
+from audit_engine.schema.sources import ModelSource
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # It is on by default, and read on import.
 
@@ -21,8 +22,8 @@ _TYPES = {
 }
 
 
-def load(file: ModelFile) -> list[Network]:
-    session = _session(file)
+def load(source: ModelSource) -> list[Network]:
+    session = _session(source)
     inputs, outputs = session.get_inputs(), session.get_outputs()
     if len(inputs) != 1 or inputs[0].type not in _TYPES:
         raise InputError(
@@ -54,16 +55,16 @@ def new_session(model: str, *, threads: int) -> onnxruntime.InferenceSession:
     return onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
 
 
-def _session(file: ModelFile) -> onnxruntime.InferenceSession:
+def _session(source: ModelSource) -> onnxruntime.InferenceSession:
     try:
-        return new_session(str(file.path), threads=torch.get_num_threads())
+        return new_session(str(source.path), threads=torch.get_num_threads())
     except Exception as error:  # Its errors share no base but Exception.
-        if missing := next((f.name for f in side_files(file.path) if not f.exists()), None):
+        if missing := next((f.name for f in side_files(source.path) if not f.exists()), None):
             raise InputError(
-                f'{file.path.name} keeps its weights in "{missing}", which is not beside it.',
+                f'{source.path.name} keeps its weights in "{missing}", which is not beside it.',
                 "Ask for that file too, and put the two in one folder.",
             ) from error
         raise InputError(
-            f"{file.path.name} could not be loaded as ONNX: {last_line(error)}",
+            f"{source.path.name} could not be loaded as ONNX: {last_line(error)}",
             "Copy or download it again.",
         ) from error

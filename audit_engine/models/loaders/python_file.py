@@ -10,17 +10,18 @@ import torch
 from torch import nn
 
 from audit_engine.base.errors import InputError, last_line
-from audit_engine.models.network import Frozen, ModelFile, Network, importing_from
+from audit_engine.models.network import Frozen, Network, importing_from
+from audit_engine.schema.sources import ModelSource
 
 _NAME = "cuecheck_user_model"
 _READY = ("predict", "model")
 _BUILDERS = ("get_model", "build_model", "create_model", "load", "build")
 
 
-def load(file: ModelFile) -> list[Network]:
+def load(source: ModelSource) -> list[Network]:
     """While it loads, the working folder is its own, so that it finds its weights beside it."""
-    file.require_trust("is a Python program")
-    path = file.path.resolve()
+    source.require_trust("is a Python program")
+    path = source.path.resolve()
     module = sys.modules[_NAME] = ModuleType(_NAME)
     module.__file__ = str(path)
     try:
@@ -62,4 +63,4 @@ def _model_in(module: ModuleType) -> object:
 
 
 def as_network(model: Callable[..., Any]) -> Network:
-    return Network(model if isinstance(model, nn.Module) else Frozen(model))
+    return Network(model if isinstance(model, nn.Module) else Frozen(model), has_outside_code=True)

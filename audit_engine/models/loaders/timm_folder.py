@@ -10,17 +10,18 @@ from audit_engine.models.formats import read_config
 from audit_engine.models.loaders import checkpoint
 from audit_engine.models.loaders.configs import class_names, cropping
 from audit_engine.models.loaders.weights import read_safetensors
-from audit_engine.models.network import ModelFile, Network
+from audit_engine.models.network import Network
 from audit_engine.schema.card import InputSpec
+from audit_engine.schema.sources import ModelSource
 
 _FITS: dict[str, Any] = {"center": "crop", "squash": "stretch crop", "border": "pad"}
 
 
-def load(file: ModelFile) -> list[Network]:
-    config: dict[str, Any] = read_config(file.path)
-    safe, pickled = file.path / "model.safetensors", file.path / "pytorch_model.bin"
+def load(source: ModelSource) -> list[Network]:
+    config: dict[str, Any] = read_config(source.path)
+    safe, pickled = source.path / "model.safetensors", source.path / "pytorch_model.bin"
     if not safe.exists() and not pickled.exists():
-        raise InputError(f"{file.path} has no {safe.name}.", "Copy or download it again.")
+        raise InputError(f"{source.path} has no {safe.name}.", "Copy or download it again.")
     weights = read_safetensors(safe) if safe.exists() else checkpoint.read_weights(pickled)
     try:
         usual = config.get("pretrained_cfg", config)
@@ -47,7 +48,7 @@ def load(file: ModelFile) -> list[Network]:
         )
     except (KeyError, TypeError, ValueError, RuntimeError, AttributeError) as error:
         raise InputError(
-            f"The timm model in {file.path} does not fit its config.json: {last_line(error)}",
+            f"The timm model in {source.path} does not fit its config.json: {last_line(error)}",
             "Copy or download it again.",
         ) from error
     names = config.get("label_names") or usual.get("label_names") or _imagenet_names(outputs)

@@ -5,16 +5,17 @@ import warnings
 import torch
 
 from audit_engine.base.errors import InputError, last_line
-from audit_engine.models.network import ModelFile, Network
+from audit_engine.models.network import Network
+from audit_engine.schema.sources import ModelSource
 
 
-def load(file: ModelFile) -> list[Network]:
-    file.require_trust("is TorchScript")
+def load(source: ModelSource) -> list[Network]:
+    source.require_trust("is TorchScript")
     try:
         with warnings.catch_warnings(action="ignore"):  # torch.jit is deprecated, and still works.
-            return [Network(torch.jit.load(file.path, map_location="cpu"))]
+            return [Network(torch.jit.load(source.path, map_location="cpu"))]
     except (RuntimeError, ValueError, AttributeError) as error:
         raise InputError(
-            f"The TorchScript file {file.path.name} could not be loaded: {last_line(error)}",
+            f"The TorchScript file {source.path.name} could not be loaded: {last_line(error)}",
             "Copy it again, or ask the model's author for its weights or an ONNX file.",
         ) from error

@@ -5,17 +5,19 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import PIL.Image
 import torch
-from PIL import Image
 
 from audit_engine.base.errors import InputError, first_line
 from audit_engine.base.names import quoted
+from audit_engine.data.image import Image
 from audit_engine.models.classifier import normalised
 from audit_engine.models.formats import read_config
 from audit_engine.models.loaders.configs import class_names, cropping
-from audit_engine.models.network import NOT_A_CLASSIFIER, ModelFile, Network
+from audit_engine.models.network import NOT_A_CLASSIFIER, Network
 from audit_engine.models.preprocess import model_view
 from audit_engine.schema.card import InputSpec
+from audit_engine.schema.sources import ModelSource
 
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 
@@ -25,28 +27,28 @@ _PROCESSOR_FILE = "preprocessor_config.json"
 _RESAMPLING = {0: "nearest", 1: "lanczos", 2: "bilinear", 3: "bicubic"}
 
 
-def load(file: ModelFile) -> list[Network]:
-    config = read_config(file.path)
+def load(source: ModelSource) -> list[Network]:
+    config = read_config(source.path)
     if "auto_map" in config:
-        file.require_trust("comes with its author's own Python code")
+        source.require_trust("comes with its author's own Python code")
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     try:
         model, loaded = transformers.AutoModelForImageClassification.from_pretrained(
-            file.path,
+            source.path,
             local_files_only=True,
             trust_remote_code="auto_map" in config,
             output_loading_info=True,
         )
     except Exception as error:  # Each architecture raises errors of its own.
         raise InputError(
-            f"The model in {file.path} could not be loaded as an image classifier: "
+            f"The model in {source.path} could not be loaded as an image classifier: "
             f"{first_line(error)}",
             f"Check that the folder is complete. {NOT_A_CLASSIFIER}",
         ) from error
     if missing := sorted(loaded["missing_keys"]):  # transformers would fill them at random.
         raise InputError(
-            f"The model in {file.path} has no weights for {quoted(missing, most=3)}.",
+            f"The model in {source.path} has no weights for {quoted(missing, most=3)}.",
             "It may be a backbone with no classifier. Choose one that was trained to classify.",
         )
     names = model.config.id2label
@@ -57,7 +59,8 @@ def load(file: ModelFile) -> list[Network]:
             classes=class_names([names[at] for at in sorted(names)]),
             multi_label=model.config.problem_type == "multi_label_classification",
             channels=getattr(model.config, "num_channels", None),
-            preprocessing=_preprocessing(file.path),
+            preprocessing=_preprocessing(source.path),
+            has_outside_code="auto_map" in config,
         )
     ]
 
@@ -70,7 +73,7 @@ def _preprocessing(folder: Path) -> InputSpec | None:
         return None
     noise = np.random.default_rng(0).integers(0, 256, (30, 44, 3), dtype=np.uint8)
     # Several widths, since ways to centre a crop differ only for some.
-    probes = [Image.fromarray(noise).resize((width, 301)) for width in range(400, 500, 7)]
+    probes = [PIL.Image.fromarray(noise).resize((width, 301)) for width in range(400, 500, 7)]
     try:
         processor = transformers.AutoImageProcessor.from_pretrained(
             folder, local_files_only=True, trust_remote_code=False
@@ -82,7 +85,7 @@ def _preprocessing(folder: Path) -> InputSpec | None:
 
     def error(spec: InputSpec) -> float:
         found = normalised(
-            [model_view(np.asarray(p), spec) for p in probes], spec, torch.device("cpu")
+            [model_view(Image(np.asarray(p)), spec) for p in probes], spec, torch.device("cpu")
         )
         return float((found - wanted).abs().mean()) * 255 * min(spec.std)
 

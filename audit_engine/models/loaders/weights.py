@@ -12,7 +12,8 @@ from audit_engine.models import catalogue
 from audit_engine.models.architectures import build_networks
 from audit_engine.models.formats import damaged
 from audit_engine.models.heads import Weights
-from audit_engine.models.network import ModelFile, Network
+from audit_engine.models.network import Network
+from audit_engine.schema.sources import ModelSource
 
 _WRAPPER_KEYS = ("state_dict", "model_state_dict", "model", "net", "network", "model_state")
 _PREFIXES = ("module", "model", "net")
@@ -23,8 +24,8 @@ _TRAINING_ONLY = re.compile(
 _OLD_DENSENET = re.compile(r"(denselayer\d+\.(?:norm|conv))\.([12]\.)")
 
 
-def load(file: ModelFile) -> list[Network]:
-    return build_networks(unwrapped(read_safetensors(file.path)), file.card)
+def load(source: ModelSource) -> list[Network]:
+    return build_networks(unwrapped(read_safetensors(source.path)), source.card)
 
 
 def read_safetensors(path: Path) -> Weights:

@@ -15,6 +15,7 @@ from audit_engine.schema import (
     Leakage,
     Overlap,
 )
+from audit_engine.schema.queries import confounded
 
 _LEVELS = {"none": "Weak or no link", "linked": "Linked", "coincides": "Confounded"}
 _MOST_CLASSES, _MOST_VALUES, _MOST_TABLED = 6, 8, 2
@@ -38,7 +39,7 @@ def checks(result: AuditResult) -> Iterator[Check]:
 
 def confounding(attributes: Sequence[AttributeResult], classes: Sequence[str]) -> Iterator[Block]:
     yield Heading("Does anything but the disease predict the label?")
-    linked = words.confounded(attributes)
+    linked = confounded(attributes)
     rows = [
         [
             Cell(each.name, "from the files" * (each.source == "file")),

@@ -8,6 +8,7 @@ from audit_engine.report.blocks import Block, Cell, Facts, Section, Table, Text
 from audit_engine.report.checklist import EXTERNAL, GAP, Check
 from audit_engine.report.numbers import capitalised, counted, joined, named, points
 from audit_engine.schema import AuditResult, CueLink, ExternalSet, LinkSource, LinkStatus
+from audit_engine.schema.queries import links_that
 
 _STATUS: dict[LinkStatus, str] = {
     "shares": "Kept",
@@ -32,7 +33,7 @@ def sections(result: AuditResult) -> Iterator[Section]:
 def checks(result: AuditResult) -> Iterator[Check]:
     if result.external:
         names = [
-            named(each.name) + " (which shares a shortcut)" * bool(words.links_that(each, "shares"))
+            named(each.name) + " (which shares a shortcut)" * bool(links_that(each, "shares"))
             for each in result.external
         ]
         yield Check(EXTERNAL, True, f"{joined(names)}.")

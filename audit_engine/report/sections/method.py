@@ -96,7 +96,7 @@ def _record(result: AuditResult) -> Iterator[tuple[str, str]]:
     rule = f"{result.disease} at a score of {result.settings.threshold:g} or more"
     yield "The model's answer", rule if result.disease else "The class with the highest score"
     where = f"{model.precision} on {model.device.upper()}, " * bool(model.card)
-    where += f"by the {model.path} path, " * bool(model.path)
+    where += f"with the {model.path} backend, " * bool(model.path)
     yield (
         "Run",
         f"CueCheck {result.version}, seed {result.settings.seed}, {where}{result.created[:10]}",
@@ -112,7 +112,9 @@ def _preprocessing(card: ModelCard) -> str:
         "crop" in spec.resize and spec.crop_fraction < 1
     )
     colour = f"colour ({spec.order.upper()})" if spec.channels == 3 else "grey"
+    guessed = "Guessed. " if card.guessed else ""
+    depth = f", {spec.bits}-bit" if spec.bits else ""
     return (
-        f"{'Guessed. ' * card.guessed}{spec.size[0]} × {spec.size[1]} pixels, {colour}, "
+        f"{guessed}{spec.size[0]} × {spec.size[1]} pixels, {colour}{depth}, "
         f"{FITS[spec.resize]}{crop}, {spec.interpolation}; mean {mean}; standard deviation {std}"
     )

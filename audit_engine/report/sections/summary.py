@@ -28,10 +28,11 @@ from audit_engine.report.numbers import (
     percent,
     rate_cell,
 )
-from audit_engine.report.overall import overall, setup_fault
+from audit_engine.report.overall import overall, setup_warning
 from audit_engine.report.sections import data, external, whole_image
 from audit_engine.report.sections.cue import conditions, example_pictures
 from audit_engine.schema import AttributeResult, AuditResult, CueResult, Performance
+from audit_engine.schema.queries import coinciding, confounded, is_shortcut, is_telltale
 
 _SAID_ELSEWHERE = (
     *("cue_gives_away_label", "unmatched_rows", "one_split", "whole_image_shortcut"),
@@ -59,7 +60,7 @@ def section(result: AuditResult, checks: Sequence[Check]) -> Section:
         for f in result.findings
         if f.code == "quick_look"
     ]
-    confounder = data_sentences.coinciding(result.attributes)
+    confounder = coinciding(result.attributes)
     blocks.append(Text(overall(result), "lead"))
     blocks += _confounded(confounder, result) if confounder else ()
     blocks.append(_particulars(result))
@@ -96,9 +97,7 @@ def what_was_audited(result: AuditResult) -> str:
                 f", with sensitivity {percent(figures.sensitivity.value)} "
                 f"and specificity {percent(figures.specificity.value)}"
             )
-        text += (
-            ". That proves nothing here." if data_sentences.coinciding(result.attributes) else "."
-        )
+        text += ". That proves nothing here." if coinciding(result.attributes) else "."
     if result.skipped:
         text += f" Left out: {counted(len(result.skipped), 'file')}."
     return text
@@ -111,7 +110,7 @@ def _confounded(confounder: AttributeResult, result: AuditResult) -> Iterator[Bl
         f"A model that only recognised {name} would score as well here as one that reads the "
         "disease. No figure on these images can tell the two apart."
     ]
-    others = [each for each in data_sentences.confounded(result.attributes) if each != confounder]
+    others = [each for each in confounded(result.attributes) if each != confounder]
     if names := [data_sentences.attribute_name(each) for each in others[:5]]:
         lines.append(f"The label can also be told from {joined(names)}.")
     yield Callout("alarm", "Confounded", f"The label can be read from {name} alone.", lines)
@@ -121,8 +120,8 @@ def _confounded(confounder: AttributeResult, result: AuditResult) -> Iterator[Bl
 def _notes(result: AuditResult) -> Iterator[str]:
     """An attribute is mentioned once, and not at all where a cue or the opening covers it."""
     covered = {plain(cue.name) for cue in result.cues if cue.tests}
-    if data_sentences.coinciding(result.attributes):
-        covered |= {plain(each.name) for each in data_sentences.confounded(result.attributes)}
+    if coinciding(result.attributes):
+        covered |= {plain(each.name) for each in confounded(result.attributes)}
     about: dict[str, str] = {}
     for finding in result.findings:
         if finding.code not in (*_SAID_ELSEWHERE, *_OF_ATTRIBUTES):
@@ -155,8 +154,8 @@ def _particulars(result: AuditResult) -> Facts:
 def _callout(cue: CueResult, result: AuditResult, *, among: int) -> Callout:
     """The more cues share the page, the less is said of each."""
     brief, relies = among > 2, cue.verdict == "relies"
-    if not relies and data_sentences.coinciding(result.attributes):
-        found = "It gives the label away. " * sentences.is_telltale(cue)
+    if not relies and coinciding(result.attributes):
+        found = "It gives the label away. " * is_telltale(cue)
         why = "Whatever editing it does, the model can read the same confounder elsewhere."
         return Callout(
             "caution", "", f"This audit cannot clear the model of {named(cue.name)}", [found + why]
@@ -173,7 +172,7 @@ def _callout(cue: CueResult, result: AuditResult, *, among: int) -> Callout:
     if relies:
         movement = sentences.uses(cue).removeprefix("Yes. ")
         lines.append(sentences.false_alarms(cue, result) or movement)
-    if sentences.is_telltale(cue):
+    if is_telltale(cue):
         short = "It gives the label away in these images."
         lines.append(short if brief else sentences.gives_away(cue))
     if not brief:
@@ -228,22 +227,22 @@ def _errors(sides: dict[str, Performance], result: AuditResult) -> Iterator[list
 
 
 def _next_steps(result: AuditResult) -> Iterator[str]:
-    if confounder := data_sentences.coinciding(result.attributes):
+    if confounder := coinciding(result.attributes):
         yield (
             "Do not judge the model by these images. Test it on a set in which every class occurs "
             f"with each value of {data_sentences.attribute_name(confounder)}."
         )
         return
-    if setup_fault(result):
+    if setup_warning(result):
         yield "Check the model's description and the labels, then run the audit again."
-    if any(sentences.is_shortcut(cue) for cue in result.cues):
+    if any(is_shortcut(cue) for cue in result.cues):
         yield (
             "Do not judge this model by its accuracy as given. Even the estimate without the cue "
             "may rest on other shortcuts. Send this report to the model's developers."
         )
     elif any(cue.verdict == "relies" for cue in result.whole_image):
         yield "Test the model on images from other cameras, and send this report to its developers."
-    if any(sentences.is_telltale(cue) for cue in result.cues):
+    if any(is_telltale(cue) for cue in result.cues):
         yield "Test the model on images in which the cue does not go with the label."
     if not result.cues:
         yield "Paint whatever the model might read instead of the disease, and run the audit again."

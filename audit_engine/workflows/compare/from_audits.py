@@ -6,15 +6,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from audit_engine.analyses.ranking import Answers, Entrant, rank
-from audit_engine.auditing.output import AuditOutput
+from audit_engine.analyses.ranking import Answers, Entrant, rank, recommend
 from audit_engine.data.image_set import ImageSet
-from audit_engine.report import data_sentences
-from audit_engine.report.conditions import ALL_CUES, WITHOUT_ANY_CUE, largest_effect, of_cue
 from audit_engine.report.data_sentences import QUALITY_NAMES
-from audit_engine.schema import AuditResult, Comparison, Evidence, Performance, Reliance
+from audit_engine.report.recommendation import with_recommendation
+from audit_engine.schema import TEST_SET, AuditResult, Comparison, Evidence, Performance, Reliance
+from audit_engine.schema.conditions import ALL_CUES, WITHOUT_ANY_CUE, of_cue
 from audit_engine.schema.predictions import Prediction
+from audit_engine.schema.queries import coinciding, largest_effect
 from audit_engine.stats.splits import Outcomes
+from audit_engine.workflows.audit.run import AuditOutput
 
 _OF_THE_DATA = (
     "label_confounded",
@@ -44,9 +45,9 @@ class Audited:
         sides = [side for cue in result.cues for side in (cue.without_cue, cue.reversed)]
         sides += [result.together.without_cue] if result.together else []
         sides += [result.baseline, *(cue.altered for cue in result.whole_image)]
-        home = _patients(output.dataset)
-        sets = {side.key: home for side in sides if side}
-        sets |= {each.key: _patients(output.external[each.name]) for each in result.external}
+        test_set = _patients(output.sets[TEST_SET])
+        sets = {side.key: test_set for side in sides if side}
+        sets |= {each.key: _patients(output.sets[each.name]) for each in result.external}
         answers = {key: _answers(rows[key], patients, result) for key, patients in sets.items()}
         return cls(result, answers, folder)
 
@@ -70,7 +71,7 @@ def rank_audits(audits: Mapping[str, Audited], title: str) -> Comparison:
         ]
         details = {
             "audit": audit.folder,
-            "other_shortcuts": tuple(others * bool(painted)),
+            "other_shortcuts": tuple(others) if painted else (),
             "attributes": result.attributes,
             "worst_group": result.worst_group,
         }
@@ -79,15 +80,11 @@ def rank_audits(audits: Mapping[str, Audited], title: str) -> Comparison:
             name, audit.answers[result.baseline.key], conditions, external, cues, details
         )
 
-    worst = data_sentences.coinciding(results[0].attributes)
     findings = dict.fromkeys(f for r in results for f in r.findings if f.code in _OF_THE_DATA)
-    return rank(
-        [entrant(name, audit) for name, audit in audits.items()],
-        source="models",
-        title=title,
-        findings=list(findings),
-        invalid=data_sentences.cannot_validate(worst) if worst else None,
-    ).changed(synthetic=results[0].synthetic)
+    comparison = rank([entrant(*each) for each in audits.items()], source="models", title=title)
+    choice = recommend(comparison.models, coinciding(results[0].attributes))
+    comparison = with_recommendation(comparison, choice)
+    return comparison.changed(findings=tuple(findings), synthetic=results[0].synthetic)
 
 
 def _tested(
@@ -104,10 +101,8 @@ def _tested(
             yield name, quality, {f"with the {name} changed": quality.altered}
 
 
-def _patients(dataset: ImageSet) -> dict[str, int]:
-    return dict(
-        zip((c.name for c in dataset.cases), dataset.patient_numbers().tolist(), strict=True)
-    )
+def _patients(images: ImageSet) -> dict[str, int]:
+    return dict(zip((c.name for c in images.cases), images.patients.tolist(), strict=True))
 
 
 def _answers(rows: list[Prediction], patients: Mapping[str, int], result: AuditResult) -> Answers:

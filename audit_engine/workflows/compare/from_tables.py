@@ -6,44 +6,52 @@ from dataclasses import replace
 
 import numpy as np
 
-from audit_engine.analyses import data_findings, subgroups
-from audit_engine.analyses.ranking import Answers, Entrant, rank
+from audit_engine.analyses import subgroups
+from audit_engine.analyses.findings import about_confounding, about_subgroups
+from audit_engine.analyses.ranking import Answers, Entrant, rank, recommend
 from audit_engine.base.errors import InputError
 from audit_engine.base.names import plain, quoted
-from audit_engine.data.answer_table import Answer
+from audit_engine.data.answer_table import TableAnswer
 from audit_engine.data.attributes import Attribute, LeftOut, read_attribute
-from audit_engine.report import data_sentences
+from audit_engine.report.findings import worded
 from audit_engine.report.numbers import named
-from audit_engine.schema import AttributeResult, Comparison, Finding, Reliance
+from audit_engine.report.recommendation import with_recommendation
+from audit_engine.schema import AttributeResult, Comparison, Observation, Reliance
+from audit_engine.schema.queries import coinciding
 from audit_engine.stats.splits import Outcomes
 
-_HOME_NAMES = ("", "home", "internal", "in distribution", "in domain", "id", "iid", "test")
+_TEST_SET_NAMES = ("", "home", "internal", "in distribution", "in domain", "id", "iid", "test")
 _MOST_CLASSES, _CASES_PER_CLASS = 100, 10
 
-_Rows = dict[str, dict[str, dict[str, Answer]]]
+_Rows = dict[str, dict[str, dict[str, TableAnswer]]]
 """By set, then model, then case."""
 
 
 def rank_answers(
-    answers: Sequence[Answer], *, shortcuts: Sequence[str], home: str | None, title: str, seed: int
+    answers: Sequence[TableAnswer],
+    *,
+    shortcuts: Sequence[str],
+    test_set: str | None,
+    title: str,
+    seed: int,
 ) -> Comparison:
     models = list(dict.fromkeys(each.model for each in answers if each.right is not None))
     if not models:
         raise InputError("No row of the table can be scored.", "Fill in the true answers.")
     rows = _grouped([answer for answer in answers if answer.model in models])
-    home = _home(list(rows), home)
+    test_set = _test_set_among(list(rows), test_set)
     cases = {name: _common(name, by_model, models) for name, by_model in rows.items()}
-    classes = _classes([rows[home][models[0]][case].label for case in cases[home]])
+    classes = _classes([rows[test_set][models[0]][case].label for case in cases[test_set]])
 
     def scored(name: str, model: str) -> Answers:
         return _answers([rows[name][model][case] for case in cases[name]], classes)
 
-    described = [rows[home][models[0]][case].attributes for case in cases[home]]
+    described = [rows[test_set][models[0]][case].attributes for case in cases[test_set]]
     differing = Counter(
         name
-        for case, each in zip(cases[home], described, strict=True)
+        for case, each in zip(cases[test_set], described, strict=True)
         for model in models[1:]
-        for name, value in rows[home][model][case].attributes.items()
+        for name, value in rows[test_set][model][case].attributes.items()
         if value != each.get(name, value)
     )
     read = [
@@ -52,7 +60,7 @@ def rank_answers(
         else read_attribute(name, [each.get(name, "") for each in described], classes=classes)
         for name in dict.fromkeys(name for each in described for name in each)
     ]
-    given = {model: scored(home, model) for model in models}
+    given = {model: scored(test_set, model) for model in models}
     examined = {
         model: subgroups.examine(each.outcomes, read, confounding=bool(classes), seed=seed)
         for model, each in given.items()
@@ -73,27 +81,21 @@ def rank_answers(
             for name, split in splits.items()
         ]
         hindered = {f"where {named(name)} misleads": s.hindered for name, s in splits.items()}
-        external = {name: scored(name, model) for name in rows if name != home}
+        external = {name: scored(name, model) for name in rows if name != test_set}
         details = {"attributes": attributes, "worst_group": subgroups.worst_group(attributes)}
         return Entrant(model, given[model], {}, external, cues, details, hindered)
 
-    confounded = data_sentences.confounded(examined[models[0]])
-    findings = [*data_findings.about_confounding(confounded, len(classes)), *_left_out(rows, cases)]
+    first = examined[models[0]]
+    findings = [*worded([*about_confounding(first, len(classes)), *_left_out(rows, cases)])]
     for model, attributes in examined.items():
-        for finding in data_findings.about_subgroups(attributes):
+        for finding in worded(about_subgroups(attributes)):
             findings.append(finding.changed(text=f"{named(model)}: {finding.text}"))
-    worst = data_sentences.coinciding(confounded)
-    invalid = data_sentences.cannot_validate(worst) if worst else None
-    return rank(
-        list(map(entrant, models)),
-        source="predictions",
-        title=title,
-        findings=findings,
-        invalid=invalid,
-    )
+    comparison = rank(list(map(entrant, models)), source="predictions", title=title)
+    choice = recommend(comparison.models, coinciding(first))
+    return with_recommendation(comparison, choice).changed(findings=tuple(findings))
 
 
-def _grouped(answers: Sequence[Answer]) -> _Rows:
+def _grouped(answers: Sequence[TableAnswer]) -> _Rows:
     rows: _Rows = defaultdict(lambda: defaultdict(dict))
     spellings: dict[str, str] = {}
     for answer in answers:
@@ -107,11 +109,11 @@ def _grouped(answers: Sequence[Answer]) -> _Rows:
     return rows
 
 
-def _home(sets: Sequence[str], chosen: str | None) -> str:
+def _test_set_among(sets: Sequence[str], chosen: str | None) -> str:
     names = {plain(name): name for name in sets}
     if chosen is not None and plain(chosen) not in names:
         raise InputError(f'The table has no set "{chosen}".', f"Name one of {quoted(sets)}.")
-    wanted = _HOME_NAMES if chosen is None else [plain(chosen)]
+    wanted = _TEST_SET_NAMES if chosen is None else [plain(chosen)]
     found = next((names[name] for name in wanted if name in names), None)
     if found is None and len(sets) > 1:
         raise InputError(
@@ -121,7 +123,9 @@ def _home(sets: Sequence[str], chosen: str | None) -> str:
     return sets[0] if found is None else found
 
 
-def _common(name: str, by_model: dict[str, dict[str, Answer]], models: Sequence[str]) -> list[str]:
+def _common(
+    name: str, by_model: dict[str, dict[str, TableAnswer]], models: Sequence[str]
+) -> list[str]:
     """The cases that every model was scored on."""
     sides = [by_model[model] for model in models]
     cases = [c for c in sides[0] if all(c in side and side[c].right is not None for side in sides)]
@@ -145,7 +149,7 @@ def _classes(labels: Sequence[str]) -> list[str]:
     return sorted(spellings.values()) if few and all(labels) and len(spellings) > 1 else []
 
 
-def _answers(rows: Sequence[Answer], classes: Sequence[str]) -> Answers:
+def _answers(rows: Sequence[TableAnswer], classes: Sequence[str]) -> Answers:
     numbers = {plain(name): at for at, name in enumerate(classes)}
     labels = [numbers.setdefault(plain(r.label), len(numbers)) if classes else 0 for r in rows]
     people = [f"patient {row.patient}" if row.patient else f"case {row.case}" for row in rows]
@@ -171,11 +175,10 @@ def _suspects(
     return {known[plain(name)] for name in named_ones} or followed
 
 
-def _left_out(rows: _Rows, cases: dict[str, list[str]]) -> Iterator[Finding]:
+def _left_out(rows: _Rows, cases: dict[str, list[str]]) -> Iterator[Observation]:
     for name, by_model in rows.items():
         if missing := len({case for own in by_model.values() for case in own}) - len(cases[name]):
-            text = f"Cases{_of(name)} left out, as not every model was scored on them: {missing:,}."
-            yield Finding(code="unscored_cases", subject=name or "cases", text=text)
+            yield Observation("unscored_cases", name or "cases", set_name=name, count=missing)
 
 
 def _of(set_name: str) -> str:

@@ -1,106 +1,97 @@
 """The training data, fixed: weights, a balanced subset, or an edited copy."""
 
-import io
 from collections.abc import Sequence
 from datetime import UTC, datetime
-from pathlib import Path
 
 import numpy as np
-from PIL import Image
 
 from audit_engine.analyses.anatomy import covers_the_middle
-from audit_engine.auditing.output import REPORT_FILE
 from audit_engine.base.arrays import Flags, Floats, Ints
 from audit_engine.base.errors import InputError
-from audit_engine.base.files import read_bytes, refuse_to_replace, write_atomically
-from audit_engine.base.progress import Progress
+from audit_engine.base.files import read_bytes
+from audit_engine.base.progress import SILENT, Progress
+from audit_engine.base.saving import Draft
 from audit_engine.base.threads import prefetched
 from audit_engine.cues.edits import Chain
-from audit_engine.report.numbers import named
-from audit_engine.schema import DATA_FIX_FILE, DataFix
+from audit_engine.data.image import encode_png
+from audit_engine.data.image_set import ImageSet
+from audit_engine.inference.cache import Cache
+from audit_engine.report.findings import worded
+from audit_engine.schema import DATA_FIX_FILE, DataFix, Observation, TrainingCue
 from audit_engine.schema.predictions import as_text, spreadsheet
-from audit_engine.schema.settings import CopyKind
+from audit_engine.spec import AuditSpec
 from audit_engine.stats.balance import balanced_subset, in_full_groups, joint_codes, sample_weights
 from audit_engine.version import VERSION
+from audit_engine.workflows.outputs import (
+    COPY_TABLE,
+    IMAGE_FOLDER,
+    PLAN_FILE,
+    REPORT_FILE,
+    SUBSET_FILE,
+    WEIGHTS_FILE,
+)
+from audit_engine.workflows.repair.options import RepairOptions
 from audit_engine.workflows.repair.plan import Factor, factors_of
-from audit_engine.workflows.repair.training_set import TrainingSet
+from audit_engine.workflows.repair.training_images import sites_of
 from audit_engine.workflows.repair.versions import Editor
 
-WEIGHTS_FILE, SUBSET_FILE, PLAN_FILE = "weights.csv", "balanced.csv", "plan.csv"
-COPY_FOLDER, COPY_TABLE = "images", "labels.csv"
 
-
-def export(
-    training: TrainingSet,
-    out: Path | None,
-    copy: CopyKind | None,
-    seed: int,
-    progress: Progress,
+def export_data_fix(
+    training: ImageSet,
+    cues: Sequence[TrainingCue],
+    notes: Sequence[Observation],
+    spec: AuditSpec,
+    options: RepairOptions,
+    draft: Draft | None,
+    cache: Cache,
+    progress: Progress = SILENT,
 ) -> DataFix:
-    """With no `out`, it only makes the plan. The caller writes `data.json`."""
-    factors = factors_of(training)
+    """Make the collection plan. With a `draft`, also write it, the tables and any copy.
+
+    `cues` and `notes` tell how the images were marked and chosen.
+    """
+    settings, notes, factors = spec.settings, list(notes), factors_of(training, options.site)
     groups, names = _balanced_groups(training, factors)
-    subset = balanced_subset(groups, training.labels, np.random.default_rng([seed, 2]))
+    subset = balanced_subset(groups, training.labels, np.random.default_rng([settings.seed, 2]))
     if any(factor.table.linked and factor.table.name not in names for factor in factors):
-        training = training.noting(
-            "cannot_balance",
-            "images",
-            "No weights or subset can untie everything from the label, since some cue or site "
-            "lacks a whole class. Only new images can.",
-        )
-    for cue in filter(
-        covers_the_middle, training.cues if copy in ("removed", "randomised") else ()
-    ):
-        training = training.noting(
-            "cue_may_be_anatomy",
-            cue.name,
-            f"{named(cue.name)} covers the middle of the image. Look at the copy: if that region "
-            "shows the disease, the disease was edited out with it.",
-        )
+        notes.append(Observation("cannot_balance", "images"))
+    if options.copy in ("removed", "randomised"):
+        central = filter(covers_the_middle, training.cues)
+        notes += [Observation("cue_may_be_anatomy", cue.name) for cue in central]
     fix = DataFix(
         version=VERSION,
         created=datetime.now(UTC).isoformat(timespec="seconds"),
+        synthetic=spec.synthetic,
         classes=training.classes,
-        images=len(training.labels),
-        cues=training.marking,
+        images=len(training),
+        cues=tuple(cues),
         plan=tuple(factor.table for factor in factors),
         balanced_on=names,
         subset_images=int(subset.sum()) if names else 0,
-        copied=copy,
-        findings=training.findings,
-        skipped=training.dataset.skipped,
+        copied=options.copy,
+        findings=worded(notes),
+        skipped=training.skipped,
     )
-    if out is None:
+    if draft is None:
         return fix
-    if copy:
-        _copy(training, out, copy, subset if names else None, seed, progress)
-    for name in (WEIGHTS_FILE, SUBSET_FILE):
-        (out / name).unlink(missing_ok=True)
-    write_atomically(out / PLAN_FILE, _plan_table(fix))
+    if options.copy:
+        _copy(training, options, subset if names else None, settings.seed, draft, cache, progress)
+    draft.write(PLAN_FILE, _plan_table(fix))
     if names:
         weights = sample_weights(groups, training.labels)
-        write_atomically(out / WEIGHTS_FILE, _label_table(training, weights >= 0, weights=weights))
-        write_atomically(out / SUBSET_FILE, _label_table(training, subset))
+        draft.write(
+            WEIGHTS_FILE, _label_table(training, options.site, weights >= 0, weights=weights)
+        )
+        draft.write(SUBSET_FILE, _label_table(training, options.site, subset))
+    draft.write(DATA_FIX_FILE, fix.as_json())
+    if "report" in settings.steps:
+        from audit_engine.report.pdf import render_data_fix  # Slow to import.
+
+        draft.write(REPORT_FILE, render_data_fix(fix, settings.report))
     return fix
 
 
-def check_folder(out: Path, copy: CopyKind | None, tables: Sequence[Path | None]) -> None:
-    """An earlier plan may be replaced. A copy may not, nor a table that is being read."""
-    own = (PLAN_FILE, WEIGHTS_FILE, SUBSET_FILE)
-    refuse_to_replace(out, (*own, REPORT_FILE), unless=DATA_FIX_FILE)
-    if (out / DATA_FIX_FILE).exists():
-        try:
-            DataFix.load(out)
-        except InputError:
-            refuse_to_replace(out, [DATA_FIX_FILE])
-    read = {table.resolve() for table in tables if table}
-    refuse_to_replace(out, (name for name in own if (out / name).resolve() in read))
-    refuse_to_replace(out, (COPY_FOLDER, COPY_TABLE) if copy else ())
-
-
-def _balanced_groups(
-    training: TrainingSet, factors: Sequence[Factor]
-) -> tuple[Ints, tuple[str, ...]]:
+def _balanced_groups(training: ImageSet, factors: Sequence[Factor]) -> tuple[Ints, tuple[str, ...]]:
     """Each linked factor joins, unless that would leave half the images with no match."""
     size = len(training.labels)
     groups, names = joint_codes(size), []
@@ -113,14 +104,16 @@ def _balanced_groups(
 
 
 def _copy(
-    training: TrainingSet,
-    out: Path,
-    kind: CopyKind,
+    training: ImageSet,
+    options: RepairOptions,
     subset: Flags | None,
     seed: int,
+    draft: Draft,
+    cache: Cache,
     progress: Progress,
 ) -> None:
-    library, names = training.library, [case.name for case in training.dataset.cases]
+    """Write a copy of the images. It is then someone's training set, and is never replaced."""
+    kind, names = options.copy, [case.name for case in training.cases]
     cutting, writing = progress.split(("", 1), ("", 5))
     edits: list[Chain] = []
     if kind == "balanced":
@@ -132,7 +125,7 @@ def _copy(
             )
         kept = subset
     elif training.cues:
-        editor, kept = Editor(training, seed, cutting), training.labels >= 0
+        editor, kept = Editor(training, seed, cache, cutting), training.labels >= 0
         edits = editor.removed() if kind == "removed" else editor.randomised().edits[0]
         # Losslessly, and all in one format, which could otherwise give the label away itself.
         names = [f"{name}.png" for name in names]
@@ -144,35 +137,35 @@ def _copy(
 
     def write(at: int) -> None:
         if edits:
-            pixels = edits[at].apply(library.pixels(at), library)
-            Image.fromarray(pixels).save(file := io.BytesIO(), "PNG", compress_level=3)
-            content = file.getvalue()
+            content = encode_png(edits[at].apply(training.read(at), training).for_export())
         else:
-            content = read_bytes(training.dataset.folder / names[at], "image")
-        write_atomically(out / COPY_FOLDER / names[at], content)
+            content = read_bytes(training.folder / names[at], "image")
+        draft.write(f"{IMAGE_FOLDER}/{names[at]}", content, replaceable=False)
 
-    for done, _ in enumerate(prefetched(write, np.flatnonzero(kept).tolist(), library.threads)):
+    for done, _ in enumerate(prefetched(write, np.flatnonzero(kept).tolist(), training.threads)):
         writing(done / kept.sum())
-    write_atomically(out / COPY_TABLE, _label_table(training, kept, names=names))
+    draft.write(
+        COPY_TABLE, _label_table(training, options.site, kept, names=names), replaceable=False
+    )
 
 
 def _label_table(
-    training: TrainingSet,
+    training: ImageSet,
+    site_column: str | None,
     kept: Flags,
     *,
     names: Sequence[str] = (),
     weights: Floats | None = None,
 ) -> bytes:
-    dataset = training.dataset
     columns = {
-        "image": names or [case.name for case in dataset.cases],
-        "label": [case.label for case in dataset.cases],
+        "image": names or [case.name for case in training.cases],
+        "label": [case.label for case in training.cases],
     }
     if weights is not None:
         columns["weight"] = [f"{weight:.6g}" for weight in weights]
-    if dataset.grouped_by:
-        columns[f"{dataset.grouped_by}_id"] = [case.patient for case in dataset.cases]
-    for site in training.sites:
+    if training.grouped_by:
+        columns[f"{training.grouped_by}_id"] = [case.patient for case in training.cases]
+    for site in sites_of(training, site_column):
         columns.setdefault(site.name, [site.values[code] for code in site.codes])
     rows = [
         row for row, keep in zip(zip(*columns.values(), strict=True), kept, strict=True) if keep

@@ -8,14 +8,14 @@ from torch import nn
 
 from audit_engine.base.arrays import Flags, Ints
 from audit_engine.base.errors import InputError
+from audit_engine.data.image_set import ImageSet
 from audit_engine.workflows.repair.loop import Score
-from audit_engine.workflows.repair.training_set import TrainingSet
 
 SHARE, _MOST_OF_A_CLASS = 0.2, 1000
 _FEWEST_PATIENTS, _FEWEST_IN_GROUP = 10, 10
 
 
-def check_classes(training: TrainingSet) -> None:
+def check_classes(training: ImageSet) -> None:
     for at, name in enumerate(training.classes):
         if (count := len(np.unique(training.patients[training.labels == at]))) < _FEWEST_PATIENTS:
             raise InputError(
@@ -25,7 +25,7 @@ def check_classes(training: TrainingSet) -> None:
             )
 
 
-def hold_out(training: TrainingSet, seed: int) -> Flags:
+def hold_out(training: ImageSet, seed: int) -> Flags:
     """Whole patients, and a like share of each class."""
     random, labels, patients = np.random.default_rng([seed, 4]), training.labels, training.patients
     held = np.zeros(len(labels), dtype=bool)

@@ -1,61 +1,54 @@
 """Keeping the images that judge a repair apart from those that make it."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 
 import numpy as np
 
-from audit_engine.analyses.leakage import kinds_of_image
+from audit_engine.analyses.leakage import find_copies, readable
 from audit_engine.base.arrays import Flags
 from audit_engine.base.errors import InputError, OverlapError
 from audit_engine.base.names import quoted
-from audit_engine.base.progress import Progress
-from audit_engine.inference.library import Library
-from audit_engine.schema import TEST_SET, TRAINING_SET
-from audit_engine.workflows.repair.training_set import TrainingSet
+from audit_engine.data.image_set import ImageSet
+from audit_engine.inference.cache import Cache
+from audit_engine.schema import TRAINING_SET, Observation
+from audit_engine.workflows.repair.training_images import keep_only
 
 _STRAY_SHARE = 0.03
 """Public sets hold a few pictures of one lesion under two ids. More than this is no accident."""
 
 
 def kept_apart(
-    training: TrainingSet, audited: Mapping[str, Library], *, leave_out: bool, progress: Progress
-) -> TrainingSet:
-    """Refuse an overlap, unless it may be left out. A few near copies are always just left out."""
-    kinds = kinds_of_image({**audited, TRAINING_SET: training.library}, progress)
+    training: ImageSet, audited: Sequence[ImageSet], cache: Cache, *, leave_out: bool
+) -> tuple[ImageSet, list[Observation]]:
+    """Refuse an overlap, unless it may be left out. A few near copies are always just left out.
+
+    Every set must be decodable, and the test set comes first in `audited`.
+    """
+    kinds = find_copies([readable(images, cache) for images in (*audited, training)])
     shared = [kind for kind in kinds if TRAINING_SET in kind and len(kind) > 1]
-    cases = training.dataset.cases
-    copies = np.isin(np.arange(len(cases)), [at for kind in shared for at in kind[TRAINING_SET]])
-    files = {digest for library in audited.values() for digest in library.digests}
-    patients = {c.patient for library in audited.values() for c in library.dataset.cases} - {""}
-    same_patient = np.array([case.patient in patients for case in cases])
+    copies = np.isin(np.arange(len(training)), [at for kind in shared for at in kind[TRAINING_SET]])
+    files = {digest for images in audited for digest in images.digests}
+    patients = {case.patient for images in audited for case in images.cases} - {""}
+    same_patient = np.array([case.patient in patients for case in training.cases])
     overlap = np.isin(training.patients, training.patients[copies | same_patient])
-    certain = same_patient.any() or not files.isdisjoint(training.library.digests)
-    many = len(shared) > _STRAY_SHARE * min(len(cases), len(audited[TEST_SET].dataset))
+    certain = same_patient.any() or not files.isdisjoint(training.digests)
+    many = len(shared) > _STRAY_SHARE * min(len(training), len(audited[0]))
     if overlap.all() or ((certain or many) and not leave_out):
         raise _refusal(training, copies, overlap & ~copies)
+    notes = []
     if overlap.any():
-        training = training.only(~overlap, "it overlaps the audited images").noting(
-            "overlap_left_out",
-            "images",
-            f"Training images of audited patients, or like audited images, were left out: "
-            f"{overlap.sum():,}. If they trained the old model, both models' figures are "
-            "flattered.",
-        )
-    sets = [training.dataset, *(library.dataset for library in audited.values())]
-    alike = len({dataset.grouped_by for dataset in sets}) == 1
-    if not alike or not all(case.patient for dataset in sets for case in dataset.cases):
-        training = training.noting(
-            "patients_unchecked",
-            "images",
-            "No image that was used is among the audited ones, but a patient could be in both "
-            "sets: patient ids are missing for some, or are of different kinds.",
-        )
-    return training
+        training = keep_only(training, ~overlap, "it overlaps the audited images")
+        notes.append(Observation("overlap_left_out", "images", count=int(overlap.sum())))
+    sets = [training, *audited]
+    alike = len({images.grouped_by for images in sets}) == 1
+    if not alike or not all(case.patient for images in sets for case in images.cases):
+        notes.append(Observation("patients_unchecked", "images"))
+    return training, notes
 
 
-def _refusal(training: TrainingSet, copies: Flags, others: Flags) -> InputError:
+def _refusal(training: ImageSet, copies: Flags, others: Flags) -> InputError:
     def listed(flags: Flags, what: str) -> str:
-        names = [training.dataset.cases[at].name for at in np.flatnonzero(flags)]
+        names = [training.cases[at].name for at in np.flatnonzero(flags)]
         return f" {what}: {len(names):,}, such as {quoted(names[:2])}." * bool(names)
 
     cause = (

@@ -8,11 +8,12 @@ import numpy as np
 
 from audit_engine.base.arrays import Ints
 from audit_engine.data.attributes import NOT_RECORDED, RARER
+from audit_engine.data.image_set import ImageSet
 from audit_engine.schema import PlanRow, PlanTable
 from audit_engine.stats.association import cross_table, link_p_value
 from audit_engine.stats.balance import joint_codes, shortfall
 from audit_engine.stats.intervals import ALPHA
-from audit_engine.workflows.repair.training_set import TrainingSet
+from audit_engine.workflows.repair.training_images import sites_of
 
 _LEAST_SHARE = 0.15
 """A link is left alone if no row would have to grow by this much to undo it."""
@@ -26,18 +27,21 @@ class Factor:
     table: PlanTable
 
 
-def factors_of(training: TrainingSet) -> list[Factor]:
+def factors_of(training: ImageSet, site_column: str | None) -> list[Factor]:
     """The cues, then the sites. A fixed region is in every image, and so groups none."""
     cues = [
         _factor(training, cue.name, "cue", ("with", "without"), (~cue.marked).astype(np.int64))
         for cue in training.cues
         if not cue.fixed
     ]
-    return cues + [_factor(training, s.name, "site", s.values, s.codes) for s in training.sites]
+    return cues + [
+        _factor(training, s.name, "site", s.values, s.codes)
+        for s in sites_of(training, site_column)
+    ]
 
 
 def _factor(
-    training: TrainingSet,
+    training: ImageSet,
     name: str,
     kind: Literal["cue", "site"],
     values: Sequence[str],

@@ -1,4 +1,4 @@
-"""The two depths of retraining: the last layer alone, on cached features, or every layer."""
+"""The two ways to retrain: a linear probe on cached features, or fine-tuning every layer."""
 
 import tempfile
 from collections.abc import Callable, Sequence
@@ -15,14 +15,16 @@ from audit_engine.base.folders import cache_folder
 from audit_engine.base.progress import Progress
 from audit_engine.base.threads import prefetched
 from audit_engine.cues.edits import Chain
+from audit_engine.data.image_set import ImageSet
 from audit_engine.data.task import Task, disease_number
+from audit_engine.inference.backend_choice import choose_backend, fall_back
 from audit_engine.inference.cache import Cache
-from audit_engine.inference.engine import Engine
-from audit_engine.inference.library import Library
 from audit_engine.inference.scorer import Request, Scorer
+from audit_engine.models.backends.choice import DriftError
 from audit_engine.models.backends.device import use_best_device
 from audit_engine.models.classifier import Classifier
-from audit_engine.models.local import LocalModel
+from audit_engine.models.predictor import Predictor
+from audit_engine.models.preprocess import model_view
 from audit_engine.schema.settings import Settings
 from audit_engine.workflows.repair.backbone import features_in, own_copy
 from audit_engine.workflows.repair.last_layer import LastLayer
@@ -59,16 +61,17 @@ class _AtThreshold(nn.Module):
         return torch.sub(self.inner(batch), self.offset.to(batch.device))
 
 
-def last_layer(
-    model: LocalModel,
+def linear_probe(
+    model: Predictor,
     layer: LastLayer,
-    backbone: LocalModel,
-    library: Library,
+    backbone: Predictor,
+    training: ImageSet,
     edits: Edits,
     settings: Settings,
+    cache: Cache,
     progress: Progress,
 ) -> Regime:
-    features = _features(backbone, library, edits, progress)
+    features = _features(backbone, training, edits, cache, progress)
     has_bias = layer.bias is not None
     centre = features.mean(axis=(0, 1)) * has_bias
     spread = np.sqrt(np.square(features - centre).mean(axis=(0, 1)))
@@ -94,9 +97,9 @@ def last_layer(
     return Regime(fresh, lambda version, images: standard[version, images], schedules, finished)
 
 
-def every_layer(
-    model: LocalModel,
-    library: Library,
+def fine_tuning(
+    model: Predictor,
+    training: ImageSet,
     edits: Edits,
     settings: Settings,
     epochs: int,
@@ -104,11 +107,11 @@ def every_layer(
 ) -> Regime:
     classifier = own_copy(model)
     use_best_device(classifier)
-    views = _views(classifier, library, edits, progress)
+    views = _views(classifier, training, edits, progress)
     weights = sum(each.numel() for each in classifier.parameters())
-    batch = max(16, classifier.pace().batch)
+    batch = max(16, classifier.batch_size)
     schedule = Schedule(
-        steps=max(_FEWEST_STEPS, epochs * len(library.dataset) // batch),
+        steps=max(_FEWEST_STEPS, epochs * len(training) // batch),
         batch=batch,
         rate=float(np.clip(0.4 / np.sqrt(weights), 2e-5, 2e-3)),  # Larger networks need gentler.
         decay=0.1,
@@ -130,46 +133,51 @@ def every_layer(
     return Regime(fresh, inputs, [schedule], finished)
 
 
-def _features(backbone: LocalModel, library: Library, edits: Edits, progress: Progress) -> Floats:
-    """Versions x images x features."""
+def _features(
+    backbone: Predictor, training: ImageSet, edits: Edits, cache: Cache, progress: Progress
+) -> Floats:
+    """Return the last layer's inputs: versions x images x features."""
     first, rest = progress.split(("", 1), ("", 1.3 * len(edits)))
 
-    def read() -> Floats:
-        scorer = Scorer(engine, library, first)
+    def score() -> Floats:
+        scorer = Scorer(backbone, training, cache, first)
         requests = {str(n): [Request(*pair) for pair in enumerate(e)] for n, e in enumerate(edits)}
-        rows = [np.arange(len(library.dataset)), *scorer.score(requests, rest).values()]
-        return np.array([scorer.log_scores(each) for each in rows])
+        rows = [np.arange(len(training)), *scorer.score(requests, rest).values()]
+        return features_in(np.array([scorer.log_scores(each) for each in rows]))
 
-    with Cache(lasting=True) as notes:
-        engine = Engine(backbone, Settings(precision="float32"), notes)
-        engine.choose_plan(library.dataset, len(library.dataset) * (1 + len(edits)), None)
-        return features_in(engine.safely(read))
+    choose_backend(backbone, [training], len(training) * (1 + len(edits)), cache)
+    try:
+        return score()
+    except DriftError as error:
+        fall_back(backbone, error, cache)
+        return score()
 
 
 def _views(
-    classifier: Classifier, library: Library, edits: Edits, progress: Progress
+    classifier: Classifier, training: ImageSet, edits: Edits, progress: Progress
 ) -> np.ndarray:
     """Versions x images, in a nameless file that goes when it is closed."""
-    shape = (1 + len(edits), len(library.dataset), *classifier.card.input.size, 3)
+    spec, dtype = classifier.card.input, np.dtype(np.float32 if training.deep else np.uint8)
+    shape = (1 + len(edits), len(training), *spec.size, 3)
 
     def versions(at: int) -> bytes:
-        pixels = library.pixels(at)
-        every = [pixels, *(each[at].apply(pixels, library) for each in edits)]
-        return np.stack([classifier.view(each) for each in every]).tobytes()
+        image = training.read(at)
+        every = [image, *(each[at].apply(image, training) for each in edits)]
+        return np.array([model_view(each, spec) for each in every], dtype).tobytes()
 
     try:
         cache_folder().mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryFile(dir=cache_folder()) as file:
-            for at, content in enumerate(prefetched(versions, range(shape[1]), library.threads)):
+            for at, content in enumerate(prefetched(versions, range(shape[1]), training.threads)):
                 progress(at / shape[1])
                 file.write(content)
             file.flush()
-            return np.memmap(file, np.uint8, "r", shape=(shape[1], shape[0], *shape[2:])).swapaxes(
+            return np.memmap(file, dtype, "r", shape=(shape[1], shape[0], *shape[2:])).swapaxes(
                 0, 1
             )
     except OSError as error:
         raise InputError(
-            f"The edited training images need {np.prod(shape) / 1e9:.1f} GB in {cache_folder()}, "
-            "which could not be written.",
+            f"The edited training images need {np.prod(shape) * dtype.itemsize / 1e9:.1f} GB in "
+            f"{cache_folder()}, which could not be written.",
             "Make room on the disk, or retrain only the last layer.",
         ) from error

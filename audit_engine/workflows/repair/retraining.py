@@ -1,23 +1,25 @@
-"""From a model and its training images to a new model on disk. This needs torch."""
+"""From a model and its training images to a new model's files. This needs torch."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 import torch
 
 from audit_engine.base.errors import InputError, UntrainableError
 from audit_engine.base.progress import Progress
-from audit_engine.models.local import LocalModel
+from audit_engine.data.image_set import ImageSet
+from audit_engine.inference.cache import Cache
+from audit_engine.models.predictor import Predictor
 from audit_engine.schema.settings import METHOD_NAMES, MethodName, Settings
 from audit_engine.workflows.repair import regimes
 from audit_engine.workflows.repair.backbone import backbone_of, on_backbone, own_copy
-from audit_engine.workflows.repair.choice import Choice, choose
 from audit_engine.workflows.repair.held_out import hold_out
 from audit_engine.workflows.repair.last_layer import LastLayer
-from audit_engine.workflows.repair.request import RepairRequest, why_untrainable
-from audit_engine.workflows.repair.saving import save, saver_for
-from audit_engine.workflows.repair.training_set import TrainingSet
+from audit_engine.workflows.repair.model_files import model_files, saver_for
+from audit_engine.workflows.repair.options import RepairOptions, why_untrainable
+from audit_engine.workflows.repair.plan import factors_of
+from audit_engine.workflows.repair.selection import Selection, select_method
+from audit_engine.workflows.repair.training_images import balanced_sample
 from audit_engine.workflows.repair.versions import Versions
 
 _PIXELS_FOR_LAST_LAYER, _FEWEST_OF_A_CLASS = 50e6, 300
@@ -28,17 +30,18 @@ _WITH_NO_CUE: tuple[MethodName, ...] = ("group-dro", "jtt", "lff", "plain")
 
 @dataclass(frozen=True)
 class Retrained:
-    path: Path
-    choice: Choice
+    files: dict[str, bytes]
+    """The model and its card, by their names in the repair's folder."""
+    selection: Selection
     fine_tuned: bool
     trained_on: int
     held_out: int
 
 
 class Retrainer:
-    def __init__(self, model: LocalModel, request: RepairRequest, settings: Settings) -> None:
+    def __init__(self, model: Predictor, options: RepairOptions, settings: Settings) -> None:
         """Raises UntrainableError, before any slow work."""
-        self._model, self._request, self._settings = model, request, settings
+        self._model, self._options, self._settings = model, options, settings
         if why := why_untrainable(model.file_format):
             raise _untrainable(why)
         if not any(weight.ndim > 1 for weight in model.classifier().parameters()):
@@ -50,8 +53,8 @@ class Retrainer:
         if not (saver := saver_for(classifier)):
             raise _untrainable("It cannot be saved in a form that gives the same scores.")
         self._saver = saver
-        self._cut: tuple[LastLayer, LocalModel] | None = None
-        if not request.fine_tune:
+        self._cut: tuple[LastLayer, Predictor] | None = None
+        if not options.fine_tune:
             if (layer := LastLayer.of(classifier)) is None:
                 raise InputError(
                     "The model's scores do not come from one last layer that could be retrained "
@@ -61,38 +64,48 @@ class Retrainer:
                 )
             self._cut = (layer, backbone_of(model, layer))
 
-    def to_audit(self, model: LocalModel) -> LocalModel:
+    def to_audit(self, model: Predictor) -> Predictor:
         """The old model or the new one, in the form that is quickest to audit."""
         return on_backbone(model, self._model, *self._cut) if self._cut else model
 
-    def sample_of(self, training: TrainingSet) -> TrainingSet:
+    def sample_of(self, training: ImageSet) -> ImageSet:
         """One layer needs only so many images, and each costs more the larger the model's input."""
-        height, width = self._model.card.input.size
+        height, width = self._model.classifier().card.input.size
         most = int(np.clip(_PIXELS_FOR_LAST_LAYER / (height * width), 800, 4000))
         most = max(most, _FEWEST_OF_A_CLASS * len(training.classes))
-        return training.sampled(most, self._settings.seed) if self._cut else training
+        return balanced_sample(training, most, self._settings.seed) if self._cut else training
 
     def retrain(
-        self, training: TrainingSet, versions: Versions, out: Path, progress: Progress
+        self, training: ImageSet, versions: Versions, cache: Cache, progress: Progress
     ) -> Retrained:
-        model, request, settings = self._model, self._request, self._settings
-        library, edits = training.library, versions.edits
+        model, options, settings = self._model, self._options, self._settings
+        edits, factors = versions.edits, factors_of(training, options.site)
         reading, learning = progress.split(
             ("Showing the model its training images", 1), ("", 0.15 if self._cut else 20)
         )
         names = METHOD_NAMES if self._cut else _WORTH_FINE_TUNING if edits else _WITH_NO_CUE
-        if request.method:  # The control costs nothing on the last layer.
-            names = tuple(dict.fromkeys([request.method, "plain" if self._cut else request.method]))
+        if options.method:  # The control costs nothing on the last layer.
+            names = tuple(dict.fromkeys([options.method, "plain" if self._cut else options.method]))
         if self._cut:
-            regime = regimes.last_layer(model, *self._cut, library, edits, settings, reading)
+            regime = regimes.linear_probe(
+                model, *self._cut, training, edits, settings, cache, reading
+            )
         else:
-            regime = regimes.every_layer(model, library, edits, settings, request.epochs, reading)
+            regime = regimes.fine_tuning(model, training, edits, settings, options.epochs, reading)
         held = hold_out(training, settings.seed)
         threads = torch.get_num_threads()
         try:  # One layer's steps are so small that threads only wait for each other.
             torch.set_num_threads(1 if self._cut else threads)
-            choice = choose(
-                names, request.method, training, versions, held, regime, settings.seed, learning
+            selection = select_method(
+                names,
+                options.method,
+                training,
+                factors,
+                versions,
+                held,
+                regime,
+                settings.seed,
+                learning,
             )
         except torch.OutOfMemoryError as error:
             raise InputError(
@@ -101,9 +114,13 @@ class Retrainer:
             ) from error
         finally:
             torch.set_num_threads(threads)
-        path = save(self._saver, choice.network, model.card.changed(repaired=True), out)
-        return Retrained(path, choice, request.fine_tune, int((~held).sum()), int(held.sum()))
+        card = model.classifier().card.changed(repaired=True)
+        files = model_files(self._saver, selection.network, card)
+        return Retrained(files, selection, options.fine_tune, int((~held).sum()), int(held.sum()))
 
 
 def _untrainable(why: str) -> UntrainableError:
-    return UntrainableError(f"This model cannot be trained here. {why}")
+    return UntrainableError(
+        f"This model cannot be trained here. {why}",
+        "Send its developers the collection plan and an export instead.",
+    )

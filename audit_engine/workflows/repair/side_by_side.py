@@ -3,23 +3,28 @@
 from collections.abc import Iterator, Sequence
 
 from audit_engine.analyses.ranking import paired_difference
-from audit_engine.report import conditions
-from audit_engine.report.data_sentences import QUALITY_NAMES, coinciding
-from audit_engine.report.sentences import is_shortcut
+from audit_engine.data.task import Task
+from audit_engine.report.data_sentences import QUALITY_NAMES
 from audit_engine.schema import (
     AuditResult,
     Change,
     CueResult,
     CueState,
     Evidence,
+    Observation,
     Performance,
+    Repair,
     RepairOutcome,
     Retest,
+    conditions,
 )
+from audit_engine.schema.queries import coinciding, is_shortcut, largest_effect
 from audit_engine.stats.limits import GROSS_MARGIN
 from audit_engine.workflows.compare.from_audits import Audited
 
 _USELESS = ("constant_model", "classes_swapped", "at_chance")
+PASSED_ON = ("label_confounded", "external_shares_cue", "external_gap", "device_fallback")
+"""The findings of the new model's audit that the repair repeats."""
 
 
 def changes(old: Audited, new: Audited) -> Iterator[Change]:
@@ -76,6 +81,37 @@ def outcome(new: AuditResult, tests: Sequence[Retest], moved: Sequence[Change]) 
     return "improved" if all(map(is_much_reduced, relied)) else "unproven"
 
 
+def about_the_cues(repair: Repair, old: AuditResult, new: AuditResult) -> Iterator[Observation]:
+    """Yield what the reader should know of how each cue fared."""
+    for was, now in zip(old.cues, new.cues, strict=True):
+        if was.includes_anatomy or now.includes_anatomy:
+            yield Observation(
+                "uses_anatomy", now.name, name=now.name, is_new=not was.includes_anatomy
+            )
+    for test in repair.retests:
+        before, after = test.old.reliance or 0, test.new.reliance or 0
+        if after - before >= GROSS_MARGIN and test.new.verdict != "relies":
+            yield Observation("reliance_grew", test.name, retest=test, before=before, after=after)
+    retested = {cue.name for cue in new.cues if cue.tests}
+    for marked in repair.data.cues:
+        if marked.used and marked.name not in retested:
+            yield Observation("cue_not_retested", marked.name)
+        if marked.proposed and marked.finder_accuracy is None:
+            yield Observation("proposals_unchecked", marked.name)
+
+
+def about_the_limits(repair: Repair, task: Task, threshold: float) -> Iterator[Observation]:
+    """Yield what the new model must not be used for."""
+    if threshold != 0.5:
+        yield Observation("own_threshold", "model", threshold=threshold)
+    if repair.method == "irm":
+        yield Observation("irm_caution", "method")
+    if task.groups or (task.output is not None and repair.fine_tuned):
+        yield Observation(
+            "one_question_only", "model", disease=task.classes[1], other=task.classes[0]
+        )
+
+
 def _figures(result: AuditResult) -> dict[str, Performance | None]:
     found: dict[str, Performance | None] = {conditions.AS_GIVEN: result.baseline}
     for cue in result.cues:
@@ -85,7 +121,7 @@ def _figures(result: AuditResult) -> dict[str, Performance | None]:
 
 
 def _state(evidence: Evidence) -> CueState:
-    state = CueState(verdict=evidence.verdict, reliance=conditions.largest_effect(evidence))
+    state = CueState(verdict=evidence.verdict, reliance=largest_effect(evidence))
     if isinstance(evidence, CueResult):
         return state.changed(reversed=evidence.reversed, worst_group=evidence.worst_group)
     return state

@@ -15,7 +15,9 @@ from audit_engine.cues import fills
 from audit_engine.cues.edits import Chain, Cover, Edit, Insert, Remove, ShamRemove, Swap
 from audit_engine.cues.refined_mask import RefinedMask, RefineMask
 from audit_engine.data.cue import Cue
-from audit_engine.workflows.repair.training_set import TrainingSet
+from audit_engine.data.image_set import ImageSet
+from audit_engine.inference.cache import Cache
+from audit_engine.inference.features import extract_features
 
 
 @dataclass(frozen=True)
@@ -27,16 +29,16 @@ class Versions:
 
 
 class Editor:
-    def __init__(self, training: TrainingSet, seed: int, progress: Progress) -> None:
+    def __init__(self, training: ImageSet, seed: int, cache: Cache, progress: Progress) -> None:
         self._training, self._random = training, np.random.default_rng([seed, 1])
         self._painted = [cue for cue in training.cues if not cue.fixed]
         self._images = range(len(training.labels))
         cuts = [(at, RefineMask(r)) for cue in self._painted for at, r in cue.regions.items()]
-        found = iter(zip(cuts, training.library.read(cuts, progress), strict=True))
+        found = iter(zip(cuts, extract_features(training, cuts, cache, progress), strict=True))
         self._refined_masks: dict[str, dict[int, RefinedMask]] = {}
         for cue in self._painted:
             own = (next(found) for _ in cue.regions)
-            self._refined_masks[cue.name] = {int(at): cut.refined(each) for (at, cut), each in own}
+            self._refined_masks[cue.name] = {int(at): cut.decode(each) for (at, cut), each in own}
 
     def removed(self) -> list[Chain]:
         """A fixed region is in every image, so it is covered in every one."""

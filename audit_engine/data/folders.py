@@ -1,0 +1,188 @@
+"""Reading a folder of images, with labels from its subfolders or from a table."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+from pathlib import Path
+
+from audit_engine.base.errors import InputError
+from audit_engine.base.names import plain, quoted, without_suffix
+from audit_engine.base.progress import SILENT, Progress
+from audit_engine.data.decoding import depth_of, is_dicom, read_header
+from audit_engine.data.image import ImageError
+from audit_engine.data.image_index import ImageIndex
+from audit_engine.data.image_set import ALL_SPLITS, Case, ImageSet
+from audit_engine.data.labels import patient_id, read_labels
+from audit_engine.data.layout import folder_labels, patient_folder
+from audit_engine.data.scan import Listing, list_images
+from audit_engine.data.splits import HELD_OUT, split_of
+from audit_engine.schema import Skipped
+from audit_engine.schema.settings import LabelRules
+
+_COMPANION_ENDINGS = ("_superpixels", "_segmentation")
+
+
+_DEPTH_SAMPLE = 24
+
+
+def list_case_files(folder: Path) -> Listing:
+    listing = list_images(folder)
+    names = [n for n in listing.names if not without_suffix(n).endswith(_COMPANION_ENDINGS)]
+    stems, folders = set(map(without_suffix, names)), {name.rpartition("/")[0] for name in names}
+
+    def is_mask(name: str) -> bool:
+        stem, folder = without_suffix(name), name.rpartition("/")[0]
+        bare, beside = re.sub(r"_mask(_\d+)?$", "", stem), re.sub(r"\bmasks$", "images", folder)
+        return (bare != stem and bare in stems) or (beside != folder and beside in folders)
+
+    masks = [
+        Skipped(image=name, reason="it is the mask of another image")
+        for name in names
+        if is_mask(name)
+    ]
+    return Listing([name for name in names if not is_mask(name)], listing.skipped + masks)
+
+
+def load_images(
+    folder: Path,
+    table: Path | None = None,
+    progress: Progress = SILENT,
+    *,
+    rules: LabelRules = LabelRules(),  # noqa: B008 (it is frozen)
+    classes: Sequence[str] = (),
+    rival: ImageIndex | None = None,
+) -> ImageSet:
+    """Read class folders, or any folder with a label table. `classes` are the model's, if known."""
+    listing = list_case_files(folder)
+    names, skipped = listing.names, listing.skipped
+    if not names:
+        return ImageSet(folder, (), skipped=tuple(skipped)).checked()
+    if table:
+        labels = read_labels(table, folder, names, rules, classes, rival)
+    else:
+        labels = folder_labels(folder, names, (*classes, *rules.class_map))
+    no_label = "it has no row in the label table" if table else "it is not in a class folder"
+    splits = {n: (n in labels.rows and labels.rows[n].split) or split_of(n) for n in names}
+    counts = dict(sorted(Counter(filter(None, splits.values())).items()))
+    split = _chosen_split(
+        counts, rules.split, by_default=table is None and all(splits[n] for n in labels.rows)
+    )
+
+    cases = []
+    spellings: dict[str, str] = {}
+    for done, name in enumerate(names):
+        progress(done / len(names))
+        if split not in (ALL_SPLITS, splits[name]) and splits[name]:
+            continue
+        row = labels.rows.get(name)
+        if row is None or not row.label:
+            skipped.append(Skipped(image=name, reason="its label is blank" if row else no_label))
+            continue
+        if split not in (ALL_SPLITS, splits[name]):
+            skipped.append(Skipped(image=name, reason="it is in none of the parts"))
+            continue
+        try:
+            header = read_header(folder / name)
+        except ImageError as error:
+            skipped.append(Skipped(image=name, reason=error.reason))
+            continue
+        # A table is the surest source of ids, and a folder's name the least sure.
+        ids = (
+            row.patient * bool(table),
+            patient_id(header.patient),
+            row.patient,
+            patient_folder(name),
+        )
+        patient = next(filter(None, ids), "") * (rules.patient_column != "")
+        label = spellings.setdefault(plain(row.label), row.label)
+        attributes = header.attributes | row.attributes
+        cases.append(
+            Case(
+                name,
+                label,
+                patient,
+                attributes,
+                _shared(header.file_facts),
+                splits[name],
+                header.shape,
+                header.deep,
+            )
+        )
+    grouped_by = (labels.grouped_by or "patient") if any(case.patient for case in cases) else None
+
+    others = tuple(
+        name for name in names if splits[name] not in ("", split) and split != ALL_SPLITS
+    )
+    return ImageSet(
+        folder,
+        tuple(cases),
+        skipped=tuple(skipped),
+        grouped_by=grouped_by,
+        unmatched_rows=labels.unmatched_rows,
+        table=table,
+        bits=_shared_depth(folder, cases),
+        splits=counts,
+        split=split,
+        other_splits=others,
+        headings=labels.headings,
+    ).checked()
+
+
+def load_unlabelled(folder: Path, progress: Progress = SILENT) -> ImageSet:
+    """Every image of a folder, with an empty label."""
+    listing = list_case_files(folder)
+    cases = []
+    for done, name in enumerate(listing.names):
+        progress(done / len(listing.names))
+        try:
+            header = read_header(folder / name)
+        except ImageError as error:
+            listing.skipped.append(Skipped(image=name, reason=error.reason))
+            continue
+        cases.append(
+            Case(
+                name,
+                "",
+                patient_id(header.patient) or patient_folder(name),
+                shape=header.shape,
+                deep=header.deep,
+            )
+        )
+    bits = _shared_depth(folder, cases)
+    return ImageSet(folder, tuple(cases), skipped=tuple(listing.skipped), bits=bits).checked()
+
+
+def _shared(facts: Mapping[str, str]) -> Mapping[str, str]:
+    """Most files of an archive are alike, and need only one copy of their facts."""
+    return _one_copy(tuple(facts.items()))
+
+
+@lru_cache(maxsize=1000)
+def _one_copy(facts: tuple[tuple[str, str], ...]) -> Mapping[str, str]:
+    return dict(facts)
+
+
+def _chosen_split(counts: Mapping[str, int], wanted: str | None, *, by_default: bool) -> str:
+    """Split folders above the classes mean that only the held-out one is fit to audit."""
+    if wanted is None:
+        held_out = (name for name in HELD_OUT if name in counts and by_default and len(counts) > 1)
+        return next(held_out, ALL_SPLITS)
+    if plain(wanted) not in (ALL_SPLITS, *counts):
+        raise InputError(
+            f'The images have no part called "{wanted}".',
+            f"Choose {quoted([*counts, ALL_SPLITS])}.",
+        )
+    return plain(wanted)
+
+
+def _shared_depth(folder: Path, cases: Sequence[Case]) -> int:
+    """One dark image must not be taken for a shallower one, and brightened."""
+    deep = (folder / case.name for case in cases if case.deep)
+    files, bit_counts = [file for file in deep if not is_dicom(file)], []
+    for file in files[:: 1 + len(files) // _DEPTH_SAMPLE]:
+        try:
+            bit_counts.append(depth_of(file))
+        except ImageError:  # It is listed with its reason when the audit comes to decode it.
+            continue
+    return max(bit_counts, default=0)

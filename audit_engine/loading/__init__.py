@@ -1,1 +1,0 @@
-"""From what the user names to a checked model and a dataset."""

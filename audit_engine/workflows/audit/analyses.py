@@ -1,0 +1,171 @@
+"""The analyses that follow the baseline, in the order that they run. Each adds to the result."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+from audit_engine.analyses import ablation, anatomy, attribution, cue_only, presence, whole_image
+from audit_engine.analyses.context import AuditContext
+from audit_engine.analyses.leakage import Thumbnail, find_leaks
+from audit_engine.analyses.links import links_elsewhere
+from audit_engine.analyses.region_features import RegionFeatures
+from audit_engine.analyses.together import remove_together
+from audit_engine.base.arrays import Position
+from audit_engine.base.progress import Progress
+from audit_engine.cues.refined_mask import RefineMask
+from audit_engine.data.cue import Cue
+from audit_engine.data.image_set import ImageSet
+from audit_engine.inference.features import FeatureExtractor
+from audit_engine.inference.scorer import Prefetch
+from audit_engine.report.findings import why_no_map
+from audit_engine.report.overall import first_verdict
+from audit_engine.schema import AuditResult
+from audit_engine.schema.settings import Settings, Step
+
+_DECODING, _EDITING = 0.15, 1.3
+"""What decoding an image costs, and editing and scoring one, in passes of the model."""
+
+Sets = Sequence[ImageSet]
+"""The audited images come first."""
+
+
+@dataclass(frozen=True)
+class Analysis:
+    """One row of ANALYSES."""
+
+    step: Step
+    """It runs only if `settings.steps` has this. The baseline's always run."""
+    text: str
+    """Shown while it runs."""
+    run: Callable[[AuditContext, AuditResult, Progress], AuditResult]
+    """Takes the result so far, and returns it with its own fields filled in."""
+    cost: Callable[[Sets, Settings], float]
+    """Roughly how many passes of the model it is worth, for the progress bar and autotuning."""
+
+
+def _cues(context: AuditContext, result: AuditResult, progress: Progress) -> AuditResult:
+    """Describe, ablate and probe each cue in turn, so that the first verdict comes early."""
+    settings, images, found = context.settings, context.images, []
+    parts = progress.split(*(("", sum(_cue_costs(cue, settings))) for cue in images.cues))
+    for number, (cue, part) in enumerate(zip(images.cues, parts, strict=True), 1):
+        texts = (f"Editing “{cue.name}”", f"Probing “{cue.name}” alone")
+        editing, probing = part.split(*zip(texts, _cue_costs(cue, settings), strict=True))
+        audited = presence.describe(context, cue, key := f"cue{number}")
+        if "ablation" in settings.steps:
+            audited = ablation.ablate(context, cue, audited, key, editing)
+        if "probe" in settings.steps:
+            audited = audited.changed(cue_only=cue_only.probe_cue(context, cue, key, probing))
+        if result.sampled_from:
+            audited = audited.changed(confirmatory=False, sampled=True)
+        progress.announce(first_verdict(audited, result))
+        found.append(audited)
+    return result.changed(cues=tuple(found))
+
+
+def _together(context: AuditContext, result: AuditResult, progress: Progress) -> AuditResult:
+    tested = [cue for cue, each in zip(context.images.cues, result.cues, strict=True) if each.tests]
+    return result.changed(
+        together=remove_together(context, tested, progress) if tested[1:] else None
+    )
+
+
+def _anatomy(context: AuditContext, result: AuditResult, progress: Progress) -> AuditResult:
+    outlines = context.images.anatomy
+    return result.changed(anatomy=outlines and anatomy.isolate(context, outlines, progress))
+
+
+def _whole_image(context: AuditContext, result: AuditResult, progress: Progress) -> AuditResult:
+    cues, texture = whole_image.examine_whole_images(context, progress)
+    return result.changed(whole_image=cues, texture=texture)
+
+
+def _links(context: AuditContext, result: AuditResult, progress: Progress) -> AuditResult:
+    links = links_elsewhere(context, result, progress) if context.external else {}
+    return result.changed(external=tuple(e.changed(links=links[e.name]) for e in result.external))
+
+
+def _leakage(context: AuditContext, result: AuditResult, progress: Progress) -> AuditResult:
+    return result.changed(leakage=find_leaks(context, progress))
+
+
+def _attribution(context: AuditContext, result: AuditResult, progress: Progress) -> AuditResult:
+    card = context.predictor.card
+    if card is None or not context.settings.attribution:
+        return result
+    maps = attribution.attribute(context, card.input, progress)
+    methods = (
+        m.changed(unavailable=m.unavailable and why_no_map(m.unavailable)) for m in maps.methods
+    )
+    return result.changed(attribution=maps.changed(methods=tuple(methods)))
+
+
+def _cue_costs(cue: Cue, settings: Settings) -> tuple[float, float]:
+    """Return the cost of ablating the cue, and of probing it."""
+    reviewed = int(cue.reviewed.sum())
+    edits = 2 * reviewed + len(settings.cross_checks) * len(cue.regions)
+    return (
+        _EDITING * edits if "ablation" in settings.steps else 0,
+        1.5 * min(reviewed, cue_only.MOST_IMAGES) if "probe" in settings.steps else 0,
+    )
+
+
+def _together_cost(sets: Sets, _settings: Settings) -> float:
+    cues = sets[0].cues
+    return 2 * _EDITING * min(int(cue.reviewed.sum()) for cue in cues) if cues[1:] else 0
+
+
+ANALYSES = [
+    Analysis(
+        "baseline",
+        "",
+        _cues,
+        lambda sets, settings: sum(sum(_cue_costs(cue, settings)) for cue in sets[0].cues),
+    ),
+    Analysis("ablation", "Removing every cue at once", _together, _together_cost),
+    Analysis(
+        "ablation",
+        "Showing and hiding the anatomy",
+        _anatomy,
+        lambda sets, _: 2 * len(sets[0].anatomy.regions) if sets[0].anatomy else 0,
+    ),
+    Analysis(
+        "data",
+        "Changing colour, light and detail",
+        _whole_image,
+        lambda sets, _: _EDITING * whole_image.passes(len(sets[0])),
+    ),
+    Analysis(
+        "data",
+        "Looking for the cues in the other sets",
+        _links,
+        lambda sets, _: sum(len(each) for each in sets if each.role == "external") / 2,
+    ),
+    Analysis(
+        "data", "Looking for duplicates", _leakage, lambda sets, _: _DECODING * sum(map(len, sets))
+    ),
+    Analysis(
+        "attribution",
+        "Drawing attribution maps",
+        _attribution,
+        lambda _, settings: attribution.cost(settings.attribution),
+    ),
+]
+
+
+def features_to_prefetch(images: ImageSet, settings: Settings) -> Prefetch:
+    """Return what the analyses will extract from each image, so that one decoding serves all.
+
+    Whatever is not listed here is still extracted when asked for, at the cost of a decoding.
+    """
+    cues = images.cues if images.role == "audited" else ()
+    probed = {cue.name for cue in cues if cue.reviewed.sum() <= cue_only.MOST_IMAGES}
+
+    def extractors(index: Position) -> Iterator[FeatureExtractor]:
+        if "data" in settings.steps:
+            yield Thumbnail()
+        for cue in (cue for cue in cues if index in cue.regions):
+            if "ablation" in settings.steps and not cue.fixed:
+                yield RefineMask(cue.regions[index])
+            if "probe" in settings.steps and cue.name in probed:
+                yield RegionFeatures(cue.regions[index], cue.fixed)
+
+    return extractors
