@@ -13,7 +13,7 @@ _INSTALLERS = {
     "pacman": ("pacman", "-S", "--needed", "--noconfirm"),
 }
 _PACKAGES = {
-    # Library: its package for each installer above, in that order.
+    # For each library, its package under each installer above, in that order.
     "libEGL.so.1": ("libegl1", "libglvnd-egl", "libglvnd"),
     "libGL.so.1": ("libgl1", "libglvnd-glx", "libglvnd"),
     "libglib-2.0.so.0": ("libglib2.0-0", "glib2", "glib2"),
@@ -37,14 +37,14 @@ _PROGRAMS = {"Xvfb": ("xvfb", "xorg-x11-server-Xvfb", "xorg-server-xvfb")}
 
 
 def missing_libraries() -> list[str]:
-    """Qt aborts the whole process when one of these is missing, so look first."""
+    """List the system libraries that are missing, for any of which Qt would abort the process."""
     if sys.platform != "linux":
         return []
     return [library for library in _PACKAGES if _load(library) is None]
 
 
 def install_command(needs: list[str]) -> list[str] | None:
-    """The command that installs these libraries and programs, if the installer is known."""
+    """Return the command that installs these libraries and programs, if the installer is known."""
     for at, (installer, command) in enumerate(_INSTALLERS.items()):
         if shutil.which(installer):
             return [*command, *sorted({(_PACKAGES | _PROGRAMS)[need][at] for need in needs})]

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from audit_engine.project.mask_store import MaskKey
+from audit_engine.project.mask_folder import MaskKey
 from audit_engine.project.project import Project
 
 _SIDE, _CELL, _IMAGES = 1500, 100, 12

@@ -42,7 +42,7 @@ class MainWindow(QWidget):
         QTimer.singleShot(0, self.worker, self.worker.start)
 
     def open_project(self, folder: Path) -> None:
-        """A vacant folder gets a new project."""
+        """Open a project, or start one in a vacant folder."""
         try:
             project = Project.create(folder) if is_vacant(folder) else Project.open(folder)
             project.lock()
@@ -62,7 +62,10 @@ class MainWindow(QWidget):
         self.setWindowTitle(f"{project.folder.name} – CueCheck")
 
     def report(self, failure: Failure) -> None:
-        """One dialog at a time, since a fault in drawing would otherwise open them without end."""
+        """Show an unexpected failure.
+
+        One dialog at a time, since a fault in drawing would otherwise open them without end.
+        """
         if failure.details and not self.findChildren(ErrorDialog):
             ErrorDialog(self, failure)
         else:
@@ -82,7 +85,9 @@ class MainWindow(QWidget):
         background.drain()
 
     def _objection(self) -> tuple[str, str, str] | None:
-        """A title, a text and a button, where leaving the project now would lose something."""
+        """Return a title, a text and a button, where leaving the project now would lose
+        something.
+        """
         session = self.workspace.session if self.workspace else None
         if session and not session.flush():
             return (

@@ -75,6 +75,8 @@ class Workspace(QWidget):
         )
 
     def _show_results(self) -> None:
-        """Only for someone who is waiting, not for someone who has gone back to painting."""
+        """Go to the results, only for someone who is waiting, not for someone who has gone back to
+        painting.
+        """
         if self._stack.currentIndex() == AUDIT:
             self.go_to(RESULTS)

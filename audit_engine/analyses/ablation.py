@@ -103,7 +103,7 @@ def decide(
     *,
     lacks_free_images: bool = False,
 ) -> Evidence:
-    """The judge's verdict, withheld where the model or the marking leaves it meaningless."""
+    """Return the rule's verdict, withheld where the model or the marking leaves it meaningless."""
     obstacle: Reason | None = "no_cue_free_images" if lacks_free_images else None
     if len(np.unique(context.answers)) == 1 and len(np.unique(context.labels)) > 1:
         obstacle = "constant_model"
@@ -122,7 +122,7 @@ def _verdict(
     overlap: Overlap | None,
     confirming: Progress,
 ) -> tuple[Evidence, _Outcome, bool]:
-    """Also the experiments that it rests on, and whether the region is presumed to be anatomy."""
+    """Return the verdict, the experiments behind it, and whether the region is presumed anatomy."""
     lacks_free_images = not cue.free.any() and not cue.reviewed.all()
     evidence = decide(context, rule, outcome.tests, favoured, lacks_free_images=lacks_free_images)
     may_be_equivalent = evidence.verdict == "no_reliance" or context.predictor.is_exporting
@@ -146,9 +146,9 @@ def _remove_all_paint(
     outcome: _Outcome,
     progress: Progress,
 ) -> tuple[Evidence, _Outcome]:
-    """Before clearing, remove all that was painted: a stencil can miss a faint cue beside a hair.
+    """Remove all that was painted, since a refined mask can miss a faint cue beside a hair.
 
-    That edit is too noisy to clear by, so it counts only where it shows a large effect.
+    That edit is too noisy for equivalence, so it counts only where it shows a large effect.
     """
     refined_masks = {at: RefinedMask.whole(region) for at, region in cue.regions.items()}
     whole = experiments.removal(context, cue, refined_masks, progress, name="wholly_removed")
@@ -174,7 +174,10 @@ def _painted(context: AuditContext, cue: Cue, progress: Progress) -> _Outcome:
 
 
 def _fixed(context: AuditContext, cue: Cue, progress: Progress) -> _Outcome:
-    """A random donor is of the same class or another, so both swaps together give `without`."""
+    """Swap a fixed region.
+
+    A random donor is of the same class or another, so both swaps together give `without`.
+    """
     done = experiments.swap(context, cue, progress)
     keeps = pairing.keeps_class(context, context.random(f"{cue.name}/random donor"))
     return _Outcome([done], np.where(keeps, done.sham_rows, done.rows), done.rows)
@@ -211,7 +214,9 @@ def _cross_checks(
 def _false_alarms(
     context: AuditContext, scores: PairedScores, favoured: int | None
 ) -> Estimate | None:
-    """How many more images of the other classes get the favoured answer once the cue is added."""
+    """Return how many more images of the other classes get the favoured answer once the cue is
+    added.
+    """
     if scores.kind != "insertion":
         return None
     others = scores.only(scores.labels != favoured)

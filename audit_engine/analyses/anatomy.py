@@ -28,7 +28,7 @@ class Overlap:
     share: float
     """Of the marked images with an outline, those whose mask overlaps it."""
     images_off_anatomy: Ints
-    """Images with no outline count as clear, unless most of the outlined ones overlap."""
+    """Images with no outline count as off it, unless most of the outlined ones overlap."""
 
     def could_explain(
         self,
@@ -37,7 +37,7 @@ class Overlap:
         rule: VerdictRule,
         favoured: int | None,
     ) -> bool:
-        """Whether a conviction fails once only the masks clear of anatomy are counted."""
+        """Return whether reliance is no longer shown once only the masks off the anatomy count."""
         if evidence.verdict != "relies" or self.share < NOTABLE_SHARE:
             return False
         apart = [test.only(np.isin(test.cue_images, self.images_off_anatomy)) for test in tests]
@@ -62,8 +62,9 @@ def measure_overlap(cue: Cue, anatomy: Cue) -> Overlap | None:
 
 
 def covers_the_middle(cue: Cue) -> bool:
-    """Medical images are framed on their subject, so such paint probably lies on the anatomy.
+    """Return whether the paint mostly covers the image's centre.
 
+    Medical images are framed on their subject, so such paint probably lies on the anatomy.
     Inserting it carries a whole lesion over, which no sham can match without an outline.
     """
     middle = tuple(slice(side * 2 // 5, side * 3 // 5) for side in _GRID)

@@ -134,7 +134,7 @@ def _explain(
 
 
 def _sample(context: AuditContext, cues: Sequence[Cue], size: int) -> Ints:
-    """Every class in turn, and images with a painted cue first. The model has no say."""
+    """Sample every class in turn, and images with a painted cue first. The model has no say."""
     painted = np.zeros(len(context.labels), dtype=bool)
     for cue in cues:
         painted |= cue.marked & (not cue.fixed)

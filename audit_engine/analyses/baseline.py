@@ -10,14 +10,18 @@ _CONSTANT_RANGE = 0.02
 
 
 def calibration(context: AuditContext) -> tuple[ReliabilityBin, ...]:
-    """The disease's score against how often it is there; with many classes, the top score's."""
+    """Return the disease's score against how often it is there; with many classes, the
+    top score's.
+    """
     watched = context.answers if context.reader.disease is None else context.reader.disease
     scores = np.exp(context.untouched[context.everyone, watched])
     return metrics.reliability(scores, context.labels == watched, context.patients)
 
 
 def is_near_constant(context: AuditContext) -> bool:
-    """One answer for images of every class, with scores that hardly differ."""
+    """Return whether there is one answer for images of every class, with scores that
+    hardly differ.
+    """
     spread = np.ptp(context.reader.standard(context.untouched), axis=0).max()
     one_answer = len(np.unique(context.answers)) == 1
     return bool(one_answer and spread < _CONSTANT_RANGE and len(context.labels) > 1)

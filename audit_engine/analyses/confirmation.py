@@ -13,7 +13,9 @@ from audit_engine.stats.verdict import VerdictRule
 
 
 def impartial(context: AuditContext, cue: Cue) -> Flags:
-    """The guided queue's images, or if a person has reviewed them all, all but the repainted."""
+    """Return the guided queue's images, or if a person has reviewed them all, all but the
+    repainted.
+    """
     complete = cue.reviewed.all() and not cue.with_origin("proposed").any()
     flags = cue.with_origin("plain", "queue") if complete else cue.with_origin("queue")
     suggested = np.isin([case.name for case in context.images.cases], cue.suggested_by)
@@ -28,7 +30,7 @@ def confirms(
     rule: VerdictRule,
     favoured: int | None,
 ) -> bool:
-    """Whether the impartial images alone give the same verdict."""
+    """Return whether the impartial images alone give the same verdict."""
     kept = impartial(context, cue)
     if kept.all() or evidence.verdict == "inconclusive":
         return bool(kept[cue.reviewed].all())

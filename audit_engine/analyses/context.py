@@ -66,11 +66,11 @@ class AuditContext:
         """For the audited images, the training images if they were read. They are not scored."""
 
     def random(self, purpose: str) -> np.random.Generator:
-        """A stream for one purpose, so that adding a step never changes another's draws."""
+        """Return a stream for one purpose, so that adding a step never changes another's draws."""
         return np.random.default_rng([self.settings.seed, zlib.crc32(purpose.encode())])
 
     def labels_of(self, images: Ints) -> list[int]:
-        """Their classes in the order met, so that no draw depends on the model's order of them."""
+        """Return their classes in the order met, so that no draw depends on the model's order."""
         return list(dict.fromkeys(self.labels[images].tolist()))
 
     def extract(self, jobs: Jobs, progress: Progress = SILENT) -> list[bytes]:
@@ -85,7 +85,7 @@ class AuditContext:
         return np.array([np.frombuffer(each) for each in found])
 
     def edited(self, images: Ints, rows: Ints) -> Ints:
-        """A row for every image: `rows` for these, and the untouched one for the rest."""
+        """Return a row for every image: `rows` for these, and the untouched one for the rest."""
         every = self.everyone.copy()
         every[images] = rows
         return every
@@ -137,7 +137,7 @@ class AuditContext:
         )
 
     def stratified_sample(self, images: Ints, size: int, purpose: str) -> Ints:
-        """Up to `size` images, taking from each class in turn."""
+        """Return up to `size` images, taking from each class in turn."""
         return in_turns(self.labels, self.random(purpose).permutation(images))[:size]
 
     def predictions(self) -> Iterator[Prediction]:

@@ -18,13 +18,15 @@ _ROUNDS = 300
 
 
 def less_the_sham(context: AuditContext, removal: PairedScores, rows: Ints) -> Ints:
-    """Corrected copies of the removal's `rows`, or `rows` itself where the fill does no harm."""
+    """Return corrected copies of the removal's `rows`, or `rows` itself where the fill does no
+    harm.
+    """
     offset = fill_offset(removal, context.reader)
     return rows if offset is None else context.scorer.shifted(rows, offset, "_corrected")
 
 
 def fill_offset(removal: PairedScores, reader: ScoreReader) -> Floats | None:
-    """What to add to the logits to give the sham's hosts their own mean scores back.
+    """Return what to add to the logits to give the sham's hosts their own mean scores back.
 
     Matching scores, and not logits, gives most weight to the images near the threshold.
     """

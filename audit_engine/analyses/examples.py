@@ -58,7 +58,7 @@ def retouched_most(
 
 
 def _most_moved(context: AuditContext, rows: Ints) -> Ints:
-    """Places in `rows`, one for each patient. None where no report will show them."""
+    """Return places in `rows`, the most moved first and one a patient. Empty with no report."""
     if "report" not in context.settings.steps:
         return rows[:0]
     images = context.scorer.images(rows)
@@ -95,7 +95,7 @@ def _example(
 
 
 def _watched(context: AuditContext, image: int, favoured: int | None) -> int:
-    """The class whose score a reader will want to follow."""
+    """Return the class whose score a reader will want to follow."""
     if context.reader.disease is not None:
         return context.reader.disease
     return int(context.labels[image]) if favoured is None else favoured

@@ -1,4 +1,4 @@
-"""The three edits that can convict a cue, each with its sham."""
+"""The three edits that can show reliance on a cue, each with its sham."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -24,7 +24,7 @@ _MOST_USES_OF_A_HOST = 3
 class Experiment:
     scores: PairedScores
     requests: Sequence[Request]
-    """The real edit of each trial."""
+    """The real edit of each pair."""
     rows: Ints
     """The scorer's rows for those edits."""
     sham_rows: Ints
@@ -70,7 +70,7 @@ def insertion(
 ) -> Experiment:
     """Carry the cue onto cue-free images. The sham carries its shape from a cue-free image.
 
-    The first trials use each cue-free image once, in order. More follow where donors are spare.
+    The first pairs use each cue-free image once, in order. More follow where donors are spare.
     """
     random = context.random(f"{cue.name}/donors")
     marked, free = np.flatnonzero(cue.marked), np.flatnonzero(cue.free)
@@ -118,7 +118,7 @@ def swap(context: AuditContext, cue: Cue, progress: Progress) -> Experiment:
 
 
 def swap_donors(context: AuditContext, cue: Cue) -> tuple[Ints, Ints]:
-    """For every image, a donor of another class and one of its own."""
+    """Return for every image, a donor of another class and one of its own."""
     random = context.random(f"{cue.name}/donors")
     others = pairing.other_class(context, context.everyone, random)
     return others, pairing.same_class(context, context.everyone, cue.reviewed, random)

@@ -21,7 +21,7 @@ def compare_with_test_set(
 
 
 def shared_gap(baseline: Performance, there: Performance) -> Estimate | None:
-    """In balanced accuracy, over the classes that both sets have."""
+    """Return the fall in balanced accuracy, over the classes that both sets have."""
     pairs = [
         (ours.sensitivity, theirs.sensitivity)
         for ours, theirs in zip(baseline.per_class, there.per_class, strict=True)

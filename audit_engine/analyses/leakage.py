@@ -122,7 +122,7 @@ def find_copies(read: Sequence[tuple[ImageSet, list[bytes]]]) -> list[Copies]:
 
 
 def _pairs(kinds: Sequence[Copies]) -> Iterator[tuple[_Place, _Place]]:
-    """Each copy with the first of its kind in its own set, and in each later set."""
+    """Yield each copy with the first of its kind in its own set, and in each later set."""
     for kind in kinds:
         by_set = [[(name, at) for at in positions] for name, positions in kind.items()]
         for members in by_set:
@@ -132,7 +132,10 @@ def _pairs(kinds: Sequence[Copies]) -> Iterator[tuple[_Place, _Place]]:
 
 
 def _seriousness(pair: DuplicatePair) -> tuple[bool, bool, bool, bool]:
-    """Near copies come before exact ones, since they are the ones that need a look."""
+    """Return a key that sorts the gravest pair first.
+
+    Near copies come before exact ones, since they are the ones that need a look.
+    """
     sets = (pair.first.set, pair.second.set)
     return sets[0] == TRAINING_SET, sets[0] == sets[1], not pair.labels_differ, pair.exact
 
@@ -155,7 +158,7 @@ def _overlaps(sets: Mapping[str, ImageSet], pairs: Sequence[DuplicatePair]) -> I
 
 
 def _parts(images: ImageSet) -> tuple[ImageSet, ImageSet]:
-    """Those of its own images that are filed as training data, and those filed otherwise."""
+    """Return those of its own images that are filed as training data, and those filed otherwise."""
     training = tuple(case for case in images.cases if case.split in TRAINING)
     rest = tuple(case for case in images.cases if case.split not in ("", *TRAINING))
     return replace(images, cases=training), replace(images, cases=rest)

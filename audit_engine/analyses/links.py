@@ -55,7 +55,7 @@ def links_elsewhere(
 def _painted_links(
     test: AuditContext, cue: Cue, result: CueResult, sets: Sequence[_Elsewhere], progress: Progress
 ) -> Iterator[CueLink]:
-    """One for each set: from its masks, from a column named after the cue, or else by search."""
+    """Yield each set's link: from its masks, a column named after the cue, or else a search."""
     if cue.fixed:
         yield from _region_links(test, cue, sets, progress)
         return
@@ -83,7 +83,7 @@ def _quality_link(scale: Scale, there: AuditContext, survey: Survey) -> CueLink:
 def _presence(
     there: _Elsewhere, detector: Callable[[], Detector | None], progress: Progress
 ) -> Iterator[tuple[LinkSource, Ints, np.ndarray]]:
-    """The ways to know which images have the cue, the surest first."""
+    """Yield the ways to know which images have the cue, the surest first."""
     reviewed = np.flatnonzero(there.cue.reviewed)
     yield "masks", reviewed, there.cue.marked[reviewed]
     cells = (case.attributes.get(plain(there.cue.name)) for case in there.context.images.cases)
@@ -117,7 +117,7 @@ def _reliable_detector(context: AuditContext, cue: Cue, progress: Progress) -> D
 def _region_links(
     test: AuditContext, cue: Cue, sets: Sequence[_Elsewhere], progress: Progress
 ) -> Iterator[CueLink]:
-    """Whether a probe that learned the region at home still tells the label there."""
+    """Yield whether a probe that learned the region in the test set tells the label in each set."""
     from audit_engine.stats.probe import probe, transferred_scores  # Slow to import.
 
     region = next(iter(cue.regions.values()))
@@ -142,7 +142,10 @@ def _region_links(
 def _presence_auc(
     context: AuditContext, source: LinkSource, images: Ints, present: Flags, favoured: int
 ) -> Estimate | None:
-    """Some people record only the images that show a cue, which tells nothing of its link."""
+    """Return how well the cue's presence tells the label, or None if only one kind is recorded.
+
+    Some people record only the images that show a cue, which tells nothing of its link.
+    """
     one_sided = source != "finder" and len(set(present.tolist())) < 2
     return (
         None
@@ -161,7 +164,10 @@ def _auc(context: AuditContext, images: Ints, values: np.ndarray, favoured: int)
 def _link(
     name: str, test: Estimate | None, there: Estimate | None, source: LinkSource | None, images: int
 ) -> CueLink:
-    """A set shares a link if at least half of it is left, and breaks it if clearly less is."""
+    """Classify a link from its AUC in both sets.
+
+    A set shares a link if at least half of it is left, and breaks it if clearly less is.
+    """
     status: LinkStatus = "unknown"
     if test and (test.value < TELLING_AUC or test.low <= 0.5):
         status = "no_link"

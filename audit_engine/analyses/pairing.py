@@ -12,7 +12,7 @@ FEWEST_CONTROLS = 3
 def assign_donors(
     context: AuditContext, targets: Ints, pool: Ints, random: np.random.Generator
 ) -> Ints:
-    """One image of the pool for each taker: used evenly, and from another patient if possible."""
+    """Return one image of the pool for each target: used evenly, and preferring another patient."""
     if not len(targets):
         return targets
     shuffled = random.permutation(pool)
@@ -27,7 +27,7 @@ def assign_donors(
 def same_class(
     context: AuditContext, targets: Ints, offered: Flags, random: np.random.Generator
 ) -> Ints:
-    """A lender of each taker's own class. Where too few are offered, it is the taker itself."""
+    """Return a control of each target's own class, or the target itself if too few are offered."""
     controls = targets.copy()
     for label in context.labels_of(targets):
         pool = np.flatnonzero(offered & (context.labels == label))
@@ -47,7 +47,7 @@ def other_class(context: AuditContext, targets: Ints, random: np.random.Generato
 
 
 def keeps_class(context: AuditContext, random: np.random.Generator) -> Flags:
-    """The images whose random donor is of their own class, in exactly the expected number."""
+    """Flag the images whose random donor is of their own class, in exactly the expected number."""
     keeps = np.zeros(len(context.labels), dtype=bool)
     for label in context.labels_of(context.everyone):
         members = np.flatnonzero(context.labels == label)

@@ -28,7 +28,9 @@ def as_jpeg(picture: Pixels) -> bytes:
 
 
 def displayed(pixels: Levels, *outlines: Mask) -> Pixels:
-    """At display size, with each mask ringed in yellow on black, which shows on anything."""
+    """Return the picture at display size, with each mask ringed in yellow on black, which shows on
+    anything.
+    """
     scale = _SIDE / max(pixels.shape[:2])
     shape = tuple(max(1, round(side * scale)) for side in pixels.shape[:2])
     picture = resized(to_pixels(pixels), shape).copy()
@@ -41,7 +43,7 @@ def displayed(pixels: Levels, *outlines: Mask) -> Pixels:
 
 
 def heat_map(view: Levels, evidence: Floats) -> Pixels:
-    """Evidence over the dimmed image. Brighter means more, in greyscale print too."""
+    """Draw evidence over the dimmed image. Brighter means more, in greyscale print too."""
     below = displayed(view).mean(axis=2, keepdims=True) * 0.55
     above = cv2.resize(heat_colours(evidence), below.shape[1::-1], interpolation=cv2.INTER_LINEAR)
     opacity = above[..., 3:] / 255
@@ -49,7 +51,7 @@ def heat_map(view: Levels, evidence: Floats) -> Pixels:
 
 
 def heat_colours(evidence: Floats) -> np.ndarray:
-    """RGBA, transparent where there is no evidence."""
+    """Colour the evidence as RGBA, transparent where there is no evidence."""
     from matplotlib import colormaps  # Slow to import.
 
     heat = np.asarray(cv2.GaussianBlur(evidence, (0, 0), max(0.5, max(evidence.shape) / 90)))

@@ -11,7 +11,7 @@ from audit_engine.stats.splits import reliance_by_split
 
 
 def describe(context: AuditContext, cue: Cue, key: str) -> CueResult:
-    """All that needs no edit. The verdict stays `not_tested` until the ablation runs."""
+    """Report all that needs no edit. The verdict stays `not_tested` until the ablation runs."""
     marked, free = cue.marked, cue.free
     presence = []
     for at, name in enumerate(context.classes):
@@ -50,7 +50,7 @@ def describe(context: AuditContext, cue: Cue, key: str) -> CueResult:
 
 
 def _favoured(context: AuditContext, presence: list[ClassPresence]) -> str:
-    """The class in which the cue is most surely common. A close call goes to the disease."""
+    """Return the class in which the cue is most surely common. A close call goes to the disease."""
     rates = {entry.name: entry.rate for entry in presence if entry.rate and entry.marked}
     surest = max(rates, key=lambda name: rates[name].low)
     if context.reader.disease is not None:

@@ -118,7 +118,7 @@ def _is_ahead(one: RankedModel, other: RankedModel) -> bool:
 
 
 def paired_difference(first: Answers, second: Answers) -> Estimate | None:
-    """On the cases that both answered, with each class given the same weight."""
+    """Return the lead in accuracy on the cases that both answered, with classes weighted alike."""
     _, ours, theirs = np.intersect1d(first.cases, second.cases, return_indices=True)
     if not len(ours):
         return None
@@ -176,7 +176,10 @@ def _tau(one: Ranking, other: Ranking) -> float | None:
 def _best_external(
     models: Sequence[RankedModel], rankings: Sequence[Ranking], agreements: Sequence[Agreement]
 ) -> str | None:
-    """With few models, sets often tie. The one that parts the models most by reliance then wins."""
+    """Return the set whose ranking best tracks reliance.
+
+    With few models, sets often tie. The one that parts the models most by reliance then wins.
+    """
     reliance = np.array([model.reliance or 0 for model in models])
     tracking = {}
     for each in agreements:

@@ -35,10 +35,10 @@ class RegionFeatures:
 
 
 def pixel_features(pixels: Pixels, mask: Mask, *, fixed: bool) -> Floats:
-    """Colour and pattern wherever they lie, and a thumbnail of the region.
+    """Describe colour and pattern wherever they lie, and a thumbnail of the region.
 
-    A fixed region's thumbnail keeps its place. A painted one is centred on whatever stands out
-    in it, so that the same cue looks the same wherever it was and however loosely it was painted.
+    A fixed region's thumbnail keeps its place. A painted one is centred on whatever stands out in
+    it, so that the same cue looks the same wherever it was and however loosely it was painted.
     """
     shape = shape_within(pixels.shape, _WORKING_SIDE)
     small_mask = fit_mask(mask, shape)
@@ -65,7 +65,7 @@ def pixel_features(pixels: Pixels, mask: Mask, *, fixed: bool) -> Floats:
 
 
 def shape_features(mask: Mask) -> Floats:
-    """Where the mask is, how large, and of what outline. No pixel of the image enters."""
+    """Describe where the mask is, how large, and of what outline. No pixel of the image enters."""
     rows, columns = bounding_box(mask)
     height, width = mask.shape
     edges = [rows.start / height, rows.stop / height, columns.start / width, columns.stop / width]
@@ -76,7 +76,7 @@ def shape_features(mask: Mask) -> Floats:
 
 
 def _pattern(grey: np.ndarray, inside: Mask, shrink: int) -> Floats:
-    """The strongest and the mean response of each filter in the region."""
+    """Return the strongest and the mean response of each filter in the region."""
     size = tuple(max(1, side // shrink) for side in grey.shape)
     small = cv2.resize(grey, size[::-1], interpolation=cv2.INTER_AREA)
     windows = sliding_window_view(np.pad(small, _FILTER_SIDE // 2), (_FILTER_SIDE, _FILTER_SIDE))
@@ -87,6 +87,9 @@ def _pattern(grey: np.ndarray, inside: Mask, shrink: int) -> Floats:
 
 @cache
 def _filter_bank() -> np.ndarray:
-    """Fixed random filters. They need no training or download, and tell most patterns apart."""
+    """Return fixed random filters.
+
+    They need no training or download, and tell most patterns apart.
+    """
     bank = np.random.default_rng(0).normal(size=(_FILTER_SIDE**2, _FILTERS)).astype(np.float32)
     return np.asarray(bank - bank.mean(axis=0))

@@ -23,7 +23,10 @@ _MOST_CLASSES_TO_POOL_FOR = 10
 def examine(
     outcomes: Outcomes, read: Sequence[Attribute | LeftOut], *, confounding: bool, seed: int
 ) -> tuple[AttributeResult, ...]:
-    """What the files give for free is only checked for confounding."""
+    """Test each attribute for subgroup gaps, reliance and confounding.
+
+    What the files give for free is only checked for confounding.
+    """
     usable = sum(isinstance(each, Attribute) for each in read)
     alpha = ALPHA / (_KINDS_OF_FINDING * max(1, usable))
 
@@ -47,7 +50,7 @@ def examine(
 
 
 def worst_group(attributes: Sequence[AttributeResult]) -> WorstGroup | None:
-    """The one that trails the other cases most. Chance alone would often make it a small one."""
+    """Return the subgroup that trails most. Small ones count only if the gap is beyond chance."""
     ranked = [
         (group.gap.value, WorstGroup(**dict(group), attribute=attribute.name))
         for attribute in attributes
@@ -73,7 +76,7 @@ def _subgroups(outcomes: Outcomes, attribute: Attribute, alpha: float) -> Iterat
 
 
 def _splits(outcomes: Outcomes, attribute: Attribute) -> list[Split]:
-    """Besides one value against the rest, all the values that lean towards a class."""
+    """Return each value against the rest, and the pooled values that lean towards a class."""
     splits = list(attribute.splits())
     classes = len(outcomes.classes)
     if attribute.numbers is None and len(splits) > 3 and 1 < classes <= _MOST_CLASSES_TO_POOL_FOR:

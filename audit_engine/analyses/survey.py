@@ -101,7 +101,7 @@ def scales(context: AuditContext, survey: Survey) -> Iterator[Scale]:
 
 
 def _direction(levels: Floats, members: Flags) -> Floats:
-    """Fisher's discriminant, as a unit vector."""
+    """Return Fisher's discriminant, as a unit vector."""
     first: Floats = np.eye(levels.shape[1])[0]
     if members.all() or len(levels) < 3:
         return first
@@ -114,6 +114,6 @@ def _direction(levels: Floats, members: Flags) -> Floats:
 
 
 def _widest(levels: Floats, leaning: Floats) -> Floats:
-    """The direction in which the images differ most, turned the same way as `leaning`."""
+    """Return the direction in which the images differ most, turned the same way as `leaning`."""
     widest = np.linalg.svd(levels - levels.mean(axis=0), full_matrices=False)[2][0]
     return np.asarray(widest if widest @ leaning >= 0 else -widest)

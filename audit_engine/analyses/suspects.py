@@ -49,7 +49,10 @@ class _Occurrence:
 def find_suspects(
     predictor: Predictor, images: ImageSet, settings: Settings, progress: Progress = SILENT
 ) -> Suspects:
-    """Uses at most half of the images, so that others are left to test what it finds."""
+    """Rank the things and places that may be shortcuts.
+
+    Uses at most half of the images, so that others are left to test what it finds.
+    """
     images = predictor.task.labelled(images).in_review_order()
     images = images.take(range(min(_SAMPLE, (len(images) + 1) // 2)))
     scoring, patches, places = progress.split(
@@ -62,7 +65,10 @@ def find_suspects(
 
 
 def _interest(suspect: Suspect) -> float:
-    """A model is meant to use the middle of the image, so that comes last."""
+    """Score a suspect for ranking.
+
+    A model is meant to use the middle of the image, so that comes last.
+    """
     interest = suspect.reaction * suspect.share**0.25 + 0.2 * (suspect.label_auc - 0.5)
     return float(interest - suspect.in_the_middle)
 

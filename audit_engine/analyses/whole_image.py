@@ -41,7 +41,10 @@ def passes(images: int) -> int:
 def examine_whole_images(
     context: AuditContext, progress: Progress
 ) -> tuple[tuple[WholeImageCue, ...], Texture | None]:
-    """A closed model gets only the links, since its export holds none of these edits."""
+    """Test each quality of the whole image, and the texture.
+
+    A closed model gets only the links, since its export holds none of these edits.
+    """
     measuring, editing = progress.split(("", 1), ("", 10))
     survey = Survey.of(context, measuring)
     found, editable = list(scales(context, survey)), context.predictor.card is not None
@@ -145,9 +148,10 @@ def _tested(
 
 
 def _held_to_a_wider_margin(evidence: Evidence, linked: bool) -> Evidence:
-    """The edit also changes how the disease itself looks, to which a sound model may respond.
+    """Withhold reliance unless the effect is large.
 
-    A quality that hardly goes with the label earns the model little here, so it needs twice that.
+    The edit also changes how the disease itself looks, to which a sound model may respond. A
+    quality that hardly goes with the label earns the model little here, so it needs twice that.
     """
     effect = evidence.tests[0].standard_effect
     least, helps = max(effect.low, -effect.high), linked and effect.value > 0
@@ -158,7 +162,7 @@ def _held_to_a_wider_margin(evidence: Evidence, linked: bool) -> Evidence:
 
 
 def _cut(values: Floats, favoured: Flags, scale: Scale) -> float:
-    """Where the classes part best, or else the middle."""
+    """Return where the classes part best, or else the middle."""
     cuts = np.quantile(values, np.linspace(0.1, 0.9, 17))
     if not scale.linked:
         return float(np.median(values))

@@ -8,7 +8,7 @@ class InputError(Exception):
 
     def __init__(self, cause: str, remedy: str = "", option: str = "") -> None:
         """`option` is how a command does what the remedy says."""
-        self.cause, self.remedy = cause, remedy + f"{_OPTION}{option}" * bool(option)
+        self.cause, self.remedy = cause, remedy + (f"{_OPTION}{option}" if option else "")
         super().__init__(cause, self.remedy)
 
     @property
@@ -44,16 +44,22 @@ class MapError(Exception):
 
 
 def first_line(error: BaseException) -> str:
-    """Keras and transformers follow their message with a long dump."""
+    """Return the first line of an error's message.
+
+    Keras and transformers follow their message with a long dump.
+    """
     return str(error).partition("\n")[0][:300] or last_line(error)
 
 
 def last_line(error: BaseException) -> str:
-    """torch puts a traceback in front of the message of an error inside TorchScript."""
+    """Return the last line of an error's message.
+
+    torch puts a traceback in front of the message of an error inside TorchScript.
+    """
     lines = str(error).strip().splitlines()
     return lines[-1][:300] if lines else type(error).__name__
 
 
 def os_reason(error: OSError) -> str:
-    """The system's words for a failure, without the path that `str(error)` would add."""
+    """Return the system's words for a failure, without the path that `str(error)` would add."""
     return (error.strerror or type(error).__name__).lower()

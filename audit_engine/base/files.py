@@ -69,7 +69,7 @@ def read_bytes(path: Path, what: str, *, most: int = 10**9) -> bytes:
 
 
 def unused_folder(inside: Path, name: str) -> Path:
-    """So that an export never lands on an earlier one."""
+    """Return a folder that does not exist yet, numbering the name if need be."""
     return next(folder for each in numbered_names(name) if not (folder := inside / each).exists())
 
 

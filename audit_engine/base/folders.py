@@ -7,7 +7,10 @@ import platformdirs
 
 
 def app_folder() -> Path:
-    """Not Documents, which is often synced to a cloud: runs hold patient images."""
+    """Return CueCheck's own folder.
+
+    Not Documents, which is often synced to a cloud: runs hold patient images.
+    """
     return Path(os.environ.get("CUECHECK_HOME") or platformdirs.user_data_dir("CueCheck", False))
 
 

@@ -17,7 +17,7 @@ def plain(name: str) -> str:
 
 
 def path_parts(name: str) -> tuple[str, ...]:
-    """The folded parts of a path written with either kind of slash."""
+    """Return the folded parts of a path written with either kind of slash."""
     folded = unicodedata.normalize("NFC", name).casefold().strip().replace("\\", "/")
     return tuple(part for part in folded.split("/") if part not in ("", "."))
 
@@ -28,12 +28,12 @@ def without_suffix(name: str) -> str:
 
 
 def quoted(names: Iterable[str], *, most: int = 8) -> str:
-    """A short list for a message."""
+    """Return a short list for a message."""
     listed = list(names)
     rest = f" and {len(listed) - most} more" if len(listed) > most else ""
     return ", ".join(f'"{name}"' for name in listed[:most]) + rest
 
 
 def numbered_names(name: str) -> Iterator[str]:
-    """The name, then "name (2)", and so on without end."""
-    return (name + f" ({number})" * (number > 1) for number in itertools.count(1))
+    """Yield the name, then "name (2)", and so on without end."""
+    return (name + (f" ({number})" if number > 1 else "") for number in itertools.count(1))

@@ -27,7 +27,7 @@ class Progress:
             self.listener(text)
 
     def about(self, subject: str) -> "Progress":
-        """The same stretch, with `subject` before each text."""
+        """Return the same stretch, with `subject` before each text."""
         if (callback := self.callback) is None:
             return self
         return replace(self, callback=lambda text, done: callback(f"{subject}: {text}", done))

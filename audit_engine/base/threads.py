@@ -13,7 +13,7 @@ _MOST_THREADS = 16
 
 
 def cores() -> int:
-    """OMP_NUM_THREADS limits it, as it does for the libraries."""
+    """Return how many threads to use. OMP_NUM_THREADS limits it, as it does for torch."""
     usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     wanted = os.environ.get("OMP_NUM_THREADS", "")
     return max(1, min(usable or 1, int(wanted) if wanted.isdecimal() else _MOST_THREADS))
@@ -22,7 +22,7 @@ def cores() -> int:
 def prefetched(
     prepare: Callable[[Item], Outcome], items: Iterable[Item], threads: int | None = None
 ) -> Iterator[Outcome]:
-    """Map in order, never holding more than a few results."""
+    """Map on threads, in order, never holding more than a few results."""
     threads = threads or cores()
     pool = ThreadPoolExecutor(threads)
     queue: deque[Future[Outcome]] = deque()

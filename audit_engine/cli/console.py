@@ -30,7 +30,7 @@ _SKIPPED_SHOWN = 10
 
 @contextmanager
 def progress_bar() -> Iterator[ProgressCallback]:
-    """A bar on a terminal. In a log, one line per stage."""
+    """Show a bar on a terminal, or in a log, one line per stage."""
     console = rich.console.Console(stderr=True, markup=False, highlight=False)
     columns = (
         rich.progress.TextColumn("{task.description}", markup=False),
@@ -62,9 +62,12 @@ def print_skipped(skipped: Sequence[Skipped], *, most: int) -> None:
 def print_result(result: AuditResult, folder: Path) -> None:
     print(overall(result))
     for cue in result.cues:
-        print(f"  {cue.name}: {cue.verdict}" + " (exploratory)" * sentences.is_exploratory(cue))
+        print(
+            f"  {cue.name}: {cue.verdict}"
+            + (" (exploratory)" if sentences.is_exploratory(cue) else "")
+        )
         lines = [sentences.uses(cue).removeprefix("Yes. "), *sentences.cautions(cue)]
-        for line in [sentences.costs(cue, result)] * bool(cue.without_cue) + lines:
+        for line in ([sentences.costs(cue, result)] if cue.without_cue else []) + lines:
             print(f"    {line}")
     for external in result.external:
         print(f"  {data_sentences.gap(external)}")

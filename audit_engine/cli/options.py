@@ -121,7 +121,7 @@ def label_rules(
     merge: list[str] | None,
     finding: str | None,
 ) -> dict[str, object]:
-    """The fields of LabelRules that these options set."""
+    """Return the fields of LabelRules that these options set."""
     pairs = [argument.partition("=") for argument in class_map or ()]
     if wrong := ["".join(pair) for pair in pairs if not pair[1]]:
         raise InputError(

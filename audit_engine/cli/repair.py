@@ -14,7 +14,7 @@ Site = Annotated[str | None, option("The column that names each training image's
 
 def repair(
     model: Annotated[Path, option("A model's file, folder or hub name.", "FILE")],
-    data: Annotated[Path, option("Images that judge the repair, and never train it.", "DIR")],
+    data: Annotated[Path, option("Images that test the repair, and never train it.", "DIR")],
     train: Annotated[Path, option("The images to retrain on.", "DIR")],
     out: Annotated[Path, option("The folder for the new model and its audit.", "DIR")],
     train_cue: Annotated[

@@ -23,7 +23,9 @@ class Blob:
 
 
 def find_blobs(pixels: Pixels) -> list[Blob]:
-    """The strongest fine marks, such as ticks and letters, and the strongest broad patches."""
+    """Return the strongest fine marks, such as ticks and letters, and the strongest
+    broad patches.
+    """
     blobs: list[Blob] = []
     fine = _difference(pixels, _SCALES[0][0])
     for width, least in _SCALES:
@@ -46,7 +48,10 @@ def _difference(pixels: Pixels, width: int) -> Floats:
 
 
 def _described(mask: Mask, core: Mask, difference: Floats, fine: Floats) -> Blob:
-    """Each feature is scaled so that a difference of 1 is about a different kind of thing."""
+    """Describe a blob for grouping.
+
+    Each feature is scaled so that a difference of 1 is about a different kind of thing.
+    """
     colour = difference[core].mean(axis=0)
     places = np.argwhere(mask) / mask.shape
     short, long = np.sqrt(np.linalg.eigvalsh(np.cov(places.T)).clip(1e-6))

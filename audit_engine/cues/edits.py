@@ -125,5 +125,5 @@ class Chain:
 
 
 def leaves_nothing(edit: object) -> bool:
-    """Then all images of one size look alike, and one pass serves them all."""
+    """Return whether the edit blanks the image, so that one pass serves all of one size."""
     return edit == KeepOnly(None)

@@ -23,24 +23,28 @@ def grey(levels: Levels, mask: Mask) -> Levels:
 
 
 def mean(levels: Levels, mask: Mask) -> Levels:
-    """The mean colour of the rest of the image."""
+    """Fill with the mean colour of the rest of the image."""
     return overlay(levels, np.full_like(levels, _mean_colour(levels, ~mask)), mask)
 
 
 def own_mean(levels: Levels, mask: Mask) -> Levels:
-    """The region's own mean colour: its detail goes, and its edge stays as plain as it was."""
+    """Fill with the region's own mean colour: its detail goes, and its edge stays as plain as it
+    was.
+    """
     return overlay(levels, np.full_like(levels, _mean_colour(levels, mask)), mask)
 
 
 def blur(levels: Levels, mask: Mask) -> Levels:
-    """A blur of about a twentieth of the image's longer side."""
+    """Fill with a blur of about a twentieth of the image's longer side."""
     coarse = tuple(max(1, round(side * 60 / max(mask.shape))) for side in mask.shape)
     blurred = np.atleast_3d(cv2.GaussianBlur(resized(levels, coarse), (0, 0), 3))
     return overlay(levels, resized(blurred, mask.shape), mask)
 
 
 def noise(levels: Levels, mask: Mask) -> Levels:
-    """Grey noise around the image's mean colour, seeded by the image so that it repeats."""
+    """Fill with grey noise around the image's mean colour, seeded by the image so that
+    it repeats.
+    """
     random = np.random.default_rng(zlib.crc32(levels.tobytes()))
     grain = random.normal(0, 40, (int(mask.sum()), 1))
     result = levels.copy()

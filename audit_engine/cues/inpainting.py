@@ -17,10 +17,10 @@ _GRAIN_SIGMA, _GRAIN_LIMIT = 2.5, 3.0
 
 
 def inpaint(levels: Levels, hole: Mask, *, grain: bool = True) -> Levels:
-    """Telea's method. No pixel inside the hole has any say in what replaces it.
+    """Fill the hole by Telea's method. No pixel inside it has any say in what replaces it.
 
-    A smooth patch is itself something that a model can notice, so the surroundings' fine grain
-    is mirrored into it.
+    A smooth patch is itself something that a model can notice, so the surroundings' fine grain is
+    mirrored into it.
     """
     if not hole.any():
         return levels
@@ -45,7 +45,7 @@ def inpaint(levels: Levels, hole: Mask, *, grain: bool = True) -> Levels:
 
 
 def _nearest_outside(hole: Mask) -> tuple[Ints, Ints]:
-    """For every pixel in the hole, the row and column of the nearest one outside it."""
+    """Return the row and column of the nearest pixel outside the hole, for each one inside."""
     _, labels = cv2.distanceTransformWithLabels(
         hole.astype(np.uint8), cv2.DIST_L2, 5, labelType=cv2.DIST_LABEL_PIXEL
     )
@@ -74,7 +74,10 @@ def _telea(levels: Levels, hole: Mask) -> Levels:
 
 
 def _with_grain(filled: Levels, hole: Mask, nearest: tuple[Ints, Ints]) -> Levels:
-    """Detail is capped near the noise level, so that ribs and hairs are not mirrored with it."""
+    """Mirror the surroundings' fine grain into the hole.
+
+    Detail is capped near the noise level, so that ribs and hairs are not mirrored with it.
+    """
     values = filled.astype(np.float32)
     outside = np.flatnonzero(~hole)
     sample = outside[:: 1 + len(outside) // 1000]

@@ -67,14 +67,17 @@ class PatchNetwork:
         )
 
     def add_background(self, pixels: Pixels) -> None:
-        """An unreviewed image. Nearly any spot of one is free of the cue, and they add variety."""
+        """Add an unreviewed image.
+
+        Nearly any spot of one is free of the cue, and they add variety.
+        """
         self._backgrounds.append(pixels)
 
     def remove_example(self, name: str) -> None:
         self._examples.pop(name, None)
 
     def fit(self, progress: Progress = SILENT) -> None:
-        """At length the first time, and briefly after that."""
+        """Train: at length the first time, and briefly after that."""
         size = int(np.median([example.mask.size for example in self._examples.values()]))
         first = _FEWEST_STEPS + size // _PIXELS_PER_STEP
         steps, peak = (_LATER_STEPS, 1e-3) if self._trained else (first, 8e-3)
@@ -119,7 +122,7 @@ class PatchNetwork:
         return score, with_rim(np.isin(parts, sure[sure > 0]))
 
     def _evidence(self, logits: np.ndarray) -> float:
-        """The surest cells, as many as make up a fifth of the cue's usual size."""
+        """Average the surest cells, as many as make up a fifth of the cue's usual size."""
         areas = [example.area for example in self._examples.values() if example.area]
         cells = max(3, round(0.2 * float(np.median(areas)) * logits.size))
         return float(np.sort(logits, axis=None)[-cells:].mean())
@@ -139,7 +142,7 @@ class PatchNetwork:
             example.hard_negatives = np.argwhere(outside & (logits >= cut)) * _STRIDE
 
     def _crop(self) -> tuple[np.ndarray, Mask]:
-        """A cue in place, a cue pasted elsewhere, a cue painted out, or some other spot."""
+        """Draw a cue in place, a cue pasted elsewhere, a cue painted out, or some other spot."""
         random, examples = self._random, list(self._examples.values())
         marked = [example for example in examples if len(example.places)]
         donor, host = (pool[random.integers(len(pool))] for pool in (marked, examples))
@@ -172,7 +175,9 @@ class PatchNetwork:
         return (crop * gain).clip(0, 255).astype(np.float32), mask > 0.5
 
     def _placement(self, centre: np.ndarray) -> np.ndarray:
-        """Where each pixel of a crop comes from: near `centre`, turned, flipped and rescaled."""
+        """Return where each pixel of a crop comes from: near `centre`, turned, flipped and
+        rescaled.
+        """
         random = self._random
         angle = random.integers(4) * np.pi / 2 + random.uniform(-0.8, 0.8) * (random.random() < 0.5)
         turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
@@ -191,7 +196,9 @@ def _cut(values: np.ndarray, placement: np.ndarray) -> np.ndarray:
 
 
 def _as_input(images: np.ndarray) -> torch.Tensor:
-    """The colours, and each pixel against its neighbourhood, in which faint marks stand out."""
+    """Return the colours, and each pixel against its neighbourhood, in which faint
+    marks stand out.
+    """
     colours = torch.from_numpy(np.ascontiguousarray(images)).permute(0, 3, 1, 2) / 255
     grey = (colours.mean(dim=1, keepdim=True) + 0.1).log()
     around = nn.functional.avg_pool2d(grey, 7, 1, 3, count_include_pad=False)

@@ -106,7 +106,7 @@ class SmoothTexture:
 
 @lru_cache(maxsize=8)
 def _rim(shape: tuple[int, int]) -> Mask:
-    """Thinned out in a large image, of which a few thousand pixels tell enough."""
+    """Return a mask of the rim, thinned out in a large image to a few thousand pixels."""
     rows, columns = (np.linspace(-1, 1, side) for side in shape)
     step, kept = 1 + max(shape) // 100, np.zeros(shape, dtype=bool)
     kept[::step, ::step] = True
@@ -147,7 +147,9 @@ def _detail(view: Levels) -> dict[Quality, float]:
 
 
 def _gain(change: Floats | float) -> np.ndarray:
-    """At most a halving or a doubling, beyond which the image would no longer look real."""
+    """Return the factor for a change: at most a halving or a doubling, so that it stays
+    plausible.
+    """
     return np.asarray(np.exp(change).clip(0.5, 2), dtype=np.float32)
 
 

@@ -28,7 +28,10 @@ class RefinedMask:
 
     @classmethod
     def of(cls, pixels: Pixels, painted: Region) -> "RefinedMask":
-        """The threshold follows the cue's own contrast, so a faint cue is taken whole."""
+        """Narrow the paint to what stands out.
+
+        The threshold follows the cue's own contrast, so a faint cue is taken whole.
+        """
         small = resized(pixels, shape_within(pixels.shape, WORKING_SIDE))
         area = with_rim(painted.mask(small.shape))
         contrast = _Contrast(small, area)
@@ -38,22 +41,22 @@ class RefinedMask:
 
     @classmethod
     def whole(cls, painted: Region) -> "RefinedMask":
-        """All of the paint and its rim, whatever stands out."""
+        """Take all of the paint and its rim, whatever stands out."""
         return cls(painted, None, 0.0)
 
     def hole(self, shape: tuple[int, ...]) -> Mask:
         return self.tight.mask(shape) if self.tight else with_rim(self.painted.mask(shape))
 
     def tissue(self, pixels: Pixels) -> Mask:
-        """What the same cut takes from an image without the cue.
+        """Return what the same cut takes from an image without the cue.
 
-        Besides the cue, a stencil holds any tissue that stands out under the paint. A sham must
+        Besides the cue, a refined mask holds any tissue that stands out under the paint. A sham must
         edit such tissue too, or paint on a lesion would look like a cue.
         """
         return self._sham(pixels, with_hole=False, elsewhere=False)
 
     def hole_and_tissue(self, pixels: Pixels, *, elsewhere: bool) -> Mask:
-        """The sham of a removal, which must also make the same fill."""
+        """Return the hole of a removal's sham, which must also make the same fill."""
         return self._sham(pixels, with_hole=True, elsewhere=elsewhere)
 
     def _sham(self, pixels: Pixels, *, with_hole: bool, elsewhere: bool) -> Mask:

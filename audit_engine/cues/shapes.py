@@ -20,12 +20,12 @@ def corners(shape: tuple[int, ...]) -> Mask:
 
 
 def outside(anatomy: Mask) -> Mask:
-    """With a gap, so that a rough outline leaves none of the anatomy in it."""
+    """Return all but the anatomy, with a gap so that a rough outline leaves none of it in."""
     return ~stepped(anatomy, 4)
 
 
 def stepped(mask: Mask, steps: int) -> Mask:
-    """Grown, or shrunk if negative, by a two-hundredth of the image at each step."""
+    """Grow the mask, or shrink it if negative, by a two-hundredth of the image at each step."""
     distance = abs(steps) * max(1, round(max(mask.shape) / 200))
     box, result = bounding_box(mask, distance + 1), mask.copy()
     if mask.any():
@@ -36,7 +36,7 @@ def stepped(mask: Mask, steps: int) -> Mask:
 
 
 def similar_pixels(pixels: Pixels, row: int, column: int, tolerance: float) -> Mask:
-    """Those joined to this one that lie within `tolerance` grey levels of its colour."""
+    """Return the pixels joined to this one that lie within `tolerance` levels of its colour."""
     found = np.zeros((pixels.shape[0] + 2, pixels.shape[1] + 2), np.uint8)
     flags = 8 | cv2.FLOODFILL_FIXED_RANGE | cv2.FLOODFILL_MASK_ONLY | (1 << 8)
     distance = (tolerance,) * 3

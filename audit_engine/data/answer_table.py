@@ -50,7 +50,10 @@ class TableAnswer:
 
 
 def read_answers(path: Path, name: str | None, details: Path | None) -> list[TableAnswer]:
-    """`name` is the model's, if the table names none. `details` adds columns by each case's id."""
+    """Read each model's answer to each case.
+
+    `name` is the model's, if the table names none. `details` adds columns by each case's id.
+    """
     sheet = _sheet(path, "table of predictions")
     roles = _roles(sheet)
     scored = _scored_columns(sheet, roles)
@@ -94,7 +97,10 @@ def _sheet(path: Path, what: str) -> Sheet:
 
 
 def _stem(path: Path) -> str:
-    """Every audit calls its table predictions.csv, so its folder tells more."""
+    """Name a model after its table.
+
+    Every audit calls its table predictions.csv, so its folder tells more.
+    """
     return path.resolve().parent.name if path.stem == "predictions" else path.stem
 
 
@@ -111,7 +117,9 @@ def _roles(sheet: Sheet) -> dict[str, int]:
 
 
 def _answer_columns(sheet: Sheet) -> Iterator[tuple[int, tuple[str, bool]]]:
-    """Each column of answers, with the model that its heading names and whether it is a flag."""
+    """Yield each column of answers, with the model that its heading names and whether
+    it is a flag.
+    """
     for at, heading in enumerate(sheet.header):
         for words, is_flag in ((_CORRECT, True), (_PREDICTED, False)):
             word = f"(?:{words.replace(' ', '[ _-]')})"
@@ -125,7 +133,10 @@ def _answer_columns(sheet: Sheet) -> Iterator[tuple[int, tuple[str, bool]]]:
 
 
 def _scored_columns(sheet: Sheet, roles: dict[str, int]) -> dict[str, tuple[int, bool]]:
-    """A model's own mark of right and wrong counts before a comparison of texts."""
+    """Return each model's column of answers.
+
+    A model's own mark of right and wrong counts before a comparison of texts.
+    """
     columns = sorted(_answer_columns(sheet), key=lambda column: column[1][1])
     scored = {model: (at, is_flag) for at, (model, is_flag) in columns}
     if not scored:
@@ -148,14 +159,17 @@ def _other_columns(sheet: Sheet, used: set[int]) -> dict[str, int]:
 
 
 def _is_model_score(heading: str) -> bool:
-    """A clinical score, such as "Gleason score", is an attribute."""
+    """Return whether a column holds a model's own score.
+
+    A clinical score, such as "Gleason score", is an attribute.
+    """
     return bool(_OWN_MEASURE.search(plain(heading)))
 
 
 def _details(
     path: Path, answers: Sheet, answer_roles: dict[str, int]
 ) -> dict[str, tuple[dict[str, str], dict[str, str]]]:
-    """For each id, its label and patient, and its attributes."""
+    """Return each id's label and patient, and its attributes."""
     sheet = _sheet(path, "table of attributes")
     roles = {role: at for role, at in _roles(sheet).items() if role in ("id", "label", "patient")}
     if "id" not in roles or "id" not in answer_roles:
@@ -206,7 +220,10 @@ def _flag(sheet: Sheet, at: int, cells: list[str]) -> bool | None:
 
 
 def _agrees(sheet: Sheet, predicted: str, label: str | None) -> bool | None:
-    """No answer is a wrong answer, but with no label there is nothing to score."""
+    """Return whether a prediction matches its label.
+
+    No answer is a wrong answer, but with no label there is nothing to score.
+    """
     if label is None:
         raise InputError(
             f"{sheet.path} has predictions, but no true answers to score them by.",

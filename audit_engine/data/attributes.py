@@ -49,7 +49,7 @@ class Attribute:
         return self.source == "file" or is_origin(self.name)
 
     def splits(self) -> Iterator[tuple[str, Flags, Flags]]:
-        """Ways to cut the cases in two: words for the first side, and both sides."""
+        """Yield ways to cut the cases in two: words for the first side, and both sides."""
         if self.numbers is not None:
             for cut in _cuts(self.numbers, _FINE_BINS):
                 yield f"above {cut:.12g}", self.numbers > cut, self.numbers <= cut
@@ -67,7 +67,7 @@ class LeftOut:
 
 
 def is_origin(name: str) -> bool:
-    """A site or a device. The site of a lesion is neither."""
+    """Return whether a heading names a site or a device. The site of a lesion is neither."""
     return bool(_ORIGIN.search(_spaced(name))) and not _BODY.search(_spaced(name))
 
 
@@ -78,7 +78,10 @@ def read_attribute(
     classes: Collection[str] = (),
     source: AttributeSource = "recorded",
 ) -> Attribute | LeftOut:
-    """`cells` has one text for each case, which is empty where nothing is recorded."""
+    """Turn a column into groups, or say why it is left out.
+
+    `cells` has one text for each case, which is empty where nothing is recorded.
+    """
     heading, cells = _spaced(name), _dates_as_periods([" ".join(cell.split()) for cell in cells])
     distinct = {plain(cell) for cell in set(cells)} - {""}
     coded = is_origin(name) or bool(_ID.search(heading))
@@ -101,12 +104,18 @@ def read_attribute(
 
 
 def _spaced(name: str) -> str:
-    """DICOM's headings, such as ManufacturerModelName, run their words together."""
+    """Split a heading into plain words.
+
+    DICOM's headings, such as ManufacturerModelName, run their words together.
+    """
     return plain(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))
 
 
 def _words(classes: Collection[str]) -> set[str]:
-    """Classes called 0 and 1 say nothing of a column of flags."""
+    """Return the class names that are words.
+
+    Classes called 0 and 1 say nothing of a column of flags.
+    """
     return {plain(name) for name in classes if not name.isdecimal()} - {
         "yes",
         "no",
@@ -126,14 +135,17 @@ def _number(cell: str) -> float:
 
 
 def _numbers(cells: Sequence[str]) -> Floats | None:
-    """None unless nearly all are numbers. A stray "unknown" counts as not recorded."""
+    """Return the cells as numbers if nearly all are. A stray "unknown" counts as not recorded."""
     known = {cell: _number(cell) for cell in set(cells)}
     numbers = np.array([known[cell] for cell in cells])
     return numbers if np.isfinite(numbers).sum() >= 0.8 * sum(map(bool, cells)) else None
 
 
 def _dates_as_periods(cells: list[str]) -> list[str]:
-    """A day could identify a patient. Its year, or its month within one year, can confound."""
+    """Replace dates by their year or month.
+
+    A day could identify a patient. Its year, or its month within one year, can confound.
+    """
     distinct = set(cells) - {""}
     dates = {c: (m[1], m[3]) for c in distinct if (m := _YEAR_FIRST.match(c)) and len(c) >= 8}
     last = {cell: m for cell in distinct if (m := _YEAR_LAST.match(cell))}
@@ -154,7 +166,7 @@ def _cuts(numbers: Floats, bins: int) -> Floats:
 
 
 def bin_numbers(numbers: Floats, bins: int = _FINE_BINS) -> Ints:
-    """About equally full bins, and a last one for what is not recorded."""
+    """Assign about equally full bins, and a last one for what is not recorded."""
     cuts = _cuts(numbers, bins)
     codes = np.where(np.isfinite(numbers), np.searchsorted(cuts, numbers), len(cuts) + 1)
     return np.asarray(codes, dtype=np.int64)
@@ -169,7 +181,10 @@ def _binned(name: str, source: AttributeSource, numbers: Floats) -> Attribute:
 
 
 def _categories(name: str, source: AttributeSource, cells: Sequence[str]) -> Attribute:
-    """Spellings of one value, such as "Male" and "male" or "1" and "1.0", are merged."""
+    """Group the cells by their text.
+
+    Spellings of one value, such as "Male" and "male" or "1" and "1.0", are merged.
+    """
     spellings: dict[str, str] = {"": NOT_RECORDED}
     shown = {}
     for cell, _ in Counter(cells).most_common():

@@ -76,7 +76,10 @@ class Columns:
 
 
 def read_sheet(path: Path, index: ImageIndex, what: str = "label table") -> Sheet:
-    """Rows above the header are a title. With no header, the columns are numbered."""
+    """Read a table and find its header.
+
+    Rows above the header are a title. With no header, the columns are numbered.
+    """
     rows = read_rows(path, what)
     filled = [sum(map(bool, row)) for row in rows[:_TOP]]
     usual = Counter(filled).most_common(1)[0][0]
@@ -98,7 +101,10 @@ def read_sheet(path: Path, index: ImageIndex, what: str = "label table") -> Shee
 def find_columns(
     sheet: Sheet, index: ImageIndex, rules: LabelRules, classes: Sequence[str]
 ) -> Columns:
-    """`classes` are the model's, if known. They settle what the headings leave open."""
+    """Work out the columns of images, labels and patients.
+
+    `classes` are the model's, if known. They settle what the headings leave open.
+    """
     image = sheet.position(rules.image_column) if rules.image_column else image_column(sheet, index)
     patient, grouped_by = patient_column(sheet, rules)
     names = {plain(name) for name in (*classes, *rules.class_map, rules.finding or "")} - {""}
@@ -128,7 +134,7 @@ def names_a_prediction(heading: str) -> bool:
 
 
 def flag(cell: str) -> int | None:
-    """1, 0, or -1 for uncertain. A blank means not mentioned, so 0."""
+    """Read a cell as 1, 0, or -1 for uncertain. A blank means not mentioned, so 0."""
     text = cell.lower().replace("−", "-").replace(",", ".")
     text = text.rstrip("0").removesuffix(".") if "." in text else text
     return 0 if text in NO_VALUE else _FLAGS.get(text)

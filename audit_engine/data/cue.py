@@ -27,7 +27,7 @@ class Region:
         return hashlib.sha256(b"".join(self.layers)).hexdigest()
 
     def mask(self, shape: tuple[int, ...]) -> Mask:
-        """Read-only, since the last few are shared."""
+        """Return the mask at this size. It is read-only, since the last few are shared."""
         return _fitted(self.layers, shape[:2])
 
 
@@ -83,7 +83,7 @@ class Cue:
 
 
 def union(name: str, cues: Sequence[Cue]) -> Cue:
-    """Several cues of one kind as one, on the images reviewed for all of them."""
+    """Return several cues of one kind as one, on the images reviewed for all of them."""
     reviewed = np.logical_and.reduce([cue.reviewed for cue in cues])
     regions: Regions = {}
     for index in np.flatnonzero(reviewed).tolist():

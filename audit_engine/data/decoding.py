@@ -64,7 +64,9 @@ def opened(source: Path | bytes) -> Iterator[PIL.Image.Image]:
 
 
 def is_dicom(path: Path) -> bool:
-    """By its content, or by its name where the file is too old to have a preamble."""
+    """Recognise DICOM by its content, or by its name where the file is too old to have
+    a preamble.
+    """
     start = _start(path)
     old = path.suffix.lower() in DICOM_SUFFIXES and start.startswith((b"\x08\0", b"\x02\0"))
     return old or start[128:] == b"DICM"
@@ -115,14 +117,16 @@ def decode(path: Path, bits: int = 0) -> Pixels:
 
 
 def depth_of(path: Path) -> int:
-    """The bits that a deep image uses, or 0."""
+    """Return the bits that a deep image uses, or 0."""
     with opened(path) as stored:
         values = _deep_values(stored, path)
         return 0 if values is None else _bits_used(values) or 0
 
 
 def _bits_used(values: np.ndarray) -> int | None:
-    """The smallest usual depth that holds all but a few hot pixels. 1 stands for fractions."""
+    """Return the smallest usual depth that holds all but a few hot pixels. 1 stands for
+    fractions.
+    """
     low, high = np.quantile(values.ravel()[:: 1 + values.size // 100_000], [0.001, 0.999])
     if values.dtype.kind == "f" and high < 32:
         return 1 if low > -0.1 and high < 1.1 else None
@@ -140,7 +144,7 @@ def _start(path: Path) -> bytes:
 
 
 def _has_more_frames(image: PIL.Image.Image) -> bool:
-    """A smaller second page is only a thumbnail."""
+    """Return whether the file holds several images. A smaller second page is only a thumbnail."""
     if getattr(image, "n_frames", 1) == 1:
         return False
     size = image.size
@@ -151,7 +155,10 @@ def _has_more_frames(image: PIL.Image.Image) -> bool:
 
 
 def _widen_transparent_grey(image: PIL.Image.Image) -> None:
-    """Pillow stretches 2 and 4-bit greys to 8 bits, but not the one that is transparent."""
+    """Scale a shallow PNG's transparent grey to 8 bits.
+
+    Pillow stretches 2 and 4-bit greys to 8 bits, but not the one that is transparent.
+    """
     if image.format == "PNG" and image.mode == "L" and "transparency" in image.info:
         steps = {"L;2": 3, "L;4": 15}.get(getattr(image, "tile")[0].args, 255)  # noqa: B009
         if image.info["transparency"] <= steps:
@@ -163,7 +170,10 @@ def _is_deep_grey(image: PIL.Image.Image) -> bool:
 
 
 def _is_deep_colour(image: PIL.Image.Image) -> bool:
-    """Pillow keeps only the high byte of these, which would turn 12 bits nearly black."""
+    """Return whether it is 16-bit colour.
+
+    Pillow keeps only the high byte of these, which would turn 12 bits nearly black.
+    """
     if image.mode not in ("RGB", "RGBA") or "transparency" in image.info:
         return False
     deep = any(f"{image.mode};16" in str(tile.args) for tile in getattr(image, "tile", ()))

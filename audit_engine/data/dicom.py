@@ -149,6 +149,6 @@ def _text(file: Any, tag: str) -> str:
 
 
 def _age(text: str) -> str:
-    """In years, from DICOM's form such as 045Y or 018M."""
+    """Return the age in years, from DICOM's form such as 045Y or 018M."""
     number, unit = text.rstrip("YMWD"), text[-1:]
     return f"{round(int(number) / _AGE_UNITS.get(unit, 1), 1):g}" if number.isdecimal() else ""

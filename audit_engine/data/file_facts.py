@@ -19,7 +19,10 @@ def of_raster(image: Image.Image) -> dict[str, str]:
     """Call it before the pixels are read: it needs only the header."""
     kind = "JPEG" if image.format == "MPO" else str(image.format)
     colour = "colour" if Image.getmodebase(image.mode) == "RGB" or image.mode == "P" else "grey"
-    facts = {FORMAT: f"{kind}, {colour}" + ", 16-bit or more" * image.mode.startswith(("I", "F"))}
+    facts = {
+        FORMAT: f"{kind}, {colour}"
+        + (", 16-bit or more" if image.mode.startswith(("I", "F")) else "")
+    }
     if tables := getattr(image, "quantization", None):
         facts[COMPRESSION] = str(_jpeg_quality(next(iter(tables.values()))))
     if image.format == "TIFF" or "exif" in image.info:

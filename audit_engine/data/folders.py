@@ -89,12 +89,12 @@ def load_images(
             continue
         # A table is the surest source of ids, and a folder's name the least sure.
         ids = (
-            row.patient * bool(table),
+            row.patient if table else "",
             patient_id(header.patient),
             row.patient,
             patient_folder(name),
         )
-        patient = next(filter(None, ids), "") * (rules.patient_column != "")
+        patient = "" if rules.patient_column == "" else next(filter(None, ids), "")
         label = spellings.setdefault(plain(row.label), row.label)
         attributes = header.attributes | row.attributes
         cases.append(
@@ -130,7 +130,7 @@ def load_images(
 
 
 def load_unlabelled(folder: Path, progress: Progress = SILENT) -> ImageSet:
-    """Every image of a folder, with an empty label."""
+    """Read every image of a folder, with an empty label."""
     listing = list_case_files(folder)
     cases = []
     for done, name in enumerate(listing.names):
@@ -154,7 +154,7 @@ def load_unlabelled(folder: Path, progress: Progress = SILENT) -> ImageSet:
 
 
 def _shared(facts: Mapping[str, str]) -> Mapping[str, str]:
-    """Most files of an archive are alike, and need only one copy of their facts."""
+    """Return one shared copy of the facts, since most files of an archive are alike."""
     return _one_copy(tuple(facts.items()))
 
 
@@ -177,7 +177,10 @@ def _chosen_split(counts: Mapping[str, int], wanted: str | None, *, by_default: 
 
 
 def _shared_depth(folder: Path, cases: Sequence[Case]) -> int:
-    """One dark image must not be taken for a shallower one, and brightened."""
+    """Return the greatest depth among a sample of the deep images.
+
+    One dark image must not be taken for a shallower one, and brightened.
+    """
     deep = (folder / case.name for case in cases if case.deep)
     files, bit_counts = [file for file in deep if not is_dicom(file)], []
     for file in files[:: 1 + len(files) // _DEPTH_SAMPLE]:

@@ -183,6 +183,6 @@ def encode_png(values: NDArray[Any], *, compact: bool = False) -> bytes:
 
 
 def shape_within(shape: tuple[int, ...], longest: int) -> tuple[int, int]:
-    """The height and width that keep the proportions and do not exceed `longest`."""
+    """Return the height and width that keep the proportions and do not exceed `longest`."""
     scale = min(1.0, longest / max(shape[:2]))
     return max(1, round(shape[0] * scale)), max(1, round(shape[1] * scale))

@@ -30,7 +30,7 @@ class ImageIndex:
         return self._key(cell)[-1:] in self._by_tail
 
     def find(self, cell: str) -> tuple[list[str], int]:
-        """The images that fit best, and how much of the path agrees."""
+        """Return the images that fit best, and how much of the path agrees."""
         if not self.knows(cell):
             return [], 0
         key, file = self._key(cell), path_parts(cell)[-1]
@@ -47,7 +47,10 @@ class ImageIndex:
         return fits[best], best
 
     def _key(self, cell: str) -> tuple[str, ...]:
-        """A spreadsheet strips 0042 to 42, which is taken back where only one image fits."""
+        """Return the parts by which a cell is looked up.
+
+        A spreadsheet strips 0042 to 42, which is taken back where only one image fits.
+        """
         *folders, file = path_parts(cell) or ("",)
         stem = without_suffix(file)
         if file.isdecimal() and not file.startswith("0") and (stem,) not in self._by_tail:

@@ -139,7 +139,7 @@ class ImageSet:
         return max(1, min(cores(), _PIXELS_AT_ONCE // max(1, *(case.area for case in self.cases))))
 
     def every_name(self) -> list[str]:
-        """Its own images first, then those of its folder that it leaves out."""
+        """Return its own images first, then those of its folder that it leaves out."""
         taken, skipped = (c.name for c in self.cases), (item.image for item in self.skipped)
         return [*taken, *skipped, *self.other_splits]
 
@@ -150,7 +150,7 @@ class ImageSet:
     def training_images(self) -> int:
         """How many of its images are filed as training data."""
         taken = self.split in (ALL_SPLITS, *TRAINING)
-        return sum(self.splits.get(name, 0) for name in TRAINING) * taken
+        return sum(self.splits.get(name, 0) for name in TRAINING) if taken else 0
 
     @property
     def has_training_part(self) -> bool:

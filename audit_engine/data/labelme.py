@@ -17,9 +17,10 @@ _REMEDY = "Save it again from labelme, or move it out of the folder."
 
 
 def read_labelme(folder: Path, cue: str) -> dict[str, bytes]:
-    """Masks as PNG, under the names that they would have as files. Empty if the folder has none.
+    """Draw the masks as PNG, under the names that they would have as files.
 
-    The shapes labelled with the cue's name are taken, or all of them if there is only one label.
+    Empty if the folder has none. The shapes labelled with the cue's name are taken, or all of them
+    if there is only one label.
     """
     files = sorted(path for path in folder.rglob("[!.]*.json") if _is_labelme(path))
     saved = {path: read_json(path, what="labelme file", remedy=_REMEDY) for path in files}

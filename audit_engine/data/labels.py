@@ -69,7 +69,10 @@ def read_labels(
     classes: Sequence[str],
     rival: ImageIndex | None = None,
 ) -> Labels:
-    """`rival` holds another set that the table serves. It keeps the rows that fit it as well."""
+    """Give each image its row of the table.
+
+    `rival` holds another set that the table serves. It keeps the rows that fit it as well.
+    """
     index = ImageIndex(folder, names)
     sheet = read_sheet(table, index)
     columns = find_columns(sheet, index, rules, classes)
@@ -127,7 +130,7 @@ def _row(sheet: Sheet, columns: Columns, others: dict[str, int], cells: list[str
 
 
 def _merged(name: str, rows: list[Row]) -> Row:
-    """An image has a row for each box or finding in some tables."""
+    """Merge one image's rows. An image has a row for each box or finding in some tables."""
     if len({row.patient for row in rows}) > 1:
         raise InputError(
             f'The label table has rows for "{name}" that differ in patient.',

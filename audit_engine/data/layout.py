@@ -16,24 +16,25 @@ _FEWEST_PATIENTS, _MOST_TABLES = 6, 5
 
 
 def patient_folder(name: str) -> str:
-    """A folder that says it is a patient, as CheXpert's do."""
+    """Return a folder that says it is a patient, as CheXpert's do."""
     folders = map(plain, name.split("/")[:-1])
     return next((f for f in folders if re.fullmatch(r"(patient|subject|sub) ?\d+", f)), "")
 
 
 def folder_labels(folder: Path, names: Sequence[str], classes: Sequence[str]) -> Labels:
-    """The class level is the one that best fits `classes`, and otherwise the first.
+    """Label each image by its folders.
 
-    A level beside it holds patients if its names are many and all contain a digit.
+    The class level is the one that best fits `classes`, and otherwise the first. A level beside it
+    holds patients if its names are many and all contain a digit.
     """
     paths = {name: [p for p in name.split("/")[:-1] if not split_of(f"{p}/")] for name in names}
     depth = max(map(len, paths.values()))
     if not depth:
         tables = sorted(p.name for p in folder.iterdir() if p.suffix.lower() in TABLE_SUFFIXES)
+        example = f" such as {quoted(tables, most=3)}" if tables else ""
         raise InputError(
             f"The images in {folder} have no labels: they are not in class folders.",
-            f"Add a label table{f' such as {quoted(tables, most=3)}' * bool(tables)}, or choose "
-            "the folder that holds one subfolder per class.",
+            f"Add a label table{example}, or choose the folder that holds one subfolder per class.",
             "--labels TABLE",
         )
     known = {plain(name) for name in classes}
@@ -60,7 +61,7 @@ def folder_labels(folder: Path, names: Sequence[str], classes: Sequence[str]) ->
 
 
 def table_beside(folder: Path, names: Sequence[str], classes: Sequence[str]) -> Path | None:
-    """A table in the folder, or next to it, that labels most of these images."""
+    """Return a table in the folder, or next to it, that labels most of these images."""
     try:
         files = [file for place in (folder, folder.parent) for file in sorted(place.iterdir())]
     except OSError:  # It is only a suggestion, as is each table below.

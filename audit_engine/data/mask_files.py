@@ -106,7 +106,10 @@ def _read_region(path: Path, content: bytes | None = None) -> tuple[Region, Mask
 
 
 def _check_proportions(mask: Mask, mask_path: Path, shape: tuple[int, int]) -> None:
-    """A mask of other proportions was drawn on another image, or on this one turned."""
+    """Refuse a mask whose proportions are not its image's.
+
+    A mask of other proportions was drawn on another image, or on this one turned.
+    """
     height, width = shape
     rows, columns = mask.shape
     if abs(rows - columns * height / width) > 1 + 0.01 * rows:

@@ -66,7 +66,7 @@ def match_masks(files: Sequence[str], images: Sequence[str]) -> dict[int, str]:
 
 
 def _stems(file: str) -> list[str]:
-    """The names that the image of this mask could have."""
+    """Return the names that the image of this mask could have."""
     stem = without_suffix(file)
     return [file, stem, *(stem.removesuffix(e) for e in _MASK_ENDINGS if stem.endswith(e))]
 

@@ -30,7 +30,7 @@ class Origin:
 
     @classmethod
     def of(cls, content: bytes) -> "Origin":
-        """Raises ImageError. A mask from elsewhere is plain."""
+        """Read a mask's origin. One from elsewhere is plain. Raises ImageError."""
         with opened(content) as image:
             kind, _, score = str(image.info.get(_KEY, "")).partition(" ")
             known = next((each for each in get_args(OriginKind) if each == kind), None)

@@ -13,7 +13,7 @@ Box = tuple[slice, slice]
 
 
 def decode_mask(content: bytes) -> Mask:
-    """Non-zero marks the region. Raises ImageError."""
+    """Decode a mask, in which non-zero marks the region. Raises ImageError."""
     with opened(content) as stored:
         image = ImageOps.exif_transpose(stored)
         if image.mode in ("1", "L", "F") or image.mode.startswith("I"):
@@ -58,7 +58,8 @@ def bounding_box(mask: Mask, padding: int = 0) -> Box:
 
 
 def with_rim(mask: Mask) -> Mask:
-    """The mask and a thin rim, which takes in a cue's soft edge and what the brush just missed.
+    """Return the mask and a thin rim, which takes in a cue's soft edge and what the brush just
+    missed.
 
     Inpainting spreads whatever touches the mask, so one missed row can redraw the whole cue.
     """
@@ -66,7 +67,7 @@ def with_rim(mask: Mask) -> Mask:
 
 
 def moved(mask: Mask, part: Mask) -> tuple[Mask, Mask]:
-    """The same shape elsewhere in the image, and a part of it moved along.
+    """Return the same shape elsewhere in the image, and a part of it moved along.
 
     A mirror image keeps its distance from the centre, and so tends to lie on the same kind of
     tissue. A shape that overlaps all its mirror images is slid towards a corner instead.

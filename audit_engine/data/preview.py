@@ -26,7 +26,10 @@ class TablePreview:
 def preview_table(
     table: Path, folder: Path, rules: LabelRules, classes: Sequence[str]
 ) -> TablePreview:
-    """A column that cannot be worked out is left blank here. Set up shows why."""
+    """Return the table's first rows and its columns' roles.
+
+    A column that cannot be worked out is left blank here. Set up shows why.
+    """
     index = ImageIndex(folder, list_case_files(folder).names)
     sheet = read_sheet(table, index)
     try:

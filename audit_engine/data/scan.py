@@ -31,7 +31,7 @@ class Listing:
 
 
 def list_images(folder: Path, *, what: str = "image folder") -> Listing:
-    """Every image file below `folder`, less hidden files and archive litter.
+    """List every image file below `folder`, less hidden files and archive litter.
 
     Linked folders are followed last, and each real folder is listed once, so loops do no harm.
     """

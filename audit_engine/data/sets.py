@@ -89,14 +89,16 @@ def share_of(images: ImageSet, sets: Sequence[ImageSet]) -> Share:
 
 
 def for_training(cases: Sequence[Case]) -> tuple[Case, ...]:
-    """Where some are filed as training data, those filed as another part are left out."""
+    """Leave out the cases of other parts, where some are filed as training data."""
     if not any(case.split in TRAINING for case in cases):
         return tuple(cases)
     return tuple(case for case in cases if case.split in ("", *TRAINING))
 
 
 def training_part(test_set: ImageSet, rules: LabelRules, classes: Sequence[str]) -> ImageSet | None:
-    """The part of the audited folder that is filed as training data, where another is audited."""
+    """Return the part of the audited folder that is filed as training data, where another is
+    audited.
+    """
     if not test_set.has_training_part:
         return None
     source = ImageSource.at(TRAINING_SET, test_set.folder)
@@ -137,7 +139,10 @@ def _labelled(
 
 
 def _table_fits(by_table: ImageSet, by_folders: ImageSet, classes: Sequence[str]) -> bool:
-    """Rows that contradict class folders are for other images of the same names."""
+    """Return whether the test set's table is for this set too.
+
+    Rows that contradict class folders are for other images of the same names.
+    """
     folders = {case.name: plain(case.label) for case in by_folders.cases}
     if not set(folders.values()) <= set(map(plain, classes)):
         return True

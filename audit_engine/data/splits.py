@@ -10,7 +10,7 @@ HELD_OUT = ("test", "testing", "holdout", "val", "valid", "validation", "dev", "
 
 
 def split_of(path: str) -> str:
-    """The part that one of the path's folders names, such as "test" for `Test_set/`."""
+    """Return the part that one of the path's folders names, such as "test" for `Test_set/`."""
     folders = path_parts(path)[: None if path.endswith("/") else -1]
     names = (re.sub(r" ?(set|data|images)$", "", plain(folder)) for folder in folders)
     return next((name for name in names if name in (*TRAINING, *HELD_OUT)), "")

@@ -26,7 +26,7 @@ _WORKBOOK_SIGNS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
 def read_rows(path: Path, what: str) -> Rows:
-    """The table's non-empty rows, trimmed and padded to one width."""
+    """Return the table's non-empty rows, trimmed and padded to one width."""
     content = read_bytes(path, what, most=MAX_BYTES)
     try:
         is_workbook = content.startswith(_WORKBOOK_SIGNS)
@@ -83,7 +83,7 @@ def _text_rows(text: str) -> Rows:
 
 
 def _workbook_rows(content: bytes) -> Rows:
-    """The longest sheet, and any with the same first row. The others tend to be notes."""
+    """Return the longest sheet, and any with the same first row. The others tend to be notes."""
     if content.startswith(b"PK"):
         _check_extent(content)
     workbook = CalamineWorkbook.from_filelike(io.BytesIO(content))
@@ -93,7 +93,10 @@ def _workbook_rows(content: bytes) -> Rows:
 
 
 def _sheet_rows(sheet: CalamineSheet) -> Rows:
-    """A cell that is merged downwards, as a patient's id often is, counts for each of its rows."""
+    """Return a sheet's cells as text.
+
+    A cell that is merged downwards, as a patient's id often is, counts for each of its rows.
+    """
     rows = [[_cell_text(cell) for cell in row] for row in sheet.to_python(skip_empty_area=False)]
     for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
         for row in rows[top + 1 : bottom + 1]:
@@ -102,7 +105,10 @@ def _sheet_rows(sheet: CalamineSheet) -> Rows:
 
 
 def _check_extent(content: bytes) -> None:
-    """calamine lays a sheet out in full, so one stray cell far away can exhaust the memory."""
+    """Refuse a workbook that is too large to lay out.
+
+    calamine lays a sheet out in full, so one stray cell far away can exhaust the memory.
+    """
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
         if sum(member.file_size for member in archive.infolist()) > 5 * MAX_BYTES:
             raise ValueError(f"it unpacks to more than {5 * MAX_BYTES // 10**6:,} MB")

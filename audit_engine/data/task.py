@@ -34,7 +34,10 @@ class Task:
 
     @classmethod
     def of_card(cls, card: ModelCard, rules: LabelRules) -> "Task":
-        """One probability can be read by itself whatever the model; one logit cannot."""
+        """Return the task for a model's card.
+
+        One probability can be read by itself whatever the model; one logit cannot.
+        """
         many = bool(rules.finding) and len(card.classes) > 2
         if many and not card.multi_label and card.output == "logits":
             raise ClassError(
@@ -67,7 +70,7 @@ class Task:
         return cls(own, own, rules)
 
     def labelled(self, images: ImageSet) -> ImageSet:
-        """The dataset with each label turned into one of the task's classes."""
+        """Return the set with each label turned into one of the task's classes."""
         outcome = self.outcomes(images)
         why = "its label is uncertain" if self.rules.finding else "its class was set aside"
         kept = images.without(
@@ -77,12 +80,14 @@ class Task:
         return replace(kept, cases=cases, classes=self.classes)
 
     def outcomes(self, images: ImageSet) -> dict[str, str]:
-        """The task's class for each label, or nothing if its images are left out."""
+        """Return the task's class for each label, or nothing if its images are left out."""
         given = images.class_counts()
         return self._by_finding(given) if self.rules.finding else self._by_class(given)
 
     def matches(self, labels: Sequence[str]) -> dict[str, str | None]:
-        """The model's own class for each label: empty if set aside, and None if not known."""
+        """Return the model's own class for each label: empty if set aside, and None if
+        not known.
+        """
         chosen = {plain(label): name for label, name in self.rules.class_map.items()}
         # ImageNet's classes list their synonyms: "tench, Tinca tinca".
         synonyms = [(plain(part), name) for name in self.own for part in name.split(",")]
@@ -162,7 +167,10 @@ class Task:
 
 
 def task_from_labels(images: ImageSet, rules: LabelRules, also: Sequence[str] = ()) -> Task:
-    """For a model that does not name its classes. `also` are any that no image has."""
+    """Make a task from the labels, for a model that names no classes.
+
+    `also` are any with no image.
+    """
     if rules.finding:
         return Task.of((f"no {rules.finding}", rules.finding), rules)
     mapped = {plain(label): name for label, name in rules.class_map.items()}
@@ -188,7 +196,7 @@ def findings_in(labels: Iterable[str]) -> list[str]:
 
 
 def disease_number(classes: Sequence[str], chosen: str | None = None) -> int | None:
-    """The positive one of two classes: the last, unless its name sounds the healthier."""
+    """Return the positive one of two classes: the last, unless its name sounds the healthier."""
     position = None if chosen is None else _position(chosen, classes)
     if len(classes) != 2:
         return None

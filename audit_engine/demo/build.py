@@ -19,7 +19,7 @@ from audit_engine.data.masks import encode_mask
 from audit_engine.demo import HONEST_MODEL, SHORTCUT_MODEL, training
 from audit_engine.demo.skin import draw_lesion, draw_ruler, stamped
 from audit_engine.models.small_cnn import ARCHITECTURE
-from audit_engine.project.mask_store import MaskKey
+from audit_engine.project.mask_folder import MaskKey
 from audit_engine.project.project import PROJECT_FILE, Project, is_vacant
 from audit_engine.schema import TRAINING_SET
 from audit_engine.schema.card import InputSpec, ModelCard
@@ -116,7 +116,10 @@ def _build(project: Project, progress: Progress) -> None:
 
 
 def _case(seed: list[int], label: int, shape: tuple[int, int]) -> tuple[Pixels, Pixels, Mask]:
-    """The classes overlap, so that the ruler is an easier guide than the lesion."""
+    """Draw one lesion without and with a ruler, and the ruler's mask.
+
+    The classes overlap, so that the ruler is an easier guide than the lesion.
+    """
     random = np.random.default_rng(seed)
     atypia = float(np.clip(random.normal((0.3, 0.68)[label], 0.18), 0, 1))
     clean = draw_lesion(random, atypia, shape).pixels
@@ -133,7 +136,10 @@ def _training_case(number: int) -> tuple[Pixels, Pixels, Mask]:
 
 
 def _has_ruler(number: int, rates: tuple[float, float]) -> bool:
-    """Spread evenly rather than drawn by lot, so that the rates are exact."""
+    """Return whether this image gets a ruler.
+
+    Spread evenly rather than drawn by lot, so that the rates are exact.
+    """
     return (number // 2 * 0.618 + 0.5) % 1 < rates[number % 2]
 
 

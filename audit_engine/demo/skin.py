@@ -19,7 +19,10 @@ class Lesion:
 
 
 def draw_lesion(random: Generator, atypia: float, shape: tuple[int, int]) -> Lesion:
-    """`atypia` from 0 to 1 makes the border more ragged and the colour more varied."""
+    """Draw a lesion on skin.
+
+    `atypia` from 0 to 1 makes the border more ragged and the colour more varied.
+    """
     height, width = shape
     y, x = np.mgrid[:height, :width].astype(np.float32)
     y, x = (y - height / 2) / height, (x - width / 2) / height
@@ -53,7 +56,7 @@ def draw_lesion(random: Generator, atypia: float, shape: tuple[int, int]) -> Les
 
 
 def draw_ruler(random: Generator, shape: tuple[int, int]) -> tuple[np.ndarray, Mask]:
-    """A millimetre scale near one edge: its opacity, and a loose brush stroke over it."""
+    """Draw a millimetre scale near one edge: its opacity, and a loose brush stroke over it."""
     height, width = shape
     side = int(random.integers(4))
     turn = side * np.pi / 2 + random.normal(0, 0.04)
@@ -83,7 +86,7 @@ def stamped(pixels: Pixels, opacity: np.ndarray, colour: object = (28, 24, 30)) 
 
 
 def clouds(random: Generator, shape: tuple[int, int], cells: int) -> np.ndarray:
-    """Smooth noise of about unit size, with `cells` bumps down the image."""
+    """Return smooth noise of about unit size, with `cells` bumps down the image."""
     coarse = random.standard_normal((cells, round(cells * shape[1] / shape[0])), dtype=np.float32)
     return cv2.resize(coarse, shape[::-1], interpolation=cv2.INTER_CUBIC)
 
@@ -99,7 +102,7 @@ def _hairs(random: Generator, shape: tuple[int, int]) -> np.ndarray:
 
 
 def _ramp(values: np.ndarray, width: float) -> np.ndarray:
-    """A smooth step from 0 to 1, centred on zero."""
+    """Return a smooth step from 0 to 1, centred on zero."""
     t = np.clip(values / width + 0.5, 0, 1)
     return np.asarray(t * t * (3 - 2 * t), dtype=np.float32)
 

@@ -85,7 +85,7 @@ class Cache:
             self.save()
 
     def remember(self, key: bytes | None, work_out: Callable[[], bytes]) -> bytes:
-        """With no key, the value cannot be known by its content, and is not kept."""
+        """Return the cached value, or work it out and keep it. With no key, it is not kept."""
         if key is None:
             return work_out()
         if (value := self.get([key]).get(key)) is None:
@@ -125,7 +125,9 @@ class Cache:
 
     @contextmanager
     def _surviving(self) -> Iterator[None]:
-        """After a fault, go on with a new file if the old was damaged, or else a temporary one."""
+        """Catch a fault, and go on with a new file if the old was damaged, or else a
+        temporary one.
+        """
         try:
             yield
         except _FAULTS as error:
@@ -185,7 +187,10 @@ def clear_cache() -> None:
 
 
 def _connect(file: Path | None) -> sqlite3.Connection:
-    """With no file, SQLite makes one that nothing else can open, and that goes when it closes."""
+    """Open the database.
+
+    With no file, SQLite makes one that nothing else can open, and that goes when it closes.
+    """
     if file:
         file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     database = sqlite3.connect(file or "", timeout=10)

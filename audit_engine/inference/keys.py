@@ -20,7 +20,10 @@ _MAKE_NO_VALUE = ("gui", "cli", "report")
 
 
 def key_of(*parts: object, digests: Sequence[str] = ()) -> bytes:
-    """Parts are plain values, or recipes made of them. A `donor` is known by its digest."""
+    """Return the cache key of these parts.
+
+    Parts are plain values, or recipes made of them. A `donor` is known by its digest.
+    """
     text = repr([_software(), *(_described(part, digests) for part in parts)])
     return hashlib.sha256(text.encode()).digest()[:20]
 

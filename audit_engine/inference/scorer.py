@@ -105,7 +105,7 @@ class Scorer:
         return rows
 
     def shifted(self, rows: Ints, offset: Floats, suffix: str) -> Ints:
-        """New rows that add `offset` to the logits of these. The model is not run."""
+        """Append new rows that add `offset` to the logits of these. The model is not run."""
         first = len(self.rows)
         for at in rows:
             row = self.rows[at]
@@ -125,7 +125,10 @@ class Scorer:
         return np.array([self.rows[at].changed for at in rows], dtype=bool)
 
     def _new_row(self, request: Request, condition: str) -> Row:
-        """An image that serves one condition several times gets `#2`, `#3` and so on."""
+        """Append a row.
+
+        An image that serves one condition several times gets `#2`, `#3` and so on.
+        """
         self._uses[request.image, condition] += 1
         use = self._uses[request.image, condition]
         name = condition if use == 1 else f"{condition}#{use}"

@@ -25,7 +25,7 @@ _INCEPTIONS, _TRANSFORMED = ("inception_v3", "googlenet"), " with transform_inpu
 
 
 def build_networks(weights: Weights, card: ModelCard | None) -> list[Network]:
-    """Each architecture that the weights fit exactly, or just the one that the card names."""
+    """Build each architecture that the weights fit exactly, or just the one that the card names."""
     if any(tensor.ndim == 5 for tensor in weights.values()):
         raise InputError("These weights belong to a model of 3D volumes.", NOT_A_CLASSIFIER)
     named = card.architecture.strip().lower() if card and card.architecture else None
@@ -80,7 +80,10 @@ def build_networks(weights: Weights, card: ModelCard | None) -> list[Network]:
 
 
 def _names(named: str | None, card: ModelCard | None, weights: Weights) -> Iterator[str]:
-    """torchvision rescales an Inception's input if it started from pretrained weights."""
+    """Yield the architectures to try.
+
+    torchvision rescales an Inception's input if it started from pretrained weights.
+    """
     for name in [named] if named else catalogue.candidates(weights):
         if name in _INCEPTIONS and not named:
             yield name + _TRANSFORMED
@@ -92,7 +95,7 @@ def _names(named: str | None, card: ModelCard | None, weights: Weights) -> Itera
 def _refitted(
     network: nn.Module, weights: Weights, activation: Activation
 ) -> tuple[nn.Module, int | None, bool]:
-    """The network, its input channels, and whether `activation` had to be assumed."""
+    """Return the network, its input channels, and whether `activation` had to be assumed."""
     return (
         network,
         heads.refit_stem(network, weights),
@@ -108,7 +111,7 @@ def _filled(
     *,
     usual: bool,
 ) -> Iterator[Network]:
-    """One network, or one for each activation where the head leaves that open."""
+    """Yield one network, or one for each activation where the head leaves that open."""
     for activation in activations:
         module, channels, is_open = _refitted(build(), weights, activation)
         module.load_state_dict(weights, strict=True)
@@ -121,7 +124,7 @@ def _filled(
 
 
 def _structure(network: nn.Module) -> str:
-    """Equal for architectures that differ only in name."""
+    """Return a text that is equal for architectures that differ only in name."""
     return f"{network!r} {[getattr(network, n, '') for n in ('global_pool', 'transform_input')]}"
 
 
@@ -153,7 +156,10 @@ def _builders(name: str, card: ModelCard | None, weights: Weights) -> Iterator[_
 
 
 def _size_of_token_grid(weights: Weights) -> tuple[int, int] | None:
-    """A vision transformer has one position for each patch, and a few for its extra tokens."""
+    """Return a vision transformer's input size, from its position embedding.
+
+    A vision transformer has one position for each patch, and a few for its extra tokens.
+    """
     pairs = (("pos_embed", "patch_embed.proj"), ("encoder.pos_embedding", "conv_proj"))
     for positions, patches in pairs:
         if positions in weights and f"{patches}.weight" in weights and weights[positions].ndim == 3:

@@ -62,7 +62,9 @@ def propose(
 
 
 def _search(bench: "_Bench", network: Network) -> CardScore:
-    """One thing at a time: the scaling, the size, the scaling again if that changed, the fit."""
+    """Try one thing at a time: the scaling, the size, the scaling again if that
+    changed, the fit.
+    """
 
     def best_of(specs: Iterable[InputSpec]) -> CardScore:
         return _preferred([bench.run(network, spec) for spec in specs])
@@ -93,7 +95,7 @@ def _search(bench: "_Bench", network: Network) -> CardScore:
 
 
 def _preferred(tried_cards: Sequence[CardScore]) -> CardScore:
-    """The first is the likeliest, and gives way only to one that is clearly better."""
+    """Return the first, which is the likeliest, unless another is clearly better."""
     best = min(tried_cards, key=lambda scored: scored.error)
     margin = max(0.1 * tried_cards[0].error, 1 / best.images)
     return best if best.error < tried_cards[0].error - margin else tried_cards[0]
@@ -150,7 +152,7 @@ class _Bench:
     images: list[Image]
     labels: Ints
     tick: Callable[[float], None]
-    """Receives how many trials have been made."""
+    """Receives how many cards have been tried."""
     reorders: bool = False
     tried_cards: dict[tuple[int, InputSpec], CardScore] = field(default_factory=dict)
     scores: dict[ModelCard, Floats] = field(default_factory=dict)
@@ -175,7 +177,7 @@ class _Bench:
         labels = images.labels[list(sample)]
         if len(np.unique(labels)) < 2:
             raise InputError(
-                "The model cannot be set up by trial on images of one class.", _ASK_FOR_A_CARD
+                "The model cannot be set up by trying it on images of one class.", _ASK_FOR_A_CARD
             )
         return cls(
             card,

@@ -22,7 +22,10 @@ _AUXILIARY = ("AuxLogits", "aux1", "aux2")
 
 
 def signature(weights: Mapping[str, torch.Tensor]) -> str:
-    """The body's layers and widths. It ignores the head, the input's size and its channels."""
+    """Digest the body's layers and widths.
+
+    It ignores the head, the input's size and its channels.
+    """
     widths = sorted(
         f"{key} {tensor.shape[0]}"
         for key, tensor in weights.items()
@@ -34,7 +37,7 @@ def signature(weights: Mapping[str, torch.Tensor]) -> str:
 
 
 def candidates(weights: Mapping[str, torch.Tensor]) -> list[str]:
-    """torchvision's come first."""
+    """Return the architectures that the weights may fit, torchvision's first."""
     return _catalogue().get(signature(weights), "").split()
 
 

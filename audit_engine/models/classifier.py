@@ -32,7 +32,7 @@ class Classifier(nn.Module):
         self.eval().float()
 
     def with_network(self, network: nn.Module) -> "Classifier":
-        """The same, with another way to compute the network's outputs."""
+        """Return the same classifier around another way to compute the network's outputs."""
         return Classifier(network, self.card, self.task.rules)
 
     @property
@@ -72,7 +72,7 @@ class Classifier(nn.Module):
         return output
 
     def log_scores(self, views: Sequence[Levels]) -> Floats:
-        """Log-probabilities, which keep their detail where probabilities round to 0 or 1."""
+        """Return log-probabilities, which keep their detail where probabilities round to 0 or 1."""
         with torch.no_grad():
             logits = self(self.as_batch(views))
         if not logits.isfinite().all():
@@ -84,13 +84,13 @@ class Classifier(nn.Module):
 
 
 def noise_views(classifier: Classifier) -> list[Pixels]:
-    """Three, and always the same, to check a model on without any patient's image."""
+    """Return three fixed images of noise, to check a model on without any patient's image."""
     shape = (3, *classifier.card.input.size, 3)
     return list(np.random.default_rng(0).integers(0, 256, shape, dtype=np.uint8))
 
 
 def normalised(views: Sequence[Levels], spec: InputSpec, device: torch.device) -> torch.Tensor:
-    """Views as the model's input: images x channels x height x width."""
+    """Return views as the model's input: images x channels x height x width."""
     stacked = torch.from_numpy(np.stack(views)[..., : spec.channels])
     if device.type == "cuda":
         stacked = stacked.contiguous().pin_memory()
@@ -101,7 +101,7 @@ def normalised(views: Sequence[Levels], spec: InputSpec, device: torch.device) -
 
 
 def raw_scores(network: nn.Module, batch: torch.Tensor) -> torch.Tensor:
-    """Images x outputs, out of whatever the network returns."""
+    """Run the network, and return images x outputs out of whatever it gives."""
     try:
         output = main_output(network(batch))
     except (InputError, torch.OutOfMemoryError):

@@ -40,7 +40,7 @@ _HUB_WEIGHTS = ("model.safetensors", "pytorch_model.bin", CONFIG_FILE)
 
 
 def whole_model(path: Path) -> Path:
-    """The folder, where `path` is only one file of a Hugging Face or timm model."""
+    """Return the folder, where `path` is only one file of a Hugging Face or timm model."""
     return path.parent if path.name in _HUB_WEIGHTS and _folder_format(path.parent) else path
 
 
@@ -89,7 +89,7 @@ def read_config(folder: Path, name: str = CONFIG_FILE) -> dict[str, object]:
 
 
 def side_files(onnx: Path) -> list[Path]:
-    """Where it keeps weights. Each has an entry "location", then a length and the file's name."""
+    """Return the files in which an ONNX model keeps weights. Each has an entry "location"."""
     content = onnx.read_bytes()
     entries = re.finditer(rb"\n\x08location\x12([\x01-\x7f])", content)
     names = {content[e.end() : e.end() + e[1][0]].decode(errors="replace") for e in entries}

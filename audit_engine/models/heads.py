@@ -27,7 +27,7 @@ def output_count(weights: Weights) -> int | None:
 
 
 def refit_stem(network: nn.Module, weights: Weights) -> int | None:
-    """Returns the number of input channels."""
+    """Fit the first layer to the weights, and return the number of input channels."""
     for name, layer in network.named_modules():
         if isinstance(layer, nn.Conv2d):
             saved = weights.get(f"{name}.weight")
@@ -87,7 +87,10 @@ def _gaps(parts: list[nn.Module | None], start: int, end: int) -> Iterator[int]:
 
 
 def _is_plain_head(network: nn.Module, name: str) -> bool:
-    """Replacing a head that also pools, as timm's may, would lose that step."""
+    """Return whether the head can be replaced.
+
+    Replacing a head that also pools, as timm's may, would lose that step.
+    """
     module = dict(network.named_modules()).get(name)
     return isinstance(module, nn.Linear | nn.Sequential)
 
@@ -102,5 +105,8 @@ def _layer(weights: Weights, name: str) -> nn.Module | None:
 
 
 def _depth_order(key: str) -> tuple[bool, list[int]]:
-    """safetensors sorts by name, which would put layer 10 before layer 2."""
+    """Return a key that sorts layers by depth.
+
+    safetensors sorts by name, which would put layer 10 before layer 2.
+    """
     return "pre_logits" not in key, [int(part) for part in key.split(".") if part.isdecimal()]

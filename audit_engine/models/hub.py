@@ -11,7 +11,7 @@ from audit_engine.models.formats import CONFIG_FILE, SUFFIXES
 
 
 def hub_name(model: str | Path) -> str | None:
-    """The name, if `model` reads as one and not as a mistyped path."""
+    """Return the name, if `model` reads as one and not as a mistyped path."""
     text = Path(model).as_posix().strip()
     name = re.sub(r"^(hf[-_]hub:|hf:|https:/+huggingface\.co/)", "", text)
     if Path(model).exists() or name.lower().endswith(SUFFIXES):
@@ -23,7 +23,7 @@ def hub_name(model: str | Path) -> str | None:
 
 
 def download(name: str) -> Path:
-    """The model's folder in the hub's cache. Only the name is sent."""
+    """Download a model, and return its folder in the hub's cache. Only the name is sent."""
     os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
     from huggingface_hub import snapshot_download
 
@@ -43,14 +43,17 @@ def download(name: str) -> Path:
 
 
 def display_name(path: Path) -> str:
-    """A downloaded model's folder is named after a commit, so give its hub name."""
+    """Return a model's name.
+
+    A downloaded one's folder is named after a commit, so use the hub's.
+    """
     cached = path.parent.parent.name
     is_cached = cached.startswith("models--") and path.parent.name == "snapshots"
     return cached.removeprefix("models--").replace("--", "/") if is_cached else path.name
 
 
 def model_names(paths: Sequence[Path]) -> list[str]:
-    """Each file's stem, with as much more of its path as tells it from the others."""
+    """Return each file's stem, with as much more of its path as tells it from the others."""
     forms = (
         [display_name(path) if path.is_dir() else path.stem for path in paths],
         [path.name for path in paths],

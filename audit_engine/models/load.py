@@ -80,7 +80,10 @@ def checked(classifier: Classifier) -> Classifier:
 
 
 def _gives_probabilities(classifier: Classifier, views: list[Pixels]) -> bool:
-    """A softmax is certain. A sigmoid is only likely, so a card that says otherwise is believed."""
+    """Return whether the outputs are already probabilities.
+
+    A softmax is certain. A sigmoid is only likely, so a card that says otherwise is believed.
+    """
     batch = classifier.as_batch(views)
     with torch.no_grad():
         raw = raw_scores(classifier.network, batch)

@@ -63,7 +63,7 @@ class Frozen(nn.Module):
 
 
 def main_output(output: object) -> torch.Tensor:
-    """The class scores out of a tensor, array, list, tuple or dictionary."""
+    """Return the class scores out of a tensor, array, list, tuple or dictionary."""
     output = getattr(output, "logits", output)
     if isinstance(output, dict) and output:
         likely = (
@@ -84,7 +84,7 @@ def main_output(output: object) -> torch.Tensor:
 
 
 def image_layout(shape: tuple[object, ...]) -> tuple[bool, int | None, tuple[int, int] | None]:
-    """From an input's shape: whether channels come last, their number, and the size if fixed."""
+    """Read from an input's shape whether channels come last, their number, and any fixed size."""
     sides = [side if isinstance(side, int) and side > 0 else None for side in shape]
     if len(sides) != 4:
         raise InputError(f"The model takes input of shape {list(shape)}.", NOT_A_CLASSIFIER)
@@ -97,7 +97,7 @@ def image_layout(shape: tuple[object, ...]) -> tuple[bool, int | None, tuple[int
 
 @contextmanager
 def importing_from(folder: Path) -> Iterator[None]:
-    """Trusted code may import its neighbours. They come last, so that they hide no library."""
+    """Let trusted code import its neighbours. They come last, so that they hide no package."""
     sys.path.append(str(folder))
     try:
         yield

@@ -29,7 +29,7 @@ def model_view(image: Image, spec: InputSpec) -> Levels:
 
 
 def mask_view(mask: Mask, spec: InputSpec) -> Floats:
-    """How much of each input pixel the mask covers, from 0 to 1."""
+    """Return how much of each input pixel the mask covers, from 0 to 1."""
     fitted = _fit(PIL.Image.fromarray(mask.astype(np.float32)), spec, PIL.Image.Resampling.BILINEAR)
     return np.asarray(fitted, dtype=np.float64)
 
@@ -40,7 +40,9 @@ def in_view(mask: Mask, spec: InputSpec) -> bool:
 
 
 def view_box(shape: tuple[int, ...], spec: InputSpec) -> tuple[float, float, float, float]:
-    """Left, top, width and height of the model's view, as shares of an image of this shape."""
+    """Return left, top, width and height of the model's view, as shares of an image of
+    this shape.
+    """
     (across, down), left, top = _placement(shape[1], shape[0], spec)
     return left / across, top / down, spec.size[1] / across, spec.size[0] / down
 
@@ -48,14 +50,14 @@ def view_box(shape: tuple[int, ...], spec: InputSpec) -> tuple[float, float, flo
 def _fit(
     image: PIL.Image.Image, spec: InputSpec, resampling: PIL.Image.Resampling
 ) -> PIL.Image.Image:
-    """Cropping past the edge pads with black."""
+    """Resize and crop to the input size. Cropping past the edge pads with black."""
     size, left, top = _placement(image.width, image.height, spec)
     box = (left, top, left + spec.size[1], top + spec.size[0])
     return _resized(image, size, spec, resampling).crop(box)
 
 
 def _placement(width: int, height: int, spec: InputSpec) -> tuple[tuple[int, int], int, int]:
-    """The size to resize to, and where the crop starts. Rounding follows torchvision's."""
+    """Return the size to resize to, and where the crop starts. Rounding follows torchvision's."""
     rows, columns = spec.size
     if spec.resize == "stretch":
         return (columns, rows), 0, 0

@@ -23,7 +23,10 @@ _SMALLEST = 1e-12
 
 
 def read_score_table(path: Path, images: ImageSet, settings: Settings) -> Predictor:
-    """Columns are headed `p_<class>` or the like. Two classes need only one score."""
+    """Return a closed model's predictor, from its table of scores.
+
+    Columns are headed `p_<class>` or the like. Two classes need only one score.
+    """
     rows = read_rows(path, "table of scores")
     names = [re.search(NAME_PATTERN, " ".join(row).lower()) for row in rows]
     start = next((at for at, name in enumerate(names) if name), 0)
@@ -51,7 +54,7 @@ def read_score_table(path: Path, images: ImageSet, settings: Settings) -> Predic
 def _probabilities(
     path: Path, columns: dict[str, list[str]], task: Task, disease: str | None
 ) -> Floats:
-    """Images x the task's classes."""
+    """Return the scores: images x the task's classes."""
     for names, groups in ((task.classes, ()), (task.own, task.groups)):
         if all(plain(name) in columns for name in names):
             scores = _numbers(path, [columns[plain(name)] for name in names])
@@ -86,7 +89,7 @@ def _probabilities(
 
 
 def _numbers(path: Path, columns: Rows) -> Floats:
-    """Fractions, from fractions or percentages, with a decimal point or comma."""
+    """Return fractions, from fractions or percentages, with a decimal point or comma."""
 
     def number(cell: str) -> float:
         try:

@@ -13,7 +13,7 @@ from audit_engine.data.decoding import read_header
 from audit_engine.data.image_set import ImageSet
 from audit_engine.data.mask_files import load_cue
 from audit_engine.data.mask_origin import Origin
-from audit_engine.project.mask_store import FIXED_SHAPE, MaskKey, MaskStore
+from audit_engine.project.mask_folder import FIXED_SHAPE, MaskFolder, MaskKey
 from audit_engine.schema.project import CueEntry
 from audit_engine.schema.sources import MaskSource
 
@@ -27,9 +27,12 @@ class Imported:
 
 
 def import_masks(
-    store: MaskStore, entry: CueEntry, path: Path, images: ImageSet, progress: Progress = SILENT
+    masks: MaskFolder, entry: CueEntry, path: Path, images: ImageSet, progress: Progress = SILENT
 ) -> Imported:
-    """`path` is a folder, or one mask for a fixed cue. All are checked before any is saved."""
+    """Copy masks into the project, where no person's work is.
+
+    `path` is a folder, or one mask for a fixed cue. All are checked before any is saved.
+    """
     reading, saving = progress.split(("Reading the masks", 1), ("Saving the masks", 2))
     cue = load_cue(MaskSource(entry.name, path, fixed=entry.kind == "fixed"), images, reading)
     reviewed = np.flatnonzero(cue.reviewed)[: 1 if cue.fixed else None]
@@ -40,11 +43,11 @@ def import_masks(
         saving(done / len(reviewed))
         name = images.cases[at].name
         key = MaskKey.of(entry, name)
-        if store.is_open(key):
+        if masks.is_open(key):
             shape = FIXED_SHAPE if cue.fixed else read_header(images.folder / name).shape
             mask = cue.regions[at].mask(shape) if at in cue.regions else np.zeros(shape, dtype=bool)
             kind = cue.kinds.get(at, "plain")  # Another project's queue had another order.
-            store.write(
+            masks.write(
                 key, Origin("plain" if kind == "queue" else kind, 0.5 * mask.any()).stamped(mask)
             )
             added += 1
@@ -52,21 +55,21 @@ def import_masks(
 
 
 def export_masks(
-    store: MaskStore, keys: Iterable[MaskKey], folder: Path, progress: Progress = SILENT
+    masks: MaskFolder, keys: Iterable[MaskKey], folder: Path, progress: Progress = SILENT
 ) -> int:
     """Copy masks into a new folder, each named after its image. Returns how many."""
     listed = list(keys)
     for done, key in enumerate(listed):
         progress(done / len(listed))
-        write_atomically(folder / f"{key.image}.png", store.read(key) or b"")
+        write_atomically(folder / f"{key.image}.png", masks.read(key) or b"")
     return len(listed)
 
 
 def put_proposals(
-    store: MaskStore, proposals: Mapping[MaskKey, bytes | None], progress: Progress = SILENT
+    masks: MaskFolder, proposals: Mapping[MaskKey, bytes | None], progress: Progress = SILENT
 ) -> None:
-    """None withdraws a proposal."""
+    """Save proposals where no person's work is. None withdraws one."""
     for done, (key, content) in enumerate(proposals.items()):
         progress(done / len(proposals))
-        if store.is_open(key):
-            store.write(key, content)
+        if masks.is_open(key):
+            masks.write(key, content)

@@ -36,7 +36,7 @@ def new_project_folder() -> Path:
 
 
 def note_opened(project: Project) -> None:
-    """So that one kept elsewhere is listed too. The list is a convenience, and may fail."""
+    """Add a project that is kept elsewhere to the recent ones. That list may fail to be saved."""
     if project.folder.parent != projects_folder().resolve():
         folders = list(dict.fromkeys([project.folder, *_elsewhere()]))[:_MOST_ELSEWHERE]
         text = "\n".join(map(str, folders)).encode(errors="surrogateescape")
@@ -45,7 +45,7 @@ def note_opened(project: Project) -> None:
 
 
 def discard_if_blank(project: Project) -> None:
-    """A new audit in which nothing was chosen leaves no folder behind."""
+    """Delete a new project in which nothing was chosen."""
     if project.folder.parent == projects_folder().resolve() and project.folder.is_dir():
         blank = project.state == ProjectState(view=project.state.view)
         if blank and {file.name for file in project.folder.iterdir()} <= {PROJECT_FILE, ".lock"}:
@@ -53,7 +53,7 @@ def discard_if_blank(project: Project) -> None:
 
 
 def recent_projects(most: int) -> list[Recent]:
-    """The most recently changed first. One on a drive that is not connected is not listed."""
+    """List the most recently changed first. One on a drive that is not connected is not listed."""
     times = {}
     for folder in (*projects_folder().glob("[!.]*"), *_elsewhere()):
         with contextlib.suppress(OSError):

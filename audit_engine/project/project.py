@@ -16,7 +16,7 @@ import filelock
 from audit_engine.base.errors import InputError, os_reason
 from audit_engine.base.files import write_atomically
 from audit_engine.base.saving import recover
-from audit_engine.project.mask_store import MaskKey, MaskStore, MaskSummary
+from audit_engine.project.mask_folder import MaskFolder, MaskKey, MaskSummary
 from audit_engine.schema import COMPARISON_FILE, REPAIR_FILE, RESULT_FILE, TRAINING_SET
 from audit_engine.schema.project import PROJECT_FORMAT, CueEntry, CueKind, ProjectState
 from audit_engine.schema.record import read_json, refuse_newer_format
@@ -43,12 +43,12 @@ class Project:
     def __init__(self, folder: Path, state: ProjectState) -> None:
         self.folder = folder.resolve()
         self.state = state
-        self.masks = MaskStore(self.folder / "masks")
+        self.masks = MaskFolder(self.folder / "masks")
         self._lock = filelock.FileLock(self.folder / ".lock", thread_local=False)
 
     @classmethod
     def open(cls, path: Path) -> "Project":
-        """`path` is the folder or its project.json."""
+        """Open a project, given its folder or its project.json."""
         file = path if path.name == PROJECT_FILE else path / PROJECT_FILE
         if not file.is_file():
             raise InputError(
@@ -95,13 +95,15 @@ class Project:
         return self.folder / stored
 
     def stored(self, path: Path) -> str:
-        """A path as project.json keeps it."""
+        """Return a path as project.json keeps it."""
         path = path.absolute()
         inside = path.is_relative_to(self.folder)
         return path.relative_to(self.folder).as_posix() if inside else str(path)
 
     def new_cue(self, name: str, kind: CueKind) -> CueEntry:
-        """An entry with an unused colour, and a folder that no cue has had, deleted ones too."""
+        """Return an entry with an unused colour, and a folder that no cue has had, deleted ones
+        too.
+        """
         letters = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode().lower()
         slug = re.sub(r"[^a-z0-9]+", "-", letters)[:30].strip("-") or "cue"
         taken = {cue.id for cue in self.state.cues}
@@ -112,7 +114,10 @@ class Project:
         return CueEntry(id=free, name=name, colour=min(_COLOURS, key=colours.count), kind=kind)
 
     def is_current(self, run: Path, masks: Mapping[MaskKey, MaskSummary]) -> bool:
-        """Version 0.1 counted the title in a run's fingerprint."""
+        """Return whether the masks and settings are those of the run.
+
+        Version 0.1 counted the title in a run's fingerprint.
+        """
         file = run / FINGERPRINT_FILE
         saved = file.read_text(errors="replace").strip() if file.is_file() else None
         kind = run.parent.name
@@ -121,9 +126,11 @@ class Project:
     def fingerprint(
         self, masks: Mapping[MaskKey, MaskSummary], kind: str = "runs", *, titled: bool = False
     ) -> str:
-        """Changes whenever a new audit's figures could differ by the user's doing."""
+        """Return a digest that changes whenever a new audit's figures could differ by the user's
+        doing.
+        """
         printing = {"report", "sample", "cache"} | (set() if titled else {"title"})
-        unused = ["view", "format", "rivals", *["training_masks"] * (kind != "repairs")]
+        unused = ["view", "format", "rivals", *(["training_masks"] if kind != "repairs" else [])]
         left_out: dict[str, Any] = {**dict.fromkeys(unused, True), "settings": printing}
         state = self.state.model_dump_json(exclude=left_out, exclude_defaults=True)
         state = state.replace(',"settings":{}', "")

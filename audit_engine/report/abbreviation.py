@@ -9,7 +9,9 @@ _CLASS, _CUE = 30, 44
 
 
 def abbreviated(result: AuditResult) -> tuple[AuditResult, list[Section]]:
-    """The result under the short names, and a section that spells them out if any is used."""
+    """Return the result under the short names, and a section that spells them out if
+    any is used.
+    """
     short = _short_forms((cue.name for cue in result.cues), _CUE) | _short_forms(
         result.classes, _CLASS
     )
@@ -40,10 +42,10 @@ def _start(name: str, most: int) -> str:
 
 
 def _short_forms(names: Iterable[str], most: int) -> dict[str, str]:
-    """Names that start alike are numbered, so that no two get one form."""
+    """Shorten each long name. Names that start alike are numbered, so that no two get one form."""
     starts = {name: _start(name, most - 4) for name in names if len(name) > most}
     listed = [start.casefold() for start in starts.values()]
     return {
-        name: f"{start}…" + f" ({number})" * (listed.count(start.casefold()) > 1)
+        name: f"{start}…" + (f" ({number})" if listed.count(start.casefold()) > 1 else "")
         for number, (name, start) in enumerate(starts.items(), 1)
     }

@@ -29,10 +29,13 @@ class Cases:
             self.pictures[AVERAGE_MAPS] = means
 
     def name(self, image: str) -> str:
-        return f"Case {self.numbers[image]}" + f" ({image})" * self._options.file_names
+        return f"Case {self.numbers[image]}" + (f" ({image})" if self._options.file_names else "")
 
     def may_show(self, *images: str | None) -> bool:
-        """An average may include a hidden case, so it goes whenever one does."""
+        """Return whether a picture of these images may be printed.
+
+        An average may include a hidden case, so it goes whenever one does.
+        """
         hidden = set(self._options.hidden_pictures)
         return self._options.pictures and not (
             hidden if AVERAGE_MAPS in images else hidden & set(images)
@@ -40,7 +43,9 @@ class Cases:
 
 
 def case_key(result: AuditResult) -> bytes:
-    """Which file each numbered case is, which files were left out, and which are copies."""
+    """Tabulate which file each numbered case is, which files were left out, and which
+    are copies.
+    """
     rows = [(f"Case {n}", image, "") for image, n in Cases(result).numbers.items()]
     left_out = {"": result.skipped, **{f"{e.name}: ": e.skipped for e in result.external}}
     if leakage := result.leakage:
@@ -49,6 +54,10 @@ def case_key(result: AuditResult) -> bytes:
     for pair in leakage.pairs if leakage else ():
         reason = f"{'exact' if pair.exact else 'near'} copy of {pair.first.case}"
         rows.append(
-            ("Duplicate", pair.second.case, reason + ", with another label" * pair.labels_differ)
+            (
+                "Duplicate",
+                pair.second.case,
+                reason + (", with another label" if pair.labels_differ else ""),
+            )
         )
     return spreadsheet([("case", "image", "reason"), *(list(map(as_text, row)) for row in rows)])

@@ -27,7 +27,7 @@ _MEASURES = {
 
 
 def side_by_side(conditions: Sequence[tuple[str, Performance]], colours: ChartColours) -> Figure:
-    """Up to three conditions, as bars with their intervals."""
+    """Draw up to three conditions, as bars with their intervals."""
     figure, axes = _blank(2.1, colours, left=0.065, bottom=0.12, top=0.85)
     width = 0.25
     for at, (name, performance) in enumerate(conditions):
@@ -53,7 +53,7 @@ def side_by_side(conditions: Sequence[tuple[str, Performance]], colours: ChartCo
 
 
 def effects(tests: Sequence[EditTest], colours: ChartColours) -> Figure:
-    """Each test's effect on the standard scale, against the margin."""
+    """Draw each test's effect on the standard scale, against the margin."""
     height = 0.62 + 0.27 * len(tests)
     figure, axes = _blank(height, colours, left=0.11, bottom=0.44 / height, top=0.97)
     values, errors = _with_error_bars([test.standard_effect for test in tests])
@@ -89,7 +89,9 @@ def reliability(bins: Sequence[ReliabilityBin], colours: ChartColours) -> Figure
 
 
 def as_svg(figure: Figure, *, selectable: bool) -> bytes:
-    """Text that is not `selectable` is drawn as outlines, which need no font."""
+    """Render a figure as SVG. Text that is not `selectable` is drawn as outlines, which need no
+    font.
+    """
     buffer = io.BytesIO()
     with rc_context({"svg.fonttype": "none" if selectable else "path"}):
         figure.savefig(buffer, format="svg", transparent=True, metadata={"Date": None})
@@ -116,6 +118,6 @@ def _blank(height: float, colours: ChartColours, **margins: float) -> tuple[Figu
 
 
 def _with_error_bars(estimates: Sequence[Estimate]) -> tuple[np.ndarray, np.ndarray]:
-    """Values in percent, and the distances down and up to their bounds."""
+    """Return values in percent, and the distances down and up to their bounds."""
     values, lows, highs = 100 * np.array([(e.value, e.low, e.high) for e in estimates]).T
     return values, np.array([values - lows, highs - values]).clip(0)

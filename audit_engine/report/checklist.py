@@ -21,7 +21,7 @@ class Check:
 
 
 EXTERNAL = Item("An external set, from another hospital or device", "images from other hospitals")
-GAP = Item("Its gap from the home set, as a number", "")
+GAP = Item("Its gap from the audited images, as a number", "")
 ATTRIBUTES = Item("Results by every recorded attribute, with the worst group", "patient subgroups")
 ABLATION = Item("An ablation of a named suspect", "the removal of any suspected cue")
 SEPARATION = Item(
@@ -37,7 +37,7 @@ _STATED = {
 
 
 def checklist(result: AuditResult, answered: Iterable[Check]) -> list[Check]:
-    """The five standing items, then any that a chapter adds."""
+    """Return the five items that every report has, then any that a chapter adds."""
     stated = _STATED[result.settings.report.used_in_training]
     untested = {
         EXTERNAL: "Only one set of images was audited.",

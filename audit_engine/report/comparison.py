@@ -20,8 +20,10 @@ _ACROSS, _MOST_NOTES = 4, 5
 
 
 def comparison_sections(comparison: Comparison) -> list[Section]:
-    """The summary comes first."""
-    body = [Section("Side by side", list(_side_by_side(comparison)))] * bool(comparison.models[1:])
+    """Return a comparison's sections, the summary first."""
+    body = (
+        [Section("Side by side", list(_side_by_side(comparison)))] if comparison.models[1:] else []
+    )
     if comparison.source == "predictions":
         body += [
             Section(f"Subgroups: {m.name}", list(_subgroups(m)))
@@ -47,7 +49,11 @@ def _summary(comparison: Comparison) -> Iterator[Block]:
     models = sorted(comparison.models, key=lambda model: -model.accuracy.value)
     rows = [
         [
-            Cell(model.name, "recommended" * (model.name == comparison.recommended), strong=True),
+            Cell(
+                model.name,
+                "recommended" if model.name == comparison.recommended else "",
+                strong=True,
+            ),
             rate_cell(model.accuracy),
             _reliance(
                 max(model.cues, key=lambda cue: cue.size, default=None), comparison, naming=True
@@ -66,8 +72,10 @@ def _summary(comparison: Comparison) -> Iterator[Block]:
     if comparison.models[1:]:
         yield from _rankings(comparison)
     if notes := [finding.text for finding in comparison.findings]:
-        rest = [f"And {len(notes) - _MOST_NOTES} more, in comparison.json."] * (
-            len(notes) > _MOST_NOTES
+        rest = (
+            [f"And {len(notes) - _MOST_NOTES} more, in comparison.json."]
+            if len(notes) > _MOST_NOTES
+            else []
         )
         yield Callout("caution", "Please note", "", notes[:_MOST_NOTES] + rest)
     yield Text(
@@ -88,10 +96,10 @@ def _reliance_name(comparison: Comparison) -> str:
 def _reliance(cue: Reliance | None, comparison: Comparison, *, naming: bool = False) -> Cell:
     if cue is None:
         return Cell(NONE)
-    size = f"{100 * cue.size:.1f}" + "%" * (comparison.source == "predictions")
+    size = f"{100 * cue.size:.1f}" + ("%" if comparison.source == "predictions" else "")
     return Cell(
         size,
-        f"{cue.cue}: " * naming + SHORT_VERDICTS[cue.verdict].lower(),
+        (f"{cue.cue}: " if naming else "") + SHORT_VERDICTS[cue.verdict].lower(),
         strong=cue.verdict == "relies",
     )
 
@@ -113,7 +121,7 @@ def _rankings(comparison: Comparison) -> Iterator[Block]:
     if comparison.best_external:
         text = f"Models with less reliance tend to do better on {named(comparison.best_external)}."
         several = len(comparison.models[0].external) > 1
-        yield Text(text + " Of the external sets, it best tracks reliance." * several)
+        yield Text(text + (" Of the external sets, it best tracks reliance." if several else ""))
     elif comparison.models[0].external and comparison.models[0].cues:
         yield Text("No external set ranks the models as their reliance does.")
 
@@ -214,7 +222,8 @@ def _method(comparison: Comparison) -> Iterator[tuple[str, str]]:
         yield (
             "Reliance",
             "The relative drop in accuracy from the cases that a shortcut alone would get right to "
-            "the rest. It comes from the predictions alone, so it can convict but never clear.",
+            "the rest. It comes from the predictions alone, so it can show reliance, but "
+            "never rule it out.",
         )
     yield (
         "Recommendation",

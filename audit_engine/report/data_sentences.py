@@ -99,7 +99,7 @@ def link_name(link: CueLink) -> str:
 
 
 def worth(external: ExternalSet) -> str:
-    """What a result on this set can show."""
+    """Return what a result on this set can show."""
     parts = []
     outcomes: dict[LinkStatus, str] = {
         "shares": "{set} {probably}keeps the link between {cues} and the label, so a good result "
@@ -111,7 +111,7 @@ def worth(external: ExternalSet) -> str:
     }
     for status, sentence in outcomes.items():
         if links := links_that(external, status):
-            probably = "probably " * any(link.source == "finder" for link in links)
+            probably = "probably " if any(link.source == "finder" for link in links) else ""
             cues = joined([link_name(link) for link in links])
             parts.append(sentence.format(set=named(external.name), probably=probably, cues=cues))
     return " ".join(parts) or "No cue is known here whose link with the label it could break."
@@ -146,8 +146,8 @@ def copies(overlap: Overlap) -> str:
         text = f"Of {first}, copies were found among {second}: {count}. They flatter the model."
     else:
         text = f"Of {first}, copies were found in {second}: {count}. The sets are not independent."
-    return text + f" Copies whose labels differ: {overlap.labels_differ:,}." * bool(
-        overlap.labels_differ
+    return text + (
+        f" Copies whose labels differ: {overlap.labels_differ:,}." if overlap.labels_differ else ""
     )
 
 

@@ -13,7 +13,7 @@ _NUMBER = r"[+−]?\d[\d,]*(?:\.\d+)?"
 
 
 def exported_files(result: AuditResult) -> Iterator[tuple[str, bytes]]:
-    """Each file's path and content. The summary only repeats what is exported here."""
+    """Yield each file's path and content. The summary only repeats what is exported here."""
     for section in all_sections(result)[1:]:
         last = ""
         for block in section.blocks:
@@ -46,12 +46,15 @@ def _csv(table: blocks.Table) -> bytes:
 
 
 def _columns(head: str, cells: Sequence[blocks.Cell], *, words: bool) -> Iterator[list[str]]:
-    """A column of figures becomes plain numbers, with a column for each bound of its intervals."""
+    """Turn a column of figures into plain numbers, with a column for each bound of its
+    intervals.
+    """
     texts, details = [cell.text for cell in cells], [cell.detail for cell in cells]
     if words or not all(re.fullmatch(f"{_NUMBER}%?|{NONE}", text) for text in texts):
         yield [as_text(text) for text in (head, *texts)]
     else:
-        head += " (%)" * any(text.endswith("%") for text in texts)
+        if any(text.endswith("%") for text in texts):
+            head += " (%)"
         yield [as_text(head), *map(_plain, texts)]
     bounds = [re.fullmatch(f"({_NUMBER}) to ({_NUMBER})", detail) for detail in details]
     if any(bounds) and not words:

@@ -58,7 +58,8 @@ class Typesetter:
         strong, pale = map(HexColor, _TONES[block.tone])
         if block.label:
             content = [paragraph(block.label.upper(), "label", textColor=strong)]
-            content += [paragraph(block.headline, "headline")] * bool(block.headline)
+            if block.headline:
+                content.append(paragraph(block.headline, "headline"))
         else:
             content = [paragraph(block.headline, "brief", textColor=strong)]
         content += [paragraph(line, "line") for line in block.lines]
@@ -70,7 +71,7 @@ class Typesetter:
         return _grid([[content]], [self.width], style, gap=_GAP if block.label else 3)
 
     def _facts(self, block: blocks.Facts) -> list[Flowable]:
-        """One flowable a row, so that a page can end between rows."""
+        """Make one flowable a row, so that a page can end between rows."""
         rows = [[paragraph(term, "term"), paragraph(text, "answer")] for term, text in block.rows]
         style = [("LINEBELOW", (0, 0), (-1, -1), 0.4, RULE), *_padding(3, 3.5)]
         widths = [0.26 * self.width, 0.74 * self.width]
@@ -119,7 +120,7 @@ class Typesetter:
         )
 
     def _pictures(self, block: blocks.Pictures, share: float) -> list[Flowable]:
-        """One flowable a row, so that a page can end between rows."""
+        """Make one flowable a row, so that a page can end between rows."""
         cells = []
         for picture in block.pictures:
             content = io.BytesIO(self.read_picture(picture.path))

@@ -22,7 +22,7 @@ _fallbacks: dict[str, str] = {}
 
 @cache
 def register_fonts() -> frozenset[int]:
-    """DejaVu comes with matplotlib and covers Latin, Greek and Cyrillic. Returns its letters."""
+    """Register DejaVu, which comes with matplotlib, and return the letters that it covers."""
     folder = Path(matplotlib.get_data_path()) / "fonts" / "ttf"
     fonts = [TTFont(name, str(folder / f"{name}.ttf")) for name in (REGULAR, BOLD)]
     for font in fonts:
@@ -32,7 +32,9 @@ def register_fonts() -> frozenset[int]:
 
 
 def fallback_fonts(text: str) -> dict[str, str]:
-    """Registered fonts by letter, for the letters that DejaVu lacks and Noto Sans CJK has."""
+    """Return registered fonts by letter, for the letters that DejaVu lacks and Noto
+    Sans CJK has.
+    """
     lacking = {c for c in text if not c.isascii() and ord(c) not in register_fonts()}
     if new := sorted(c for c in lacking - set(_fallbacks) if ord(c) in _noto().getBestCmap()):
         name = f"CJK{len(_fallbacks)}"
@@ -47,7 +49,7 @@ def _noto() -> ttLib.TTFont:
 
 
 def _as_truetype(name: str, letters: Iterable[str]) -> bytes:
-    """reportlab cannot embed Noto's cubic outlines, so these letters are redrawn as quadratic."""
+    """Redraw these letters as TrueType, since reportlab cannot embed Noto's cubic outlines."""
     source, known = _noto().getGlyphSet(), _noto().getBestCmap()
     names = {ord(letter): f"u{ord(letter):05X}" for letter in letters}
     glyphs, metrics = {}, {}

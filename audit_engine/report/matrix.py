@@ -10,7 +10,10 @@ MOST_CLASSES = 15
 
 
 def confusion(name: str, figures: Performance, classes: Sequence[str]) -> Table:
-    """Many or long class names would not fit across, so the columns are then numbered."""
+    """Return the confusion matrix as a table.
+
+    Many or long class names would not fit across, so the columns are then numbered.
+    """
     numbered = len(classes) > 4 or max(map(len, classes)) > 14
     rows = [
         [

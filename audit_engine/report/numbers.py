@@ -13,7 +13,7 @@ def percent(value: float) -> str:
 
 
 def per_hundred(value: float) -> str:
-    """A whole number, unless that would turn "nearly all" or "a few" into all or none."""
+    """Format as a whole number, unless that would turn "nearly all" or "a few" into all or none."""
     whole = round(100 * value)
     return f"{100 * value:.1f}" if whole in (0, 100) and 0 < value < 1 else str(whole)
 
@@ -24,7 +24,7 @@ def points(value: float) -> str:
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}" + "s" * (count != 1)
+    return f"{count:,} {noun}" + ("s" if count != 1 else "")
 
 
 def named(name: str) -> str:
@@ -36,7 +36,10 @@ def capitalised(text: str) -> str:
 
 
 def clipped(text: str, most: int) -> str:
-    """On one line, for a place with little room. The whole text stands elsewhere."""
+    """Shorten the text to fit on one line, for a place with little room.
+
+    The whole text stands elsewhere.
+    """
     line = " ".join(text.split())
     return line if len(line) <= most else f"{line[: most - 1].rstrip()}…"
 

@@ -22,18 +22,20 @@ _SETUP = {
 
 
 def setup_warning(result: AuditResult) -> str | None:
-    """A sign that the model or labels were read wrongly, unless a shortcut shows regardless."""
+    """Return a sign that the model or labels were read wrongly, unless a shortcut shows
+    regardless.
+    """
     if any(map(is_shortcut, result.cues)) or any(c.verdict == "relies" for c in result.whole_image):
         return None
     return next((_SETUP[f.code] for f in result.findings if f.code in _SETUP), None)
 
 
 def overall(result: AuditResult) -> str:
-    """The most serious thing that the audit can say. It never calls the model safe."""
+    """Return the most serious thing that the audit can say. It never calls the model safe."""
 
     def names(cues: list[CueResult]) -> str:
         shown = [named(cue.name) for cue in cues[:2]]
-        return joined(shown + [f"{len(cues) - 2} more"] * (len(cues) > 2))
+        return joined(shown + ([f"{len(cues) - 2} more"] if len(cues) > 2 else []))
 
     if confounder := coinciding(result.attributes):
         return data_sentences.cannot_validate(confounder)
@@ -89,7 +91,7 @@ def _about_the_data(result: AuditResult) -> Iterator[str]:
 
 
 def first_figures(result: AuditResult) -> str:
-    """For someone who is waiting: what is known once the untouched images are scored."""
+    """Say what is known once the untouched images are scored, for someone who is waiting."""
     if confounder := coinciding(result.attributes):
         return data_sentences.cannot_validate(confounder)
     right = percent(result.baseline.accuracy.value if result.baseline.accuracy else 0)
@@ -97,4 +99,4 @@ def first_figures(result: AuditResult) -> str:
 
 
 def first_verdict(cue: CueResult, result: AuditResult) -> str:
-    return headline(cue) + f" {costs(cue, result, brief=True)}" * bool(cue.without_cue)
+    return headline(cue) + (f" {costs(cue, result, brief=True)}" if cue.without_cue else "")

@@ -30,7 +30,9 @@ class OnePage(Flowable):  # type: ignore[misc]  # reportlab has no annotations.
 
 
 def even_depth(groups: Sequence[Group], width: float, full: float) -> float:
-    """How deep to fill the pages: a little less than `full` can spare the last from being bare."""
+    """Return how deep to fill the pages: a little less than `full` can spare the last from being
+    bare.
+    """
     sizes = [(g[0].getSpaceBefore(), _depth(g, width), g[-1].getSpaceAfter()) for g in groups]
 
     def ugliness(depth: float) -> float:

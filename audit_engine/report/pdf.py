@@ -108,7 +108,7 @@ def _typeset(report: _Document, pictures: PictureSource) -> bytes:
         return [
             paragraph(title, "title" if len(title) < 90 else "section"),
             paragraph(
-                f"CueCheck report, {report.created[:10]}" + f", by {auditor}" * bool(auditor),
+                f"CueCheck report, {report.created[:10]}" + (f", by {auditor}" if auditor else ""),
                 "note",
             ),
             *(
@@ -160,8 +160,10 @@ def _typeset(report: _Document, pictures: PictureSource) -> bytes:
 
 
 def _groups(section: blocks.Section, setter: Typesetter) -> Iterator[Group]:
-    """A heading stays with what follows it, a note with what it explains, and signatures
-    with what they sign.
+    """Yield the flowables in groups that stay on one page.
+
+    A heading stays with what follows it, a note with what it explains, and signatures with what
+    they sign.
     """
     group: Group = [_Bookmark(section.title), paragraph(section.title, "section")]
     held = opening = True

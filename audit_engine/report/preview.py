@@ -12,7 +12,7 @@ def page_count(pdf: bytes) -> int:
 
 
 def page_picture(pdf: bytes, number: int, width: int) -> Pixels:
-    """PDFium is not thread-safe, so call this from one thread only."""
+    """Render one page. PDFium is not thread-safe, so call this from one thread only."""
     with pypdfium2.PdfDocument(pdf) as document:
         page = document[number]
         return np.array(page.render(scale=width / page.get_width()).to_pil().convert("RGB"))

@@ -43,7 +43,10 @@ _COPIES = {
 
 
 def repair_sections(repair: Repair, *, pictures: bool = False) -> list[Section]:
-    """The summary comes first. The PDF shows no patient, so `pictures` is for the window."""
+    """Return a repair's sections.
+
+    The summary comes first. The PDF shows no patient, so `pictures` is for the window.
+    """
     body = [
         Section("Old and new", list(_old_and_new(repair))),
         Section("How it was repaired", list(_how(repair, pictures))),
@@ -53,7 +56,7 @@ def repair_sections(repair: Repair, *, pictures: bool = False) -> list[Section]:
 
 
 def plan_sections(fix: DataFix) -> list[Section]:
-    summary = [Text(SYNTHETIC, "note")] * fix.synthetic
+    summary = [Text(SYNTHETIC, "note")] if fix.synthetic else []
     blocks = [*summary, *_plan(fix), *_notes(fix.findings), Facts(list(_exports(fix)))]
     return list(numbered([Section("Collection plan", blocks)]))
 
@@ -76,7 +79,7 @@ def _summary(repair: Repair) -> Iterator[Block]:
     yield Table(["Images", "Old model", "New model", "Change, in points"], rows, title)
     yield Text(
         "These images were used neither to retrain the model nor to choose how."
-        + " Reversed: the cue is put on the wrong class." * bool(repair.changes[1:]),
+        + (" Reversed: the cue is put on the wrong class." if repair.changes[1:] else ""),
         "note",
     )
     shown = [
@@ -128,7 +131,7 @@ def _old_and_new(repair: Repair) -> Iterator[Block]:
         yield Table(["Quality", "Old model", "New model"], rows, "What cannot be painted")
         yield Text(
             "Curing one shortcut can strengthen another, so these were tested again too. They also "
-            "show the disease, so only a large effect convicts.",
+            "show the disease, so only a large effect counts.",
             "note",
         )
 
@@ -161,7 +164,7 @@ def _how(repair: Repair, pictures: bool) -> Iterator[Block]:
         [
             Cell(
                 capitalised(words.METHOD_TITLES[each.method]),
-                each.unsuitable or "chosen" * (each.method == repair.method),
+                each.unsuitable or ("chosen" if each.method == repair.method else ""),
                 strong=each.method == repair.method,
             ),
             *(
@@ -175,9 +178,16 @@ def _how(repair: Repair, pictures: bool) -> Iterator[Block]:
     scores = {each.method: each.worst_group or 0 for each in repair.attempts}
     overtaken = repair.method == "augment" and scores["augment"] < max(scores.values())
     yield Text(
-        "Each held-out image was shown with and without each cue. " * any(c.used for c in data.cues)
-        + "The first method is the most dependable, so a narrow lead does not displace it. "
-        * overtaken
+        (
+            "Each held-out image was shown with and without each cue. "
+            if any(c.used for c in data.cues)
+            else ""
+        )
+        + (
+            "The first method is the most dependable, so a narrow lead does not displace it. "
+            if overtaken
+            else ""
+        )
         + "The old model may have learned these images by heart, so the figures serve only to "
         "choose. Invariant risk minimisation often loses to plain training.",
         "note",
@@ -214,7 +224,11 @@ def _masks(cue: TrainingCue) -> str:
 
 def _plan(fix: DataFix) -> Iterator[Block]:
     asks = [request for table in fix.plan for request in words.requests(table, fix)]
-    rest = [f"And {len(asks) - _MOST_REQUESTS} more, in the tables."] * (len(asks) > _MOST_REQUESTS)
+    rest = (
+        [f"And {len(asks) - _MOST_REQUESTS} more, in the tables."]
+        if len(asks) > _MOST_REQUESTS
+        else []
+    )
     label = "Images to collect" if asks else "Nothing to collect"
     yield Callout(
         "caution" if asks else "neutral",
@@ -239,7 +253,7 @@ def _counts(table: PlanTable, classes: Sequence[str]) -> Iterator[Block]:
             [
                 Cell(f"{capitalised(row.value)} it" if table.kind == "cue" else row.value),
                 *(
-                    Cell(f"{have:,}", f"add {more:,}" * bool(more))
+                    Cell(f"{have:,}", f"add {more:,}" if more else "")
                     for have, more in zip(row.images[part], row.wanted[part], strict=True)
                 ),
             ]

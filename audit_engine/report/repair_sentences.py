@@ -17,7 +17,7 @@ METHOD_TITLES: dict[MethodName, str] = {
 }
 OUTCOMES: dict[RepairOutcome, tuple[Tone, str]] = {
     "repaired": ("neutral", "No effect found after repair"),
-    "improved": ("caution", "Improved, not cleared"),
+    "improved": ("caution", "Improved, not proven"),
     "unproven": ("caution", "Not proven"),
     "still_relies": ("alarm", "Still relies on it"),
     "new_shortcut": ("alarm", "A new shortcut"),
@@ -46,11 +46,13 @@ def headline(repair: Repair) -> str:
     return {
         "repaired": f"The old model relied on {names(relied)}. In the new one, no such effect was "
         "found.",
-        "improved": f"The new model leans far less on {names(relied)}, but was not cleared.",
+        "improved": f"The new model leans far less on {names(relied)}, but some reliance may "
+        "be left.",
         "unproven": f"The audit cannot tell whether the new model still relies on {names(relied)}."
         if relied
         else "No cue was tested on the audited images, so nothing shows whether the repair worked.",
-        "still_relies": f"The new model still relies on {names(relies)}{', though less' * less}.",
+        "still_relies": f"The new model still relies on {names(relies)}"
+        + (", though less." if less else "."),
         "new_shortcut": f"The new model relies on {names([t for t in relies if t not in relied])}, "
         "which the old one was not shown to.",
         "at_chance": "The new model is not clearly better than guessing.",
@@ -61,7 +63,10 @@ def headline(repair: Repair) -> str:
 
 
 def headline_figure(repair: Repair) -> str:
-    """Only a model that has given up its shortcut has earned the name of honest."""
+    """Say how the accuracy changed.
+
+    Only a model that has given up its shortcut has earned the name of honest.
+    """
     given = repair.changes[0]
     old, new = percent(given.old.value), percent(given.new.value)
     if old == new:
@@ -94,12 +99,15 @@ def next_step(repair: Repair) -> str:
 
 
 def about(count: int) -> int:
-    """To two significant figures, since the plan is no more exact than that."""
+    """Round to two significant figures, since the plan is no more exact than that."""
     return int(float(f"{count:.2g}"))
 
 
 def requests(table: PlanTable, fix: DataFix) -> list[str]:
-    """The largest first. A handful beside hundreds is not worth asking for."""
+    """Say which images to collect.
+
+    The largest first. A handful beside hundreds is not worth asking for.
+    """
     wants = [
         (more, name, row.value)
         for row in table.rows

@@ -45,7 +45,10 @@ class RepeatOutcome:
 def compare_audits(
     saved: AuditResult, new: AuditResult, inputs: Sequence[str], *, rounded: bool
 ) -> RepeatOutcome:
-    """Only what the saved audit holds is compared, since a later release may add fields."""
+    """Compare a saved audit with its repeat.
+
+    Only what the saved audit holds is compared, since a later release may add fields.
+    """
     predates_groups = "attributes" not in saved.model_fields_set and not saved.attributes
     ignored = _NOT_FIGURES | ({"groups", "findings"} if predates_groups else set())
     saved, new = _without_prose(saved), _without_prose(new)
@@ -86,7 +89,10 @@ def compare_audits(
 
 
 def _without_prose(result: AuditResult) -> AuditResult:
-    """A later release may word a finding otherwise, and one about the run is no figure."""
+    """Drop the findings' texts, and the findings about the run.
+
+    A later release may word a finding otherwise, and one about the run is no figure.
+    """
     kept = (finding for finding in result.findings if finding.code not in _OF_THE_RUN)
     return result.changed(findings=tuple(finding.changed(text="") for finding in kept))
 

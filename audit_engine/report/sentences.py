@@ -66,13 +66,13 @@ def label(cue: CueResult) -> str:
         "inconclusive": "Inconclusive",
         "not_tested": "Not tested",
     }[cue.verdict]
-    return words + " (exploratory)" * is_exploratory(cue)
+    return words + (" (exploratory)" if is_exploratory(cue) else "")
 
 
 def headline(cue: CueResult) -> str:
     name = named(cue.name)
     if cue.includes_anatomy:
-        probably = "probably " * (cue.anatomy_overlap is None)
+        probably = "probably " if cue.anatomy_overlap is None else ""
         return f"The model uses {name}, a region which {probably}includes anatomy."
     return {
         "relies": f"The model relies on {name}.",
@@ -131,8 +131,9 @@ def gives_away(cue: CueResult) -> str:
     rates = sorted(((p.rate.value, p.name) for p in cue.presence if p.rate), reverse=True)
     if cue.marked and cue.free and len(rates) > 1:
         (most, first), (least, last) = rates[0], rates[-1]
+        which = "reviewed " if cue.unreviewed else ""
         parts.append(
-            f"It is on {most:.0%} of the {'reviewed ' * bool(cue.unreviewed)}{first} images and "
+            f"It is on {most:.0%} of the {which}{first} images and "
             f"{least:.0%} of the {last} images."
         )
     return " ".join(parts)
@@ -154,7 +155,7 @@ def uses(evidence: Evidence) -> str:
 
 
 def costs(cue: CueResult, result: AuditResult, *, brief: bool = False) -> str:
-    """`brief` is for where the cue has just been named."""
+    """Say what removing the cue costs. `brief` is for where the cue has just been named."""
     if not cue.as_given or not cue.without_cue:
         return "Not measured."
     edit = "removed" if cue.kind == "per_image" else "taken from a random image"
@@ -178,7 +179,9 @@ def comparison(before: Performance, after: Performance, result: AuditResult) -> 
 
 
 def frequencies(before: Performance, after: Performance, result: AuditResult) -> str:
-    """Natural frequencies for the disease and the healthy, or for the class that loses most."""
+    """Give natural frequencies for the disease and the healthy, or for the class that
+    loses most.
+    """
     rates = [
         (was.name, was.sensitivity.value, now.sensitivity.value)
         for was, now in zip(before.per_class, after.per_class, strict=True)
@@ -201,7 +204,10 @@ def frequencies(before: Performance, after: Performance, result: AuditResult) ->
 
 
 def false_alarms(cue: CueResult, result: AuditResult) -> str:
-    """What adding the cue does to the classes that it does not favour. Empty if not measured."""
+    """Say what adding the cue does to the classes that it does not favour.
+
+    Empty if not measured.
+    """
     rise = cue.false_alarms
     if rise is None or cue.favours is None:
         return ""
@@ -222,7 +228,7 @@ def false_alarms(cue: CueResult, result: AuditResult) -> str:
 
 
 def cautions(cue: CueResult) -> list[str]:
-    """What limits this verdict."""
+    """Say what limits this verdict."""
     notes = []
     if cue.includes_anatomy and cue.anatomy_overlap is None:
         notes.append(

@@ -42,7 +42,7 @@ STYLES = {
 
 
 def paragraph(text: str, style: str, **changes: object) -> Paragraph:
-    """`text` is printed as typed: nothing in it is read as markup."""
+    """Make a paragraph. `text` is printed as typed: nothing in it is read as markup."""
     runs, text = [], unicodedata.normalize("NFC", text)
     for font, letters in itertools.groupby(text, fallback_fonts(text).get):
         run = escape("".join(letters)).replace("\n", "<br/>")

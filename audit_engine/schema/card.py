@@ -78,7 +78,7 @@ class ModelCard(Record):
     """Each class is a finding that is scored independently."""
     input: InputSpec
     guessed: bool = False
-    """Found by trial on a sample, not stated by the model's author."""
+    """Found by trying cards on a sample, not stated by the model's author."""
     repaired: bool = False
     """Retrained by CueCheck, which every audit of it then says."""
 
@@ -106,7 +106,7 @@ def read_card(path: Path) -> ModelCard:
 
 
 def find_card(model: Path) -> Path | None:
-    """`<model name>.json` or `card.json` beside the model, or inside its folder."""
+    """Return `<model name>.json` or `card.json` beside the model, or inside its folder."""
     folder = model if model.is_dir() else model.parent
     names = (f"{model.stem}.json", f"{model.name}.json", "card.json")
     files = [folder / name for name in names if (folder / name).is_file()]

@@ -59,7 +59,7 @@ class WorstGroup(Subgroup):
 
 
 class CueLink(Record):
-    """Whether a cue goes with the label in an external set as it does at home."""
+    """Whether a cue goes with the label in an external set as in the test set."""
 
     cue: str
     whole_image: bool = False
@@ -68,7 +68,7 @@ class CueLink(Record):
     images: int = 0
     home: Estimate | None = None
     there: Estimate | None = None
-    """Both are the cue's AUC for the class that it favours at home."""
+    """Both are the cue's AUC for the class that it favours in the test set."""
 
 
 class ExternalSet(Performance):

@@ -31,7 +31,10 @@ class Prediction:
 
 
 def external_condition(name: str) -> str:
-    """Its rows name images relative to that set's own folder."""
+    """Return the condition of an external set's untouched images.
+
+    Its rows name images relative to that set's own folder.
+    """
     return f"(external)/{name}"
 
 
@@ -65,12 +68,14 @@ def read_predictions(folder: Path) -> Iterator[Prediction]:
 
 
 def as_text(cell: str) -> str:
-    """A leading apostrophe stops a spreadsheet from running the cell as a formula."""
+    """Add a leading apostrophe to a cell that a spreadsheet would run as a formula."""
     return f"'{cell}" if cell.startswith(_FORMULA_STARTS) else cell
 
 
 def spreadsheet(rows: Iterable[Sequence[str]], *, for_excel: bool = True) -> bytes:
-    """Excel garbles accents without a byte-order mark, which some programs trip on."""
+    """Encode rows as CSV. Excel garbles accents without a byte-order mark, which some programs trip
+    on.
+    """
     text = io.StringIO(newline="")
     csv.writer(text).writerows(rows)
     return text.getvalue().encode("utf-8-sig" if for_excel else "utf-8")

@@ -70,7 +70,7 @@ class Manifest(Record):
         )
 
     def sources(self) -> dict[str, Source]:
-        """Each input, under the words that a message uses for one of its files."""
+        """Return each input, under the words that a message uses for one of its files."""
         named = {
             "the model": self.model,
             "the image": self.images,
@@ -92,7 +92,10 @@ class Manifest(Record):
         )
 
     def locate(self, source: Source, folder: Path) -> Path | None:
-        """An input that has moved along with the audit, now in `folder`, is found there."""
+        """Return where an input is.
+
+        One that has moved along with the audit is found from `folder`.
+        """
         if source.path is None:
             return None
         if self.folder and Path(self.folder).anchor == Path(source.path).anchor:
@@ -113,7 +116,7 @@ class Manifest(Record):
 
 
 def files_changed_since(folder: Path) -> bool:
-    """Whether the model, table or an image of a saved audit now has other content.
+    """Return whether the model, table or an image of a saved audit now has other content.
 
     Only files touched since the audit are read, so this is quick.
     """
@@ -136,7 +139,9 @@ def files_changed_since(folder: Path) -> bool:
 
 
 def listing_digest(files: Mapping[str, str]) -> str:
-    """The SHA-256 of what `sha256sum` prints for these files, in the order of their names."""
+    """Return the SHA-256 of what `sha256sum` prints for these files, in the order of
+    their names.
+    """
     lines = "".join(f"{files[name]}  {name}\n" for name in sorted(files))
     return hashlib.sha256(lines.encode()).hexdigest()
 

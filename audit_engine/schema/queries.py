@@ -7,7 +7,9 @@ from audit_engine.schema.data import AttributeResult, CueLink, ExternalSet, Link
 
 
 def confounded(attributes: Sequence[AttributeResult]) -> list[AttributeResult]:
-    """The gravest first: a recorded site or device, then what the files tell, then the rest."""
+    """Return those linked with the label: sites and devices, then the files' facts,
+    then the rest.
+    """
 
     def gravity(each: AttributeResult) -> tuple[bool, bool, bool, float]:
         strength = each.confounding.clearest_auc if each.confounding else 0
@@ -26,7 +28,7 @@ def coinciding(attributes: Sequence[AttributeResult]) -> AttributeResult | None:
 
 
 def links_that(external: ExternalSet, status: LinkStatus) -> list[CueLink]:
-    """A set is judged by the painted cues, where one has a link that it could break."""
+    """Return the links of this status. Painted cues decide, where one has a link to break."""
     painted = [k for k in external.links if not k.whole_image and k.status != "no_link"]
     return [link for link in painted or external.links if link.status == status]
 
@@ -36,10 +38,10 @@ def is_shortcut(cue: CueResult) -> bool:
 
 
 def is_telltale(cue: CueResult) -> bool:
-    """Whether it gives the label away other than by showing the disease."""
+    """Return whether it gives the label away other than by showing the disease."""
     return bool(cue.cue_only.gives_away_label) and not cue.lies_on_anatomy
 
 
 def largest_effect(evidence: Evidence) -> float | None:
-    """On the standard scale, so that it can be set beside another model's."""
+    """Return the largest effect on the standard scale, which can be set beside another model's."""
     return max((abs(test.standard_effect.value) for test in evidence.tests), default=None)

@@ -16,7 +16,7 @@ class CardScore(Record):
 
     @property
     def error(self) -> float:
-        """AUC forgives an unknown threshold, and the Brier score parts trials that tie on it."""
+        """AUC forgives an unknown threshold, and the Brier score parts cards that tie on it."""
         return 1 - self.auc + self.brier / 2
 
 

@@ -49,7 +49,7 @@ def read_json(path: Path, *, what: str, remedy: str) -> Any:
 def read_versioned(
     kind: type[Saved], path: str | Path, name: str, known: int, what: str, remedy: str
 ) -> Saved:
-    """`path` is the file, or a folder that holds it under `name`."""
+    """Read a saved record, from the file `path` or from `name` in that folder."""
     file = Path(path) / name if Path(path).is_dir() else Path(path)
     if not file.exists():
         recover(file.parent)

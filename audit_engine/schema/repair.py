@@ -52,7 +52,7 @@ class TrainingCue(Record):
     proposed: int = 0
     marked: int = 0
     finder_accuracy: float | None = None
-    """Of the proposals, on painted and cue-free images that the finder had not learned from."""
+    """Of the proposals, on painted and cue-free images that the detector had not learned from."""
 
 
 class DataFix(Record):

@@ -27,7 +27,7 @@ class Association:
 def association(
     codes: Ints, labels: Ints, patients: Ints, alpha: float, random: np.random.Generator
 ) -> Association | None:
-    """Cross-validated by patient. None without two classes of five patients each."""
+    """Measure the link, cross-validated by patient. None without two classes of five patients."""
     kept = [
         at
         for at in np.unique(labels)
@@ -53,7 +53,7 @@ def cross_table(codes: Ints, labels: Ints, shape: tuple[int, int]) -> Ints:
 def _held_out_scores(
     codes: Ints, labels: Ints, patients: Ints, random: np.random.Generator
 ) -> Floats:
-    """How much commoner each image's value is in a class, among the other folds' images."""
+    """Return how much commoner each image's value is in a class, among the other folds' images."""
     shape = (int(codes.max()) + 1, int(labels.max()) + 1)
     _, firsts, owner = np.unique(patients, return_index=True, return_inverse=True)
     order = np.lexsort((random.random(len(firsts)), labels[firsts]))
@@ -67,7 +67,8 @@ def _held_out_scores(
 
 
 def link_p_value(codes: Ints, labels: Ints, patients: Ints, random: np.random.Generator) -> float:
-    """Pearson's statistic on one image per patient, against random tables with the same totals.
+    """Test Pearson's statistic on one image per patient, against random tables with the same
+    totals.
 
     The chi-squared curve would raise false alarms wherever a class or a value is rare.
     """

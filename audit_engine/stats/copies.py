@@ -20,7 +20,10 @@ _CHUNK = 2000
 
 
 def near_copies(thumbnails: np.ndarray) -> Iterator[tuple[int, int]]:
-    """Pairs of positions in images x SIDE x SIDE, the lower first. Mirror images count too."""
+    """Yield pairs of positions in images x SIDE x SIDE, the lower first.
+
+    Mirror images count too.
+    """
     if len(thumbnails) < 2:
         return
     parts = (thumbnails[at : at + _CHUNK] for at in range(0, len(thumbnails), _CHUNK))
@@ -43,14 +46,17 @@ def near_copies(thumbnails: np.ndarray) -> Iterator[tuple[int, int]]:
 
 
 def _coarse_pattern(thumbnails: np.ndarray) -> Floats:
-    """The lowest frequencies, whatever the brightness and contrast."""
+    """Return the lowest frequencies, whatever the brightness and contrast."""
     spectrum = fft.dctn(thumbnails.astype(np.float32), axes=(1, 2), norm="ortho")
     pattern = spectrum[:, :_COARSE, :_COARSE].reshape(len(thumbnails), -1)[:, 1:]
     return np.asarray(pattern / (np.linalg.norm(pattern, axis=1, keepdims=True) + 1.0), np.float64)
 
 
 def _same_detail(first: np.ndarray, second: np.ndarray) -> Flags:
-    """Three quarters of the tiles that hold detail must agree: a shared outline is not enough."""
+    """Flag the pairs whose fine detail agrees.
+
+    Three quarters of the tiles that hold detail must agree: a shared outline is not enough.
+    """
     one, other = _tiles(first), _tiles(second)
     sizes = [np.sqrt((tiles**2).mean(axis=2)) for tiles in (one, other)]
     likeness = (one * other).mean(axis=2) / (sizes[0] * sizes[1] + 1e-6)

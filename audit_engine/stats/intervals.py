@@ -21,7 +21,7 @@ UNKNOWN = Estimate(value=0, low=0, high=1)
 
 
 def wilson(rate: float, count: float, alpha: float = ALPHA) -> Estimate:
-    """Wilson's interval, which stays honest at 0% and 100%. `count` need not be whole."""
+    """Return Wilson's interval, which stays honest at 0% and 100%. `count` need not be whole."""
     spread = float(special.ndtri(1 - alpha / 2)) ** 2 / count
     centre = (rate + spread / 2) / (1 + spread)
     half = math.sqrt(spread * (rate * (1 - rate) + spread / 4)) / (1 + spread)
@@ -30,7 +30,7 @@ def wilson(rate: float, count: float, alpha: float = ALPHA) -> Estimate:
 
 
 def proportion(hits: Flags, patients: Ints, alpha: float = ALPHA) -> Estimate | None:
-    """A rate per image, with the count reduced by how alike each patient's images are."""
+    """Return a rate per image, with the count reduced by how alike each patient's images are."""
     if not len(hits):
         return None
     values = hits.astype(np.float64)
@@ -44,7 +44,7 @@ def proportion(hits: Flags, patients: Ints, alpha: float = ALPHA) -> Estimate | 
 
 
 def average(parts: Sequence[Estimate]) -> Estimate:
-    """The mean of independent estimates, keeping the skew of their intervals (MOVER)."""
+    """Return the mean of independent estimates, keeping the skew of their intervals (MOVER)."""
     value = sum(part.value for part in parts) / len(parts)
     below = math.hypot(*(part.value - part.low for part in parts)) / len(parts)
     above = math.hypot(*(part.high - part.value for part in parts)) / len(parts)
@@ -52,7 +52,7 @@ def average(parts: Sequence[Estimate]) -> Estimate:
 
 
 def difference(first: Estimate, second: Estimate) -> Estimate:
-    """`first` less `second`, which are independent (MOVER)."""
+    """Return `first` less `second`, which are independent (MOVER)."""
     value = first.value - second.value
     below = math.hypot(first.value - first.low, second.high - second.value)
     above = math.hypot(first.high - first.value, second.value - second.low)
@@ -60,7 +60,7 @@ def difference(first: Estimate, second: Estimate) -> Estimate:
 
 
 def jackknife_variance(values: Floats, groups: Ints) -> float:
-    """The variance of the mean of `values`, leaving out one group at a time."""
+    """Return the variance of the mean of `values`, leaving out one group at a time."""
     _, group, sizes = np.unique(groups, return_inverse=True, return_counts=True)
     if len(sizes) < 2:
         return 0.0
@@ -76,13 +76,13 @@ class Mean:
     degrees_of_freedom: float
 
     def half_width(self, alpha: float = ALPHA) -> float:
-        """Half the width of the two-sided interval."""
+        """Return half the width of the two-sided interval."""
         if self.degrees_of_freedom < 1:
             return math.inf
         return self.error * float(special.stdtrit(self.degrees_of_freedom, 1 - alpha / 2))
 
     def estimate(self, low: float = -1.0, high: float = 1.0) -> Estimate:
-        """The 95% interval, kept within what the figure can be."""
+        """Return the 95% interval, kept within what the figure can be."""
         half_width = self.half_width()
         return Estimate(
             value=self.value,
@@ -91,7 +91,7 @@ class Mean:
         )
 
     def net_rate(self, patients: int) -> Estimate:
-        """For answers that change one way, less those that change the other.
+        """Return the interval for answers that change one way, less those that change the other.
 
         Where nearly all patients agree there is no spread to measure, so the interval is kept as
         wide as Wilson's, and allows for as many exceptions as so few patients could hide.
@@ -104,12 +104,12 @@ class Mean:
 
 
 def mean_of(values: Floats, patients: Ints, *controls: tuple[Ints, Floats]) -> Mean:
-    """The mean of rows that each belong to a patient and may borrow from others.
+    """Return the mean of rows that each belong to a patient and may borrow from others.
 
-    A lender is the patient behind a sham or donor image, given with the part of each value that
-    it can sway. One that is used many times is still one observation, so whatever its rows have
-    in common is added to the variance. Degrees of freedom follow Satterthwaite: a few lenders
-    cost little unless they matter.
+    A control is the patient behind a sham or donor image, given with the part of each value that it
+    can sway. One that is used many times is still one observation, so whatever its rows have in
+    common is added to the variance. Degrees of freedom follow Satterthwaite: a few controls cost
+    little unless they matter.
     """
     rows = np.arange(len(values))
     by_row = jackknife_variance(values, rows)

@@ -7,7 +7,7 @@ FEWEST_FOR_RELIANCE = 5
 FEWEST_FOR_EQUIVALENCE = 30
 """With fewer, a cue that sways one patient in ten could easily go unseen."""
 WHOLE_IMAGE_MARGIN = 0.25
-"""Changing a whole image also changes the disease in it, so only a large effect convicts."""
+"""Changing a whole image also changes the disease in it, so only a large effect counts."""
 FEWEST_PAINTED = 3
 """To learn a cue's look from."""
 LEAST_DETECTOR_ACCURACY = 0.85

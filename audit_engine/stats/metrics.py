@@ -22,7 +22,10 @@ def performance(
     reader: ScoreReader,
     prevalence: float | None = None,
 ) -> Performance:
-    """With more than two classes, sensitivity, specificity and AUC are means over the classes."""
+    """Compute every measure of accuracy from log-probabilities, images x classes.
+
+    With more than two classes, sensitivity, specificity and AUC are means over the classes.
+    """
     answers = reader.decisions(log_scores)
     odds = log_odds(log_scores)
     per_class = tuple(
@@ -66,12 +69,14 @@ def performance(
 
 
 def mean_auc(scores: Floats, labels: Ints, patients: Ints) -> Estimate | None:
-    """Each class against the rest, averaged over the classes that occur."""
+    """Return the AUC of each class against the rest, averaged over the classes that occur."""
     return auc([(scores[:, at], labels == at) for at in np.unique(labels)], patients)
 
 
 def auc(problems: Sequence[tuple[Floats, Flags]], patients: Ints) -> Estimate | None:
-    """The mean AUC of (scores, is positive) problems, with DeLong's variance summed by patient."""
+    """Return the mean AUC of (scores, is positive) problems, with DeLong's variance summed by
+    patient.
+    """
     if not problems or any(positive.all() or not positive.any() for _, positive in problems):
         return None
     value, influence = 0.0, np.zeros(len(patients))
@@ -92,7 +97,7 @@ def auc(problems: Sequence[tuple[Floats, Flags]], patients: Ints) -> Estimate | 
 
 
 def brier(log_scores: Floats, labels: Ints, patients: Ints) -> Estimate | None:
-    """Half the summed squared error, which for two classes is the usual Brier score."""
+    """Return half the summed squared error, which for two classes is the usual Brier score."""
     if not len(labels):
         return None
     errors = np.exp(log_scores) - np.eye(log_scores.shape[1])[labels]
@@ -100,7 +105,7 @@ def brier(log_scores: Floats, labels: Ints, patients: Ints) -> Estimate | None:
 
 
 def reliability(scores: Floats, hits: Flags, patients: Ints) -> tuple[ReliabilityBin, ...]:
-    """How often the model is right at each level of its own score, in ten equal bins."""
+    """Return how often the model is right at each level of its own score, in ten equal bins."""
     level = np.minimum((scores * 10).astype(int), 9)
     return tuple(
         ReliabilityBin(images=inside.sum(), score=scores[inside].mean(), observed=observed)
@@ -110,7 +115,7 @@ def reliability(scores: Floats, hits: Flags, patients: Ints) -> tuple[Reliabilit
 
 
 def predictive_value(hit_rate: Estimate, other_rate: Estimate, share: float) -> Estimate | None:
-    """The chance that an answer is right, where its class is `share` of all patients.
+    """Return the chance that an answer is right, where its class is `share` of all patients.
 
     Bounds pair both rates' bounds, so the interval errs on the wide side.
     """
@@ -127,7 +132,7 @@ def predictive_value(hit_rate: Estimate, other_rate: Estimate, share: float) -> 
 
 
 def _share_below(values: Floats, others: Floats) -> Floats:
-    """For each value, the share of `others` that it beats. A tie counts as half."""
+    """Return the share of `others` that each value beats. A tie counts as half."""
     ordered = np.sort(others)
     ranks = np.searchsorted(ordered, values, "left") + np.searchsorted(ordered, values, "right")
     return np.asarray(ranks / (2 * len(others)), dtype=np.float64)

@@ -45,7 +45,7 @@ class PairedScores:
     cue_images: Ints
     """The image that the cue was marked on."""
     patients: Ints
-    """Rows x roles: the edited image's patient, any donors, and last the sham's lender."""
+    """Rows x roles: the edited image's patient, any donors, and last the sham's control."""
     images: Ints
     """The image that was edited."""
     weak_sham: bool = False
@@ -67,7 +67,10 @@ class PairedScores:
         return self if contrast.among is None else self.only(self.labels == contrast.among)
 
     def patient_count(self) -> int:
-        """Independent observations. An insertion has no more of them than it has donors."""
+        """Count the independent observations.
+
+        An insertion has no more of them than it has donors.
+        """
         roles = 2 if self.kind == "insertion" else 1
         return min(len(np.unique(self.patients[:, role])) for role in range(roles))
 
@@ -89,10 +92,10 @@ class PairedScores:
         )
 
     def contrasts(self, favoured: int | None) -> Iterator[Contrast]:
-        """Every distinct way to look, the planned one first.
+        """Yield every distinct contrast, the planned one first.
 
-        A cue can push towards a class other than the one it keeps company with, or push each
-        class its own way so that the shifts cancel, or move only a rare class.
+        A cue can push towards a class other than the one it keeps company with, or push each class
+        its own way so that the shifts cancel, or move only a rare class.
         """
         classes = self.log_scores.shape[2]
         strata = np.unique(self.labels).tolist()

@@ -24,10 +24,10 @@ def probe(
     classes: Sequence[str],
     random: np.random.Generator,
 ) -> Probe:
-    """Kernel ridge regression, cross-validated by patient.
+    """Fit kernel ridge regression, cross-validated by patient.
 
-    It has a closed form, so the true labels and every shuffle are fitted in one solve. Classes
-    with fewer patients than folds are left out; with under two left, the Probe is empty.
+    It has a closed form, so the true labels and every shuffle are fitted in one solve. Classes with
+    fewer patients than folds are left out; with under two left, the Probe is empty.
     """
     kept = [at for at in np.unique(labels) if len(np.unique(patients[labels == at])) >= FOLDS]
     if len(kept) < 2:
@@ -56,7 +56,7 @@ def probe(
 
 
 def transferred_scores(features: Floats, targets: Floats, others: Floats) -> Floats:
-    """What a probe that is fitted to `features` makes of `others`."""
+    """Return what a probe that is fitted to `features` makes of `others`."""
     scaler = StandardScaler().fit(features)
     known, new = (scaler.transform(each).clip(-5, 5) for each in (features, others))
     model = KernelRidge(alpha=0.5, kernel="rbf", gamma=0.5 / features.shape[1])

@@ -35,7 +35,7 @@ class ScoreReader:
         return replace(self, sharpness=wanted / lead if lead > 1e-9 else 1.0)
 
     def leads(self, log_scores: Floats) -> Floats:
-        """How far each answer is from changing, in logits."""
+        """Return how far each answer is from changing, in logits."""
         ordered = np.sort(self._shifted(log_scores), axis=1)
         return ordered[:, -1] - ordered[:, -2]
 
@@ -47,14 +47,14 @@ class ScoreReader:
         return np.where(shifted[:, self.disease] >= shifted[:, healthy], self.disease, healthy)
 
     def recentred(self, log_scores: Floats) -> Floats:
-        """The model's own scores, with the operating threshold moved to 0.5."""
+        """Return the model's own scores, with the operating threshold moved to 0.5."""
         return np.asarray(special.softmax(self._shifted(log_scores), axis=1))
 
     def standard(self, log_scores: Floats) -> Floats:
         return np.asarray(special.softmax(self._shifted(log_scores) * self.sharpness, axis=1))
 
     def votes(self, log_scores: Floats) -> Floats:
-        """Decisions in the shape of scores: 1 for the class chosen, 0 for the others."""
+        """Return decisions in the shape of scores: 1 for the class chosen, 0 for the others."""
         return np.eye(log_scores.shape[1])[self.decisions(log_scores)]
 
     def _shifted(self, log_scores: Floats) -> Floats:
@@ -65,7 +65,10 @@ class ScoreReader:
 
 
 def log_odds(log_scores: Floats) -> Floats:
-    """Each class against the rest. It ranks as the probability does, without rounding to 1."""
+    """Return the log-odds of each class against the rest.
+
+    It ranks as the probability does, without rounding to 1.
+    """
     if log_scores.shape[1] == 2:
         return log_scores - log_scores[:, ::-1]
     top = np.arange(log_scores.shape[1]) == log_scores.argmax(axis=1)[:, None]

@@ -31,13 +31,13 @@ class Outcomes:
     classes: Sequence[str] = ()
 
     def accuracy(self, cases: Flags, alpha: float = ALPHA) -> Estimate | None:
-        """The mean over the classes that occur."""
+        """Return the mean accuracy over the classes that occur."""
         return self._mean(cases, np.unique(self.labels[cases]).tolist(), alpha)
 
     def sides(
         self, first: Flags, second: Flags, alpha: float = ALPHA
     ) -> tuple[Estimate, Estimate] | None:
-        """Both accuracies, over the classes that have five patients on each side."""
+        """Return both accuracies, over the classes that have five patients on each side."""
         shared = self._shared_classes(first, second)
         one, other = (self._mean(side, shared, alpha) for side in (first, second))
         return (one, other) if one and other else None
@@ -68,8 +68,9 @@ class Outcomes:
 def reliance_by_split(
     outcomes: Outcomes, splits: Sequence[Split], alpha: float = ALPHA
 ) -> SplitReliance | None:
-    """After Mikula et al. (2024). `alpha` is this shortcut's share of the chance of a false alarm.
+    """Compare the cases that a shortcut would get right with those that it would get wrong.
 
+    After Mikula et al. (2024). `alpha` is this shortcut's share of the chance of a false alarm.
     Where a split plainly goes with a class, the labels alone choose it. Otherwise every split is
     tried in both directions, and the bound is corrected for their number.
     """
@@ -122,7 +123,7 @@ def _link(outcomes: Outcomes, split: Split, favoured: int) -> float:
 
 
 def _clarity(outcomes: Outcomes, helped: Flags, hindered: Flags) -> float:
-    """A quick z-score, to choose among splits before any interval is worked out."""
+    """Return a quick z-score, to choose among splits before any interval is worked out."""
     size = int(outcomes.labels.max()) + 1
     counts = np.array([np.bincount(outcomes.labels[s], minlength=size) for s in (helped, hindered)])
     rights = np.array(

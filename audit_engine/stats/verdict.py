@@ -32,7 +32,7 @@ class _Comparison:
     own_score: ScoreChange
     decisions: ScoreChange
     alpha: float
-    """This look's share of the chance of a false conviction."""
+    """This comparison's share of the chance of falsely showing reliance."""
 
     @property
     def pooled(self) -> bool:
@@ -57,9 +57,10 @@ class VerdictRule:
     def decide(
         self, tests: Sequence[PairedScores], favoured: int | None, *, obstacle: Reason | None = None
     ) -> Evidence:
-        """Any test can convict; to clear, all must. The first is on the marked images.
+        """Give the verdict.
 
-        `obstacle` is a reason, known to the caller, why this cue cannot be cleared.
+        Any test can show reliance, and all must agree to show equivalence. The first is on the
+        marked images. `obstacle` is a reason, known to the caller, why equivalence cannot be shown.
         """
         alpha = ALPHA / (self.hypotheses * len(tests))
         comparisons = [self._comparisons(scores, favoured, alpha) for scores in tests]
@@ -94,7 +95,10 @@ class VerdictRule:
     def _comparisons(
         self, scores: PairedScores, favoured: int | None, alpha: float
     ) -> list[_Comparison]:
-        """The planned contrast gets half of `alpha`, and the others share the rest."""
+        """Compare the edit with its sham under each contrast.
+
+        The planned contrast gets half of `alpha`, and the others share the rest.
+        """
         contrasts = list(scores.contrasts(favoured))
         others = len(contrasts) - 1
         shares = [alpha / 2, *[alpha / 2 / others] * others] if others else [alpha]
@@ -128,12 +132,14 @@ class VerdictRule:
 
 
 def within_margin(effect: Mean) -> bool:
-    """Two one-sided tests of equivalence, which wrongly clear at most one time in twenty."""
+    """Run two one-sided tests of equivalence, at a level of one in twenty."""
     return abs(effect.value) + effect.half_width(2 * ALPHA) <= SCORE_MARGIN
 
 
 def _beyond(change: ScoreChange, margin: float, alpha: float) -> bool:
-    """Clearly past the margin, and the edit's doing rather than the sham's."""
+    """Return whether the change is clearly past the margin, and the edit's doing rather than the
+    sham's.
+    """
     size = abs(change.effect.value)
     edit_alone = change.edit.value * math.copysign(1, change.effect.value)
     beyond_chance = size - change.effect.half_width(alpha) > margin
@@ -145,9 +151,9 @@ def _beyond(change: ScoreChange, margin: float, alpha: float) -> bool:
 
 
 def _doubt(comparisons: Sequence[_Comparison]) -> Reason | None:
-    """Why the cue cannot be cleared, given that nothing convicted it.
+    """Return why equivalence is not shown, given that reliance was not.
 
-    Clearing needs every look to pass, so it needs no correction for their number.
+    That needs every comparison to pass, so it needs no correction for their number.
     """
     pooled = [comparison for comparison in comparisons if comparison.pooled]
     if comparisons[0].scores.patient_count() < FEWEST_FOR_EQUIVALENCE:
@@ -173,7 +179,7 @@ def _doubt(comparisons: Sequence[_Comparison]) -> Reason | None:
 
 
 def _detectable(planned: Sequence[_Comparison]) -> float | None:
-    """The smallest true effect that would be convicted four times in five."""
+    """Return the smallest true effect that would show reliance four times in five."""
     sizes = [
         SCORE_MARGIN
         + comparison.score.effect.half_width(comparison.alpha)
@@ -185,7 +191,7 @@ def _detectable(planned: Sequence[_Comparison]) -> float | None:
 
 
 def _more_images(reason: Reason, comparisons: Sequence[_Comparison]) -> int | None:
-    """About how many more marked images would settle it, if the effect stays as it is."""
+    """Return about how many more marked images would settle it, if the effect stays as it is."""
     marked, patients = len(comparisons[0].scores), comparisons[0].scores.patient_count()
     if reason == "too_few_patients":
         return math.ceil(marked * (2 * FEWEST_FOR_RELIANCE / patients - 1))

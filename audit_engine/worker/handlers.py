@@ -22,7 +22,7 @@ from audit_engine.models.card_search import propose
 from audit_engine.models.load import classifier_of, load_classifier
 from audit_engine.models.loaders import open_networks
 from audit_engine.models.predictor import Predictor
-from audit_engine.project.mask_store import MaskKey
+from audit_engine.project.mask_folder import MaskKey
 from audit_engine.project.project import Project
 from audit_engine.report.findings import why_no_map, worded
 from audit_engine.schema.marking import ModelAnswer, Proposals
@@ -140,11 +140,11 @@ def _proposals(job: messages.Propose, progress: Progress) -> Proposals:
     images = ImageSet(job.data, tuple(map(Case, (*job.reviewed, *job.names))), bits=job.bits)
     reviewed = []
     for at, (name, marked) in enumerate(job.reviewed.items()):
-        content = job.store.read(MaskKey(job.cue, name)) if marked else None
+        content = job.masks.read(MaskKey(job.cue, name)) if marked else None
         reviewed.append(Sample(images, at, Region((content,)) if content else None))
     rest = [Sample(images, at) for at in range(len(reviewed), len(images))]
 
-    key = (job.store.folder / job.cue, job.data, job.bits)
+    key = (job.masks.folder / job.cue, job.data, job.bits)
     earlier = None if job.afresh else _detectors.get(key)
     detector = earlier or Detector()
     found = fit_and_detect(detector, reviewed, rest, progress, seed=None if earlier else 0)

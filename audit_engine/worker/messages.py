@@ -14,7 +14,7 @@ from audit_engine.base.errors import (
 )
 from audit_engine.base.saving import SaveError, UnsavedResult
 from audit_engine.data.image_set import ImageSet
-from audit_engine.project.mask_store import MaskStore
+from audit_engine.project.mask_folder import MaskFolder
 from audit_engine.schema import Finding, Performance, Skipped
 from audit_engine.schema.project import ProjectState, RivalEntry
 from audit_engine.schema.settings import CopyKind, MapMethod, Settings
@@ -81,7 +81,7 @@ class Propose:
 
     data: Path
     bits: int
-    store: MaskStore
+    masks: MaskFolder
     cue: str
     reviewed: dict[str, bool]
     """Whether each image has the cue."""

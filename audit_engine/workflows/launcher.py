@@ -23,7 +23,10 @@ def launcher_path() -> Path:
 
 
 def add_launcher() -> Path:
-    """It starts this very Python, so it needs adding again if the installation moves."""
+    """Add the entry, and return its path.
+
+    It starts this very Python, so it needs adding again if the installation moves.
+    """
     path, python = launcher_path(), sys.executable
     if path.suffix == ".app":
         about = {"CFBundleName": "CueCheck", "CFBundleExecutable": APP_ID}
@@ -52,7 +55,10 @@ def _icon_path() -> Path:
 
 
 def _desktop_entry(python: str) -> str:
-    """The format escapes an argument once for its quotes, and once more as a value."""
+    """Return the text of a .desktop file.
+
+    The format escapes an argument once for its quotes, and once more as a value.
+    """
     quoted = "".join(f"\\{letter}" if letter in '"`$\\' else letter for letter in python)
     program = quoted.replace("\\", "\\\\").replace("%", "%%")
     lines = (

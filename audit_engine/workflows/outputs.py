@@ -106,7 +106,7 @@ def _repair_files(folder: Path) -> Iterator[str]:
 
 
 def _report_files(folder: Path) -> Iterator[str]:
-    """A report beside another kind of result is that result's."""
+    """Name a printed report's files, unless it lies beside another result and is that one's."""
     results = (RESULT_FILE, COMPARISON_FILE, REPAIR_FILE, DATA_FIX_FILE)
     if not any((folder / name).exists() for name in results) and any(folder.glob("tables/*")):
         yield from _printed_files(folder)
@@ -119,7 +119,7 @@ def _printed_files(folder: Path) -> Iterator[str]:
 
 
 def _own_pdf(folder: Path) -> list[str]:
-    """A PDF that was annotated or signed since has a second ending."""
+    """Name the PDF if CueCheck made it. One that was annotated or signed has a second ending."""
     content = read_bytes(file, "report") if (file := folder / REPORT_FILE).is_file() else b""
     is_own = b"/Creator (CueCheck " in content and content.count(b"%%EOF") == 1
     return [REPORT_FILE] if is_own else []

@@ -35,7 +35,10 @@ def what_if(
     whole: bool,
     overlay: bool,
 ) -> WhatIf:
-    """`whole` removes all of the paint, as suits a fixed region, and not just what stands out."""
+    """Score one image with and without what is painted on it.
+
+    `whole` removes all of the paint, as suits a fixed region, and not just what stands out.
+    """
     classifier, classes = predictor.classifier(), predictor.task.classes
     side = max(_SIDE, 2 * max(classifier.card.input.size))
     image = _shrunk(file, bits, side, file.stat().st_mtime_ns)
@@ -64,7 +67,7 @@ def _shrunk(file: Path, bits: int, side: int, _modified: int) -> Image:
 
 
 def _overlay(classifier: Classifier, image: Image, view: Levels, target: int) -> Overlay | None:
-    """By the quickest method that the model allows."""
+    """Draw an attribution map by the quickest method that the model allows."""
     for method, mapper in MAPPERS.items():
         try:
             evidence = mapper(classifier).evidence(view, target)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from PySide6.QtCore import QObject, Signal
 from PySide6.QtWidgets import QWidget
 
-from audit_engine.project.mask_store import MaskKey
+from audit_engine.project.mask_folder import MaskKey
 from audit_engine.report.numbers import counted
 from audit_engine.schema.marking import Proposals
 from audit_engine.schema.project import CueEntry
@@ -34,7 +34,8 @@ class Assistant(QObject):
         def arrived(proposals: Proposals) -> None:
             masks = {MaskKey(cue.id, name): mask for name, mask in proposals.masks.items()}
             advice = "Check them next. Until you do, a verdict that uses them is exploratory."
-            advice += f" Unreadable images: {proposals.unreadable:,}." * bool(proposals.unreadable)
+            if proposals.unreadable:
+                advice += f" Unreadable images: {proposals.unreadable:,}."
             outcome = (f"Found in {proposals.found:,} of {counted(len(masks), 'image')}.", advice)
             transfer.put_proposals(self._parent, session, masks, outcome, then)
 
@@ -71,7 +72,7 @@ class Assistant(QObject):
             self._ticket = self._session.worker.submit(Ticket(job, arrived, arrived))
 
     def stop(self) -> None:
-        """So that the worker is free for the what-if or an audit."""
+        """Cancel any refinement, so that the worker is free for the what-if or an audit."""
         self._session.worker.cancel(self._ticket)
         self._ticket = None
 

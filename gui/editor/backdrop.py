@@ -21,7 +21,7 @@ class Backdrop:
         self._drawn: tuple[object, QImage] = (None, QImage())
 
     def pixels(self) -> Pixels:
-        """Of the shrunk image, as blue, green and red."""
+        """Return the pixels of the shrunk image, as blue, green and red."""
         return _values(self.images[1].copy() if self.images else QImage(), keep=True)[..., :3]
 
     def drawn(self, size: QSize, ratio: float, target: QRectF) -> QImage:
@@ -82,6 +82,6 @@ class Backdrop:
 
 
 def _values(image: QImage, *, keep: bool) -> Pixels:
-    """Unless copied to `keep`, they share the image's memory."""
+    """Return the image's pixels. Unless copied to `keep`, they share its memory."""
     values = np.frombuffer(image.bits(), np.uint8).reshape(image.height(), image.width(), 4)
     return values.copy() if keep else values

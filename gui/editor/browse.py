@@ -182,7 +182,7 @@ def _attribute_order(name: str, case: Case) -> tuple[float, str]:
 
 
 def _attribute_tests(dataset: ImageSet) -> dict[str, Test]:
-    """One for each value of each attribute that has few. The others can be sorted by."""
+    """Make a filter for each value of each attribute that has few. The others can be sorted by."""
 
     def has(name: str, value: str, case: Case) -> bool:
         return case.attributes.get(name) == value

@@ -81,7 +81,7 @@ class Canvas(QWidget):
         self.update()
 
     def adjust(self, opacity: float, brightness: float, contrast: float) -> None:
-        """For viewing only."""
+        """Set the brightness and contrast, for viewing only."""
         self._opacity, self._backdrop.levels = opacity, (brightness, contrast)
         self.update()
 
@@ -94,7 +94,10 @@ class Canvas(QWidget):
             self.stroked.emit()
 
     def drop_unfinished(self) -> bool:
-        """Forget a copied mask that is waiting, and too few corners. Returns whether there were."""
+        """Forget a copied mask that is waiting, and too few corners.
+
+        Return whether there were any.
+        """
         dropped = 0 < len(self._corners) < 3
         self._waiting, self._corners = None, self._corners * (not dropped)
         self.update()
@@ -245,7 +248,7 @@ class Canvas(QWidget):
             self._paint_guide(painter)
 
     def _paint_guide(self, painter: QPainter) -> None:
-        """The shape being drawn, or a ring at the brush's true size."""
+        """Draw the shape being drawn, or a ring at the brush's true size."""
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
         for pen in (QPen(QColor(0, 0, 0, 170), 3), QPen(QColor("white"), 1.2)):
             painter.setPen(pen)
@@ -267,7 +270,7 @@ class Canvas(QWidget):
                 painter.drawEllipse(self._pointer, radius, radius)
 
     def _add_corner(self, point: QPointF) -> None:
-        """A click on the first corner closes the polygon."""
+        """Add a corner to the polygon. A click on the first corner closes the polygon."""
         if (
             self._corners[2:]
             and (self.to_screen(self._corners[0]) - point).manhattanLength() < _CLOSING_REACH
@@ -277,7 +280,10 @@ class Canvas(QWidget):
             self._corners.append(self.to_image(point))
 
     def _grab(self, point: QPointF) -> None:
-        """The brush's size sets how unlike the clicked pixel others may be."""
+        """Paint the pixels that are like the clicked one.
+
+        The brush's size sets how unlike the clicked pixel others may be.
+        """
         if self.image is not None and QRectF(self.image.rect()).contains(point):
             pixels = self._backdrop.pixels()
             row, column = (

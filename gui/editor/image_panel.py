@@ -3,7 +3,7 @@
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QCheckBox, QWidget
 
-from audit_engine.project.mask_store import MaskKey
+from audit_engine.project.mask_folder import MaskKey
 from audit_engine.report.numbers import per_hundred
 from audit_engine.schema.marking import WhatIf
 from audit_engine.schema.project import CueEntry
@@ -129,7 +129,7 @@ class ImagePanel(QWidget):
             was, now = per_hundred(before.score), per_hundred(after.score)
             text = f"Without it: {before.answer} {was}% → {now}%"
             self._change.setText(
-                text + f"\nIt now says {after.answer}." * (after.answer != before.answer)
+                text + (f"\nIt now says {after.answer}." if after.answer != before.answer else "")
             )
             self._change.show()
             self._picture.addWidget(PictureView(to_qimage(outcome.picture), 246, 130))

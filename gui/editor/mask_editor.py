@@ -7,7 +7,7 @@ from audit_engine.base.arrays import Mask
 from audit_engine.base.errors import InputError
 from audit_engine.data.mask_origin import OriginKind
 from audit_engine.data.masks import fit_mask
-from audit_engine.project.mask_store import FIXED_SHAPE, MaskKey
+from audit_engine.project.mask_folder import FIXED_SHAPE, MaskKey
 from audit_engine.schema.project import CueEntry
 from audit_engine.worker.messages import Failure
 
@@ -39,7 +39,7 @@ class MaskEditor(QObject):
         self._shown = None
 
     def show(self, name: str) -> None:
-        """Only when something has changed, and never over a stroke in progress."""
+        """Show an image's masks, if something has changed and no stroke is in progress."""
         session, image = self._session, self._canvas.image
         wanted = (name, session.state.cues, session.state.view.cue, session.marks.loads)
         if image is None or wanted == self._shown or self._canvas.in_stroke:
@@ -73,7 +73,7 @@ class MaskEditor(QObject):
         return True
 
     def anatomy(self) -> Mask | None:
-        """This image's outline, for a cue that is painted image by image."""
+        """Return this image's outline, for a cue that is painted image by image."""
         outline = next((cue for cue in self._session.state.cues if cue.kind == "anatomy"), None)
         layer, marks = self._canvas.active, self._session.marks
         if not (outline and layer and self.cue and self.cue.kind == "per_image"):

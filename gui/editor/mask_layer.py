@@ -44,7 +44,7 @@ class MaskLayer:
     def tinted(
         self, size: QSize, origin: QPointF, zoom: float, opacity: float, *, active: bool
     ) -> QImage:
-        """Only the part in view, so that the cost does not grow with the image."""
+        """Colour only the part in view, so that the cost does not grow with the image."""
         across, down = zoom / self._scale[0], zoom / self._scale[1]
         shift = (origin.x() + (across - 1) / 2, origin.y() + (down - 1) / 2)
         placement = np.array([[across, 0, shift[0]], [0, down, shift[1]]])
@@ -61,5 +61,5 @@ class MaskLayer:
 
 
 def _as_qimage(values: np.ndarray, kind: QImage.Format) -> QImage:
-    """Shares the array's memory."""
+    """Wrap the array, sharing its memory."""
     return QImage(values.data, values.shape[1], values.shape[0], values.strides[0], kind)

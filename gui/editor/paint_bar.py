@@ -115,6 +115,6 @@ class PaintBar(QWidget):
         self._canvas.update()
 
     def _reveal(self) -> None:
-        """Nobody should go on painting blind."""
+        """Show the paint again, so that nobody goes on painting blind."""
         self._hide.setChecked(False)
         self._toggle_masks()

@@ -8,7 +8,7 @@ from PySide6.QtCore import QSize
 from PySide6.QtWidgets import QWidget
 
 from audit_engine.base.names import plain
-from audit_engine.project.mask_store import MaskKey
+from audit_engine.project.mask_folder import MaskKey
 from audit_engine.schema.marking import Suspect, Suspects
 
 from ..state.session import Session
@@ -59,7 +59,7 @@ class SuspectsDialog(Dialog):
 
 def _describe(suspect: Suspect) -> str:
     edit = "Swapping it between classes" if suspect.fixed else "Taking it away"
-    parts = [f"It is on {suspect.share:.0%} of the sample."] * (not suspect.fixed)
+    parts = [f"It is on {suspect.share:.0%} of the sample."] if not suspect.fixed else []
     size = round(100 * suspect.reaction)
     moves = f"moves the model's score by {size} in 100" if size else "hardly moves the model"
     parts.append(f"{edit} {moves}.")

@@ -10,7 +10,7 @@ from audit_engine.base.errors import InputError
 from audit_engine.base.progress import Progress
 from audit_engine.data.image_set import ImageSet
 from audit_engine.project import mask_transfer
-from audit_engine.project.mask_store import MaskKey
+from audit_engine.project.mask_folder import MaskKey
 from audit_engine.report.numbers import counted
 from audit_engine.schema.project import CueEntry
 from audit_engine.worker.messages import Failure
@@ -56,7 +56,10 @@ class _Transfer(Dialog):
             super().done(result)
 
     def _written(self, outcome: Outcome | Failure) -> None:
-        """A stroke made before the masks are read back would be painted over the old ones."""
+        """Read the masks back before the dialog closes.
+
+        A stroke made before the masks are read back would be painted over the old ones.
+        """
         if self._marks:
             self._marks.reload(partial(self._finish, outcome))
         else:
@@ -80,8 +83,9 @@ def import_masks(
 ) -> None:
     def work(progress: Progress) -> Outcome:
         done = mask_transfer.import_masks(session.project.masks, cue, path, dataset, progress)
-        notes = [f"Already reviewed, and left as they were: {done.kept:,}."] * bool(done.kept)
-        notes += [f"Matching no image: {done.unmatched:,}."] * bool(done.unmatched)
+        notes = [f"Already reviewed, and left as they were: {done.kept:,}."] if done.kept else []
+        if done.unmatched:
+            notes.append(f"Matching no image: {done.unmatched:,}.")
         return f"{counted(done.added, 'mask')} imported.", " ".join(notes)
 
     if session.flush():
@@ -95,8 +99,10 @@ def export_masks(parent: QWidget, session: Session, cue: CueEntry, inside: Path)
     def work(progress: Progress) -> Outcome:
         folder = session.export_folder(inside, f"Masks of {cue.id}")
         count = mask_transfer.export_masks(session.project.masks, keys, folder, progress)
-        note = f"Unconfirmed proposals were left out: {len(masks) - count:,}." * (
-            len(masks) > count
+        note = (
+            f"Unconfirmed proposals were left out: {len(masks) - count:,}."
+            if len(masks) > count
+            else ""
         )
         return f"{counted(count, 'mask')} saved in {folder}", note
 

@@ -146,7 +146,7 @@ class ExportDialog(QDialog):
         in_background(self, "report", work, ended, ended)
 
     def done(self, result: int) -> None:
-        """Closing in mid-save would hide a failure."""
+        """Close, unless a save is under way, whose failure would then be hidden."""
         if not self._saving:
             super().done(result)
 

@@ -49,7 +49,10 @@ class PictureReview(QWidget):
         self.setLayout(column(label(advice), self._any, self._names, listing))
 
     def applied_to(self, options: ReportOptions) -> ReportOptions:
-        """An image that was hidden in an earlier run stays hidden, should it come up again."""
+        """Return the options with the chosen pictures hidden.
+
+        An image that was hidden in an earlier run stays hidden, should it come up again.
+        """
         earlier = [image for image in options.hidden_pictures if image not in self._boxes]
         hidden = [image for image, box in self._boxes.items() if not box.isChecked()]
         return options.changed(

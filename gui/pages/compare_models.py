@@ -43,7 +43,7 @@ class ModelList(QFrame):
         self.setLayout(layout)
 
     def entries(self) -> dict[str, RivalEntry]:
-        """By the name that the comparison gives each."""
+        """Return the models by the name that the comparison gives each."""
         state = self._session.state
         own = [RivalEntry(model=state.model, card=state.card)] if state.model and state.card else []
         entries = [] if state.closed else own + [r for r in state.rivals if r.model != state.model]
@@ -84,7 +84,10 @@ class ModelList(QFrame):
             self._rows.addLayout(line)
 
     def _add(self, path: Path) -> None:
-        """Without a card of its own, the user confirms that the first model's suits it."""
+        """Add a model.
+
+        Without a card of its own, the user confirms that the first model's suits it.
+        """
         try:
             detect_format(path := whole_model(path))
             if beside := find_card(path):
@@ -107,7 +110,7 @@ class ModelList(QFrame):
         )
 
     def _store(self, path: Path, card: ModelCard | None) -> None:
-        """With no card, the model is taken off the list."""
+        """Save a model's entry. With no card, it is taken off the list."""
         stored = self._session.project.stored(path)
         rivals = {entry.model: entry for entry in self._session.state.rivals}
         if card:

@@ -8,7 +8,7 @@ from PySide6.QtCore import QSignalBlocker, QSize, Qt
 from PySide6.QtGui import QHideEvent, QKeySequence, QShortcut
 
 from audit_engine.data.image_set import ImageSet
-from audit_engine.project.mask_store import MaskKey
+from audit_engine.project.mask_folder import MaskKey
 from audit_engine.report.numbers import counted, named
 from audit_engine.worker.messages import Failure, FindSuspects
 

@@ -35,7 +35,7 @@ class Page(QWidget):
         return False
 
     def status(self) -> tuple[str, bool]:
-        """For the side rail: what is done or still needed, and whether the step is complete."""
+        """Tell the side rail what is done or still needed, and whether the step is complete."""
         raise NotImplementedError
 
     def refresh(self) -> None:
@@ -58,7 +58,7 @@ class ExtraPage(Page):
         return self._job.busy
 
     def status(self) -> tuple[str, bool]:
-        return "Running…" * self.busy, False
+        return "Running…" if self.busy else "", False
 
     def showEvent(self, _event: QShowEvent) -> None:
         self._latest.check_files()

@@ -45,7 +45,7 @@ class TrainingPanel(QFrame):
                 "Those of your image folder that are filed as training data."
                 if self.ready
                 else "Both steps need the images that the model learned from, or others like them. "
-                "The audited images are kept apart, to judge the result."
+                "The audited images are kept apart, to test the result."
             )
             line = row(
                 column(label("Training images", "strong"), label(words, "muted"), spacing=0),

@@ -120,7 +120,7 @@ class ResultsPage(Page):
         self._fix.setVisible(any(map(is_shortcut, cues)))
 
     def _chosen_run(self) -> Path | None:
-        """A new audit is always shown, whichever was chosen before."""
+        """Return the run to show. A new audit is always shown, whichever was chosen before."""
         latest = self.session.runs.latest.folder
         if latest and self._runs.itemData(0) != latest:
             self._runs.clear()
@@ -204,5 +204,5 @@ def _load(folder: Path, options: ReportOptions) -> _Report:
 
 
 def _answered(facts: Facts) -> Facts:
-    """The export asks for the rest. Until then they would only push the verdict down."""
+    """Keep the rows that are filled in. The rest would only push the verdict down."""
     return Facts([row for row in facts.rows if row[1] not in ("Not stated", "Unknown")])

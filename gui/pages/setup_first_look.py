@@ -82,9 +82,8 @@ class FirstLookPanel(QFrame):
                 "choice a guess."
             )
         if inputs.trying:
-            return (
-                "Trying the model on some of the images…"
-                + " With no description, this can take a minute." * (state.card is None)
+            return "Trying the model on some of the images…" + (
+                " With no description, this can take a minute." if state.card is None else ""
             )
         if state.closed:
             return "A closed model cannot be tried here. Go on to mark what you suspect."

@@ -97,7 +97,10 @@ class ImagesPanel(QFrame):
             self._skipped.hide()
 
     def take_folder(self, folder: Path) -> None:
-        """Masks follow file names, so they must not be carried over to other images unasked."""
+        """Use this folder of images.
+
+        Masks follow file names, so they must not be carried over to other images unasked.
+        """
         session = self._session
         take = partial(session.inputs.choose_data, folder)
         if session.marks.summaries and session.project.stored(folder) != session.state.data:
@@ -151,7 +154,9 @@ def class_summary(dataset: ImageSet) -> str:
     counts = [
         f"{count:,} {name or 'load_unlabelled'}" for name, count in dataset.class_counts().items()
     ]
-    rest = f" and {len(counts) - _CLASSES_SHOWN} more classes" * (len(counts) > _CLASSES_SHOWN)
+    rest = (
+        f" and {len(counts) - _CLASSES_SHOWN} more classes" if len(counts) > _CLASSES_SHOWN else ""
+    )
     return f"{counted(len(dataset), 'image')}: {', '.join(counts[:_CLASSES_SHOWN])}{rest}."
 
 

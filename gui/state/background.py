@@ -34,7 +34,10 @@ def in_background(
     on_done: Callable[[Value], None],
     on_failure: Callable[[Failure], None],
 ) -> Future[Value]:
-    """One of the callbacks runs on the window's thread, unless `owner` is gone by then."""
+    """Run `work` on its lane's thread.
+
+    One of the callbacks runs on the window's thread, unless `owner` is gone by then.
+    """
     courier = _courier()
 
     def deliver(future: Future[Any]) -> None:

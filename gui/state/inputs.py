@@ -108,7 +108,10 @@ class Inputs(QObject):
         self._scan()
 
     def choose_model(self, path: Path) -> None:
-        """A wrong file changes nothing. A card beside a good one is taken unasked."""
+        """Use this model.
+
+        A wrong file changes nothing. A card beside a good one is taken unasked.
+        """
         try:
             detect_format(path := whole_model(path))
         except InputError as error:
@@ -146,7 +149,7 @@ class Inputs(QObject):
         self._document.changed.emit()
 
     def choose_closed_model(self) -> None:
-        """The card stays, in case the same file is chosen again."""
+        """Switch to a closed model. The card stays, in case the same file is chosen again."""
         self._document.update(closed=True)
         self._inspect_model()
         self.check()
@@ -159,7 +162,10 @@ class Inputs(QObject):
             self._refuse(Failure.of(error))
 
     def describe_model(self, card: ModelCard) -> None:
-        """The classes help to tell which column or folders hold the labels, so read those again."""
+        """Use this card.
+
+        The classes help to tell which column or folders hold the labels, so read those again.
+        """
         before = self._document.state.card
         self._document.update(card=card)
         self._inspect_model()
@@ -180,7 +186,10 @@ class Inputs(QObject):
         self.change_rules(split=None)
 
     def choose_labels(self, table: Path | None) -> None:
-        """A first table must not bring the training images of split folders into the audit."""
+        """Use this label table, or none.
+
+        A first table must not bring the training images of split folders into the audit.
+        """
         by_folders = self.images if table and not self._document.state.labels else None
         split = by_folders.split if by_folders and by_folders.other_splits else None
         self._document.update(labels=table and self._document.project.stored(table))
@@ -216,7 +225,10 @@ class Inputs(QObject):
         self._scan_number += 1
 
     def _settle_task(self) -> None:
-        """Options that suit only two classes must not outlast them."""
+        """Work out the task, and reset the options that do not suit it.
+
+        Options that suit only two classes must not outlast them.
+        """
         state = self._document.state
         if self.images and state.closed:
             task = task_from_labels(self.images, self.rules)

@@ -43,5 +43,8 @@ class LatestRun(QObject):
 
 
 def _files_changed(run: Path) -> bool:
-    """A comparison or a repair keeps its audits in subfolders."""
+    """Return whether any input of the run has other content now.
+
+    A comparison or a repair keeps its audits in subfolders.
+    """
     return any(files_changed_since(folder) for folder in (run, *run.iterdir()))

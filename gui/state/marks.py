@@ -9,7 +9,7 @@ from PySide6.QtGui import QUndoCommand, QUndoStack
 from audit_engine.base.arrays import Mask
 from audit_engine.base.errors import InputError
 from audit_engine.data.mask_origin import Origin, OriginKind
-from audit_engine.project.mask_store import MaskKey, MaskStore, MaskSummary
+from audit_engine.project.mask_folder import MaskFolder, MaskKey, MaskSummary
 from audit_engine.schema.project import CueEntry
 from audit_engine.worker.messages import Failure
 
@@ -24,13 +24,13 @@ class Marks(QObject):
     saved = Signal()
     """Masks that could not be saved earlier are now on disk."""
 
-    def __init__(self, store: MaskStore, parent: QObject) -> None:
+    def __init__(self, folder: MaskFolder, parent: QObject) -> None:
         super().__init__(parent)
         self.history = QUndoStack(self)
         self.summaries: dict[MaskKey, MaskSummary] = {}
         self.unsaved: dict[MaskKey, bytes | None] = {}
         """What the disk refused. It is kept here, and tried again at every stroke."""
-        self._store = store
+        self._folder = folder
         self._touched: set[MaskKey] = set()
         self._counts: dict[str, tuple[Container[str], Counter[str]]] = {}
         self.busy = False
@@ -46,10 +46,10 @@ class Marks(QObject):
         self._read_summaries(then)
 
     def mask(self, cue: CueEntry, image: str) -> Mask | None:
-        """None means not reviewed. Raises InputError for an unreadable file."""
+        """Return the mask, or None if not reviewed. Raises InputError for an unreadable file."""
         key = MaskKey.of(cue, image)
         content = self._content(key)
-        return None if content is None else self._store.decoded(key, content)
+        return None if content is None else self._folder.decoded(key, content)
 
     def status(self, cue: CueEntry, image: str) -> str:
         summary = self.summaries.get(MaskKey.of(cue, image))
@@ -58,20 +58,20 @@ class Marks(QObject):
         return _status(summary)
 
     def is_reviewed(self, cue: CueEntry, image: str) -> bool:
-        """By a person."""
+        """Return whether a person has reviewed the image."""
         return self.status(cue, image) not in ("unreviewed", "proposed")
 
     def of(self, cue: CueEntry) -> dict[str, MaskSummary]:
-        """By image, with the latest changed last."""
+        """Return the cue's masks by image, with the latest changed last."""
         return {key.image: summary for key, summary in self.summaries.items() if key.cue == cue.id}
 
     def painted(self, key: MaskKey) -> bytes | None:
-        """The mask's file, if it has any paint."""
+        """Return the mask's file, if it has any paint."""
         summary = self.summaries.get(key)
         return self._content(key) if summary and summary.marked else None
 
     def counts(self, cue: CueEntry, images: Container[str]) -> Counter[str]:
-        """How many of these images have each status."""
+        """Return how many of these images have each status."""
         if cue.kind == "fixed":
             return Counter([self.status(cue, "")])
         if cue.id not in self._counts or self._counts[cue.id][0] is not images:
@@ -117,7 +117,7 @@ class Marks(QObject):
         errors = []
         for key, content in list(self.unsaved.items()):
             try:
-                self._store.write(key, content)
+                self._folder.write(key, content)
                 del self.unsaved[key]
             except InputError as error:
                 errors.append(error)
@@ -134,10 +134,10 @@ class Marks(QObject):
                 self._adopt(outcome)
             then()
 
-        in_background(self, "files", self._store.summaries, ended, ended)
+        in_background(self, "files", self._folder.summaries, ended, ended)
 
     def _content(self, key: MaskKey) -> bytes | None:
-        return self.unsaved[key] if key in self.unsaved else self._store.read(key)
+        return self.unsaved[key] if key in self.unsaved else self._folder.read(key)
 
     def _adopt(self, found: dict[MaskKey, MaskSummary]) -> None:
         newer = {key: value for key, value in self.summaries.items() if key in self._touched}

@@ -42,7 +42,7 @@ class OtherSets(QObject):
         outcomes = [self.found.get(entry) for entry in self.entries]
         if any(self.fault(entry) for entry in self.entries):
             return "Other images cannot be used"
-        return "Reading the other images…" * any(outcome is None for outcome in outcomes)
+        return "Reading the other images…" if any(outcome is None for outcome in outcomes) else ""
 
     def fault(self, entry: ImageSource) -> Failure | None:
         outcome, task = self.found.get(entry), self._basis[1]
@@ -55,7 +55,7 @@ class OtherSets(QObject):
         return outcome if isinstance(outcome, Failure) else None
 
     def label_counts(self) -> dict[str, int]:
-        """Of the external sets, whose labels must be matched to the model too."""
+        """Count the labels of the external sets, whose labels must be matched to the model too."""
         sets = (self.found.get(entry) for entry in self._document.state.external)
         return {
             k: n
@@ -65,7 +65,7 @@ class OtherSets(QObject):
         }
 
     def add_external(self, folder: Path) -> None:
-        """It is named after its folder, or after the one above where that says more."""
+        """Add a set, named after its folder or after the one above where that says more."""
         stem = (folder.parent.name if plain(folder.name) in _PLAIN_NAMES else folder.name) or "set"
         taken = {plain(entry.name) for entry in self.entries} | {TRAINING_SET}
         name = next(name for name in numbered_names(stem) if plain(name) not in taken)

@@ -25,7 +25,10 @@ class ReviewQueue:
         self.unreadable: set[str] = set()
 
     def rebuild(self, cue: CueEntry | None) -> None:
-        """Guided review takes the seeded order, less what suggested the cue or is marked."""
+        """Put the images in the order of the present mode.
+
+        Guided review takes the seeded order, less what suggested the cue or is marked.
+        """
         everyone, masks = self._session.inputs.position, self._session.marks.of(cue) if cue else {}
         if self.mode == "review":
             used = self._of_suggesting_patients(cue)
@@ -49,7 +52,7 @@ class ReviewQueue:
         self._follow([*passed, *(name for name in self._pending(cue) if name not in passed)])
 
     def next_open(self, cue: CueEntry | None, after: str | None) -> str | None:
-        """The next image that no person has reviewed. None means from the start."""
+        """Return the next image that no person has reviewed. None means from the start."""
         if cue is None or cue.kind == "fixed":
             return None
         start = self.place.get(after or "", -1)
@@ -68,7 +71,10 @@ class ReviewQueue:
         )
 
     def may_visit(self, cue: CueEntry | None, name: str) -> bool:
-        """Skipping ahead in a guided review would let the user pick the images."""
+        """Return whether the user may go to this image.
+
+        Skipping ahead in a guided review would let the user pick the images.
+        """
         guided = self.mode == "review" and cue is not None and cue.kind == "per_image"
         first_open = self.next_open(cue, None) if guided else None
         return first_open is None or self.place[name] <= self.place[first_open]
@@ -82,7 +88,11 @@ class ReviewQueue:
             found = sum(bool(m.marked) for m in masks.values() if m.proposed)
             return f"Best first. Still to check: {counted(found, 'find')}. Each answer teaches it."
         if self.mode != "review" or dataset is None or cue.kind != "per_image":
-            return f"{len(self.names):,} images chosen in Browse." * (self.selection is not None)
+            return (
+                f"{len(self.names):,} images chosen in Browse."
+                if self.selection is not None
+                else ""
+            )
         queued = [
             (dataset.cases[position[n]], m) for n, m in masks.items() if m.origin.kind == "queue"
         ]

@@ -33,7 +33,7 @@ class Session(Document):
         return [cue for cue in cues if self.marks.counts(cue, self.inputs.position)["marked"]]
 
     def export_folder(self, inside: Path, name: str) -> Path:
-        """A new folder, and never one among the images. Raises InputError."""
+        """Return a new folder, and never one among the images. Raises InputError."""
         sets = (entry.data for entry in self.inputs.other_sets.entries)
         folders = filter(None, map(self.path, (self.state.data, *sets)))
         if any(inside.resolve().is_relative_to(folder.resolve()) for folder in folders):

@@ -63,7 +63,10 @@ class Supervisor(QObject):
         return ticket
 
     def cancel(self, ticket: Ticket | None, *, by_force: bool = False) -> None:
-        """The ticket hears no more. `by_force` kills a worker that does not stop at once."""
+        """Cancel a ticket, which hears no more.
+
+        `by_force` kills a worker that does not stop at once.
+        """
         if ticket is None or ticket.cancelled:
             return
         ticket.cancelled = True
@@ -123,7 +126,7 @@ class Supervisor(QObject):
             ticket.on_failure(reply)
 
     def _end_process(self) -> None:
-        """Killing is safe: the worker only ever writes under names that it renames when done."""
+        """Kill the worker. That is safe, since a save that is cut off is undone later."""
         if self.process:
             self.process.kill()
         if self._pipe:

@@ -42,12 +42,12 @@ def button(text: str, action: Callable[[], object], role: str = "") -> QPushButt
 
 
 def literal(text: str) -> str:
-    """For buttons, tabs and menus, where a lone ampersand marks a shortcut."""
+    """Escape a text for buttons, tabs and menus, where a lone ampersand marks a shortcut."""
     return text.replace("&", "&&")
 
 
 def tooltip(text: str) -> str:
-    """Tooltips guess at rich text, so make it certain and escape the content."""
+    """Make a tooltip show the text as typed. Qt would otherwise guess at rich text."""
     return "<qt>" + html.escape(text).replace("\n", "<br>") + "</qt>"
 
 
@@ -64,7 +64,7 @@ def column(*items: Item, spacing: int = 8) -> QVBoxLayout:
 
 
 def filling(widget: QWidget) -> QVBoxLayout:
-    """The widget takes the rest of the page, and leaves it blank while hidden."""
+    """Let the widget take the rest of the page, and leave that blank while it is hidden."""
     layout = column(spacing=0)
     layout.addWidget(widget, 1000)
     layout.addStretch(1)

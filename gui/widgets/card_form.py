@@ -71,11 +71,11 @@ class CardForm(Dialog):
         }
         self._interpolation = _choice(smoothing, spec.interpolation)
         self._scaling = _choice({**_SCALINGS, _OTHER: _OTHER}, scaling_of(spec) or _OTHER)
-        depths = {
+        scales = {
             f"{bits}-bit: {2**bits - 1:,} is white": bits
             for bits in sorted({16, 14, 12, 10, spec.bits or 16}, reverse=True)
         }
-        self._bits = _choice({"The depth that the files use": 0, **depths}, spec.bits or 0)
+        self._bits = _choice({"The depth that the files use": 0, **scales}, spec.bits or 0)
         self._order = _choice({"Red, green, blue": "rgb", "Blue, green, red": "bgr"}, spec.order)
         self._mean, self._std = (QLineEdit(" ".join(map(str, v))) for v in (spec.mean, spec.std))
         outputs = {"Raw scores (usual in PyTorch)": "logits", "Probabilities": "probabilities"}
@@ -186,7 +186,7 @@ def _choice(options: Mapping[str, object], chosen: object) -> QComboBox:
 
 
 def _numbers(text: str) -> tuple[float, ...]:
-    """Takes `[0.5, 0.5]` as pasted from code, and `0,5 0,5` as typed with decimal commas."""
+    """Read `[0.5, 0.5]` as pasted from code, or `0,5 0,5` as typed with decimal commas."""
     if "." not in text:
         text = re.sub(r"(?<![\d,])(\d+),(\d+)(?!\d|,\d)", r"\1.\2", text)
     try:

@@ -22,7 +22,7 @@ class Dialog(QDialog):
         self.setMinimumWidth(480)
 
     def present(self, *content: Item, confirm: str, cancel: str | None = "Cancel") -> QPushButton:
-        """Returns the button that confirms."""
+        """Lay the dialog out and open it. Return the button that confirms."""
         accept = button(confirm, self.accept, "primary")
         accept.setDefault(True)
         buttons = row(STRETCH, *([button(cancel, self.reject)] if cancel else []), accept)
@@ -34,13 +34,16 @@ class Dialog(QDialog):
         return accept
 
     def fit_height(self) -> None:
-        """Qt sizes wrapped text for a narrower dialog than this, which leaves gaps."""
+        """Fit the dialog's height to its text.
+
+        Qt sizes wrapped text for a narrower dialog than this, which leaves gaps.
+        """
         if self._wraps_content:
             self.resize(self.minimumWidth(), self.heightForWidth(self.minimumWidth()))
 
 
 def confirm(parent: QWidget, title: str, text: str, yes: str, then: Callable[[], object]) -> None:
-    """For what cannot be undone, so neither a stray key nor the button's colour urges it."""
+    """Ask before what cannot be undone. Neither a stray key nor the button's colour urges it."""
     dialog = Dialog(parent, title)
     dialog.accepted.connect(lambda: then())
     dialog.present(label(text), confirm=yes)
@@ -68,7 +71,7 @@ def choose_folder(
 
 
 def choose_name(parent: QWidget, title: str, name: str, then: Callable[[Path], object]) -> None:
-    """For a file to save, of the kind that the suggested `name` has."""
+    """Ask for a file to save, of the kind that the suggested `name` has."""
     dialog, suffix = _chooser(parent, title, then), name.rpartition(".")[2]
     dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
     dialog.setNameFilter(f"{suffix.upper()} (*.{suffix})")

@@ -45,7 +45,7 @@ class ImagesBehind(Dialog):
         text = f"{counted(len(rows), 'image')}, wrong answers first."
         if any(row.edited for row in rows):
             text += " Pictures are shown untouched; “Edited” means that the answer is for the edit."
-        self._summary.setText(text + " Double-click one to open it." * bool(self._open_image))
+        self._summary.setText(text + (" Double-click one to open it." if self._open_image else ""))
         self._grid.show_images(
             self._dataset.folder, [row.image for row in rows], self._dataset.bits
         )
@@ -55,7 +55,7 @@ class ImagesBehind(Dialog):
         score = per_hundred(row.scores[self._classes.index(row.predicted)])
         outcome = "Right" if row.predicted == row.label else "Wrong"
         caption = f"Truly {row.label}\n{outcome}: {score}% {row.predicted}"
-        return Tile(caption, "Edited" * (row.edited))
+        return Tile(caption, "Edited" if row.edited else "")
 
     def _open(self, at: int) -> None:
         if self._open_image:

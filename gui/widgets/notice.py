@@ -68,7 +68,7 @@ class Notice(QFrame):
         self._elsewhere.setVisible(failure.unsaved is not None)
 
     def saved(self, path: Path) -> None:
-        """A file or a folder."""
+        """Say that a file or folder was saved, and offer to open it."""
 
         def view() -> None:
             if not QDesktopServices.openUrl(QUrl.fromLocalFile(path)):

@@ -13,7 +13,7 @@ from PySide6.QtWidgets import QListView, QStyle, QStyledItemDelegate, QStyleOpti
 
 from audit_engine.data.decoding import decode
 from audit_engine.data.image import resized, shape_within
-from audit_engine.project.mask_store import MaskKey
+from audit_engine.project.mask_folder import MaskKey
 from audit_engine.schema.project import CueEntry
 
 from .. import theme
@@ -92,7 +92,7 @@ class _Images(QStringListModel):
         return self._names[index.row()] if role == Qt.ItemDataRole.AccessibleTextRole else None
 
     def image(self, row: int) -> QImage | None:
-        """None while it loads, and a null image if it cannot be read."""
+        """Return a thumbnail: None while it loads, and a null image if it cannot be read."""
         path = self._folder / self._names[row]
         if path not in self._images and path not in self._loading:
             self._loading[path] = in_background(

@@ -120,7 +120,7 @@ def test_a_cue_is_told_from_a_column_of_the_same_name(scene, tmp_path):
 
 @pytest.fixture(scope="module")
 def elsewhere(tmp_path_factory):
-    """Their files have the same names as the home set's."""
+    """Their files have the same names as the test set's."""
     root = tmp_path_factory.mktemp("elsewhere")
     rates = {"keeps": (0.1, 0.9), "breaks": (0.5, 0.5)}
     return {n: make_scene(root / n, rates=r, seed=at) for at, (n, r) in enumerate(rates.items(), 1)}

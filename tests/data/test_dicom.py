@@ -9,7 +9,7 @@ from PIL import Image
 
 import audit_engine
 from audit_engine import InputError
-from audit_engine.data.decoding import decode
+from audit_engine.data.decoding import decode, read_image
 from audit_engine.data.folders import load_images
 from tests.scenes import card, save
 
@@ -86,3 +86,14 @@ def test_a_damaged_dicom_gives_an_image_or_a_reason(compressed, at, noise, cut):
     damaged.write_bytes(content[:at] + noise + content[at + len(noise) :] * (not cut))
     with contextlib.suppress(InputError):
         assert decode(damaged).dtype == np.uint8
+
+
+@pytest.mark.parametrize("function", ["LINEAR", "LINEAR_EXACT", "SIGMOID"])
+def test_a_window_gives_the_levels_that_pydicom_gives(tmp_path, function):
+    values, file = np.arange(4096, dtype=np.uint16).reshape(64, 64), pydicom.Dataset()
+    file.SOPClassUID, file.SOPInstanceUID = pydicom.uid.SecondaryCaptureImageStorage, "2.25.1"
+    file.set_pixel_data(values, "MONOCHROME2", 12, generate_instance_uid=False)
+    file.WindowCenter, file.WindowWidth, file.VOILUTFunction = 1800, 1201, function
+    file.save_as(tmp_path / "a.dcm", enforce_file_format=True)
+    expected = pydicom.pixels.apply_windowing(values, file) * 255 / 4095
+    assert read_image(tmp_path / "a.dcm").levels[..., 0] == pytest.approx(expected, abs=1e-3)

@@ -1,6 +1,6 @@
 from pypdf import PdfReader
 
-from audit_engine.project.mask_store import MaskKey
+from audit_engine.project.mask_folder import MaskKey
 from audit_engine.schema import AuditResult
 from tests.scenes import Reader, make_scene, save_script
 

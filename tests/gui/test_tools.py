@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QSlider
 
 from audit_engine.data.mask_origin import Origin
 from audit_engine.data.masks import decode_mask
-from audit_engine.project.mask_store import MaskKey
+from audit_engine.project.mask_folder import MaskKey
 from tests.gui.test_painting import CONTROL, only, saved
 from tests.scenes import DISC
 

@@ -128,11 +128,11 @@ def test_a_damaged_cache_costs_only_time_and_can_be_cleared(scene, home, cuechec
 
 def test_the_cache_is_bounded_and_drops_the_oldest_first(cuecheck):
     keys = [bytes([at]) for at in range(100)]
-    with Cache(persistent=True, most_bytes=400_000) as store:
+    with Cache(persistent=True, most_bytes=400_000) as cache:
         for key in keys:
-            store.put(key, key * 10_000)
-            store.save()
-        kept = store.get(keys)
+            cache.put(key, key * 10_000)
+            cache.save()
+        kept = cache.get(keys)
     assert 20 < len(kept) < 40
     assert sorted(kept) == keys[-len(kept) :]
     assert cache_size() < 450_000

@@ -7,7 +7,7 @@ import pytest
 
 from audit_engine import AuditResult, InputError
 from audit_engine.base.files import write_atomically
-from audit_engine.project.mask_store import MaskKey
+from audit_engine.project.mask_folder import MaskKey
 from audit_engine.project.project import Project
 from audit_engine.report.pdf import render_pdf
 from audit_engine.schema.predictions import read_predictions

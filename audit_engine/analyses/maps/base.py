@@ -25,17 +25,20 @@ class Mapper(ABC):
         self.classifier = classifier
 
     def evidence(self, view: Levels, target: int) -> Floats:
-        """Height x width, never negative. All zero means that nothing speaks for the class."""
+        """Return the map: height x width, never negative.
+
+        All zero means that nothing speaks for it.
+        """
         attribution = self._attribute(self.classifier.as_batch([view]), target)
         values = attribution.detach().cpu().double().numpy()[0].sum(axis=0)
         return np.asarray(np.nan_to_num(values).clip(0))
 
     @abstractmethod
     def _attribute(self, batch: torch.Tensor, target: int) -> torch.Tensor:
-        """1 x channels x height x width."""
+        """Return the attribution: 1 x channels x height x width."""
 
     def _margins(self, batch: torch.Tensor) -> torch.Tensor:
-        """Logits less their mean: what raises every class alike decides nothing."""
+        """Return logits less their mean: what raises every class alike decides nothing."""
         logits: torch.Tensor = self.classifier(batch)
         return logits - logits.mean(dim=1, keepdim=True)
 
@@ -52,5 +55,5 @@ class Mapper(ABC):
 
 
 def mean_colour(batch: torch.Tensor) -> torch.Tensor:
-    """The reference image. Black would hide every dark cue and look like one itself."""
+    """Return the reference image. Black would hide every dark cue and look like one itself."""
     return batch.mean(dim=(2, 3), keepdim=True).expand_as(batch).contiguous()

@@ -23,7 +23,8 @@ def explain(
     seed: int,
     progress: Progress,
 ) -> dict[str, np.ndarray]:
-    """`maps`, `layer`, and `scrambled` for the first few maps that are not empty; or `unavailable`.
+    """Return `maps`, `layer`, and `scrambled` for the first few maps that are not empty; or
+    `unavailable`.
 
     `cases` are views, each with the class to explain. Raises MapError.
     """
@@ -35,7 +36,7 @@ def explain(
             maps.append(mapper.evidence(*case))
         filled = [case for case, evidence in zip(cases, maps, strict=True) if evidence.any()]
         with _scrambled(classifier, seed) as has_weights:
-            for case in filled[: scrambled * has_weights]:
+            for case in filled[:scrambled] if has_weights else ():
                 progress((len(maps) + len(others)) / total)
                 others.append(mapper.evidence(*case))
     except UnsupportedError as error:
@@ -51,7 +52,7 @@ def explain(
 
 @contextmanager
 def _scrambled(classifier: Classifier, seed: int) -> Iterator[bool]:
-    """Meanwhile the model has learned nothing: each weight tensor is shuffled, keeping its scale.
+    """Shuffle each weight tensor for a while, so that the model has learned nothing.
 
     In place, since not every format can be copied. Yields whether it has weights within reach.
     """

@@ -34,7 +34,10 @@ class GradCam(Mapper):
         return nn.functional.interpolate(coarse, batch.shape[2:], mode="bilinear")
 
     def _from_tokens(self, batch: torch.Tensor, target: int) -> torch.Tensor:
-        """Captum's Grad-CAM assumes channels first, and is silently wrong on tokens."""
+        """Compute Grad-CAM with the channels last.
+
+        Captum's Grad-CAM assumes channels first, and is silently wrong on tokens.
+        """
         layer = self._module
         tokens = attr.LayerActivation(self._margins, layer).attribute(batch)
         method = attr.LayerGradientXActivation(self._margins, layer, multiply_by_inputs=False)
@@ -44,7 +47,7 @@ class GradCam(Mapper):
         return (weights * tokens).sum(dim=3).relu().unsqueeze(1)
 
     def _choose_layer(self) -> tuple[str, nn.Module]:
-        """The last transformer block's first norm, or else the last feature map.
+        """Return the last transformer block's first norm, or else the last feature map.
 
         A transformer's last output is no use, as only its class token reaches the answer.
         """
@@ -60,7 +63,10 @@ class GradCam(Mapper):
         return name, module
 
     def _is_feature_map(self, shape: torch.Size) -> bool:
-        """A map with its channels on the other side shows as a width unlike the height."""
+        """Return whether a layer's output keeps the image's layout.
+
+        A map with its channels on the other side shows as a width unlike the height.
+        """
         if len(shape) != 4:
             return False
         rows, columns = shape[1:3] if self._channels_last else shape[2:]
@@ -68,7 +74,7 @@ class GradCam(Mapper):
         return min(rows, columns) > 1 and 0.5 <= (columns / rows) / (width / height) <= 2
 
     def _layer_outputs(self) -> list[tuple[str, nn.Module, torch.Size]]:
-        """Each layer's output shape, in the order that they finish."""
+        """Return each layer's output shape, in the order that they finish."""
         network = self.classifier.network
         layers = getattr(network, "named_layers", network.named_modules)()
         names = {module: name for name, module in layers if name}
@@ -90,13 +96,16 @@ class GradCam(Mapper):
 
 
 def _is_block_norm(name: str, module: nn.Module, shape: torch.Size) -> bool:
-    """DenseNet has a norm1 too. An exported program's layers have lost their types."""
+    """Return whether a layer is a transformer block's first norm.
+
+    DenseNet has a norm1 too. An exported program's layers have lost their types.
+    """
     on_tokens = isinstance(module, nn.LayerNorm) or len(shape) == 3
     return on_tokens and name.rpartition(".")[2] in _BLOCK_NORMS
 
 
 def _as_grid(tokens: torch.Tensor, size: torch.Size) -> torch.Tensor:
-    """1 x rows x columns x features, without the class and register tokens in front."""
+    """Reshape to 1 x rows x columns x features, without the class and register tokens in front."""
     if len(tokens) != 1:
         raise UnsupportedError("no_token_grid")
     if tokens.ndim == 4:

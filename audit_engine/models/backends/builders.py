@@ -20,13 +20,16 @@ Builder = Callable[[nn.Module, torch.Tensor], Run]
 
 
 def has_bfloat16() -> bool:
-    """Without these instructions, torch emulates it slowly."""
+    """Return whether the processor has bfloat16 instructions.
+
+    Without them it is emulated slowly.
+    """
     checks = ("_is_avx512_bf16_supported", "_is_amx_tile_supported")
     return any(getattr(torch.cpu, name, bool)() for name in checks)
 
 
 def is_traceable(network: nn.Module) -> bool:
-    """Then it is only arithmetic: it keeps no state, and takes no branch by the image."""
+    """Return whether the network is only arithmetic, with no state and no branch by the image."""
     try:
         torch.fx.symbolic_trace(network)
     except Exception:  # The user's code can raise anything at a symbolic input.
@@ -35,12 +38,12 @@ def is_traceable(network: nn.Module) -> bool:
 
 
 def folded(network: nn.Module, _example: torch.Tensor) -> Run:
-    """Batch norm folded into the convolutions, and channels last."""
+    """Fold batch norm into the convolutions, and put the channels last."""
     return _channels_last(_folded_copy(network), torch.float32)
 
 
 def reduced(network: nn.Module, _example: torch.Tensor) -> Run:
-    """The same in bfloat16. The last layer stays in float32, which its small output needs."""
+    """Fold, and run in bfloat16. The last layer stays in float32, which its small output needs."""
     if isinstance(network, torch.jit.ScriptModule):
         return _channels_last(
             _folded_copy(copy.deepcopy(network).to(torch.bfloat16)), torch.bfloat16

@@ -67,7 +67,9 @@ def read_weights(path: Path) -> Weights:
 
 
 def _read_inertly(path: Path) -> tuple[object, bool]:
-    """What torch's safe reader makes of the file, and whether anything had to be left out."""
+    """Return what torch's safe reader makes of the file, and whether anything had to be
+    left out.
+    """
     names: list[str] = []
     while len(names) < _MOST_STAND_INS:
         stand_ins: list[Any] = [(_stand_in(name), name) for name in names]
@@ -79,7 +81,7 @@ def _read_inertly(path: Path) -> tuple[object, bool]:
                 return torch.load(path, map_location="cpu", weights_only=True), bool(names)
         except pickle.UnpicklingError as error:
             refused = re.search(r"Unsupported global: GLOBAL (\S+)", str(error))
-            name = refused and "builtins." * ("." not in refused[1]) + refused[1]
+            name = refused and ("builtins." if "." not in refused[1] else "") + refused[1]
             if not name or name in names:
                 break
             names.append(name)
@@ -91,7 +93,7 @@ def _read_inertly(path: Path) -> tuple[object, bool]:
 
 
 def _stand_in(name: str) -> type:
-    """A class each, since torch keeps one name for a class."""
+    """Make an inert class for one name, since torch keeps one name for a class."""
     is_mapping = re.search("dict|munch|cfgnode", name.rpartition(".")[2].lower())
     return type("StandIn", (_InertMapping if is_mapping else _Inert,), {})
 

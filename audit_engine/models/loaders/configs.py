@@ -8,17 +8,20 @@ from audit_engine.base.names import plain
 
 
 def class_names(names: Sequence[object]) -> tuple[str, ...] | None:
-    """None for placeholders. A repeat is numbered: ImageNet has two classes called "crane"."""
+    """Return distinct names, or None for placeholders. ImageNet has two classes called "crane"."""
     if all(re.fullmatch(r"LABEL_\d+", str(name)) for name in names):
         return None
     uses: Counter[str] = Counter()
     distinct = []
     for name in map(str, names):
         uses[plain(name)] += 1
-        distinct.append(name + f" ({uses[plain(name)]})" * (uses[plain(name)] > 1))
+        distinct.append(name + (f" ({uses[plain(name)]})" if uses[plain(name)] > 1 else ""))
     return tuple(distinct) if len(distinct) > 1 else (f"no {distinct[0]}", distinct[0])
 
 
 def cropping(side: int, kept: float) -> float:
-    """Both libraries first resize to a whole number of pixels."""
+    """Return the share of the resized image that a crop keeps.
+
+    Both libraries first resize to a whole number of pixels.
+    """
     return side / int(side / kept)

@@ -36,7 +36,7 @@ def load(source: ModelSource) -> list[Network]:
 
 
 def _with_layers(program: torch.export.ExportedProgram) -> nn.Module:
-    """Grad-CAM needs the layers back. Without them the program still predicts."""
+    """Return the program with its layers restored for Grad-CAM, or else as it is."""
     try:
         return torch.export.unflatten(program)
     except (RuntimeError, AssertionError, KeyError):

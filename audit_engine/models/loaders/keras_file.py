@@ -119,7 +119,10 @@ def _code_in(part: dict[str, Any]) -> str | None:
 
 
 def _modernised(config: Any) -> Any:
-    """Keras 3 also forbids the slashes in old layer names. Weights load by order, not by name."""
+    """Rewrite a Keras 2 config for Keras 3. Keras 3 also forbids the slashes in old layer names.
+
+    Weights load by order, not by name.
+    """
     for part in _parts(config):
         for argument in _RETIRED.get(str(part.get("class_name")), ()):
             part["config"].pop(argument, None)

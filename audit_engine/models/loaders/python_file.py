@@ -19,7 +19,10 @@ _BUILDERS = ("get_model", "build_model", "create_model", "load", "build")
 
 
 def load(source: ModelSource) -> list[Network]:
-    """While it loads, the working folder is its own, so that it finds its weights beside it."""
+    """Run the file, and take the model that it offers.
+
+    While it loads, the working folder is its own, so that it finds its weights beside it.
+    """
     source.require_trust("is a Python program")
     path = source.path.resolve()
     module = sys.modules[_NAME] = ModuleType(_NAME)
@@ -45,7 +48,10 @@ def load(source: ModelSource) -> list[Network]:
 
 
 def _model_in(module: ModuleType) -> object:
-    """A builder comes last, since the file may load the weights only after calling it."""
+    """Find the model in a module.
+
+    A builder comes last, since the file may load the weights only after calling it.
+    """
     offered = {name: value for name, value in vars(module).items() if callable(value)}
     own = {name for name, value in offered.items() if getattr(value, "__module__", "") == _NAME}
     if "load_model" not in own and (ready := [offered[n] for n in _READY if n in offered]):

@@ -58,6 +58,6 @@ def load(source: ModelSource) -> list[Network]:
 
 
 def _imagenet_names(outputs: int) -> list[str]:
-    """timm leaves the names out for these."""
+    """Return ImageNet's class names, which timm leaves out of its config."""
     subset = timm.data.infer_imagenet_subset({"num_classes": outputs})
     return list(timm.data.ImageNetInfo(subset).label_descriptions()) if subset else []

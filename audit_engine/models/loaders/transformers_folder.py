@@ -66,7 +66,7 @@ def load(source: ModelSource) -> list[Network]:
 
 
 def _preprocessing(folder: Path) -> InputSpec | None:
-    """The first of the usual recipes that gives what the model's own processor gives."""
+    """Return the first of the usual recipes that gives what the model's own processor gives."""
     if not (folder / _PROCESSOR_FILE).is_file() or "auto_map" in read_config(
         folder, _PROCESSOR_FILE
     ):

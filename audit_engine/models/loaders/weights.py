@@ -36,7 +36,10 @@ def read_safetensors(path: Path) -> Weights:
 
 
 def unwrapped(saved: object) -> Weights:
-    """The model's tensors under the names that its architecture gives them. Empty if none."""
+    """Return the model's tensors under the names that its architecture gives them.
+
+    Empty if none.
+    """
     weights = {
         _OLD_DENSENET.sub(r"\1\2", key.replace("_orig_mod.", "")): value
         for key, value in _tensors(saved).items()

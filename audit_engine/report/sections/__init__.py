@@ -41,7 +41,7 @@ CHAPTERS = [
 
 
 def all_sections(result: AuditResult, appendices: Iterable[Section] = ()) -> list[Section]:
-    """The summary comes first."""
+    """Return an audit's sections, the summary first."""
     answered = (check for each in CHAPTERS if each.checks for check in each.checks(result))
     checks = checklist(result, answered)
     body = [

@@ -67,7 +67,7 @@ def _blocks(result: AuditResult) -> Iterator[Block]:
         yield Table(["Reason", "Files"], rows, "Files that were left out of every figure")
         named = result.settings.report.file_names
         names = "; ".join(item.image for item in result.skipped[:_MOST_NAMED])
-        rest = " The case key names them all." * (len(result.skipped) > _MOST_NAMED)
+        rest = " The case key names them all." if len(result.skipped) > _MOST_NAMED else ""
         yield Text(f"{names}.{rest}" if named else "The case key names them.", "note")
     else:
         yield Text("No file was unusable.")

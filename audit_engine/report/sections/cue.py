@@ -73,7 +73,7 @@ def checks(result: AuditResult) -> Iterator[Check]:
 
 
 def example_pictures(examples: Sequence[Example], cases: Cases, edit: str = "") -> list[Picture]:
-    """Before and after, for each case that may be shown."""
+    """Return the pictures before and after, for each case that may be shown."""
     pictures = []
     for case in (case for case in examples if cases.may_show(case.image, case.donor)):
         sides = (
@@ -115,11 +115,12 @@ def _side_by_side(cue: CueResult, result: AuditResult) -> Iterator[Block]:
         note += (
             " Painting out moves this model even where there is no cue, and that is allowed for."
         )
-    note += " Cue alone: all else is grey." * bool(alone)
-    note += (
-        " Plain fills are cross-checks only, and can mislead: a black patch may act as the cue."
-        * bool(checks)
-    )
+    if alone:
+        note += " Cue alone: all else is grey."
+    if checks:
+        note += (
+            " Plain fills are cross-checks only, and can mislead: a black patch may act as the cue."
+        )
     yield Text(f"{note} Small figures are 95% intervals.", "note")
     yield from tables.predictive_values(main, result)
     yield Heading("The model's answers")
@@ -147,7 +148,7 @@ def _examples(cue: CueResult, cases: Cases) -> Iterator[Block]:
         header = ["Case", "Edit", "Score before", "Score after"]
         yield Table(header, withheld, "Cases whose pictures are withheld")
     note = "These are the largest changes, not typical ones."
-    yield Text(note + " The outline shows the mask." * bool(pictures), "note")
+    yield Text(note + (" The outline shows the mask." if pictures else ""), "note")
 
 
 def _tests(cue: CueResult) -> Iterator[Block]:

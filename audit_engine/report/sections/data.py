@@ -42,11 +42,13 @@ def confounding(attributes: Sequence[AttributeResult], classes: Sequence[str]) -
     linked = confounded(attributes)
     rows = [
         [
-            Cell(each.name, "from the files" * (each.source == "file")),
+            Cell(each.name, "from the files" if each.source == "file" else ""),
             decimal_cell(found.auc),
             Cell(
                 _LEVELS[found.level],
-                f"with {found.clearest_class}" * (len(classes) > 2 and found.level != "none"),
+                f"with {found.clearest_class}"
+                if len(classes) > 2 and found.level != "none"
+                else "",
                 strong=found.level != "none",
             ),
         ]
@@ -89,12 +91,12 @@ def _leaks(leakage: Leakage, result: AuditResult) -> Iterator[Block]:
     yield Heading("Duplicates, and patients in two sets")
     sizes = [f"{words.set_name(name)} ({count:,})" for name, count in leakage.images.items()]
     text = f"Compared: {joined(sizes)}."
-    unread = " A quick look reads no training images." * bool(result.sampled_from)
+    unread = " A quick look reads no training images." if result.sampled_from else ""
     text += (unread or " No training images were given.") * (TRAINING_SET not in leakage.images)
     if leakage.training_skipped:
         text += f" Unusable training images: {len(leakage.training_skipped):,}."
     overlaps = [o for o in leakage.overlaps if o.exact or o.near or o.patients is not None]
-    yield Text(text + " No copies were found." * (not leakage.pairs))
+    yield Text(text + (" No copies were found." if not leakage.pairs else ""))
     if overlaps:
         header = [
             "Where",
@@ -119,7 +121,7 @@ def _leaks(leakage: Leakage, result: AuditResult) -> Iterator[Block]:
     ]
     if pictures:
         yield Pictures(pictures)
-    note = "Each pair stands side by side. The case key lists every pair. " * bool(pictures)
+    note = "Each pair stands side by side. The case key lists every pair. " if pictures else ""
     yield Text(
         f"{note}A near copy was resized, mirrored or saved again. One that was cropped or turned, "
         "or a second photograph of the same patient, is not found.",

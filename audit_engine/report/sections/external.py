@@ -33,7 +33,7 @@ def sections(result: AuditResult) -> Iterator[Section]:
 def checks(result: AuditResult) -> Iterator[Check]:
     if result.external:
         names = [
-            named(each.name) + " (which shares a shortcut)" * bool(links_that(each, "shares"))
+            named(each.name) + (" (which shares a shortcut)" if links_that(each, "shares") else "")
             for each in result.external
         ]
         yield Check(EXTERNAL, True, f"{joined(names)}.")
@@ -82,7 +82,7 @@ def _blocks(result: AuditResult) -> Iterator[Block]:
 
 
 def _left_out(external: ExternalSet) -> str:
-    return f" Left out: {counted(len(external.skipped), 'file')}." * bool(external.skipped)
+    return f" Left out: {counted(len(external.skipped), 'file')}." if external.skipped else ""
 
 
 def _evidence(link: CueLink) -> str:

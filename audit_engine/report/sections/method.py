@@ -95,8 +95,9 @@ def _record(result: AuditResult) -> Iterator[tuple[str, str]]:
         yield "The finding", f"{rules.finding}, against all images without it"
     rule = f"{result.disease} at a score of {result.settings.threshold:g} or more"
     yield "The model's answer", rule if result.disease else "The class with the highest score"
-    where = f"{model.precision} on {model.device.upper()}, " * bool(model.card)
-    where += f"with the {model.path} backend, " * bool(model.path)
+    where = f"{model.precision} on {model.device.upper()}, " if model.card else ""
+    if model.path:
+        where += f"with the {model.path} backend, "
     yield (
         "Run",
         f"CueCheck {result.version}, seed {result.settings.seed}, {where}{result.created[:10]}",
@@ -108,8 +109,10 @@ def _record(result: AuditResult) -> Iterator[tuple[str, str]]:
 def _preprocessing(card: ModelCard) -> str:
     spec = card.input
     mean, std = (", ".join(f"{v:g}" for v in values) for values in (spec.mean, spec.std))
-    crop = f" (keeping {spec.crop_fraction:.1%})" * (
-        "crop" in spec.resize and spec.crop_fraction < 1
+    crop = (
+        f" (keeping {spec.crop_fraction:.1%})"
+        if "crop" in spec.resize and spec.crop_fraction < 1
+        else ""
     )
     colour = f"colour ({spec.order.upper()})" if spec.channels == 3 else "grey"
     guessed = "Guessed. " if card.guessed else ""

@@ -37,7 +37,7 @@ def sections(result: AuditResult) -> Iterator[Section]:
     columns = [(each.name, each.split) for each in result.attributes if each.split]
     taken = {plain(name) for name, _ in columns}
     splits = [
-        (cue.name + ", as painted" * (plain(cue.name) in taken), cue.split)
+        (cue.name + (", as painted" if plain(cue.name) in taken else ""), cue.split)
         for cue in result.cues
         if cue.split
     ] + columns
@@ -49,7 +49,7 @@ def sections(result: AuditResult) -> Iterator[Section]:
 
 def checks(result: AuditResult) -> Iterator[Check]:
     if names := [named(each.name) for each in result.attributes if each.subgroups]:
-        shown = names[:6] + [f"{len(names) - 6} more"] * (len(names) > 6)
+        shown = names[:6] + ([f"{len(names) - 6} more"] if len(names) > 6 else [])
         yield Check(ATTRIBUTES, True, f"By {joined(shown)}. {worst(result.worst_group)}")
 
 
@@ -65,11 +65,11 @@ def worst(group: WorstGroup | None) -> str:
 
 
 def name_cell(group: Subgroup) -> Cell:
-    return Cell(group.value, "small group" * group.small)
+    return Cell(group.value, "small group" if group.small else "")
 
 
 def gap_cell(group: Subgroup) -> Cell:
-    """Negative where the group does worse, as a reader expects."""
+    """Format the gap: negative where the group does worse, as a reader expects."""
     if group.gap is None:
         return Cell(NONE)
     cell = points_cell(group.gap.negated())

@@ -104,7 +104,10 @@ def what_was_audited(result: AuditResult) -> str:
 
 
 def _confounded(confounder: AttributeResult, result: AuditResult) -> Iterator[Block]:
-    """It takes the place of the headline figures, which would only reassure."""
+    """Show that the label is confounded.
+
+    It takes the place of the headline figures, which would only reassure.
+    """
     name = data_sentences.attribute_name(confounder)
     lines = [
         f"A model that only recognised {name} would score as well here as one that reads the "
@@ -118,7 +121,9 @@ def _confounded(confounder: AttributeResult, result: AuditResult) -> Iterator[Bl
 
 
 def _notes(result: AuditResult) -> Iterator[str]:
-    """An attribute is mentioned once, and not at all where a cue or the opening covers it."""
+    """Select the findings for page 1. An attribute is mentioned once, and not at all where a cue or
+    the opening covers it.
+    """
     covered = {plain(cue.name) for cue in result.cues if cue.tests}
     if coinciding(result.attributes):
         covered |= {plain(each.name) for each in confounded(result.attributes)}
@@ -134,7 +139,10 @@ def _notes(result: AuditResult) -> Iterator[str]:
 
 
 def _seriousness(cue: CueResult) -> tuple[int, float]:
-    """Within a tone, the cue whose removal costs most comes first."""
+    """Return a key that sorts the gravest cue first.
+
+    Within a tone, the cue whose removal costs most comes first.
+    """
     before, after = (side and side.balanced_accuracy for side in (cue.as_given, cue.without_cue))
     return _SERIOUSNESS[sentences.tone(cue)], after.value - before.value if before and after else 1
 
@@ -152,13 +160,16 @@ def _particulars(result: AuditResult) -> Facts:
 
 
 def _callout(cue: CueResult, result: AuditResult, *, among: int) -> Callout:
-    """The more cues share the page, the less is said of each."""
+    """State one cue's verdict. The more cues share the page, the less is said of each."""
     brief, relies = among > 2, cue.verdict == "relies"
     if not relies and coinciding(result.attributes):
-        found = "It gives the label away. " * is_telltale(cue)
+        found = "It gives the label away. " if is_telltale(cue) else ""
         why = "Whatever editing it does, the model can read the same confounder elsewhere."
         return Callout(
-            "caution", "", f"This audit cannot clear the model of {named(cue.name)}", [found + why]
+            "caution",
+            "",
+            f"This audit cannot rule out reliance on {named(cue.name)}",
+            [found + why],
         )
     lines = []
     if (
@@ -184,7 +195,7 @@ def _callout(cue: CueResult, result: AuditResult, *, among: int) -> Callout:
 
 
 def _headline(cues: Sequence[CueResult], result: AuditResult) -> Iterator[Block]:
-    """The headline figures beside the estimate without the most serious cue."""
+    """Yield the headline figures beside the estimate without the most serious cue."""
     cue = next((cue for cue in cues if cue.as_given and cue.without_cue), None)
     if cue is None or cue.as_given is None or cue.without_cue is None:
         yield tables.side_by_side([("As given", result.baseline)])
@@ -206,7 +217,7 @@ def _headline(cues: Sequence[CueResult], result: AuditResult) -> Iterator[Block]
 
 
 def _errors(sides: dict[str, Performance], result: AuditResult) -> Iterator[list[Cell]]:
-    """Errors per 100 images of both classes, or of the one among many that loses most."""
+    """Yield errors per 100 images of both classes, or of the one among many that loses most."""
     before, after = sides.values()
     losses = {
         at: was.sensitivity.value - now.sensitivity.value

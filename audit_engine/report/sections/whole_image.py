@@ -51,7 +51,7 @@ def _blocks(result: AuditResult) -> Iterator[Block]:
     yield Text(
         "Each image was given the level of another from the far end of this set's range, and as a "
         "sham, of one from its own end. That also changes how the disease looks, so only an effect "
-        f"clearly above {100 * WHOLE_IMAGE_MARGIN:.0f} points convicts, or twice that for a "
+        f"clearly above {100 * WHOLE_IMAGE_MARGIN:.0f} points counts, or twice that for a "
         "quality that hardly goes with the label. Sharpness, noise and resolution overlap, so one "
         "cause can show as several.",
         "note",
@@ -91,7 +91,7 @@ def _row(cue: WholeImageCue) -> list[Cell]:
         for title, side in (("as given", cue.as_given), ("changed", cue.altered))
     ]
     return [
-        Cell(name, f"goes with {cue.favours}" * cue.linked),
+        Cell(name, f"goes with {cue.favours}" if cue.linked else ""),
         decimal_cell(cue.link),
         points_cell(cue.tests[0].standard_effect) if cue.tests else Cell(NONE),
         *rates,

@@ -124,7 +124,7 @@ def _analyses(settings: Settings) -> list[Analysis]:
 
 
 def _baseline_cost(images: ImageSet) -> float:
-    """Training images are only hashed."""
+    """Return the passes that a set's untouched images cost. Training images are only hashed."""
     return len(images) / 50 if images.role == "training" else len(images)
 
 

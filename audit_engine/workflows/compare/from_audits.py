@@ -53,7 +53,10 @@ class Audited:
 
 
 def rank_audits(audits: Mapping[str, Audited], title: str) -> Comparison:
-    """Painted cues decide. Without any, the whole-image cues that some model relies on do."""
+    """Rank audited models, and recommend one or none.
+
+    Painted cues decide. Without any, the whole-image cues that some model relies on do.
+    """
     results = [audit.result for audit in audits.values()]
     painted = {cue.name for r in results for cue in r.cues if cue.tests} - {
         cue.name for r in results for cue in r.cues if cue.includes_anatomy

@@ -126,7 +126,7 @@ def _test_set_among(sets: Sequence[str], chosen: str | None) -> str:
 def _common(
     name: str, by_model: dict[str, dict[str, TableAnswer]], models: Sequence[str]
 ) -> list[str]:
-    """The cases that every model was scored on."""
+    """Return the cases that every model was scored on."""
     sides = [by_model[model] for model in models]
     cases = [c for c in sides[0] if all(c in side and side[c].right is not None for side in sides)]
     if not cases:
@@ -143,7 +143,7 @@ def _common(
 
 
 def _classes(labels: Sequence[str]) -> list[str]:
-    """None where the answers are free text."""
+    """Return the classes, or none where the answers are free text."""
     spellings = {plain(label): label for label, _ in reversed(Counter(labels).most_common())}
     few = len(spellings) <= max(2, min(_MOST_CLASSES, len(labels) / _CASES_PER_CLASS))
     return sorted(spellings.values()) if few and all(labels) and len(spellings) > 1 else []
@@ -164,7 +164,7 @@ def _answers(rows: Sequence[TableAnswer], classes: Sequence[str]) -> Answers:
 def _suspects(
     named_ones: Sequence[str], examined: Sequence[Sequence[AttributeResult]], usable: Sequence[str]
 ) -> set[str]:
-    """Those that the user names, or else those that some model clearly follows."""
+    """Return the attributes that the user names, or else those that some model clearly follows."""
     known = {plain(name): name for name in usable}
     if unknown := [name for name in named_ones if plain(name) not in known]:
         raise InputError(
@@ -182,4 +182,4 @@ def _left_out(rows: _Rows, cases: dict[str, list[str]]) -> Iterator[Observation]
 
 
 def _of(set_name: str) -> str:
-    return f" of {named(set_name)}" * bool(set_name)
+    return f" of {named(set_name)}" if set_name else ""

@@ -1,4 +1,4 @@
-"""A model cut before its last layer, so that the cache and the fast paths serve its features."""
+"""A model cut before its last layer, so that the cache and the fast backends serve its features."""
 
 from dataclasses import replace
 from functools import cache
@@ -19,13 +19,16 @@ from audit_engine.workflows.repair.loop import detached_copy
 
 
 def own_copy(model: Predictor) -> Classifier:
-    """On the processor, wherever an audit has left the original."""
+    """Copy the model, to run on the processor, wherever an audit has left the original."""
     classifier = model.classifier()
     return classifier.with_network(detached_copy(classifier.network).cpu())
 
 
 def backbone_of(model: Predictor, layer: LastLayer) -> Predictor:
-    """Its "classes" are a zero and then the features. `features_in` reads them back."""
+    """Return a predictor of the last layer's inputs.
+
+    Its "classes" are a zero and then the features. `features_in` reads them back.
+    """
     names = tuple(map(str, range(layer.width + 1)))
     card = model.classifier().card.changed(classes=names, output="logits", multi_label=False)
 
@@ -44,14 +47,17 @@ def backbone_of(model: Predictor, layer: LastLayer) -> Predictor:
 
 
 def features_in(log_scores: Floats) -> Floats:
-    """Log-probabilities differ from their logits by one number, which the zero reveals."""
+    """Recover the features from a backbone's scores.
+
+    Log-probabilities differ from their logits by one number, which the zero reveals.
+    """
     return log_scores[..., 1:] - log_scores[..., :1]
 
 
 def on_backbone(
     model: Predictor, original: Predictor, layer: LastLayer, backbone: Predictor
 ) -> Predictor:
-    """The same model, run so that its audit shares every pass with the original's.
+    """Return the same model, run so that its audit shares every pass with the original's.
 
     That takes every other weight to be equal. A probability is rounded in ways that its last layer
     does not show, so such a model is run whole.

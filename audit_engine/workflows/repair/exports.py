@@ -92,7 +92,10 @@ def export_data_fix(
 
 
 def _balanced_groups(training: ImageSet, factors: Sequence[Factor]) -> tuple[Ints, tuple[str, ...]]:
-    """Each linked factor joins, unless that would leave half the images with no match."""
+    """Return each image's group, and the factors that make the groups.
+
+    Each linked factor joins, unless that would leave half the images with no match.
+    """
     size = len(training.labels)
     groups, names = joint_codes(size), []
     for factor in factors:

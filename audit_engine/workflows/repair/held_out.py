@@ -26,7 +26,7 @@ def check_classes(training: ImageSet) -> None:
 
 
 def hold_out(training: ImageSet, seed: int) -> Flags:
-    """Whole patients, and a like share of each class."""
+    """Hold out whole patients, and a like share of each class."""
     random, labels, patients = np.random.default_rng([seed, 4]), training.labels, training.patients
     held = np.zeros(len(labels), dtype=bool)
     settled = held.copy()
@@ -42,10 +42,11 @@ def hold_out(training: ImageSet, seed: int) -> Flags:
 def validator(
     labels: Ints, shown: Flags, sites: Ints | None, logits: Callable[[nn.Module, int], torch.Tensor]
 ) -> Callable[[nn.Module], Score]:
-    """`shown` is versions x images x cues, and `logits` scores one version of the images.
+    """Return the function that scores a network on the held-out images.
 
-    A class that nearly always has the cue leaves too few images without it to judge by. The
-    edited versions fill such groups.
+    `shown` is versions x images x cues, and `logits` scores one version of the images. A class that
+    nearly always has the cue leaves too few images without it to score it by. The edited versions fill
+    such groups.
     """
     classes = [np.broadcast_to(labels == at, shown.shape[:2]) for at in np.unique(labels)]
     sides = [side for cue in np.moveaxis(shown, 2, 0) for side in (cue, ~cue)]

@@ -42,7 +42,10 @@ class _Watch(TorchDispatchMode):
         return operation(*arguments, **(options or {}))
 
     def inputs_of(self, weight: str, images: int) -> torch.Tensor:
-        """A model with a fixed batch is run several times, the last with padding."""
+        """Return what was multiplied by this weight.
+
+        A model with a fixed batch is run several times, the last with padding.
+        """
         parts = [given for given, name, _ in self.products if name == weight]
         return (
             parts[0] if len(parts) == 1 and len(parts[0]) == images else torch.cat(parts)[:images]
@@ -57,9 +60,10 @@ class LastLayer:
 
     @classmethod
     def of(cls, classifier: Classifier) -> "LastLayer | None":
-        """None unless the scores come from one linear layer, which is proved by replacing it.
+        """Find the last layer.
 
-        So the classifier must be a copy.
+        None unless one linear layer gives the scores, as replacing it proves. So the classifier
+        must be a copy.
         """
         network, batch = classifier.network, classifier.as_batch(noise_views(classifier))
         with torch.no_grad(), optimized_execution(False), _Watch(network) as watch:
@@ -75,7 +79,10 @@ class LastLayer:
         return layer if layer._answers_alone(classifier, batch, features) else None
 
     def fill(self, classifier: Classifier, weight: torch.Tensor, bias: torch.Tensor) -> None:
-        """Given a row for each class of the task. Other findings' rows stay as they are."""
+        """Set the layer's weights from a row for each class.
+
+        Other findings' rows stay as they are.
+        """
         task, own = classifier.task, dict(classifier.network.named_parameters())
         for name, new in ((self.weight, weight), (self.bias, bias)):
             if name is None:
@@ -91,9 +98,10 @@ class LastLayer:
                 old.copy_(new)
 
     def reader(self, classifier: Classifier) -> nn.Module:
-        """A network that gives a zero and then this layer's input. It uses up the classifier.
+        """Return a network that gives a zero and then this layer's input.
 
-        Where it can, the layer is made to pass its input on, which every fast path understands.
+        It uses up the classifier. Where it can, the layer is made to pass its input on, which every
+        fast path understands.
         """
         network, batch = classifier.network, classifier.as_batch(noise_views(classifier))
         watched, own = _Features(network, self), dict(network.named_parameters())

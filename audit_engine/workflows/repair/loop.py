@@ -50,7 +50,7 @@ class Course:
     seed: int
 
     def logits(self, network: nn.Module, version: int, images: Ints) -> torch.Tensor:
-        """For any number of images, and without gradients."""
+        """Return the logits for any number of images, and without gradients."""
         parts = np.array_split(images, -(-len(images) // self.schedule.batch))
         with torch.no_grad():
             return torch.cat([network(self.inputs(version, part)) for part in parts])
@@ -71,15 +71,15 @@ class Method:
         self.course = course
 
     def chances(self, _progress: Progress) -> Floats | None:
-        """How often to draw each image. None draws all alike."""
+        """Return how often to draw each image. None draws all alike."""
         return None
 
     def helpers(self) -> Iterable[nn.Parameter]:
-        """Anything to train besides the network."""
+        """Return anything to train besides the network."""
         return ()
 
     def loss(self, network: nn.Module, images: Ints, _done: float) -> torch.Tensor:
-        """`_done` is the share of the training that is over."""
+        """Return one batch's loss. `_done` is the share of the training that is over."""
         return self.losses(network(self.course.inputs(ORIGINAL, images)), images).mean()
 
     def losses(self, logits: torch.Tensor, images: Ints) -> torch.Tensor:
@@ -107,7 +107,7 @@ class Trained:
 def train(
     method: Method, validate: Callable[[nn.Module], Score] | None, progress: Progress = SILENT
 ) -> Trained:
-    """With a judge, training stops early in effect: the network is kept as it was at its best.
+    """Train a network. With `validate`, keep it as it was at its best, which stops early in effect.
 
     It stays in evaluation mode. Batch statistics would follow the method's uneven draws.
     """
@@ -146,6 +146,9 @@ def train(
 
 
 def detached_copy(network: nn.Module) -> nn.Module:
-    """With gradients on, a copy of TorchScript would pass its gradients on to the original."""
+    """Copy a network.
+
+    With gradients on, a copy of TorchScript would pass its gradients on to the original.
+    """
     with torch.no_grad():
         return copy.deepcopy(network)

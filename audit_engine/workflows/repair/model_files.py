@@ -96,7 +96,7 @@ class _Scores(nn.Module):
 
 
 def _program(network: nn.Module, card: ModelCard) -> dict[str, bytes]:
-    """For a design of the author's own. Unlike its weights, this needs none of their code."""
+    """Export a design of the author's own, which then needs none of their code."""
     example = torch.zeros(2, card.input.channels, *card.input.size)
     batch = {0: torch.export.Dim.AUTO}
     program = torch.export.export(_Scores(network), (example,), dynamic_shapes=(batch,))

@@ -1,4 +1,4 @@
-"""Keeping the images that judge a repair apart from those that make it."""
+"""Keeping the images that test a repair apart from those that make it."""
 
 from collections.abc import Sequence
 
@@ -49,10 +49,10 @@ def kept_apart(
 def _refusal(training: ImageSet, copies: Flags, others: Flags) -> InputError:
     def listed(flags: Flags, what: str) -> str:
         names = [training.cases[at].name for at in np.flatnonzero(flags)]
-        return f" {what}: {len(names):,}, such as {quoted(names[:2])}." * bool(names)
+        return f" {what}: {len(names):,}, such as {quoted(names[:2])}." if names else ""
 
     cause = (
-        "The training images overlap the audited ones, so the audit could not judge a repair."
+        "The training images overlap the audited ones, so the audit could not test a repair."
         + listed(copies, "Copies of audited images")
         + listed(others, "Other images of audited patients")
     )

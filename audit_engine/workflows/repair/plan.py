@@ -28,7 +28,7 @@ class Factor:
 
 
 def factors_of(training: ImageSet, site_column: str | None) -> list[Factor]:
-    """The cues, then the sites. A fixed region is in every image, and so groups none."""
+    """Return the cues, then the sites. A fixed region is in every image, and so groups none."""
     cues = [
         _factor(training, cue.name, "cue", ("with", "without"), (~cue.marked).astype(np.int64))
         for cue in training.cues

@@ -156,7 +156,7 @@ def _features(
 def _views(
     classifier: Classifier, training: ImageSet, edits: Edits, progress: Progress
 ) -> np.ndarray:
-    """Versions x images, in a nameless file that goes when it is closed."""
+    """Return the views: versions x images, in a nameless file that goes when it is closed."""
     spec, dtype = classifier.card.input, np.dtype(np.float32 if training.deep else np.uint8)
     shape = (1 + len(edits), len(training), *spec.size, 3)
 

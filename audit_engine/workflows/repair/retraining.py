@@ -40,7 +40,7 @@ class Retrained:
 
 class Retrainer:
     def __init__(self, model: Predictor, options: RepairOptions, settings: Settings) -> None:
-        """Raises UntrainableError, before any slow work."""
+        """Check that the model can be retrained and saved. Raises UntrainableError."""
         self._model, self._options, self._settings = model, options, settings
         if why := why_untrainable(model.file_format):
             raise _untrainable(why)
@@ -65,11 +65,14 @@ class Retrainer:
             self._cut = (layer, backbone_of(model, layer))
 
     def to_audit(self, model: Predictor) -> Predictor:
-        """The old model or the new one, in the form that is quickest to audit."""
+        """Return the old model or the new one, in the form that is quickest to audit."""
         return on_backbone(model, self._model, *self._cut) if self._cut else model
 
     def sample_of(self, training: ImageSet) -> ImageSet:
-        """One layer needs only so many images, and each costs more the larger the model's input."""
+        """Return the images to train on.
+
+        One layer needs only so many images, and each costs more the larger the model's input.
+        """
         height, width = self._model.classifier().card.input.size
         most = int(np.clip(_PIXELS_FOR_LAST_LAYER / (height * width), 800, 4000))
         most = max(most, _FEWEST_OF_A_CLASS * len(training.classes))

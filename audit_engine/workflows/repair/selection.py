@@ -41,7 +41,10 @@ def select_method(
     seed: int,
     progress: Progress,
 ) -> Selection:
-    """Of equal scores, the method that is named first wins."""
+    """Train by each method, and return the best.
+
+    Of equal scores, the method that is named first wins.
+    """
     cues = [f.codes for f in factors if f.table.kind == "cue" and np.ptp(f.codes)]
     sites = [f for f in factors if f.table.kind == "site"]
     linked = [f.codes for f in sites if f.table.linked][:1]
@@ -91,10 +94,11 @@ def select_method(
 
 
 def score_to_beat(name: MethodName, score: Score, *, site_linked: bool) -> Score:
-    """`augment` gives way only to a lead beyond chance.
+    """Return what a later method must score to be chosen instead.
 
-    The other methods are scored at the best of many stopping points, on a few images, so their
-    narrow wins are mostly luck. Against a site, which no edit removes, it has no such claim.
+    `augment` gives way only to a lead beyond chance. The other methods are scored at the best of
+    many stopping points, on a few images, so their narrow wins are mostly luck. Against a site,
+    which no edit removes, it has no such claim.
     """
     if name != "augment" or site_linked:
         return score

@@ -41,7 +41,10 @@ def changes(old: Audited, new: Audited) -> Iterator[Change]:
 
 
 def retests(old: AuditResult, new: AuditResult) -> Iterator[Retest]:
-    """A region that the model may be right to use is no shortcut, and is left to the audits."""
+    """Yield each cue's state in both audits.
+
+    A region that the model may be right to use is no shortcut, and is left to the audits.
+    """
     for was, now in zip(old.cues, new.cues, strict=True):
         if is_shortcut(was) or not (was.includes_anatomy or now.includes_anatomy):
             yield Retest(name=now.name, kind="cue", old=_state(was), new=_state(now))
@@ -56,7 +59,7 @@ def retests(old: AuditResult, new: AuditResult) -> Iterator[Retest]:
 
 
 def outcome(new: AuditResult, tests: Sequence[Retest], moved: Sequence[Change]) -> RepairOutcome:
-    """The gravest that applies. Only a cleared cue counts as repaired."""
+    """Return the gravest outcome that applies. Only `no_reliance` counts as repaired."""
     relied = [test for test in tests if test.old.verdict == "relies"]
     if coinciding(new.attributes):
         return "cannot_validate"

@@ -41,7 +41,10 @@ class Editor:
             self._refined_masks[cue.name] = {int(at): cut.decode(each) for (at, cut), each in own}
 
     def removed(self) -> list[Chain]:
-        """A fixed region is in every image, so it is covered in every one."""
+        """Return each image's edit that takes out every cue.
+
+        A fixed region is in every image, so it is covered in every one.
+        """
         fixed = [cue for cue in self._training.cues if cue.fixed]
         return [
             Chain((*cleaning, *(Cover(cue.regions[at], fills.grey) for cue in fixed)))
@@ -49,9 +52,10 @@ class Editor:
         ]
 
     def randomised(self) -> Versions:
-        """Pairs of versions. What one of a pair has of a cue by lot, the other has the opposite of.
+        """Return pairs of versions.
 
-        A second pair keeps several cues from always changing together.
+        What one of a pair has of a cue by lot, the other has the opposite of. A second pair keeps
+        several cues from always changing together.
         """
         cues, cleanings = self._training.cues, self._cleanings()
         edits, shown = [], []

@@ -15,7 +15,7 @@ class Augment(Method):
     """The label is learned from the edited versions alone, since the original still gives it away.
 
     The original serves only in a penalty on any difference between versions, which carries the
-    lesson from the pasted cue to the real one.
+    invariance from the pasted cue to the real one.
     """
 
     stops_early = False
@@ -37,6 +37,6 @@ class Augment(Method):
 
 
 def unsteadiness(logits: torch.Tensor) -> torch.Tensor:
-    """Of versions x images x classes: the mean squared distance from each image's own mean."""
+    """Return the mean squared distance of versions x images x classes from each image's mean."""
     centred = logits - logits.mean(dim=2, keepdim=True)
     return (centred - centred.mean(dim=0)).square().sum(dim=2).mean()

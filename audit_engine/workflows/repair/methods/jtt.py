@@ -21,7 +21,9 @@ class JustTrainTwice(Method):
 
 
 def upweighted(wrong: Flags) -> Floats:
-    """The mistakes together weigh as much as the rest, within a limit for each."""
+    """Return chances by which the mistakes together weigh as much as the rest, within a limit for
+    each.
+    """
     weight = np.clip((~wrong).sum() / max(1, wrong.sum()), 1, MOST_WEIGHT)
     weights = np.where(wrong, weight, 1.0)
     return np.asarray(weights / weights.sum())

@@ -27,7 +27,10 @@ class MaskKey:
 
     @classmethod
     def of(cls, cue: CueEntry, image: str) -> "MaskKey":
-        """A fixed cue has one mask, whichever image is shown."""
+        """Return the key of a cue's mask on an image.
+
+        A fixed cue has one mask, whichever image is shown.
+        """
         return cls(cue.id, _REGION if cue.kind == "fixed" else image)
 
 
@@ -54,14 +57,14 @@ class MaskSummary:
 
 
 @dataclass(frozen=True)
-class MaskStore:
+class MaskFolder:
     folder: Path
 
     def path(self, key: MaskKey) -> Path:
         return self.folder / key.cue / f"{key.image}.png"
 
     def read(self, key: MaskKey) -> bytes | None:
-        """None means not reviewed."""
+        """Return the mask's file, or None if the image is not reviewed."""
         return read_bytes(self.path(key), "mask") if self.path(key).exists() else None
 
     def decoded(self, key: MaskKey, content: bytes) -> Mask:
@@ -86,12 +89,14 @@ class MaskStore:
             ) from error
 
     def is_open(self, key: MaskKey) -> bool:
-        """Whether a proposal or an import may go there: no person's work is ever replaced."""
+        """Return whether a proposal or an import may go there: no person's work is ever
+        replaced.
+        """
         content = self.read(key)
         return content is None or MaskSummary.of(content, False).proposed
 
     def summaries(self) -> dict[MaskKey, MaskSummary]:
-        """Reads every mask, so keep it off the window's thread."""
+        """Summarise every mask. It reads them all, so keep it off the window's thread."""
         if not self.folder.is_dir():
             return {}
         found = {}
