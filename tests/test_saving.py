@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from audit_engine import AuditResult, InputError, Repair, Settings, repair_model
+from audit_engine import AuditResult, InputError, Repair, Settings, audit, repair_model
 from audit_engine.base import files
 from audit_engine.base.saving import ResultKind, SaveError, new_result
 from audit_engine.project.project import Project
@@ -148,9 +148,9 @@ with new_result(pathlib.Path(sys.argv[1]), ResultKind("test", "result.json", lis
 
 def test_opening_a_result_undoes_a_save_that_was_cut_off(study):
     before, draft = contents("deep-audit"), Path("deep-audit/.cuecheck-draft-0")
-    put(draft, {"journal.json": b'{"audit.json": null}', "new/audit.json": b"{}", "old/x": b""})
+    put(draft, {"journal.json": b'{"audit.json": null}', "new/audit.json": b"{}"})
+    (draft / "old").mkdir()
     Path("deep-audit/audit.json").replace(draft / "old/audit.json")
-    (draft / "old/x").unlink()
     assert AuditResult.load("deep-audit").version == "0.4.0"
     assert contents("deep-audit", hidden=True) == before
 
@@ -231,12 +231,14 @@ def test_a_result_of_0_4_is_replaced_by_its_own_kind_and_leaves_nothing_stale(
 
 
 def test_a_file_that_was_edited_or_is_an_input_is_no_longer_replaced(study, cuecheck):
-    audit = ("audit", "--model", MODEL, *AUDITED[:2], "--only", "baseline", "--out", "out")
-    assert cuecheck(*audit, *AUDITED[2:])[0] == 0
-    code, _, errors = cuecheck(*audit, "--labels", "out/predictions.csv", "--label-column", "label")
+    command = ("audit", "--model", MODEL, *AUDITED[:2], "--only", "baseline", "--out", "out")
+    assert cuecheck(*command, *AUDITED[2:])[0] == 0
+    code, _, errors = cuecheck(
+        *command, "--labels", "out/predictions.csv", "--label-column", "label"
+    )
     assert (code, "one of the inputs" in errors) == (2, True)
     put("out", {"predictions.csv": b"with my own column"})
-    code, _, errors = cuecheck(*audit, *AUDITED[2:])
+    code, _, errors = cuecheck(*command, *AUDITED[2:])
     assert (code, "has been edited since" in errors) == (2, True)
 
 
@@ -260,13 +262,13 @@ def test_a_copy_of_the_training_images_outlasts_a_later_plan(study, cuecheck):
 
 @pytest.mark.parametrize("operation", ["write", "rename"])
 def test_each_step_of_a_real_audits_save_may_fail(study, cuecheck, home, operation):
-    audit = ("audit", "--model", MODEL, *AUDITED, "--only", "baseline", "--out", "out")
-    assert cuecheck(*audit, "--title", "old")[0] == 0
+    command = ("audit", "--model", MODEL, *AUDITED, "--only", "baseline", "--out", "out")
+    assert cuecheck(*command, "--title", "old")[0] == 0
     before = contents("out", hidden=True)
     for first in itertools.count():
         with pytest.MonkeyPatch.context() as patch:
             failures = break_disk(patch, operation, first, lasting=operation == "rename")
-            code, _, errors = cuecheck(*audit, "--title", "new")
+            code, _, errors = cuecheck(*command, "--title", "new")
         if code:
             assert contents("out", hidden=True) == before
             kept = errors.partition("is kept in ")[2].partition(".\n")[0]
@@ -330,3 +332,44 @@ def test_a_repair_that_is_cancelled_or_fills_the_disk_leaves_the_earlier_one(stu
             repair_model(**given)
     assert contents(REPAIR, hidden=True) == before
     assert (raised.value.kept_in / Repair.load(raised.value.kept_in).model).is_file()
+
+
+def test_a_file_inside_an_input_folder_is_not_replaced(tmp_path):
+    save(tmp_path, OLD)
+    with (
+        pytest.raises(InputError, match="one of the inputs"),
+        new_result(tmp_path, KIND, inputs=[tmp_path / "pictures"]) as draft,
+    ):
+        draft.write("pictures/a.jpg", b"new a")
+    assert contents(tmp_path) == OLD
+
+
+def test_a_result_that_has_lost_its_checksums_is_not_replaced(study, cuecheck):
+    assert cuecheck(*COMMANDS["import-scores"], "--out", "out")[0] == 0
+    put("copy", copied := contents("out") | {"predictions.csv": b"with my notes"})
+    assert cuecheck(*COMMANDS["import-scores"], "--out", "copy")[0] == 2
+    assert contents("copy") == copied
+
+
+def test_a_draft_that_was_deleted_is_not_made_up_from_the_earlier_result(tmp_path):
+    def save_in_part():
+        with new_result(tmp_path, KIND) as draft:
+            draft.write("pictures/a.jpg", b"new a")
+            shutil.rmtree(next(tmp_path.glob(".cuecheck-draft-*/new")))
+            draft.write("result.json", b"new")
+
+    save(tmp_path, OLD)
+    with pytest.raises(SaveError, match="removed 1 of its files") as raised:
+        save_in_part()
+    assert (contents(tmp_path), contents(raised.value.kept_in)) == (OLD, {"result.json": b"new"})
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems forbid these names")
+def test_an_odd_output_folder_is_used_or_refused_with_its_cause(study):
+    given = {"model": MODEL, "data": "few", "settings": Settings(steps=())}
+    audit(**given, out=(latin := os.fsdecode(b"r\xe9sultat")))
+    assert AuditResult.load(latin).baseline.images == 12
+    Path("loop").symlink_to("loop")
+    for out in ("x" * 300, "loop", "export-scores.csv"):
+        with pytest.raises(InputError, match="output folder"):
+            audit(**given, out=out)

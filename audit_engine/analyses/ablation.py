@@ -61,7 +61,7 @@ def ablate(
     )
     favoured = context.classes.index(described.favours) if described.favours else None
     outcome = _fixed(context, cue, editing) if cue.fixed else _painted(context, cue, editing)
-    if not any(context.scorer.changed(done.rows).any() for done in outcome.experiments):
+    if not any(context.scorer.input_changed(done.rows).any() for done in outcome.experiments):
         return described.changed(reason="no_pixel_changed")
 
     evidence, outcome, presumed_anatomy = _verdict(

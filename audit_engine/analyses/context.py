@@ -54,7 +54,9 @@ class AuditContext:
         """Log-probabilities: images x classes."""
         reader = ScoreReader(disease_number(self.classes, settings.disease), settings.threshold)
         self.reader = reader.standardised_on(self.untouched, self.labels)
+        """Turns log-probabilities into answers, and into scores on the standard scale."""
         self.answers = self.reader.decisions(self.untouched)
+        """The class that the model gives each untouched image."""
         self.outcomes = Outcomes(
             self.answers == self.labels, self.labels, self.patients, self.classes
         )
@@ -90,11 +92,17 @@ class AuditContext:
         every[images] = rows
         return every
 
+    def answers_of(self, rows: Ints) -> Ints:
+        """Return the class that the model gives each of these rows."""
+        return self.reader.decisions(self.scorer.log_scores(rows))
+
     def count_in(self, key: str, rows: Ints) -> None:
+        """Note in predictions.csv that these rows are part of the figure called `key`."""
         for at in rows:
             self.scorer.rows[at].counts_in += (key,)
 
     def performance(self, key: str, rows: Ints) -> Performance:
+        """Return the accuracy, AUC and so on of these rows, as the figure called `key`."""
         self.count_in(key, rows)
         images = self.scorer.images(rows)
         return metrics.performance(
@@ -141,8 +149,9 @@ class AuditContext:
         return in_turns(self.labels, self.random(purpose).permutation(images))[:size]
 
     def predictions(self) -> Iterator[Prediction]:
+        """Yield every row, for predictions.csv."""
         rows = self.scorer.rows
-        answers = self.reader.decisions(self.scorer.log_scores(np.arange(len(rows))))
+        answers = self.answers_of(np.arange(len(rows)))
         for row, answer in zip(rows, answers, strict=True):
             yield Prediction(
                 self.images.cases[row.image].name,

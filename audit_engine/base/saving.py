@@ -35,7 +35,7 @@ class ResultKind:
 
     name: str
     last_file: str
-    """It is written last, so a folder that has it is complete."""
+    """It is moved in last, so a folder that has it is complete. It is written before the PDF."""
     unlisted_files: Callable[[Path], Iterable[str]] | None = None
     """Names the files of a result that was saved with no list of checksums, as 0.4.0 did.
     None for a kind that is never replaced."""
@@ -79,14 +79,16 @@ class Draft:
         self._lock = filelock.FileLock(self._work / _LOCK, timeout=0)
         self._contents: dict[str, Path | bytes] = {}
         self._checksums: dict[str, str] = {}
+        self._irreplaceable: set[str] = set()
         self._held_sizes: list[int] = []
         self._is_only_copy = False
 
     def write(self, name: str, content: bytes, *, replaceable: bool = True) -> None:
         """Add a file. One that is not `replaceable` is never replaced or removed later."""
         name = self._prefix + name
-        if replaceable:
-            self._checksums[name] = hashlib.sha256(content).hexdigest()
+        self._checksums[name] = hashlib.sha256(content).hexdigest()
+        if not replaceable:
+            self._irreplaceable.add(name)
         try:
             self._stage(name, content)
         except OSError as error:  # Saving tries it again, and keeps the result if that fails.
@@ -117,18 +119,21 @@ class Draft:
         earlier = {}
         for name, checksum in {**listed, self._kind.checksum_file: None}.items():
             path = self.folder / name
-            if _is_inside(name) and path.is_file() and path.resolve() not in self._inputs:
+            if _is_inside(name) and path.is_file() and not self._is_input(path):
                 found = files.file_digest(path)
                 if checksum in (None, found):
                     earlier[name] = found
         return earlier
+
+    def _is_input(self, path: Path) -> bool:
+        return not self._inputs.isdisjoint([real := path.resolve(), *real.parents])
 
     def _refuse_to_replace(self, names: Iterable[str], earlier: Mapping[str, str]) -> None:
         for name in names:
             path = self.folder / name
             if name not in earlier and (path.exists() or path.is_symlink()):
                 why = "It is not from an earlier run of this command, or has been edited since."
-                if path.resolve() in self._inputs:
+                if self._is_input(path):
                     why = "It is one of the inputs."
                 elif self._kind.unlisted_files is None or path.is_dir():
                     why = "It may hold work of yours."
@@ -146,7 +151,8 @@ class Draft:
                 self._stage(name, content)
         if self._kind.unlisted_files:
             listed = {**earlier, **self._checksums} if extend else dict(self._checksums)
-            listed.pop(self._kind.checksum_file, None)
+            for name in (self._kind.checksum_file, *self._irreplaceable):
+                listed.pop(name, None)
             self._stage(self._kind.checksum_file, json.dumps(listed, indent=0).encode())
         incoming = sorted(self._contents, key=lambda name: name == self._kind.last_file)
         outgoing = [name for name in earlier if not extend or name in self._contents]
@@ -169,10 +175,10 @@ class Draft:
     def _keep(self, cause: str, remedy: str) -> SaveError:
         """Keep the finished result somewhere, and return the error that says where."""
         contents = {
-            name: content if isinstance(content, bytes) or content.exists() else self.folder / name
-            for name, content in self._contents.items()
-            if name != self._kind.checksum_file
+            name: found for name in self._checksums if (found := self._find(name)) is not None
         }
+        if missing := len(self._checksums) - len(contents):
+            cause += f" Something else removed {missing:,} of its files while it was being made."
         kept = _copy_to_unsaved(contents, self._kind.name)
         if kept is None and all(isinstance(content, Path) for content in contents.values()):
             kept, self._is_only_copy = self._work / "new", True
@@ -187,6 +193,15 @@ class Draft:
         error = SaveError(f"{cause} {fate}", remedy)
         error.unsaved, error.kept_in = UnsavedResult(self._kind, contents), kept
         return error
+
+    def _find(self, name: str) -> Path | bytes | None:
+        """Return a file of the draft, which a failed save may have left in the output folder."""
+        if isinstance(content := self._contents[name], bytes) or content.is_file():
+            return content
+        moved = self.folder / name
+        return (
+            moved if moved.is_file() and files.file_digest(moved) == self._checksums[name] else None
+        )
 
     def _close(self) -> None:
         self._lock.release()
@@ -214,16 +229,23 @@ def new_result(
         InputError: At the start, if the folder cannot be used.
         SaveError: At the end, if the result cannot be saved. The earlier one is then whole.
     """
-    for source in inputs:
-        if source.is_dir() and folder.resolve().is_relative_to(source.resolve()):
-            raise InputError(
-                f"The output folder {folder} lies inside {source}, which is never written to.",
-                "Choose an output folder outside the images and masks.",
-            )
-    recover(folder)
-    draft, is_new = Draft(folder, kind, inputs), not folder.exists()
-    names = expected if extend else [kind.last_file, *expected]
-    draft._refuse_to_replace(names, draft._earlier_files())
+    try:
+        for source in inputs:
+            if source.is_dir() and folder.resolve().is_relative_to(source.resolve()):
+                raise InputError(
+                    f"The output folder {folder} lies inside {source}, which is never written to.",
+                    "Choose an output folder outside the images and masks.",
+                )
+        recover(folder)
+        draft, is_new = Draft(folder, kind, inputs), not folder.exists()
+        names = expected if extend else [kind.last_file, *expected]
+        draft._refuse_to_replace(names, draft._earlier_files())
+    except OSError as error:
+        raise _unwritable(folder, error) from error
+    except RuntimeError as error:  # Python before 3.13 raises this for a loop of links.
+        raise InputError(
+            f"The output folder cannot be used: {error}.", "Choose another."
+        ) from error
     try:
         try:
             draft._work.mkdir(parents=True)

@@ -50,8 +50,8 @@ class RefinedMask:
     def tissue(self, pixels: Pixels) -> Mask:
         """Return what the same cut takes from an image without the cue.
 
-        Besides the cue, a refined mask holds any tissue that stands out under the paint. A sham must
-        edit such tissue too, or paint on a lesion would look like a cue.
+        Besides the cue, a refined mask holds any tissue that stands out under the paint. A sham
+        must edit such tissue too, or paint on a lesion would look like a cue.
         """
         return self._sham(pixels, with_hole=False, elsewhere=False)
 

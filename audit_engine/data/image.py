@@ -69,8 +69,14 @@ class Image:
 
     @cached_property
     def levels(self) -> Levels:
-        """The values from 0 for black to 255 for white, unrounded."""
-        return self._to_levels(self.values).clip(0, 255) if self.deep else self.values
+        """The values from 0 for black to 255 for white, unrounded.
+
+        In a PNG or TIFF a few can lie above, where a marker exceeds the depth that the rest use.
+        """
+        if not self.deep:
+            return self.values
+        levels = self._to_levels(self.values)
+        return levels if self._white_level() else levels.clip(0, 255)
 
     @property
     def pixels(self) -> Pixels:
@@ -82,10 +88,9 @@ class Image:
         return np.asarray(255 - pixels) if self.inverted else pixels
 
     def levels_at_depth(self, bits: int | None) -> Levels:
-        """Return `levels` as if `2**bits - 1` were white, for a 16-bit PNG or TIFF."""
-        if bits is None or not self._white_level():
-            return self.levels
-        return replace(self, window=(0, 2**bits - 1)).levels
+        """Return the levels for a model, within 0 to 255. In a PNG or TIFF, `bits` sets white."""
+        image = replace(self, window=(0, 2**bits - 1)) if bits and self._white_level() else self
+        return image.levels.clip(0, 255)
 
     def levels_for(self, target: "Image") -> Levels:
         """Return this image in the size, channels and scale of `target`, to edit that with.
@@ -105,6 +110,8 @@ class Image:
 
     def edited(self, levels: Levels) -> "Image":
         """Return the image that has these levels. Untouched pixels keep their exact values."""
+        if levels.shape != self.values.shape:
+            raise ValueError("An edit must keep the image's shape.")
         if not self.deep:
             return Image(levels)
         low, high = self._range
@@ -126,7 +133,8 @@ class Image:
         """Return the values to save as PNG: 16 bits if the file was a deep PNG or TIFF, else 8."""
         if not self.deep or self.encoding != RASTER:
             return self.pixels
-        return np.asarray(np.rint(self.levels * ((self._white_level() or 65535) / 255)), np.uint16)
+        stored = self.levels * ((self._white_level() or 65535) / 255)
+        return np.asarray(np.rint(stored).clip(0, 65535), np.uint16)
 
     @cached_property
     def _range(self) -> tuple[float, float]:

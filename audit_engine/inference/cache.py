@@ -34,7 +34,7 @@ _SCHEMA = """
 
 
 class Cache:
-    """A store of checksummed bytes, for one thread. What is put is on disk within half a second.
+    """Checksummed bytes on disk, for one thread. A run of puts is saved every half second.
 
     No audit fails for the cache's sake, or believes a damaged one. An entry that fails its checksum
     counts as missing, and a file that SQLite cannot read is deleted and begun again.

@@ -115,13 +115,16 @@ class Scorer:
         return np.arange(first, len(self.rows))
 
     def log_scores(self, rows: Ints) -> Floats:
+        """Return the log-probabilities of these rows: rows x classes."""
         classes = len(self._predictor.task.classes)
         return np.array([self.rows[at].log_scores for at in rows]).reshape(len(rows), classes)
 
     def images(self, rows: Ints) -> Ints:
+        """Return the position of each row's image."""
         return np.array([self.rows[at].image for at in rows], dtype=np.int64)
 
-    def changed(self, rows: Ints) -> Flags:
+    def input_changed(self, rows: Ints) -> Flags:
+        """Flag the rows whose edit altered what the model sees."""
         return np.array([self.rows[at].changed for at in rows], dtype=bool)
 
     def _new_row(self, request: Request, condition: str) -> Row:

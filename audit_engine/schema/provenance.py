@@ -69,6 +69,10 @@ class Manifest(Record):
             cls, file, MANIFEST_FILE, MANIFEST_FORMAT, "list of inputs", "Run the audit again."
         )
 
+    def saved_in(self, folder: Path) -> "Manifest":
+        """Return the manifest with its own place noted, as text that JSON can hold."""
+        return self.changed(folder=str(folder.resolve()).encode(errors="replace").decode())
+
     def sources(self) -> dict[str, Source]:
         """Return each input, under the words that a message uses for one of its files."""
         named = {

@@ -32,7 +32,7 @@ def export_images(spec: AuditSpec, out: Path, progress: Progress = SILENT) -> Ex
         steps = tuple(step for step in spec.settings.steps if step in ("ablation", "probe"))
         opened = (Predictor.closed(task, exporter), images)
         output = run_audit(spec.with_settings(steps=steps), progress=editing, opened=opened)
-        draft.write(MANIFEST_FILE, output.manifest.changed(folder=str(out.resolve())).as_json())
+        draft.write(MANIFEST_FILE, output.manifest.saved_in(out).as_json())
         draft.write(SETTINGS_FILE, spec.settings.as_json())
         header = ["image", *(as_text(f"p_{name}") for name in task.classes)]
         rows = ([name, *[""] * len(task.classes)] for name in sorted(exporter.names))

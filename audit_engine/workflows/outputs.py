@@ -23,6 +23,7 @@ from audit_engine.schema import (
 from audit_engine.schema.predictions import PREDICTIONS_FILE
 from audit_engine.schema.provenance import MANIFEST_FILE
 from audit_engine.spec import AuditSpec
+from audit_engine.version import is_before_0_5
 
 REPORT_FILE, ATTRIBUTES_FILE = "report.pdf", "attributes.csv"
 IMAGE_FOLDER, MASK_FOLDER = "images", "masks"
@@ -67,7 +68,7 @@ def saving_if_asked(
     return nullcontext() if out is None else saving(Path(out), kind, *specs, also=also)
 
 
-# Results that were saved with no list of checksums are recognised by their own JSON.
+# Releases before 0.5 saved no list of checksums, so their results are recognised by their own JSON.
 
 
 def _audit_files(folder: Path) -> Iterator[str]:
@@ -78,6 +79,7 @@ def _audit_files(folder: Path) -> Iterator[str]:
             yield ATTRIBUTES_FILE
         if "report" in saved["settings"]["steps"]:
             yield KEY_FILE
+    if (folder / RESULT_FILE).is_file():  # A report may be printed again beside any audit.
         yield from _printed_files(folder)
 
 
@@ -131,7 +133,7 @@ def _saved(file: Path, telltale_field: str) -> dict[str, Any] | None:
     except (OSError, ValueError):
         return None
     is_ours = isinstance(values, dict) and {"format", "version", telltale_field} <= values.keys()
-    return values if is_ours else None
+    return values if is_ours and is_before_0_5(values["version"]) else None
 
 
 def _pictures(saved: dict[str, Any]) -> list[str]:
@@ -154,7 +156,10 @@ _DATA_FILES: dict[ResultKind, Sequence[str]] = {
     AUDIT: _AUDIT_DATA,
     COMPARISON: (),
     REPAIR: (
-        *(MODEL_STEM + suffix for suffix in (".safetensors", ".pt", ".pt2", ".json")),
+        *(
+            MODEL_STEM + suffix
+            for suffix in (".safetensors", ".pt", ".pt2", ".json", f"/{MODEL_STEM}.json")
+        ),
         *(f"{part}/{name}" for part in (BEFORE, AFTER) for name in _AUDIT_DATA),
         *(f"{DATA_FOLDER}/{name}" for name in _FIX_DATA),
     ),

@@ -9,6 +9,8 @@ import pytest
 import torch
 
 from audit_engine import AuditResult, Settings, audit, fix_data
+from audit_engine.cues.insertion import transplant
+from audit_engine.data.decoding import read_image
 from audit_engine.schema.predictions import read_predictions
 from audit_engine.schema.settings import FILL_NAMES
 from tests.scenes import SIDE, card, save
@@ -179,3 +181,16 @@ def test_a_closed_model_and_a_training_copy_get_sixteen_bits(tmp_path, cuecheck)
     copy = cv2.imread(str(tmp_path / "fix/images/well/0.png.png"), cv2.IMREAD_UNCHANGED)
     assert np.array_equal(copy[~PAINT], stored[0][~PAINT])
     assert np.abs(copy[MARKER] - 40_010.0).max() < 30
+
+
+def test_a_marker_above_the_depth_of_the_rest_is_carried_at_its_own_value(tmp_path):
+    plain = np.random.default_rng(0).integers(3000, 3010, (512, 512)).astype(np.uint16)
+    marked = plain.copy()
+    marked[20:30, 20:30] = 65535
+    write(tmp_path / "a.png", plain)
+    write(tmp_path / "b.png", marked)
+    host, donor = (read_image(tmp_path / name) for name in ("a.png", "b.png"))
+    assert donor.window == (0, 4095)
+    inserted = host.edited(transplant(host.levels, donor.levels_for(host), marked == 65535))
+    assert np.array_equal(inserted.for_export()[..., 0], marked)
+    assert inserted.levels_at_depth(16) == pytest.approx(donor.levels_at_depth(16), abs=1e-3)

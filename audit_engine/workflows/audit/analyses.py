@@ -32,8 +32,8 @@ Sets = Sequence[ImageSet]
 class Analysis:
     """One row of ANALYSES."""
 
-    step: Step
-    """It runs only if `settings.steps` has this. The baseline's always run."""
+    step: Step | None
+    """It runs only if `settings.steps` has this. None for one that always runs."""
     text: str
     """Shown while it runs."""
     run: Callable[[AuditContext, AuditResult, Progress], AuditResult]
@@ -92,6 +92,7 @@ def _attribution(context: AuditContext, result: AuditResult, progress: Progress)
     if card is None or not context.settings.attribution:
         return result
     maps = attribution.attribute(context, card.input, progress)
+    # audit.json has always held the reason as a sentence, so the code is replaced here.
     methods = (
         m.changed(unavailable=m.unavailable and why_no_map(m.unavailable)) for m in maps.methods
     )
@@ -115,8 +116,8 @@ def _together_cost(sets: Sets, _settings: Settings) -> float:
 
 ANALYSES = [
     Analysis(
-        "baseline",
-        "",
+        None,
+        "Testing the cues",
         _cues,
         lambda sets, settings: sum(sum(_cue_costs(cue, settings)) for cue in sets[0].cues),
     ),

@@ -14,16 +14,14 @@ from audit_engine.data.sets import load_beside, load_masks, naming, share_of, tr
 from audit_engine.data.task import Task
 from audit_engine.spec import AuditSpec
 from audit_engine.stats.limits import FEWEST_FOR_EQUIVALENCE
-
-_EIGHT_BIT_RELEASES = ("0.1.0", "0.2.0", "0.3.0", "0.4.0")
-"""They rounded every image on reading, so a repeat of one of their audits does too."""
+from audit_engine.version import is_before_0_5
 
 
 def read_test_set(spec: AuditSpec, classes: Sequence[str], progress: Progress) -> ImageSet:
     """Read the audited images with their own labels. `classes` are the model's, if known."""
     source, rules = spec.images, spec.settings.labels
     images = load_images(source.folder, source.table, progress, rules=rules, classes=classes)
-    if spec.repeats and spec.repeats.version in _EIGHT_BIT_RELEASES:
+    if spec.repeats and is_before_0_5(spec.repeats.version):  # Read as the saved audit did.
         return replace(images, eight_bit=True)
     return images
 

@@ -33,7 +33,9 @@ if TYPE_CHECKING:
     from audit_engine.models.classifier import Classifier
 
 
-def open_model(spec: AuditSpec, cache: Cache, progress: Progress) -> tuple[Predictor, ImageSet]:
+def open_model_and_images(
+    spec: AuditSpec, cache: Cache, progress: Progress
+) -> tuple[Predictor, ImageSet]:
     """Return the predictor, and the audited images with their own labels. Raises InputError.
 
     What was settled about a model's file is cached, so that it need not be loaded to be known.

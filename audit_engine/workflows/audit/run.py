@@ -37,7 +37,7 @@ from audit_engine.version import VERSION
 from audit_engine.workflows.audit.analyses import ANALYSES, Analysis, Sets, features_to_prefetch
 from audit_engine.workflows.audit.image_sets import read_image_sets, sampled
 from audit_engine.workflows.audit.manifest import manifest_of
-from audit_engine.workflows.audit.model import open_model
+from audit_engine.workflows.audit.model import open_model_and_images
 from audit_engine.workflows.outputs import ATTRIBUTES_FILE, REPORT_FILE
 
 
@@ -62,7 +62,7 @@ def run_audit(
 ) -> AuditOutput:
     """Run the audit, and write its files to `draft` if there is one. Raises InputError.
 
-    `opened` is what `open_model` returned, for a caller that has needed the model already.
+    `opened` is what `open_model_and_images` returned, for a caller that has needed the model already.
     """
     opening, reading, tuning, working, writing = progress.split(
         ("", 3),
@@ -72,7 +72,7 @@ def run_audit(
         ("Saving the results", 3),
     )
     with Cache(persistent=spec.settings.cache) as cache:
-        predictor, as_read = opened or open_model(spec, cache, opening)
+        predictor, as_read = opened or open_model_and_images(spec, cache, opening)
         _check_settings(spec.settings, predictor.task.classes)
         sets = read_image_sets(spec, as_read, predictor.task, reading)
         size, sampled_from = spec.settings.sample, None
@@ -120,7 +120,7 @@ def _choose_backend(spec: AuditSpec, predictor: Predictor, sets: Sets, cache: Ca
 
 
 def _analyses(settings: Settings) -> list[Analysis]:
-    return [each for each in ANALYSES if each.step in ("baseline", *settings.steps)]
+    return [each for each in ANALYSES if each.step in (None, *settings.steps)]
 
 
 def _baseline_cost(images: ImageSet) -> float:
@@ -214,9 +214,7 @@ def _write(output: AuditOutput, draft: Draft) -> None:
         rows = ([c.name, *(c.attributes.get(name, "") for name in names)] for c in images.cases)
         cells = (list(map(as_text, row)) for row in (["image", *names], *rows))
         draft.write(ATTRIBUTES_FILE, spreadsheet(cells, for_excel=False))
-    draft.write(
-        MANIFEST_FILE, output.manifest.changed(folder=str(draft.folder.resolve())).as_json()
-    )
+    draft.write(MANIFEST_FILE, output.manifest.saved_in(draft.folder).as_json())
     draft.write(RESULT_FILE, result.as_json())
     if "report" in result.settings.steps:
         from audit_engine.report.pdf import render_pdf  # Slow to import, and often unused.

@@ -16,7 +16,7 @@ from audit_engine.schema.card import ModelCard
 from audit_engine.schema.settings import Settings
 from audit_engine.spec import AuditSpec, Model, Place
 from audit_engine.workflows import outputs
-from audit_engine.workflows.audit.model import open_model
+from audit_engine.workflows.audit.model import open_model_and_images
 from audit_engine.workflows.audit.run import run_audit
 from audit_engine.workflows.compare.from_audits import Audited, rank_audits
 from audit_engine.workflows.compare.from_tables import rank_answers
@@ -58,7 +58,7 @@ def compare_models(
         opening, auditing = part.about(name).split(("", 3), ("", 97))
         try:
             with Cache(persistent=settings.cache) as cache:
-                opened = open_model(spec, cache, opening)
+                opened = open_model_and_images(spec, cache, opening)
         except InputError as error:
             raise type(error)(f"“{name}”: {error.cause}", error.remedy) from error
         _check_classes(name, opened[0].task.classes, audits)

@@ -45,7 +45,7 @@ def validator(
     """Return the function that scores a network on the held-out images.
 
     `shown` is versions x images x cues, and `logits` scores one version of the images. A class that
-    nearly always has the cue leaves too few images without it to score it by. The edited versions fill
+    nearly always has the cue leaves too few images without it to score. The edited versions fill
     such groups.
     """
     classes = [np.broadcast_to(labels == at, shown.shape[:2]) for at in np.unique(labels)]

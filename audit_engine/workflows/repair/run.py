@@ -28,7 +28,7 @@ from audit_engine.spec import AuditSpec
 from audit_engine.version import VERSION
 from audit_engine.workflows import outputs
 from audit_engine.workflows.audit.image_sets import read_image_sets
-from audit_engine.workflows.audit.model import open_model
+from audit_engine.workflows.audit.model import open_model_and_images
 from audit_engine.workflows.audit.run import run_audit
 from audit_engine.workflows.compare.from_audits import Audited
 from audit_engine.workflows.repair import side_by_side
@@ -57,7 +57,7 @@ def repair_into(spec: AuditSpec, options: RepairOptions, out: Path, progress: Pr
             return run_repair(spec, options, draft, progress)
     except UntrainableError as error:
         with Cache(persistent=spec.settings.cache) as cache:
-            card = open_model(spec, cache, SILENT)[0].card
+            card = open_model_and_images(spec, cache, SILENT)[0].card
         folder = out / DATA_FOLDER
         fix_training_images(spec.with_model(spec.model.model, card), options, folder, progress)
         raise UntrainableError(
@@ -92,7 +92,7 @@ def run_repair(spec: AuditSpec, options: RepairOptions, draft: Draft, progress: 
         return Audited.of(output, folder)
 
     with Cache(persistent=settings.cache) as cache:
-        model, as_read = open_model(spec, cache, opening)
+        model, as_read = open_model_and_images(spec, cache, opening)
         retrainer = Retrainer(model, options, settings)
         training, test_set, notes = _training_images(
             spec, options, as_read, model.task, cache, reading
@@ -160,7 +160,7 @@ def _training_images(
 def _as_saved(made: Retrained, spec: AuditSpec, out: Path, cache: Cache) -> Predictor:
     """Open the new model from its files, which CueCheck wrote and so may trust."""
     with unpacked(made.files) as path:
-        predictor, _ = open_model(
+        predictor, _ = open_model_and_images(
             replace(spec, model=ModelSource(path, trusted=True)), cache, SILENT
         )
         predictor.classifier()  # It must be loaded before its files go.
