@@ -126,7 +126,8 @@ class Draft:
         return earlier
 
     def _is_input(self, path: Path) -> bool:
-        return not self._inputs.isdisjoint([real := path.resolve(), *real.parents])
+        real = path.resolve()
+        return not self._inputs.isdisjoint([real, *real.parents])
 
     def _refuse_to_replace(self, names: Iterable[str], earlier: Mapping[str, str]) -> None:
         for name in names:

@@ -13,11 +13,11 @@ class Usage:
     seconds: float
     megabytes: float
     running: float
-    """An audit's seconds from its first pass on, without the imports and the trial."""
+    """An audit's seconds from its first pass on, without the imports and autotuning."""
 
 
 def run(*arguments: object, home: Path | None = None) -> Usage:
-    """A new `home` means an empty cache, and no remembered trial."""
+    """A new `home` means an empty cache, and no remembered backend."""
     environment = os.environ | ({"CUECHECK_HOME": str(home)} if home else {})
     # A small process starts it, since a child inherits its parent's peak memory.
     starter = (

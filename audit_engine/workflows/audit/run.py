@@ -62,7 +62,7 @@ def run_audit(
 ) -> AuditOutput:
     """Run the audit, and write its files to `draft` if there is one. Raises InputError.
 
-    `opened` is what `open_model_and_images` returned, for a caller that has needed the model already.
+    `opened` is what `open_model_and_images` returned, if the caller has called it already.
     """
     opening, reading, tuning, working, writing = progress.split(
         ("", 3),
