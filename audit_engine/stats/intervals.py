@@ -43,11 +43,70 @@ def proportion(hits: Flags, patients: Ints, alpha: float = ALPHA) -> Estimate | 
     return wilson(float(values.mean()), float(count), alpha)
 
 
-def average(parts: Sequence[Estimate]) -> Estimate:
-    """Return the mean of independent estimates, keeping the skew of their intervals (MOVER)."""
+def balanced_difference(
+    first: Flags, second: Flags, labels: Ints, patients: Ints, alpha: float = ALPHA
+) -> Estimate | None:
+    """Return the balanced accuracy of `first` less that of `second`, paired image by image.
+
+    Each says whether each image was answered rightly. The classes that occur count alike.
+    """
+    if not len(labels):
+        return None
+    wins = first.astype(np.float64) - second
+    classes = [(wins[labels == at], patients[labels == at]) for at in np.unique(labels)]
+    parts = [bounded_mean(*each, alpha, low=-1) for each in classes]
+    return average(parts, _correlations(classes))
+
+
+def bounded_mean(values: Floats, patients: Ints, alpha: float = ALPHA, low: float = 0) -> Estimate:
+    """Return the mean of values that lie between `low` and 1.
+
+    Each limit allows for one more patient at that end of the range.
+    """
+    scaled = (values - low) / (1 - low)
+    shares = np.unique(patients, return_counts=True)[1] / len(values)
+    unseen, variance = float((shares**2).sum()), jackknife_variance(scaled, patients)
+
+    def lower(mean: float) -> float:
+        centre = mean / (1 + unseen)
+        spread = (variance + unseen**2 * mean**2 / (1 + unseen)) / (1 + unseen) / (1 + 2 * unseen)
+        if centre <= 0:
+            return 0.0
+        count = max(1.0, centre * (1 - centre) / spread - 1)
+        return float(special.betaincinv(centre * count, (1 - centre) * count, alpha / 2))
+
+    mean, value = float(scaled.mean()), float(values.mean())
+    least, most = (low + (1 - low) * limit for limit in (lower(mean), 1 - lower(1 - mean)))
+    return Estimate(value=value, low=min(least, value), high=max(most, value))
+
+
+def _correlations(parts: Sequence[tuple[Floats, Ints]]) -> Floats:
+    """Return the correlations between the means of (values, patients) parts that share patients.
+
+    Each is drawn towards what it would be if a patient's values always agreed, and is at least 0.
+    """
+    size = 1 + max(int(patients.max()) for _, patients in parts)
+    shares = np.array([np.bincount(patients, minlength=size) for _, patients in parts], dtype=float)
+    sums = np.array([np.bincount(p, values - values.mean(), size) for values, p in parts])
+    for rows in (shares, sums):
+        rows /= np.linalg.norm(rows, axis=1, keepdims=True).clip(1e-9)
+    # How many patients account for the spread: none, where there is no spread.
+    carrying = (sums**2).sum(axis=1) / (sums**4).sum(axis=1).clip(1e-9)
+    evidence = np.minimum.outer(carrying, carrying)
+    found = (evidence * (sums @ sums.T) + 2 * (shares @ shares.T)) / (evidence + 2)
+    np.fill_diagonal(found, 1)
+    return np.asarray(found.clip(0, 1))
+
+
+def average(parts: Sequence[Estimate], correlations: Floats | None = None) -> Estimate:
+    """Return the mean of estimates, keeping the skew of their intervals (MOVER).
+
+    Without `correlations`, they are independent.
+    """
+    links = np.eye(len(parts)) if correlations is None else correlations
     value = sum(part.value for part in parts) / len(parts)
-    below = math.hypot(*(part.value - part.low for part in parts)) / len(parts)
-    above = math.hypot(*(part.high - part.value for part in parts)) / len(parts)
+    reaches = np.array([(part.value - part.low, part.high - part.value) for part in parts]).T
+    below, above = (math.sqrt(reach @ links @ reach) / len(parts) for reach in reaches)
     return Estimate(value=value, low=value - below, high=value + above)
 
 
