@@ -5,25 +5,30 @@ from dataclasses import dataclass
 import numpy as np
 
 from audit_engine.analyses import experiments, pairing
-from audit_engine.analyses.anatomy import Overlap, covers_the_middle, measure_overlap
-from audit_engine.analyses.baseline import is_near_constant
-from audit_engine.analyses.confirmation import confirms
+from audit_engine.analyses.anatomy import NOTABLE_SHARE, Overlap, measure_overlap
+from audit_engine.analyses.answer import answer_for, cue_rule, decide
 from audit_engine.analyses.context import AuditContext
 from audit_engine.analyses.correction import less_the_sham
 from audit_engine.analyses.examples import changed_most
 from audit_engine.analyses.experiments import Experiment
+from audit_engine.analyses.foreign_marks import is_foreign
 from audit_engine.base.arrays import Ints
 from audit_engine.base.progress import Progress
 from audit_engine.cues.edits import Cover
 from audit_engine.cues.fills import CROSS_CHECKS
 from audit_engine.cues.refined_mask import RefinedMask
 from audit_engine.data.cue import Cue
+from audit_engine.data.image import shape_within
 from audit_engine.inference.scorer import Request
-from audit_engine.schema import CueResult, Estimate, Evidence, Performance, Reason
+from audit_engine.models.preprocess import share_in_view
+from audit_engine.schema import CueResult, Estimate, Evidence, Performance
 from audit_engine.schema.settings import FillName
 from audit_engine.stats.limits import FEWEST_FOR_RELIANCE, SCORE_MARGIN
 from audit_engine.stats.paired_scores import Contrast, PairedScores
 from audit_engine.stats.verdict import VerdictRule
+
+_LEAST_IN_VIEW = 0.25
+"""A mark counts as cut off if the model's crop keeps less of it than this."""
 
 
 @dataclass(frozen=True)
@@ -33,6 +38,8 @@ class _Outcome:
     """For every image, the row that shows it without the cue."""
     with_cue: Ints
     """The same with the cue, or for a fixed region, with another class's."""
+    along: Cue | None = None
+    """The outlines that the edits followed, for a foreign mark on the anatomy."""
 
     @property
     def tests(self) -> list[PairedScores]:
@@ -50,6 +57,7 @@ def ablate(
         return described
     if cue.fixed and len(np.unique(context.labels)) < 2:
         return described.changed(reason="one_class_only")
+    described = described.changed(outside_crop=_outside_crop(context, cue))
     if not _in_view(context, cue):
         return described.changed(reason="outside_crop")
 
@@ -60,13 +68,26 @@ def ablate(
         ("", 2), ("", 0 if cue.fixed else 0.3), ("", checks)
     )
     favoured = context.classes.index(described.favours) if described.favours else None
-    outcome = _fixed(context, cue, editing) if cue.fixed else _painted(context, cue, editing)
+    if cue.fixed:
+        outcome = _fixed(context, cue, editing)
+    else:
+        outcome = _painted(context, cue, overlap, editing)
     if not any(context.scorer.input_changed(done.rows).any() for done in outcome.experiments):
         return described.changed(reason="no_pixel_changed")
 
-    evidence, outcome, presumed_anatomy = _verdict(
-        context, cue, rule, favoured, outcome, overlap, confirming
+    evidence, outcome = _verdict(context, cue, rule, favoured, outcome, confirming)
+    described = answer_for(
+        context,
+        cue,
+        described.changed(
+            **dict(evidence),
+            anatomy_overlap=overlap.share if overlap else None,
+            foreign=outcome.along is not None,
+        ),
+        outcome.tests,
+        overlap,
     )
+
     reviewed, without, first = np.flatnonzero(cue.reviewed), outcome.without, outcome.experiments[0]
     reversed_rows = outcome.with_cue
     if not cue.fixed:
@@ -74,11 +95,7 @@ def ablate(
         without = context.edited(np.flatnonzero(cue.marked), corrected)
         reversed_rows = np.where(context.labels == favoured, without, outcome.with_cue)
     return described.changed(
-        **dict(evidence),
-        confirmatory=confirms(context, cue, evidence, outcome.tests, rule, favoured),
-        anatomy_overlap=overlap.share if overlap else None,
-        includes_anatomy=presumed_anatomy
-        or bool(overlap and overlap.could_explain(evidence, outcome.tests, rule, favoured)),
+        cost=context.cost(reviewed, without[reviewed]),
         as_given=context.performance(f"{key}.as_given", reviewed),
         without_cue=context.performance(f"{key}.without", without[reviewed]),
         sham_corrected=not np.array_equal(without, outcome.without),
@@ -89,52 +106,23 @@ def ablate(
     )
 
 
-def cue_rule(context: AuditContext) -> VerdictRule:
-    """Return the verdict rule, corrected for each marked cue and for their joint removal."""
-    marked = sum(bool(cue.regions) for cue in context.images.cues)
-    return VerdictRule(context.classes, context.reader, hypotheses=marked + 1 if marked > 1 else 1)
-
-
-def decide(
-    context: AuditContext,
-    rule: VerdictRule,
-    tests: list[PairedScores],
-    favoured: int | None,
-    *,
-    lacks_free_images: bool = False,
-) -> Evidence:
-    """Return the rule's verdict, withheld where the model or the marking leaves it meaningless."""
-    obstacle: Reason | None = "no_cue_free_images" if lacks_free_images else None
-    if len(np.unique(context.answers)) == 1 and len(np.unique(context.labels)) > 1:
-        obstacle = "constant_model"
-    evidence = rule.decide(tests, favoured, obstacle=obstacle)
-    if evidence.verdict != "relies" and is_near_constant(context):
-        return evidence.changed(verdict="inconclusive", reason="constant_model", more_images=None)
-    return evidence
-
-
 def _verdict(
     context: AuditContext,
     cue: Cue,
     rule: VerdictRule,
     favoured: int | None,
     outcome: _Outcome,
-    overlap: Overlap | None,
     confirming: Progress,
-) -> tuple[Evidence, _Outcome, bool]:
-    """Return the verdict, the experiments behind it, and whether the region is presumed anatomy."""
+) -> tuple[Evidence, _Outcome]:
+    """Return the verdict on all the images, and the experiments behind it."""
     lacks_free_images = not cue.free.any() and not cue.reviewed.all()
     evidence = decide(context, rule, outcome.tests, favoured, lacks_free_images=lacks_free_images)
-    may_be_equivalent = evidence.verdict == "no_reliance" or context.predictor.is_exporting
-    if may_be_equivalent and not cue.fixed:
-        evidence, outcome = _remove_all_paint(
-            context, cue, rule, favoured, evidence, outcome, confirming
-        )
-    presumed_anatomy = evidence.verdict == "relies" and overlap is None and covers_the_middle(cue)
-    if presumed_anatomy and not evidence.tests[0].convicts:
-        evidence = evidence.changed(verdict="inconclusive", reason="may_be_anatomy")
-        presumed_anatomy = False
-    return evidence, outcome, presumed_anatomy
+    clears = evidence.answer == "small_at_most" and not context.images.as_in_0_4
+    if not cue.fixed and (
+        clears or evidence.verdict == "no_reliance" or context.predictor.is_exporting
+    ):
+        return _remove_all_paint(context, cue, rule, favoured, evidence, outcome, confirming)
+    return evidence, outcome
 
 
 def _remove_all_paint(
@@ -151,26 +139,34 @@ def _remove_all_paint(
     That edit is too noisy for equivalence, so it counts only where it shows a large effect.
     """
     refined_masks = {at: RefinedMask.whole(region) for at, region in cue.regions.items()}
-    whole = experiments.removal(context, cue, refined_masks, progress, name="wholly_removed")
+    whole = experiments.removal(
+        context, cue, refined_masks, progress, "wholly_removed", along=outcome.along
+    )
     second = rule.decide([whole.scores], favoured)
     if second.verdict != "relies" and abs(second.tests[0].standard_effect.value) < 2 * SCORE_MARGIN:
         return evidence, outcome
     without = context.edited(np.flatnonzero(cue.marked), whole.rows)
-    return second, _Outcome([whole], without, outcome.with_cue)
+    return second, _Outcome([whole], without, outcome.with_cue, outcome.along)
 
 
-def _painted(context: AuditContext, cue: Cue, progress: Progress) -> _Outcome:
+def _painted(
+    context: AuditContext, cue: Cue, overlap: Overlap | None, progress: Progress
+) -> _Outcome:
     marked, free = np.flatnonzero(cue.marked), np.flatnonzero(cue.free)
     cutting, removing, inserting = progress.split(
         ("", len(marked) / 5), ("", len(marked)), ("", len(free))
     )
     refined_masks = experiments.refine_masks(context, cue, cutting)
-    done = [experiments.removal(context, cue, refined_masks, removing)]
+    along = context.images.anatomy
+    touches = overlap and overlap.share >= NOTABLE_SHARE and not context.images.as_in_0_4
+    if not (along and touches and is_foreign(context, cue, along, refined_masks)):
+        along = None
+    done = [experiments.removal(context, cue, refined_masks, removing, along=along)]
     without, with_cue = context.edited(marked, done[0].rows), context.everyone
     if len(free):
-        done.append(experiments.insertion(context, cue, refined_masks, inserting))
+        done.append(experiments.insertion(context, cue, refined_masks, inserting, along=along))
         with_cue = context.edited(free, done[1].rows[: len(free)])
-    return _Outcome(done, without, with_cue)
+    return _Outcome(done, without, with_cue, along)
 
 
 def _fixed(context: AuditContext, cue: Cue, progress: Progress) -> _Outcome:
@@ -188,6 +184,16 @@ def _in_view(context: AuditContext, cue: Cue) -> bool:
         context.predictor.sees(region.mask(context.images.cases[at].shape))
         for at, region in cue.regions.items()
     )
+
+
+def _outside_crop(context: AuditContext, cue: Cue) -> float | None:
+    """Return the share of the marks that the model's crop cuts off. None where it does not crop."""
+    card = context.predictor.card
+    if card is None or "crop" not in card.input.resize:
+        return None
+    shapes = {at: shape_within(context.images.cases[at].shape, 256) for at in cue.regions}
+    seen = [share_in_view(cue.regions[at].mask(shape), card.input) for at, shape in shapes.items()]
+    return float(np.mean(np.array(seen) < _LEAST_IN_VIEW))
 
 
 def _cross_checks(

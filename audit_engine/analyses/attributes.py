@@ -1,13 +1,15 @@
 """The audited images by what is recorded of them, and by what their files tell."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from audit_engine.analyses import subgroups
 from audit_engine.analyses.context import AuditContext
-from audit_engine.data.attributes import LeftOut, read_attribute
+from audit_engine.data.attributes import Attribute, LeftOut, read_attribute
 from audit_engine.schema import AttributeGroup, AttributeResult
+from audit_engine.schema.queries import coincides, confounded
 
 
 @dataclass(frozen=True)
@@ -16,9 +18,9 @@ class Breakdown:
     groups: tuple[AttributeGroup, ...]
 
 
-def break_down(context: AuditContext) -> Breakdown:
-    images, checking = context.images, "data" in context.settings.steps
-    classes = (*context.classes, *context.predictor.task.own)
+def read_attributes(context: AuditContext, *, file_facts: bool) -> list[Attribute | LeftOut]:
+    """Return the recorded attributes as groups, and if asked, what the files tell."""
+    images, classes = context.images, (*context.classes, *context.predictor.task.own)
     read = [
         read_attribute(
             images.headings.get(name, name),
@@ -27,12 +29,29 @@ def break_down(context: AuditContext) -> Breakdown:
         )
         for name in images.attribute_names()
     ]
-    if checking:
+    if file_facts:
         for name in dict.fromkeys(name for case in images.cases for name in case.file_facts):
             cells = [case.file_facts.get(name, "") for case in images.cases]
             fact = read_attribute(name, cells, source="file")
             if not isinstance(fact, LeftOut):
                 read.append(fact)
+    return read
+
+
+def is_confounded(context: AuditContext, examined: Sequence[AttributeResult]) -> bool:
+    """Return whether the label coincides with an attribute, or goes with a site or a device.
+
+    `examined` serves if the data was checked. Otherwise the check is made here.
+    """
+    if "data" not in context.settings.steps:
+        read, seed = read_attributes(context, file_facts=True), context.settings.seed
+        examined = subgroups.examine(context.outcomes, read, confounding=True, seed=seed)
+    return any(coincides(each) or each.origin for each in confounded(examined))
+
+
+def break_down(context: AuditContext) -> Breakdown:
+    checking = "data" in context.settings.steps
+    read = read_attributes(context, file_facts=checking)
     results = subgroups.examine(
         context.outcomes, read, confounding=checking, seed=context.settings.seed
     )

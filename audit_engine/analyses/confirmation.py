@@ -30,12 +30,13 @@ def confirms(
     rule: VerdictRule,
     favoured: int | None,
 ) -> bool:
-    """Return whether the impartial images alone give the same verdict."""
+    """Return whether the impartial images alone give the same answer."""
     kept = impartial(context, cue)
-    if kept.all() or evidence.verdict == "inconclusive":
+    if kept.all() or evidence.answer == "unsettled":
         return bool(kept[cue.reviewed].all())
     parts = [test.only(kept[test.images] & kept[test.cue_images]) for test in tests]
-    must_add = evidence.verdict == "no_reliance" and len(tests) > 1
+    must_add = evidence.verdict != "relies" and len(tests) > 1
     if not len(parts[0]) or (must_add and not len(parts[1])):
         return False
-    return rule.decide([part for part in parts if len(part)], favoured).verdict == evidence.verdict
+    again = rule.decide([part for part in parts if len(part)], favoured)
+    return again.answer == ("small_at_most" if evidence.verdict != "relies" else "shortcut")

@@ -13,11 +13,12 @@ from audit_engine.inference.cache import Cache
 from audit_engine.inference.features import FeatureExtractor, Jobs, extract_features
 from audit_engine.inference.scorer import Prefetch, Scorer
 from audit_engine.models.predictor import Predictor
-from audit_engine.schema import EditKind, Performance
+from audit_engine.schema import EditKind, Estimate, Performance
 from audit_engine.schema.predictions import Prediction
 from audit_engine.schema.settings import Settings
 from audit_engine.stats import metrics
 from audit_engine.stats.balance import in_turns
+from audit_engine.stats.intervals import balanced_difference
 from audit_engine.stats.paired_scores import PairedScores
 from audit_engine.stats.scores import ScoreReader
 from audit_engine.stats.splits import Outcomes
@@ -114,6 +115,12 @@ class AuditContext:
             reader=self.reader,
             prevalence=self.settings.prevalence,
         )
+
+    def cost(self, images: Ints, rows: Ints) -> Estimate | None:
+        """Return the balanced accuracy of these images untouched, less that of their `rows`."""
+        labels = self.labels[images]
+        before, after = self.answers[images] == labels, self.answers_of(rows) == labels
+        return balanced_difference(before, after, labels, self.patients[images])
 
     def paired_scores(
         self,

@@ -10,6 +10,7 @@ from audit_engine.analyses.context import AuditContext
 from audit_engine.base.arrays import Ints, Position
 from audit_engine.base.progress import Progress
 from audit_engine.cues.edits import Insert, Remove, ShamInsert, ShamRemove, Swap
+from audit_engine.cues.placement import Placement
 from audit_engine.cues.refined_mask import RefinedMask, RefineMask
 from audit_engine.data.cue import Cue
 from audit_engine.inference.scorer import Request
@@ -42,13 +43,18 @@ def removal(
     refined_masks: RefinedMasks,
     progress: Progress,
     name: str = "removed",
+    *,
+    along: Cue | None = None,
 ) -> Experiment:
-    """Inpaint the cue. The sham inpaints the same mask on a cue-free image of the same class."""
+    """Inpaint the cue. The sham inpaints the same mask on a cue-free image of the same class.
+
+    With outlines as `along`, the sham's mask lies at the matching place on its image's anatomy.
+    """
     marked = np.flatnonzero(cue.marked)
     hosts = pairing.same_class(context, marked, cue.free, context.random(f"{cue.name}/hosts"))
     edits = [Request(at, Remove(refined_masks[at])) for at in marked]
     shams = [
-        Request(host, ShamRemove(refined_masks[at], elsewhere=host == at))
+        Request(host, ShamRemove(refined_masks[at], host == at, placement(along, at, host)))
         for at, host in zip(marked, hosts, strict=True)
     ]
     rows, sham_rows = score_pair(context, f"{cue.name}/{name}", edits, shams, progress)
@@ -66,11 +72,17 @@ def removal(
 
 
 def insertion(
-    context: AuditContext, cue: Cue, refined_masks: RefinedMasks, progress: Progress
+    context: AuditContext,
+    cue: Cue,
+    refined_masks: RefinedMasks,
+    progress: Progress,
+    *,
+    along: Cue | None = None,
 ) -> Experiment:
     """Carry the cue onto cue-free images. The sham carries its shape from a cue-free image.
 
     The first pairs use each cue-free image once, in order. More follow where donors are spare.
+    With outlines as `along`, the cue lands at the matching place on the host's anatomy.
     """
     random = context.random(f"{cue.name}/donors")
     marked, free = np.flatnonzero(cue.marked), np.flatnonzero(cue.free)
@@ -79,10 +91,11 @@ def insertion(
     sham_donors = pairing.same_class(context, donors, cue.free, random)
     edits, shams = [], []
     for host, donor, sham_donor in zip(hosts, donors, sham_donors, strict=True):
-        edits.append(Request(host, Insert(refined_masks[donor], donor)))
-        shams.append(
-            Request(host, ShamInsert(refined_masks[donor], sham_donor, sham_donor == donor))
-        )
+        refined = refined_masks[donor]
+        edits.append(Request(host, Insert(refined, donor, placement(along, donor, host))))
+        placements = placement(along, donor, sham_donor), placement(along, sham_donor, host)
+        sham = ShamInsert(refined, sham_donor, sham_donor == donor, *placements)
+        shams.append(Request(host, sham))
     rows, sham_rows = score_pair(context, f"{cue.name}/inserted", edits, shams, progress)
     scores = context.paired_scores(
         "insertion",
@@ -122,6 +135,13 @@ def swap_donors(context: AuditContext, cue: Cue) -> tuple[Ints, Ints]:
     random = context.random(f"{cue.name}/donors")
     others = pairing.other_class(context, context.everyone, random)
     return others, pairing.same_class(context, context.everyone, cue.reviewed, random)
+
+
+def placement(outlines: Cue | None, source: Position, target: Position) -> Placement | None:
+    """Return the way from one image's anatomy to another's, if both are outlined."""
+    if outlines is None or source == target or not {source, target} <= outlines.regions.keys():
+        return None
+    return Placement(outlines.regions[source], outlines.regions[target])
 
 
 def score_pair(

@@ -10,8 +10,15 @@ from audit_engine.base.names import plain
 from audit_engine.data.image_set import ImageSet
 from audit_engine.data.task import Task
 from audit_engine.schema import AttributeResult, AuditResult, Observation
-from audit_engine.schema.queries import confounded, is_telltale, links_that
-from audit_engine.stats.limits import SCORE_MARGIN
+from audit_engine.schema.queries import (
+    confounded,
+    contrary_rival,
+    is_cut_off,
+    is_telltale,
+    leans_on,
+    links_that,
+)
+from audit_engine.stats.limits import FEWEST_FOR_RELIANCE, SCORE_MARGIN
 
 _STILL_TELLING_AUC = 0.7
 
@@ -23,6 +30,8 @@ def observe(context: AuditContext, result: AuditResult, as_read: ImageSet) -> It
         yield Observation(
             "quick_look", "images", taken=result.baseline.images, of=result.sampled_from
         )
+    if (fewest := _fewest_patients(context)) < FEWEST_FOR_RELIANCE:
+        yield Observation("few_patients", "images", count=fewest, least=FEWEST_FOR_RELIANCE)
     if fault := setup_fault(context, result.baseline):
         yield fault
     yield from _about_cues(result)
@@ -54,19 +63,31 @@ def about_subgroups(attributes: Sequence[AttributeResult]) -> Iterator[Observati
             yield Observation("subgroup_gap", name, name=name, group=worst)
 
 
+def _fewest_patients(context: AuditContext) -> int:
+    """Return the patients of the smallest class that occurs."""
+    classes = context.labels_of(context.everyone)
+    return min(len(set(context.patients[context.labels == at])) for at in classes)
+
+
 def _about_cues(result: AuditResult) -> Iterator[Observation]:
     for cue in result.cues:
         if is_telltale(cue):
             yield Observation("cue_gives_away_label", cue.name)
-        if cue.anatomy_overlap and cue.anatomy_overlap >= NOTABLE_SHARE:
+        if (cue.anatomy_overlap or 0) >= NOTABLE_SHARE and not cue.foreign:
             yield Observation("cue_overlaps_anatomy", cue.name, share=cue.anatomy_overlap)
+        if is_cut_off(cue):
+            yield Observation("cue_outside_crop", cue.name, share=cue.outside_crop)
+        if rival := contrary_rival(cue):
+            yield Observation("setup_changes_answer", cue.name, name=cue.name, rival=rival)
+        if cue.subgroup and cue.subgroup.test.convicts and cue.verdict == "relies":
+            yield Observation("reliance_in_subgroup", cue.name, name=cue.name, group=cue.subgroup)
     none_alone = all(cue.verdict != "relies" for cue in result.cues)
     if result.together and result.together.verdict == "relies" and none_alone:
         yield Observation("cues_hide_each_other", "cues")
     for quality in result.whole_image:
         if quality.verdict == "relies":
             yield Observation("whole_image_shortcut", quality.name, cue=quality)
-        elif quality.reason == "weak_link":
+        elif quality.reason == "weak_link" or leans_on(quality, result.settings.tolerance / 100):
             yield Observation("whole_image_sensitive", quality.name, cue=quality)
 
 

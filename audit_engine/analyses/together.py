@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from audit_engine.analyses import experiments, pairing
-from audit_engine.analyses.ablation import cue_rule, decide
+from audit_engine.analyses.answer import cue_rule, decide, within_the_set
 from audit_engine.analyses.context import AuditContext
 from audit_engine.analyses.correction import less_the_sham
 from audit_engine.base.arrays import Position
@@ -73,8 +73,9 @@ def remove_together(
         weak_sham=weak_sham,
     )
     without = context.edited(images, rows if fixed else less_the_sham(context, scores, rows))
+    evidence = within_the_set(decide(context, cue_rule(context), [scores], None), whole)
     return Together(
-        **dict(decide(context, cue_rule(context), [scores], None)),
+        **dict(evidence.changed(cost=context.cost(reviewed, without[reviewed]))),
         cues=tuple(cue.name for cue in cues),
         as_given=context.performance("together.as_given", reviewed),
         without_cue=context.performance("together.without", without[reviewed]),

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from audit_engine.analyses import pairing
-from audit_engine.analyses.ablation import decide
+from audit_engine.analyses.answer import decide, verdict_rule
 from audit_engine.analyses.context import AuditContext
 from audit_engine.analyses.examples import retouched_most
 from audit_engine.analyses.survey import LEAST_SPREAD, QUALITIES, Scale, Survey, scales
@@ -14,9 +14,8 @@ from audit_engine.base.arrays import Flags, Floats, Ints
 from audit_engine.base.progress import Progress
 from audit_engine.cues.qualities import ONE_WAY, Match, ShufflePatches, SmoothTexture
 from audit_engine.inference.scorer import Request
-from audit_engine.schema import Evidence, Quality, Texture, WholeImageCue
+from audit_engine.schema import Evidence, Quality, Reason, Texture, WholeImageCue
 from audit_engine.stats.limits import WHOLE_IMAGE_MARGIN
-from audit_engine.stats.verdict import VerdictRule
 
 _MOST_EDITED, _PASSES_PER_IMAGE = 100, 9
 
@@ -134,13 +133,13 @@ def _tested(
         cue_images=hosts,
         controls=[exchange.far, exchange.near],
     )
-    rule = VerdictRule(context.classes, context.reader, hypotheses=len(QUALITIES))
+    rule = verdict_rule(context, hypotheses=len(QUALITIES))
     evidence = _held_to_a_wider_margin(
         decide(context, rule, [scores], scale.favoured), scale.linked
     )
     relies = evidence.verdict == "relies"
     return cue.changed(
-        **dict(evidence),
+        **dict(evidence.changed(cost=context.cost(hosts, rows[name]))),
         as_given=context.performance(f"{key}.as_given", hosts),
         altered=context.performance(f"{key}.altered", rows[name]),
         examples=retouched_most(context, requests[name], rows[name], key) if relies else (),
@@ -156,8 +155,8 @@ def _held_to_a_wider_margin(evidence: Evidence, linked: bool) -> Evidence:
     effect = evidence.tests[0].standard_effect
     least, helps = max(effect.low, -effect.high), linked and effect.value > 0
     if evidence.verdict == "relies" and least < WHOLE_IMAGE_MARGIN * (1 if helps else 2):
-        reason = "moves_a_little" if least < WHOLE_IMAGE_MARGIN else "weak_link"
-        evidence = evidence.changed(verdict="inconclusive", reason=reason)
+        reason: Reason = "moves_a_little" if least < WHOLE_IMAGE_MARGIN else "weak_link"
+        evidence = evidence.changed(verdict="inconclusive", reason=reason).unsettled(reason)
     return evidence.changed(more_images=None)
 
 

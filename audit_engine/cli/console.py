@@ -63,10 +63,10 @@ def print_result(result: AuditResult, folder: Path) -> None:
     print(overall(result))
     for cue in result.cues:
         print(
-            f"  {cue.name}: {cue.verdict}"
+            f"  {cue.name}: {cue.answer} (verdict: {cue.verdict})"
             + (" (exploratory)" if sentences.is_exploratory(cue) else "")
         )
-        lines = [sentences.uses(cue).removeprefix("Yes. "), *sentences.cautions(cue)]
+        lines = [sentences.uses(cue, result).removeprefix("Yes. "), *sentences.cautions(cue)]
         for line in ([sentences.costs(cue, result)] if cue.without_cue else []) + lines:
             print(f"    {line}")
     for external in result.external:

@@ -9,6 +9,7 @@ from audit_engine.base.arrays import Levels, Position
 from audit_engine.cues import fills
 from audit_engine.cues.inpainting import inpaint
 from audit_engine.cues.insertion import transplant
+from audit_engine.cues.placement import Placement
 from audit_engine.cues.refined_mask import RefinedMask
 from audit_engine.data.cue import Region
 from audit_engine.data.image import Image, to_pixels
@@ -41,9 +42,11 @@ class ShamRemove:
     refined: RefinedMask
     elsewhere: bool
     """On the cue's own image, in another place: for when no cue-free image can serve."""
+    placement: Placement | None = None
 
     def apply(self, image: Image, _images: ImageSet, /) -> Image:
-        hole = self.refined.hole_and_tissue(image.pixels, elsewhere=self.elsewhere)
+        refined = self.refined.placed(self.placement, image.shape)
+        hole = refined.hole_and_tissue(image.pixels, elsewhere=self.elsewhere)
         return image.edited(inpaint(image.levels, hole))
 
 
@@ -51,10 +54,12 @@ class ShamRemove:
 class Insert:
     refined: RefinedMask
     donor: Position
+    placement: Placement | None = None
 
     def apply(self, image: Image, images: ImageSet, /) -> Image:
-        donor = images.read(self.donor).levels_for(image)
-        return image.edited(transplant(image.levels, donor, self.refined.hole(image.shape)))
+        donor, hole = images.read(self.donor).levels_for(image), self.refined.hole(image.shape)
+        move = self.placement.move(self.refined.painted, image.shape) if self.placement else None
+        return image.edited(transplant(image.levels, donor, hole, move, dims=not images.as_in_0_4))
 
 
 @dataclass(frozen=True)
@@ -63,12 +68,19 @@ class ShamInsert:
     donor: Position
     donor_has_cue: bool
     """Then the donor is cleaned and turned round: for when no cue-free image can serve."""
+    onto_donor: Placement | None = None
+    """From the cue's own image to the donor."""
+    placement: Placement | None = None
+    """From the donor to the host."""
 
     def apply(self, image: Image, images: ImageSet, /) -> Image:
         donor = images.read(self.donor).levels_for(image)
         if self.donor_has_cue:
             donor = np.ascontiguousarray(inpaint(donor, self.refined.hole(image.shape))[::-1, ::-1])
-        return image.edited(transplant(image.levels, donor, self.refined.tissue(to_pixels(donor))))
+        refined = self.refined.placed(self.onto_donor, image.shape)
+        hole = refined.tissue(to_pixels(donor))
+        move = self.placement.move(refined.painted, image.shape) if self.placement else None
+        return image.edited(transplant(image.levels, donor, hole, move, dims=not images.as_in_0_4))
 
 
 @dataclass(frozen=True)

@@ -1,31 +1,48 @@
-"""Carrying a painted cue from one image onto another."""
+"""Carrying a painted cue's own layer from one image onto another."""
 
 import numpy as np
 
 from audit_engine.base.arrays import Levels, Mask
 from audit_engine.cues.fills import overlay
 from audit_engine.cues.inpainting import inpaint
+from audit_engine.cues.placement import Move
 from audit_engine.data.image import levels_like
 from audit_engine.data.masks import bounding_box
 
 _FAINT, _OPAQUE = 25.0, 70.0
 """Contrasts, in grey levels, between which a pixel goes from tinting the host to covering it."""
+_DARKEST = 8.0
+"""Added to both sides of a ratio of levels, which near black would be all noise."""
 
 
-def transplant(host: Levels, donor: Levels, mask: Mask) -> Levels:
+def transplant(
+    host: Levels, donor: Levels, mask: Mask, move: Move | None = None, *, dims: bool = True
+) -> Levels:
     """Lay what stands out in the donor's mask over the host. All three have one size.
 
-    Adding the donor's difference from its own inpainting suits a faint cue and leaves no seam.
-    An opaque cue has its own colour whatever lies beneath, so strong pixels are copied instead.
+    Ink and rulers dim what lies beneath them, so where the donor is darker than its own inpainting,
+    the host is dimmed in the same ratio. Text and calipers replace it, so strong pixels that are
+    lighter in any colour are copied. What is faint is added as a tint. With `dims` off, strong dark
+    pixels are copied too.
     """
     if not mask.any():
         return host
+    beneath = inpaint(donor, mask, grain=False)
+    if move:
+        donor, beneath, mask = move.levels(donor), move.levels(beneath), move.mask(mask)
+        if not mask.any():
+            return host
     box = bounding_box(mask)
-    source = donor[box].astype(np.float32)
-    difference = source - inpaint(donor, mask, grain=False)[box]
+    source, under = donor[box].astype(np.float32), host[box].astype(np.float32)
+    difference = source - beneath[box]
     contrast = np.abs(difference).max(axis=2, keepdims=True)
     opacity = np.clip((contrast - _FAINT) / (_OPAQUE - _FAINT), 0, 1)
     blended = opacity * source + (1 - opacity) * (host[box] + difference)
+    if dims:
+        share = difference / (np.maximum(beneath[box], 0) + np.float32(_DARKEST))
+        dimmed = under + np.maximum(share, -1).clip(max=0) * (under + _DARKEST)
+        covers = np.clip(difference.max(axis=2, keepdims=True) / _FAINT, 0, 1)
+        blended = covers * blended + (1 - covers) * (dimmed + difference.clip(min=0))
     result = host.copy()
     result[box] = overlay(host[box], levels_like(blended, donor[box]), mask[box])
     return result

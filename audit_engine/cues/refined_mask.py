@@ -8,6 +8,7 @@ import numpy as np
 
 from audit_engine.base.arrays import Mask, Pixels
 from audit_engine.cues.inpainting import WORKING_SIDE, inpaint
+from audit_engine.cues.placement import Placement
 from audit_engine.data.cue import Region
 from audit_engine.data.image import Image, resized, shape_within
 from audit_engine.data.masks import bounding_box, encode_mask, fit_mask, grown, moved, with_rim
@@ -46,6 +47,19 @@ class RefinedMask:
 
     def hole(self, shape: tuple[int, ...]) -> Mask:
         return self.tight.mask(shape) if self.tight else with_rim(self.painted.mask(shape))
+
+    def placed(self, placement: Placement | None, shape: tuple[int, ...]) -> "RefinedMask":
+        """Return it at the matching place on other anatomy, in an image of this shape."""
+        if placement is None:
+            return self
+        shape = shape_within(shape, WORKING_SIDE)
+        move = placement.move(self.painted, shape)
+        painted, tight = (
+            region and Region((encode_mask(move.mask(region.mask(shape))),))
+            for region in (self.painted, self.tight)
+        )
+        assert painted
+        return RefinedMask(painted, tight, self.threshold)
 
     def tissue(self, pixels: Pixels) -> Mask:
         """Return what the same cut takes from an image without the cue.

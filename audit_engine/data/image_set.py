@@ -91,8 +91,8 @@ class ImageSet:
     table: Path | None = None
     bits: int = 0
     """The depth that its deep PNG and TIFF images share."""
-    eight_bit: bool = False
-    """Images are rounded on reading, as version 0.4.0 did, to reproduce its audits and exports."""
+    as_in_0_4: bool = False
+    """Images are rounded and edited as version 0.4.0 did, to reproduce its audits and exports."""
     splits: Mapping[str, int] = field(default_factory=dict)
     """How many images each of train, test and so on has, whether it is taken or not."""
     split: str = ALL_SPLITS
@@ -131,7 +131,7 @@ class ImageSet:
     @cached_property
     def deep(self) -> bool:
         """Whether any image is read at more than 8 bits."""
-        return not self.eight_bit and any(case.deep for case in self.cases)
+        return not self.as_in_0_4 and any(case.deep for case in self.cases)
 
     @cached_property
     def threads(self) -> int:
@@ -166,7 +166,7 @@ class ImageSet:
         if image := self._decoded.images.get(case.digest):
             return image
         image = read_image(self.folder / case.name, self.bits)
-        if self.eight_bit:
+        if self.as_in_0_4:
             image = Image(image.pixels)
         if case.digest:
             if self._stamp(case) != case.stamp:

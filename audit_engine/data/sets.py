@@ -52,7 +52,7 @@ def load_beside(
             images = _training(source, test_set, rules, classes, progress, must_label=must_label)
         else:
             images = _labelled(source, test_set, rules, classes, progress)
-    return replace(images, name=source.name, eight_bit=test_set.eight_bit)
+    return replace(images, name=source.name, as_in_0_4=test_set.as_in_0_4)
 
 
 def load_masks(

@@ -35,6 +35,12 @@ class Classifier(nn.Module):
         """Return the same classifier around another way to compute the network's outputs."""
         return Classifier(network, self.card, self.task.rules)
 
+    def with_card(self, card: ModelCard) -> "Classifier":
+        """Return the same network, on the same device, under another card."""
+        other = Classifier(self.network, card, self.task.rules)
+        other.device = self.device
+        return other
+
     @property
     def batch_size(self) -> int:
         """How many images suit the processor at once."""

@@ -3,8 +3,9 @@
 Importing this does not import torch, so a wholly cached audit never loads the model.
 """
 
+import functools
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
@@ -16,7 +17,7 @@ from audit_engine.models.backends.choice import REDUCED, Backend, BackendChoice,
 from audit_engine.models.backends.closed import CLOSED, ImageExporter
 from audit_engine.models.preprocess import in_view, model_view
 from audit_engine.schema import ModelInfo
-from audit_engine.schema.card import ModelCard
+from audit_engine.schema.card import InputSpec, ModelCard
 from audit_engine.schema.provenance import Source
 from audit_engine.stats.scores import ScoreReader
 
@@ -80,6 +81,19 @@ class Predictor:
             (choice.error, reader.disease, reader.threshold) if choice.name == REDUCED else ()
         )
         return self.content, choice.name, choice.device, rescored
+
+    def with_input(self, spec: InputSpec) -> "Predictor":
+        """Return the same model behind other preprocessing, run the plain way."""
+        assert self.card is not None, "A closed model does its own."
+        card = self.card.changed(input=spec)
+        other = replace(
+            self,
+            card=card,
+            load=functools.cache(lambda: self.classifier().with_card(card)),
+            content=self.content and self.content + spec.model_dump_json(),
+        )
+        other.choice = BackendChoice(device=self.choice.device)
+        return other
 
     def view(self, image: Image) -> Levels:
         """Return the image as the model receives it, before normalisation."""

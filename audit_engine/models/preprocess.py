@@ -39,6 +39,14 @@ def in_view(mask: Mask, spec: InputSpec) -> bool:
     return bool((mask_view(mask, spec) if crops else mask).any())
 
 
+def share_in_view(mask: Mask, spec: InputSpec) -> float:
+    """Return the share of the mask that the model's crop keeps."""
+    left, top, width, height = view_box(mask.shape, spec)
+    down, across = (np.array(np.nonzero(mask)) + 0.5) / np.array(mask.shape)[:, None]
+    inside = (across > left) & (across < left + width) & (down > top) & (down < top + height)
+    return float(inside.mean()) if len(inside) else 1.0
+
+
 def view_box(shape: tuple[int, ...], spec: InputSpec) -> tuple[float, float, float, float]:
     """Return left, top, width and height of the model's view, as shares of an image of
     this shape.

@@ -2,7 +2,7 @@
 
 import io
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from matplotlib import rc_context
@@ -11,7 +11,6 @@ from matplotlib.figure import Figure
 
 from audit_engine.report.blocks import ChartColours
 from audit_engine.schema import EditTest, Estimate, Performance, ReliabilityBin
-from audit_engine.stats.limits import SCORE_MARGIN
 
 ON_PAPER = ChartColours("#1b2530", "#dde2e7", "#dde2e7", ("#1d4f75", "#d98a2b", "#c3ccd5"))
 
@@ -52,21 +51,23 @@ def side_by_side(conditions: Sequence[tuple[str, Performance]], colours: ChartCo
     return figure
 
 
-def effects(tests: Sequence[EditTest], colours: ChartColours) -> Figure:
-    """Draw each test's effect on the standard scale, against the margin."""
+def effects(tests: Mapping[str, EditTest], tolerance: float, colours: ChartColours) -> Figure:
+    """Draw each test's effect on the standard scale, against the tolerance in points."""
     height = 0.62 + 0.27 * len(tests)
     figure, axes = _blank(height, colours, left=0.11, bottom=0.44 / height, top=0.97)
-    values, errors = _with_error_bars([test.standard_effect for test in tests])
-    margin = 100 * SCORE_MARGIN
-    axes.axvspan(-margin, margin, color=colours.band, lw=0)
+    values, errors = _with_error_bars([test.standard_effect for test in tests.values()])
+    axes.axvspan(-tolerance, tolerance, color=colours.band, lw=0)
     axes.axvline(0, color=colours.ink, lw=0.6)
     rows = -np.arange(len(tests))
     axes.errorbar(values, rows, xerr=errors, fmt="o", color=colours.ink, ms=4, lw=1.2, capsize=3)
-    low, high = min(-2 * margin, *(values - errors[0])), max(2 * margin, *(values + errors[1]))
+    low, high = (
+        min(-2 * tolerance, *(values - errors[0])),
+        max(2 * tolerance, *(values + errors[1])),
+    )
     pad = 0.05 * (high - low)
     axes.set(xlim=(low - pad, high + pad), ylim=(0.4 - len(tests), 0.6))
-    axes.set_yticks(rows, [test.kind.capitalize() for test in tests])
-    caption = "Effect in standard points. The shaded band is too small to matter."
+    axes.set_yticks(rows, list(tests))
+    caption = "Effect in standard points. The shaded band is the tolerance."
     axes.set_xlabel(caption, size=_FONT, color=colours.ink)
     return figure
 

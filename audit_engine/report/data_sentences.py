@@ -88,6 +88,10 @@ def quality(cue: WholeImageCue) -> str:
         text += (
             f" Changing it, within the range seen here, changes a net {changed:.0f} of 100 answers."
         )
+    if cue.verdict != "relies" and cue.tests:
+        effect = cue.tests[0].standard_effect
+        low, high = sorted(100 * abs(end) for end in (effect.low, effect.high))
+        text += f" It moves the model's score by {low:.0f} to {high:.0f} points out of 100."
     if cue.linked and cue.link:
         return f"{text} It goes with the label in these images (AUC {cue.link.value:.2f})."
     return f"{text} Another camera or scanner could change the model's answers."

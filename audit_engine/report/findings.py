@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterable, Mapping
 from audit_engine.report import data_sentences
 from audit_engine.report.numbers import named
 from audit_engine.report.repair_sentences import retest_name
-from audit_engine.schema import Finding, Observation, Retest, TrainingCue
+from audit_engine.schema import Finding, Observation, Retest, RivalSetup, SubgroupTest, TrainingCue
+from audit_engine.schema.recipes import FITS, scaling_of
 
 _MOST_LISTED = 8
 _ON_THE_PROCESSOR = "The model {} on the graphics card, so it ran on the processor instead."
@@ -47,6 +48,24 @@ def _labels_mapped(renamed: Mapping[str, str]) -> str:
     pairs = [f"{named(label)} as {named(name)}" for label, name in renamed.items()]
     rest = f", and {len(pairs) - _MOST_LISTED} more" if pairs[_MOST_LISTED:] else ""
     return f"Labels were read as the model's classes: {', '.join(pairs[:_MOST_LISTED])}{rest}."
+
+
+def _setup_changes_answer(name: str, rival: RivalSetup) -> str:
+    outcome = "relies on" if rival.answer == "shortcut" else "is hardly moved by"
+    pixels = scaling_of(rival.input) or "scaled as before"
+    return (
+        f"The answer depends on how the model is run, which was guessed. It does about as well with"
+        f" images {FITS[rival.input.resize]} and pixels {pixels}, and then it {outcome} "
+        f"{named(name)}. Ask its author which is right."
+    )
+
+
+def _reliance_in_subgroup(name: str, group: SubgroupTest) -> str:
+    return (
+        f"The model relies on {named(name)} where {named(group.attribute)} is "
+        f"{named(group.value)}, much more than in the other images. Figures for the whole set "
+        "hide how much it matters there."
+    )
 
 
 def _cache_unusable(trouble: str | None) -> str:
@@ -102,6 +121,13 @@ TEXTS: dict[str, str | Callable[..., str]] = {
         "“{subject}” overlaps the outlined anatomy in {share:.0%} of its images that have an "
         "outline. Editing it there also changes what the model should look at."
     ),
+    "cue_outside_crop": (
+        "The model is given only the middle of each image, which cuts off {share:.0%} of the marks"
+        " of “{subject}”. Tests say little about marks that it never sees. Ask its author to "
+        "confirm that crop."
+    ),
+    "setup_changes_answer": _setup_changes_answer,
+    "reliance_in_subgroup": _reliance_in_subgroup,
     "cues_hide_each_other": (
         "No cue was shown to matter alone, but removing all of them together moves the model. It "
         "may fall back on one when another is missing."
@@ -124,6 +150,10 @@ TEXTS: dict[str, str | Callable[..., str]] = {
     "one_class_only": (
         "Every image has the same label, so most measures of accuracy cannot be given. Add images"
         " of the other classes."
+    ),
+    "few_patients": (
+        "The smallest class has fewer than {least} patients: only {count}. That is too few for its "
+        "95% intervals to be relied on."
     ),
     "labels_mapped": _labels_mapped,
     "training_images": (

@@ -1,11 +1,18 @@
-"""The one sentence that opens a report."""
+"""The answer that opens a report."""
 
 from collections.abc import Iterator
 
 from audit_engine.report import data_sentences
 from audit_engine.report.data_sentences import QUALITY_NAMES
 from audit_engine.report.numbers import joined, named, percent
-from audit_engine.report.sentences import costs, headline
+from audit_engine.report.sentences import (
+    ONLY_UNCERTAIN,
+    at_most,
+    costs,
+    headline,
+    in_patients,
+    where,
+)
 from audit_engine.schema import (
     TEST_SET,
     TRAINING_SET,
@@ -37,15 +44,21 @@ def overall(result: AuditResult) -> str:
         shown = [named(cue.name) for cue in cues[:2]]
         return joined(shown + ([f"{len(cues) - 2} more"] if len(cues) > 2 else []))
 
+    def with_errors(text: str, cues: list[CueResult]) -> str:
+        """Add what it means for patients: without the one cue, or without the costliest."""
+        cue = max(cues, key=lambda cue: abs(cue.cost.value) if cue.cost else 0)
+        errors = "" if where(cue) else in_patients(cue, result, naming=len(cues) > 1)
+        return f"{text} {errors}".strip()
+
     if confounder := coinciding(result.attributes):
         return data_sentences.cannot_validate(confounder)
     if fault := setup_warning(result):
         return fault
     if shortcuts := [cue for cue in result.cues if is_shortcut(cue)]:
-        return (
-            f"The model relies on {names(shortcuts)}, so its accuracy cannot be taken at "
-            "face value."
+        text = (
+            f"The model relies on {names(shortcuts)}{'' if shortcuts[1:] else where(shortcuts[0])}"
         )
+        return with_errors(f"{text}, so its accuracy cannot be taken at face value.", shortcuts)
     if used := [QUALITY_NAMES[cue.name] for cue in result.whole_image if cue.verdict == "relies"]:
         return (
             f"The model relies on the {joined(used)} of the whole image, so its accuracy cannot be "
@@ -56,19 +69,36 @@ def overall(result: AuditResult) -> str:
             "The model moves when all the cues are removed at once, though no single one was "
             "shown to matter."
         )
+    if swayed := [cue for cue in result.cues if cue.doubt == "setup_changes_answer"]:
+        return (
+            f"The model may rely on {names(swayed)}: it does under one of the likely ways to run "
+            "it, and the right way is not known."
+        )
     if grave := next(_about_the_data(result), None):
         return grave
-    if telling := [cue for cue in result.cues if is_telltale(cue)]:
+    tested = [cue for cue in result.cues if cue.tests]
+    if regions := [cue for cue in tested if cue.answer == "uses_anatomy"]:
+        text = f"The model uses {names(regions)}, on the anatomy, where it may be right to look."
+        return with_errors(text, regions)
+    unsettled = [cue for cue in tested if cue.answer == "unsettled"]
+    if telling := [cue for cue in result.cues if is_telltale(cue) and not cue.tests]:
         verb = "gives" if len(telling) == 1 else "give"
         return (
             f"No shortcut was proven, but {names(telling)} {verb} the label away, so a high score "
             "on these images does not show that the model reads the disease."
         )
-    tested = [cue for cue in result.cues if cue.tests]
-    if unsettled := [cue for cue in tested if cue.verdict != "no_reliance"]:
-        return f"This audit cannot tell whether {names(unsettled)} acts as a shortcut."
+    if unsettled:
+        text = f"Whether the model relies on {names(unsettled)} is not settled"
+        if any(map(is_telltale, unsettled)):
+            text += ", and the images would let it: the cue gives the label away"
+        elif all(cue.doubt in ONLY_UNCERTAIN for cue in unsettled):
+            widest = max(unsettled, key=lambda cue: cue.at_most or 0)
+            text += f": the effect is at most {at_most(widest)} points out of 100"
+        return with_errors(f"{text}.", unsettled)
     if tested:
-        return "No effect of the regions tested was found. Other shortcuts have not been ruled out."
+        verb = "have" if tested[1:] else "has"
+        text = with_errors(f"{names(tested)} {verb} at most a small effect on the model.", tested)
+        return f"{text} Other shortcuts have not been ruled out."
     if any(cue.tests for cue in result.whole_image):
         return "No painted cue was tested, so shortcuts have not been ruled out."
     return "No cue was tested, so this audit says nothing about shortcuts."

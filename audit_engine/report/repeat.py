@@ -1,15 +1,21 @@
 """How a repeated audit differs from the saved one."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from audit_engine.schema import AuditResult
+from audit_engine.version import is_before_0_5
 
 TOLERANCE = 0.0005
 """Half the last digit that a report prints. Processors differ by far less."""
 
 _NOT_FIGURES = {"format", "version", "created", "settings", "model", "checksums", "libraries"}
 _OF_THE_RUN = ("device_fallback", "cache_unusable")
+_SINCE_CORRECTED = re.compile(
+    r"\b(findings|leakage)\b|\.(low|high|bound|clear|reason|more_images|confirmatory)$"
+)
+"""What version 0.4.0 worked out in another way: intervals, what follows from them, and copies."""
 _MOST_LISTED = 10
 
 
@@ -56,6 +62,8 @@ def compare_audits(
         dict(_values(result.model_dump(exclude=ignored, exclude_unset=result is saved)))
         for result in (saved, new)
     )
+    if by_0_4 := is_before_0_5(saved.version):
+        old = {name: value for name, value in old.items() if not _SINCE_CORRECTED.search(name)}
     figures = [
         f"{name} was {_shown(value)}, and is now {_shown(now.get(name))}."
         for name, value in old.items()
@@ -80,6 +88,11 @@ def compare_audits(
         for name, version in before.items()
         if version != after.get(name)
     ]
+    if by_0_4:
+        software.append(
+            "Intervals, notes and the search for duplicates have been corrected since, and were not "
+            "compared. A new audit gives them as they are now."
+        )
     if rounded:
         software.append(
             "The saved audit read its images at 8 bits, and so did this one. A new audit uses "

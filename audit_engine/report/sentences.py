@@ -1,8 +1,11 @@
-"""The plain words for a cue: its verdict, and the answer to each of the four questions."""
+"""The plain words for a cue: its answer, and the reply to each of the four questions."""
+
+import math
 
 from audit_engine.report.blocks import Tone
-from audit_engine.report.numbers import counted, named, per_hundred, percent
+from audit_engine.report.numbers import counted, named, per_hundred, percent, points
 from audit_engine.schema import (
+    Answer,
     AuditResult,
     CueResult,
     EditTest,
@@ -21,18 +24,32 @@ SHORT_VERDICTS = {
     "not_tested": "Not tested",
 }
 
+ANSWERS: dict[Answer, str] = {
+    "shortcut": "Relies on it",
+    "uses_anatomy": "Uses this region",
+    "small_at_most": "Small effect at most",
+    "unsettled": "Not settled",
+    "not_tested": "Not tested",
+}
+FEWEST_FOR_RATES = 100
+"""With fewer cases in a class, a rate per 100 would make one case look like several."""
+
+ONLY_UNCERTAIN = ("too_few_patients", "too_few_to_clear", "interval_too_wide")
+_WIDEST_TOLERANCE_TO_OFFER = 0.10
 _WHY: dict[Reason, str] = {
     "too_few_patients": "It is marked in fewer than 5 patients.",
     "too_few_to_clear": "No clear effect was seen, but too few patients were tested to be sure.",
     "interval_too_wide": "The effect could be either negligible or large enough to matter.",
     "sham_moves": "The same edit moves the model even where there is no cue, so its effect cannot "
     "be told from the cue's. Paint more tightly if you can.",
-    "decisions_unsettled": "The scores hardly move, yet more than 5 answers in 100 changed.",
-    "one_class_moves": "There is little effect overall, but one class seems to be affected.",
+    "decisions_unsettled": "The scores hardly move, yet many answers changed. Look at the cases "
+    "that changed.",
+    "one_class_moves": "There is little effect overall, but one class seems to be affected. Test "
+    "it on more images of that class.",
     "confidence_moves": "It moves the model's scores, though too far from the threshold to change "
     "its answers on these images. On harder images it could.",
     "moves_both_ways": "Editing it moves the model a good deal, but up in some images and down in "
-    "others.",
+    "others. Paint more tightly if you can.",
     "may_be_anatomy": "Adding it to other images moves the model, but the paint covers the middle "
     "of the image, where the model should look. Outline the anatomy, or paint clear of it.",
     "no_cue_free_images": "Removing it showed no clear effect, but too few images are recorded as "
@@ -41,7 +58,14 @@ _WHY: dict[Reason, str] = {
     "it uses. Check its set-up.",
     "nothing_marked": "It is not marked on any image.",
     "no_pixel_changed": "Editing the region changed nothing that the model sees.",
-    "outside_crop": "It lies outside the part of the image that the model is given.",
+    "outside_crop": "It lies outside the part of the image that the model is given, in some images "
+    "or in all. Ask the model's author to confirm that crop.",
+    "confounded": "The label goes with where or how the images were made, which the model can read "
+    "elsewhere in the image. Test it on a set without that link.",
+    "subgroup_moves": "There is little effect overall, but one subgroup seems to be affected. Test "
+    "it on more images of that subgroup.",
+    "setup_changes_answer": "The model relies on it under another set-up that fits as well as the "
+    "guessed one. Ask the model's author how to run it.",
     "one_class_only": "A fixed region is tested by swapping it between classes, and these images "
     "are all of one class.",
     "step_not_run": "The step that edits the images was not run.",
@@ -55,31 +79,36 @@ def is_exploratory(cue: CueResult) -> bool:
 def tone(cue: CueResult) -> Tone:
     if is_shortcut(cue):
         return "alarm"
-    settled = cue.verdict in ("no_reliance", "not_tested") and not cue.cue_only.gives_away_label
+    settled = cue.answer in ("small_at_most", "not_tested") and not cue.cue_only.gives_away_label
     return "neutral" if settled else "caution"
 
 
 def label(cue: CueResult) -> str:
-    words = {
-        "relies": "Uses this region" if cue.includes_anatomy else "Relies on it",
-        "no_reliance": "No effect of this region found",
-        "inconclusive": "Inconclusive",
-        "not_tested": "Not tested",
-    }[cue.verdict]
-    return words + (" (exploratory)" if is_exploratory(cue) else "")
+    return ANSWERS[cue.answer] + (" (exploratory)" if is_exploratory(cue) else "")
 
 
 def headline(cue: CueResult) -> str:
-    name = named(cue.name)
-    if cue.includes_anatomy:
-        probably = "probably " if cue.anatomy_overlap is None else ""
-        return f"The model uses {name}, a region which {probably}includes anatomy."
+    name, probably = named(cue.name), "probably " if cue.anatomy_overlap is None else ""
     return {
-        "relies": f"The model relies on {name}.",
-        "no_reliance": f"No effect of {name} on the model was found.",
-        "inconclusive": f"This audit cannot tell whether the model relies on {name}.",
+        "shortcut": f"The model relies on {name}{where(cue)}.",
+        "uses_anatomy": f"The model uses {name}, a region which {probably}includes anatomy.",
+        "small_at_most": f"{name} has at most a small effect on the model.",
+        "unsettled": f"Whether the model relies on {name} is not settled.",
         "not_tested": f"{name} was not tested.",
-    }[cue.verdict]
+    }[cue.answer]
+
+
+def where(cue: CueResult) -> str:
+    """Name the subgroup, if the answer rests on one."""
+    if cue.subgroup is None or cue.reason != "subgroup_moves":
+        return ""
+    return f" where {named(cue.subgroup.attribute)} is {named(cue.subgroup.value)}"
+
+
+def at_most(evidence: Evidence) -> str:
+    """Give the bound in points, rounded up so that it stays a bound."""
+    size = 100 * (evidence.at_most or 0)
+    return f"{math.ceil(size - 1e-9)}" if size >= 10 else f"{math.ceil(10 * size - 1e-9) / 10:.1f}"
 
 
 def is_there(cue: CueResult) -> str:
@@ -139,19 +168,34 @@ def gives_away(cue: CueResult) -> str:
     return " ".join(parts)
 
 
-def uses(evidence: Evidence) -> str:
+def uses(evidence: Evidence, result: AuditResult) -> str:
+    """Say how much the cue moves the model, and if that is not settled, what would settle it."""
     if evidence.verdict == "relies":
         return "Yes. " + _movement(next(test for test in evidence.tests if test.convicts))
-    if evidence.verdict == "no_reliance":
+    if evidence.at_most is None or evidence.answer == "not_tested":
+        return _WHY[evidence.doubt or evidence.reason]
+    bound = f"the model's score by at most {at_most(evidence)} points out of 100"
+    tolerance = f"the tolerance of {result.settings.tolerance:g}"
+    if evidence.answer == "small_at_most":
         return (
-            "No effect was found: editing it moves the model's score by less than 3 standard "
-            "points out of 100. This speaks for this region only, not for the model."
+            f"It moves {bound}, which is within {tolerance}. This speaks for this region only, "
+            "not for the model."
         )
-    text = _WHY[evidence.reason]
+    doubt = evidence.doubt or evidence.reason
+    if doubt in ONLY_UNCERTAIN:
+        parts = [_WHY[doubt], f"It moves {bound}, against {tolerance}.", _to_settle(evidence)]
+    else:
+        parts = [_WHY[doubt], f"The edits that were made move {bound} on average."]
+    return " ".join(parts)
+
+
+def _to_settle(evidence: Evidence) -> str:
     if evidence.more_images:
-        fixed = evidence.tests[0].kind == "swap"
-        text += f" {'Add' if fixed else 'Mark it on'} about {evidence.more_images:,} more images."
-    return text
+        return f"To settle it, mark it on about {evidence.more_images:,} more images."
+    step = "Marking more of these images is unlikely to settle it: that takes a larger set"
+    if (evidence.at_most or 1) > _WIDEST_TOLERANCE_TO_OFFER:
+        return f"{step}."
+    return f"{step}, or a decision that {at_most(evidence)} points is tolerable."
 
 
 def costs(cue: CueResult, result: AuditResult, *, brief: bool = False) -> str:
@@ -162,45 +206,78 @@ def costs(cue: CueResult, result: AuditResult, *, brief: bool = False) -> str:
     subset = (
         f"On the {counted(cue.as_given.images, 'reviewed image')}, w" if cue.unreviewed else "W"
     )
-    change = comparison(cue.as_given, cue.without_cue, result)
-    if brief:
-        change = frequencies(cue.as_given, cue.without_cue, result)
-    return f"{subset}ith {'it' if brief else named(cue.name)} {edit}, {change}"
+    change = frequencies(cue.as_given, cue.without_cue, result)
+    text = f"{subset}ith {'it' if brief else named(cue.name)} {edit}, {change}"
+    return text if brief else f"{text} {balance(cue, cue.as_given, cue.without_cue)}"
 
 
-def comparison(before: Performance, after: Performance, result: AuditResult) -> str:
-    text = frequencies(before, after, result)
-    if before.balanced_accuracy and after.balanced_accuracy:
-        text += (
-            f" Balanced accuracy is {percent(before.balanced_accuracy.value)} as given and an "
-            f"estimated {percent(after.balanced_accuracy.value)} without."
-        )
-    return text
+def balance(evidence: Evidence, before: Performance, after: Performance) -> str:
+    """Give the cost in balanced accuracy, with its sign in words."""
+    if not before.balanced_accuracy or not after.balanced_accuracy:
+        return ""
+    text = (
+        f"Balanced accuracy is {percent(before.balanced_accuracy.value)} as given and an "
+        f"estimated {percent(after.balanced_accuracy.value)} without"
+    )
+    if (cost := evidence.cost) is None:
+        return f"{text}."
+    change = cost.negated()
+    return (
+        f"{text}: a change of {points(change.value)} points (95% interval {points(change.low)} to "
+        f"{points(change.high)}). {despite(evidence)}"
+    ).strip()
+
+
+def despite(evidence: Evidence) -> str:
+    """Reconcile a reliance with an accuracy that is no lower without the cue. Otherwise empty."""
+    if evidence.verdict != "relies" or evidence.cost is None or evidence.cost.value > 0:
+        return ""
+    fares = "better" if evidence.cost.value < 0 else "as well"
+    return (
+        f"The model leans on it, yet does {fares} without it here: in these images it misleads "
+        "the model at least as often as it helps."
+    )
 
 
 def frequencies(before: Performance, after: Performance, result: AuditResult) -> str:
-    """Give natural frequencies for the disease and the healthy, or for the class that
-    loses most.
-    """
-    rates = [
-        (was.name, was.sensitivity.value, now.sensitivity.value)
-        for was, now in zip(before.per_class, after.per_class, strict=True)
-        if was.sensitivity and now.sensitivity
-    ]
+    """Give the errors for the disease and the healthy, or for the class that loses most."""
+    losses = losses_by_class(before, after)
     if result.disease:
-        rates.sort(key=lambda rate: rate[0] != result.disease)
+        shown = sorted(losses, key=lambda at: result.classes[at] != result.disease)
     else:
-        rates = [min(rates, key=lambda rate: rate[2] - rate[1])]
-    clauses = []
-    for name, was, now in rates:
-        verb = "correctly clears" if result.disease and name != result.disease else "finds"
-        then = (
-            "as before"
-            if per_hundred(was) == per_hundred(now)
-            else f"instead of {per_hundred(was)}"
-        )
-        clauses.append(f"{verb} {per_hundred(now)} of 100 {name} images {then}")
-    return f"the model {', and '.join(clauses)}."
+        shown = [max(losses, key=losses.__getitem__)]
+    return f"the model {', and '.join(_errors(before, after, result, at) for at in shown)}."
+
+
+def in_patients(cue: CueResult, result: AuditResult, *, naming: bool) -> str:
+    """Give the errors without the cue, for the class that they change most. Empty if unmeasured."""
+    if not cue.as_given or not cue.without_cue:
+        return ""
+    losses = losses_by_class(cue.as_given, cue.without_cue)
+    at = max(losses, key=lambda at: (abs(losses[at]), result.classes[at] == result.disease))
+    errors = _errors(cue.as_given, cue.without_cue, result, at)
+    return f"Without {named(cue.name) if naming else 'it'}, the model {errors}."
+
+
+def losses_by_class(before: Performance, after: Performance) -> dict[int, float]:
+    """Return the fall in sensitivity of each class that occurs."""
+    return {
+        at: was.sensitivity.value - now.sensitivity.value
+        for at, (was, now) in enumerate(zip(before.per_class, after.per_class, strict=True))
+        if was.sensitivity and now.sensitivity
+    }
+
+
+def _errors(before: Performance, after: Performance, result: AuditResult, at: int) -> str:
+    """Word one class's errors per 100, or as plain counts where it has fewer cases than that."""
+    name, cases = result.classes[at], after.per_class[at].images
+    wrong = [sum(side.confusion[at]) - side.confusion[at][at] for side in (before, after)]
+    if cases < FEWEST_FOR_RATES:
+        (was, now), among = map(str, wrong), f"the {counted(cases, f'{name} case')}"
+    else:
+        (was, now), among = (per_hundred(each / cases) for each in wrong), f"100 {name} cases"
+    verb = "falsely alarms on" if result.disease not in (None, name) else "misses"
+    return f"{verb} {now} of {among}" + (", as before" if was == now else f" instead of {was}")
 
 
 def false_alarms(cue: CueResult, result: AuditResult) -> str:
@@ -237,8 +314,13 @@ def cautions(cue: CueResult) -> list[str]:
         )
     elif cue.includes_anatomy:
         notes.append(
-            "The model may be right to look there, so this is not called a shortcut. Paint clear "
-            "of the anatomy to settle it."
+            "The model may be right to look there, so this is not called a shortcut. If a mark lies "
+            "there, paint only the mark, and record images of each class as free of it."
+        )
+    elif cue.verdict == "relies" and cue.foreign:
+        notes.append(
+            "It lies on the anatomy, but looks like nothing there in the images without it, so it "
+            "is taken for a foreign mark. It is a shortcut unless it is a sign of the disease."
         )
     elif cue.verdict == "relies" and cue.anatomy_overlap is None:
         notes.append("This is a shortcut unless the painted region shows the disease itself.")
@@ -251,7 +333,7 @@ def cautions(cue: CueResult) -> list[str]:
             f"It holds on the {counted(cue.from_queue, 'image')} of the guided review, chosen at "
             "random and marked without sight of the model's opinion."
         )
-    if cue.verdict == "no_reliance" and cue.kind == "per_image" and not cue.free:
+    if cue.answer == "small_at_most" and cue.kind == "per_image" and not cue.free:
         notes.append("Every image has this cue, so only removing it could be tried.")
     if any(test.weak_sham for test in cue.tests):
         notes.append("Too few images suited the usual sham edit, so a weaker control was used.")

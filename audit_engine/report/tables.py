@@ -7,7 +7,7 @@ from audit_engine.report import charts
 from audit_engine.report.blocks import Block, Cell, Chart, Link, Table, TableRow, Text
 from audit_engine.report.matrix import MOST_CLASSES, confusion
 from audit_engine.report.numbers import decimal_cell, percent, points, points_cell, rate_cell
-from audit_engine.schema import AuditResult, EditTest, Performance
+from audit_engine.schema import AuditResult, EditTest, Performance, SubgroupTest
 from audit_engine.stats.limits import FEWEST_FOR_RELIANCE
 
 Conditions = Sequence[tuple[str, Performance]]
@@ -74,12 +74,21 @@ def confusions(conditions: Conditions, classes: Sequence[str]) -> list[Block]:
     return [*rows, Text(note, "note")]
 
 
-def edit_tests(tests: Sequence[EditTest]) -> list[Block]:
+def edit_tests(
+    tests: Sequence[EditTest], result: AuditResult, subgroup: SubgroupTest | None = None
+) -> list[Block]:
+    """Return the table and chart of a cue's tests. That of a subgroup that it moves comes last."""
+    named_tests = [
+        (t.kind.capitalize(), "", t) for t in tests if not subgroup or t != subgroup.test
+    ]
+    if subgroup:
+        where = f", where {subgroup.attribute} is {subgroup.value}"
+        named_tests.append(("Subgroup", f"{subgroup.test.kind}{where}: ", subgroup.test))
     rows = [
         [
             Cell(
-                test.kind.capitalize(),
-                f"score for {test.score_of or 'the true class'}"
+                name,
+                f"{detail}score for {test.score_of or 'the true class'}"
                 + (f", in {test.among} images" if test.among else ""),
             ),
             Cell(f"{test.patients:,}"),
@@ -88,11 +97,14 @@ def edit_tests(tests: Sequence[EditTest]) -> list[Block]:
             Cell(points(test.standard_sham)),
             points_cell(test.decisions),
         ]
-        for test in tests
+        for name, detail, test in named_tests
     ]
     header = ["Edit", "Patients", "Effect, model's own points", "Effect, standard points"]
     header += ["Sham alone, standard points", "Answers changed per 100"]
     table = Table(header, rows, "Each edit against its sham")
-    drawn = [test for test in tests if test.patients >= FEWEST_FOR_RELIANCE]
-    chart = Chart(partial(charts.effects, drawn), "Each edit's effect against the margin")
+    drawn = {name: test for name, _, test in named_tests if test.patients >= FEWEST_FOR_RELIANCE}
+    chart = Chart(
+        partial(charts.effects, drawn, result.settings.tolerance),
+        "Each edit's effect against the tolerance",
+    )
     return [table, chart] if drawn else [table]

@@ -44,7 +44,9 @@ class InputSpec(Record):
     """Where a crop starts if the margin is odd: as in torchvision, or as in transformers."""
     order: Annotated[Literal["rgb", "bgr"], Tidied] = "rgb"
     """The model's order of colours, which `mean` and `std` follow."""
-    bits: Annotated[int | None, Tidied] = Field(default=None, ge=8, le=16)
+    bits: Annotated[int | None, Tidied] = Field(
+        default=None, ge=8, le=16, exclude_if=lambda bits: bits is None
+    )
     """For 16-bit PNG and TIFF: 1 stands for `2**bits - 1`. None takes the depth that they use."""
     mean: Numbers
     std: Numbers

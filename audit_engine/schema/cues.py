@@ -1,12 +1,16 @@
 """What an audit found out about each cue."""
 
-from typing import Literal
+from typing import Literal, Self
 
+from pydantic import model_validator
+
+from audit_engine.schema.card import InputSpec
 from audit_engine.schema.figures import Estimate, Performance, SplitReliance
 from audit_engine.schema.record import Record
 from audit_engine.schema.settings import FillName
 
 Verdict = Literal["relies", "no_reliance", "inconclusive", "not_tested"]
+Answer = Literal["shortcut", "uses_anatomy", "small_at_most", "unsettled", "not_tested"]
 EditKind = Literal["removal", "insertion", "swap"]
 Quality = Literal["colour", "brightness", "contrast", "sharpness", "noise", "resolution"]
 Reason = Literal[
@@ -33,6 +37,9 @@ Reason = Literal[
     "moves_a_little",
     "weak_link",
     "closed_model",
+    "confounded",
+    "subgroup_moves",
+    "setup_changes_answer",
 ]
 
 
@@ -63,6 +70,49 @@ class Evidence(Record):
     tests: tuple[EditTest, ...] = ()
     detectable_effect: float | None = None
     more_images: int | None = None
+    """About how many more marked images would settle the answer, if the set has that many."""
+    answer: Answer = "not_tested"
+    at_most: float | None = None
+    """The furthest that any reported effect's interval reaches from zero, on the standard scale."""
+    doubt: Reason | None = None
+    """Why the answer is `unsettled`."""
+    cost: Estimate | None = None
+    """Balanced accuracy as given, less that without the cue."""
+
+    @model_validator(mode="after")
+    def _answer_from_verdict(self) -> Self:
+        """Give a result of version 0.4.0 its answer and bound, without counting them as saved."""
+        if "answer" in self.model_fields_set or self.verdict == "not_tested":
+            return self
+        answers = {"relies": "shortcut", "no_reliance": "small_at_most"}
+        answer = answers.get(self.verdict, "unsettled")
+        effects = (test.standard_effect for test in self.tests)
+        vars(self).update(
+            answer="uses_anatomy" if getattr(self, "includes_anatomy", False) else answer,
+            at_most=max((max(-each.low, each.high) for each in effects), default=None),
+            doubt=self.reason if answer == "unsettled" else None,
+        )
+        return self
+
+    def unsettled(self, doubt: Reason) -> Self:
+        """Return it with the answer withheld, for a reason that more marking would not remove."""
+        return self.changed(answer="unsettled", doubt=doubt, more_images=None)
+
+
+class SubgroupTest(Record):
+    """An edit's effect on the images that have one value of an attribute."""
+
+    attribute: str
+    value: str
+    test: EditTest
+
+
+class RivalSetup(Record):
+    """A cue's answer under other preprocessing that suits the model about as well."""
+
+    input: InputSpec
+    answer: Answer
+    at_most: float | None
 
 
 class ClassPresence(Record):
@@ -143,6 +193,13 @@ class CueResult(Evidence):
     split: SplitReliance | None = None
     anatomy_overlap: float | None = None
     includes_anatomy: bool = False
+    foreign: bool = False
+    """It lies on the outlined anatomy, and looks like nothing on that of the cue-free images."""
+    outside_crop: float | None = None
+    """The share of its marks that the model's crop cuts off."""
+    subgroup: SubgroupTest | None = None
+    """The subgroup that the cue moves, where it moves the other images less."""
+    rivals: tuple[RivalSetup, ...] = ()
     as_given: Performance | None = None
     without_cue: Performance | None = None
     sham_corrected: bool = False
@@ -156,7 +213,7 @@ class CueResult(Evidence):
     @property
     def lies_on_anatomy(self) -> bool:
         """Mostly, so that the region may tell the label simply by showing the disease."""
-        return (self.anatomy_overlap or 0) >= 0.5
+        return (self.anatomy_overlap or 0) >= 0.5 and not self.foreign
 
 
 class Together(Evidence):

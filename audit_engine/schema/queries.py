@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from audit_engine.schema.cues import CueResult, Evidence
+from audit_engine.schema.cues import CueResult, Evidence, RivalSetup, WholeImageCue
 from audit_engine.schema.data import AttributeResult, CueLink, ExternalSet, LinkStatus
 
 
@@ -34,7 +34,24 @@ def links_that(external: ExternalSet, status: LinkStatus) -> list[CueLink]:
 
 
 def is_shortcut(cue: CueResult) -> bool:
-    return cue.verdict == "relies" and not cue.includes_anatomy
+    return cue.answer == "shortcut"
+
+
+def is_cut_off(cue: CueResult) -> bool:
+    """Return whether the model's crop hides enough of the marks to weaken every test."""
+    return (cue.outside_crop or 0) >= 0.1
+
+
+def contrary_rival(cue: CueResult) -> RivalSetup | None:
+    """Return a rival set-up that shows a shortcut where the guess does not, or clears one."""
+    contrary = ("small_at_most", "not_tested") if cue.verdict == "relies" else ("shortcut",)
+    return next((rival for rival in cue.rivals if rival.answer in contrary), None)
+
+
+def leans_on(quality: WholeImageCue, tolerance: float) -> bool:
+    """Return whether it goes with the label, and clearly moves the model that way, if mildly."""
+    mild = quality.reason == "moves_a_little" and quality.linked
+    return mild and quality.tests[0].standard_effect.low > tolerance
 
 
 def is_telltale(cue: CueResult) -> bool:

@@ -83,6 +83,8 @@ class Settings(Record):
     """With two classes, the score at or above which the model calls the disease."""
     prevalence: float | None = Field(default=None, gt=0, lt=1)
     """With two classes, the disease's share of the clinic's patients, for predictive values."""
+    tolerance: float = Field(default=5.0, gt=0, le=50)
+    """The largest effect of a cue that counts as small, in standard points out of 100."""
     precision: Precision = "auto"
     """`auto` allows bfloat16 where that is faster and changes no answer."""
     cache: bool = True

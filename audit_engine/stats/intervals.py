@@ -133,6 +133,8 @@ class Mean:
     error: float
     """The standard error."""
     degrees_of_freedom: float
+    skew: float = 0.0
+    """How fast the squared standard error would grow, were the true mean higher."""
 
     def half_width(self, alpha: float = ALPHA) -> float:
         """Return half the width of the two-sided interval."""
@@ -148,6 +150,19 @@ class Mean:
             low=min(self.value, max(low, self.value - half_width)),
             high=max(self.value, min(high, self.value + half_width)),
         )
+
+    def reach(self, alpha: float = ALPHA) -> tuple[float, float]:
+        """Return how far the interval reaches below the mean, and above it.
+
+        A mean that rests on a few large values has a larger variance if the truth lies further
+        their way. As in Wilson's interval, that side is widened to match.
+        """
+        half_width = self.half_width(alpha)
+        if not 0 < half_width < math.inf:
+            return half_width, half_width
+        lean = (half_width / self.error) ** 2 * abs(self.skew) / 2
+        longer = lean + math.hypot(lean, half_width)
+        return (half_width, longer) if self.skew > 0 else (longer, half_width)
 
     def net_rate(self, patients: int) -> Estimate:
         """Return the interval for answers that change one way, less those that change the other.
@@ -185,4 +200,6 @@ def mean_of(values: Floats, patients: Ints, *controls: tuple[Ints, Floats]) -> M
     if variance > 1e-30:
         pooled = 1 / sum((part / variance) ** 2 / max(1, free) for part, free in parts)
         degrees_of_freedom = min(degrees_of_freedom, max(1.0, pooled))
-    return Mean(float(values.mean()), math.sqrt(variance), degrees_of_freedom)
+    sums = np.bincount(patients, weights=values - values.mean()) / len(values)
+    skew = float((sums**3).sum() / (sums**2).sum()) if variance > 1e-30 and sums.any() else 0.0
+    return Mean(float(values.mean()), math.sqrt(variance), degrees_of_freedom, skew)

@@ -1,4 +1,7 @@
-"""The rule that turns edits and their shams into a verdict. docs/method.md gives the reasons."""
+"""The rule that turns edits and their shams into a verdict, a bound and an answer.
+
+docs/method.md gives the reasons.
+"""
 
 import math
 from collections.abc import Sequence
@@ -6,7 +9,7 @@ from dataclasses import dataclass
 
 from scipy import special
 
-from audit_engine.schema import EditTest, Evidence, Reason, Verdict
+from audit_engine.schema import Answer, EditTest, Estimate, Evidence, Reason, Verdict
 from audit_engine.stats.intervals import ALPHA, Mean
 from audit_engine.stats.limits import (
     DECISION_MARGIN,
@@ -14,12 +17,15 @@ from audit_engine.stats.limits import (
     FEWEST_FOR_RELIANCE,
     GROSS_MARGIN,
     SCORE_MARGIN,
+    TOLERANCE,
 )
 from audit_engine.stats.paired_scores import Contrast, PairedScores, ScoreChange
-from audit_engine.stats.scores import ScoreReader
+from audit_engine.stats.scores import LEAST_TYPICAL_SCORE, ScoreReader
 
 _POWER_Z = float(special.ndtri(0.8))
 _MOST_IMAGES_TO_SUGGEST = 5000
+_TYPICAL_FLIP = 2 * LEAST_TYPICAL_SCORE - 1
+"""What a typical answer loses on the standard scale when it turns into the opposite one."""
 
 
 @dataclass(frozen=True)
@@ -33,6 +39,16 @@ class _Comparison:
     decisions: ScoreChange
     alpha: float
     """This comparison's share of the chance of falsely showing reliance."""
+    tried: int
+    """The patients in whom any test of this cue could have shown a flip under this contrast."""
+
+    @property
+    def interval(self) -> Estimate:
+        return effect_interval(self.score.effect, self.tried)
+
+    @property
+    def bound(self) -> float:
+        return max(-self.interval.low, self.interval.high)
 
     @property
     def pooled(self) -> bool:
@@ -53,17 +69,18 @@ class VerdictRule:
     reader: ScoreReader
     hypotheses: int = 1
     """How many cues this audit tests."""
+    tolerance: float = TOLERANCE
 
     def decide(
         self, tests: Sequence[PairedScores], favoured: int | None, *, obstacle: Reason | None = None
     ) -> Evidence:
-        """Give the verdict.
+        """Give the verdict, the bound and the answer.
 
         Any test can show reliance, and all must agree to show equivalence. The first is on the
-        marked images. `obstacle` is a reason, known to the caller, why equivalence cannot be shown.
+        marked images. `obstacle` is a reason, known to the caller, why the cue cannot be cleared.
         """
         alpha = ALPHA / (self.hypotheses * len(tests))
-        comparisons = [self._comparisons(scores, favoured, alpha) for scores in tests]
+        comparisons = [self._comparisons(scores, tests, favoured, alpha) for scores in tests]
         shown = [
             next((comparison for comparison in test if comparison.reliance_shown), test[0])
             for test in comparisons
@@ -83,17 +100,54 @@ class VerdictRule:
             verdict, reason = "inconclusive", doubt
         else:
             verdict, reason = "no_reliance", "inside_margin"
+        bound = max(each.bound for each in (*shown, *(each for each in every if each.pooled)))
+        answer: Answer = "shortcut"
+        if verdict == "relies":
+            doubt = None
+        else:
+            doubt = reason if reason == "too_few_patients" else obstacle or self._not_small(every)
+            answer = "unsettled" if doubt else "small_at_most"
         return Evidence(
             verdict=verdict,
             reason=reason,
+            answer=answer,
+            at_most=bound,
+            doubt=doubt,
             effect=next((test for test in reported if test.convicts), reported[0]).effect,
             tests=reported,
             detectable_effect=_detectable([test[0] for test in comparisons]),
-            more_images=_more_images(reason, every),
+            more_images=_more_images(doubt, every, self.tolerance),
         )
 
+    def _not_small(self, comparisons: Sequence[_Comparison]) -> Reason | None:
+        """Return why the effect cannot be called small, given that reliance was not shown."""
+        pooled, limit = [each for each in comparisons if each.pooled], self.tolerance
+        if any(each.scores.patient_count() < FEWEST_FOR_RELIANCE for each in pooled):
+            return "no_cue_free_images"
+        if any(abs(each.score.sham) > 2 * limit for each in pooled):
+            return "sham_moves"
+        if any(each.score.gross > 2 * limit + abs(each.score.edit.value) for each in pooled):
+            return "moves_both_ways"
+        if any(_beyond(each.score, limit, ALPHA) for each in comparisons if not each.pooled):
+            return "one_class_moves"
+        if unseen_share(pooled[0].tried) > limit:
+            return "too_few_to_clear"
+        if any(each.bound > limit for each in pooled):
+            return "interval_too_wide"
+        if any(_many_change(each, limit) for each in pooled):
+            return "decisions_unsettled"
+        if any(_beyond(each.own_score, limit, ALPHA) for each in pooled):
+            return "confidence_moves"
+        if any(_class_may_move(each, limit) for each in comparisons if not each.pooled):
+            return "one_class_moves"
+        return None
+
     def _comparisons(
-        self, scores: PairedScores, favoured: int | None, alpha: float
+        self,
+        scores: PairedScores,
+        tests: Sequence[PairedScores],
+        favoured: int | None,
+        alpha: float,
     ) -> list[_Comparison]:
         """Compare the edit with its sham under each contrast.
 
@@ -110,6 +164,7 @@ class VerdictRule:
                 scores.change(contrast, self.reader.recentred),
                 scores.change(contrast, self.reader.votes),
                 share,
+                sum(test.within(contrast).patient_count() for test in tests),
             )
             for contrast, share in zip(contrasts, shares, strict=True)
         ]
@@ -122,8 +177,8 @@ class VerdictRule:
             patients=measured.patient_count(),
             score_of=None if contrast.score_of is None else self.classes[contrast.score_of],
             among=None if contrast.among is None else self.classes[contrast.among],
-            effect=comparison.own_score.effect.estimate(),
-            standard_effect=comparison.score.effect.estimate(),
+            effect=effect_interval(comparison.own_score.effect, comparison.tried),
+            standard_effect=comparison.interval,
             standard_sham=comparison.score.sham,
             decisions=comparison.decisions.effect.net_rate(measured.patient_count()),
             convicts=comparison.reliance_shown is not None,
@@ -131,9 +186,44 @@ class VerdictRule:
         )
 
 
-def within_margin(effect: Mean) -> bool:
+def unseen_share(patients: int) -> float:
+    """Return the largest share of patients of whom so many would hold none, one time in twenty."""
+    return float(1 - ALPHA ** (1 / max(1, patients)))
+
+
+def effect_interval(effect: Mean, patients: int) -> Estimate:
+    """Return the 95% interval of an effect, allowing for patients of a kind that was not met.
+
+    A cue may flip a few patients and leave the rest alone, and then a sample often shows no spread
+    at all. Where the effect is clearly past the margin, those not met are taken to be unmoved at
+    the least, and not to move the other way.
+    """
+    (below, above), unseen, value = effect.reach(), unseen_share(patients), effect.value
+    least = 0 if value - effect.half_width() > SCORE_MARGIN else -1
+    most = 0 if value + effect.half_width() < -SCORE_MARGIN else 1
+    return Estimate(
+        value=value,
+        low=min(value, max(-1, min(value - below, value + unseen * (least - value)))),
+        high=max(value, min(1, max(value + above, value + unseen * (most - value)))),
+    )
+
+
+def _within_margin(effect: Mean) -> bool:
     """Run two one-sided tests of equivalence, at a level of one in twenty."""
-    return abs(effect.value) + effect.half_width(2 * ALPHA) <= SCORE_MARGIN
+    below, above = effect.reach(2 * ALPHA)
+    return max(below - effect.value, effect.value + above) <= SCORE_MARGIN
+
+
+def _many_change(comparison: _Comparison, tolerance: float) -> bool:
+    """Return whether changed answers clearly pass the tolerance, or seem to pass twice that."""
+    changed = comparison.decisions.effect
+    return abs(changed.value) - min(changed.half_width(), tolerance) > tolerance
+
+
+def _class_may_move(comparison: _Comparison, tolerance: float) -> bool:
+    """Return whether one class seems to move by twice the tolerance, though not clearly."""
+    change = comparison.score
+    return min(abs(change.effect.value), abs(change.edit.value)) > 2 * tolerance
 
 
 def _beyond(change: ScoreChange, margin: float, alpha: float) -> bool:
@@ -167,8 +257,10 @@ def _doubt(comparisons: Sequence[_Comparison]) -> Reason | None:
         for comparison in pooled
     ):
         return "moves_both_ways"
-    if any(not within_margin(comparison.score.effect) for comparison in pooled):
+    if any(not _within_margin(comparison.score.effect) for comparison in pooled):
         return "interval_too_wide"
+    if _TYPICAL_FLIP * unseen_share(pooled[0].tried) > SCORE_MARGIN:
+        return "too_few_to_clear"
     if any(abs(comparison.decisions.effect.value) > DECISION_MARGIN for comparison in pooled):
         return "decisions_unsettled"
     if any(_beyond(comparison.score, SCORE_MARGIN, ALPHA) for comparison in comparisons):
@@ -190,31 +282,26 @@ def _detectable(planned: Sequence[_Comparison]) -> float | None:
     return min(1.0, *sizes) if sizes else None
 
 
-def _more_images(reason: Reason, comparisons: Sequence[_Comparison]) -> int | None:
+def _more_images(
+    doubt: Reason | None, comparisons: Sequence[_Comparison], tolerance: float
+) -> int | None:
     """Return about how many more marked images would settle it, if the effect stays as it is."""
     marked, patients = len(comparisons[0].scores), comparisons[0].scores.patient_count()
-    if reason == "too_few_patients":
+    if doubt == "too_few_patients":
         return math.ceil(marked * (2 * FEWEST_FOR_RELIANCE / patients - 1))
-    if reason not in ("too_few_to_clear", "interval_too_wide"):
+    if doubt not in ("too_few_to_clear", "interval_too_wide"):
         return None
 
-    def growth(comparison: _Comparison, alpha: float) -> float:
+    def growth(comparison: _Comparison, alpha: float, distance: float) -> float:
         effect = comparison.score.effect
-        distance = max(1e-6, abs(abs(effect.value) - SCORE_MARGIN))
-        return ((effect.half_width(alpha) + _POWER_Z * effect.error) / distance) ** 2
+        needed = effect.half_width(alpha) + _POWER_Z * effect.error
+        return (needed / distance) ** 2 if distance > 0 else math.inf
 
-    usable = [
-        k for k in comparisons if k.pooled and k.scores.patient_count() >= FEWEST_FOR_RELIANCE
-    ]
-    outside = [
-        comparison for comparison in usable if abs(comparison.score.effect.value) > SCORE_MARGIN
-    ]
-    if outside:
-        factor = min(growth(comparison, comparison.alpha) for comparison in outside)
-    else:
-        factor = max(
-            FEWEST_FOR_EQUIVALENCE / patients,
-            *(growth(comparison, 2 * ALPHA) for comparison in usable),
-        )
-    more = max(5, math.ceil(marked * (factor - 1) / 5) * 5)
-    return more if more <= _MOST_IMAGES_TO_SUGGEST else None
+    pooled = [(each, abs(each.score.effect.value)) for each in comparisons if each.pooled]
+    to_convict = min(growth(each, each.alpha, size - SCORE_MARGIN) for each, size in pooled)
+    to_clear = max(
+        math.log(ALPHA) / math.log1p(-tolerance) / comparisons[0].tried,
+        *(growth(each, ALPHA, tolerance - size) for each, size in pooled),
+    )
+    more = marked * (min(to_convict, to_clear) - 1)
+    return max(5, math.ceil(more / 5) * 5) if more <= _MOST_IMAGES_TO_SUGGEST else None

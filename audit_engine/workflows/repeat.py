@@ -33,5 +33,5 @@ def repeat_audit(
     spec = replace(spec, model=model, synthetic=saved.synthetic, repeats=saved)
     output = run_audit(spec, progress=progress)
     changed = list(Manifest.load(folder).differences(output.manifest))
-    rounded = any(s.eight_bit and case.deep for s in output.sets.values() for case in s.cases)
+    rounded = any(s.as_in_0_4 and case.deep for s in output.sets.values() for case in s.cases)
     return compare_audits(saved, output.result, changed, rounded=rounded)

@@ -16,11 +16,11 @@ from sklearn.metrics import balanced_accuracy_score
 
 import audit_engine
 from audit_engine.stats.intervals import mean_of
+from audit_engine.stats.limits import TOLERANCE
 from audit_engine.stats.scores import ScoreReader
-from audit_engine.stats.verdict import within_margin
-from benchmarks.known_answer import cues, models
-from benchmarks.known_answer.plan import RELIANCE, TEST_RATES, Setup
-from benchmarks.known_answer.sources import Source
+from benchmarks.known_answer import cues, models, real_marks
+from benchmarks.known_answer.plan import ON_THE_LESION, RELIANCE, TEST_RATES, Setup
+from benchmarks.known_answer.sources import Images, Source
 
 Record = dict[str, Any]
 MASKS = ("loose", "tight", "incomplete")
@@ -40,24 +40,27 @@ class _Bench:
     def __init__(self, setup: Setup, source: Source, folder: Path, seed: int) -> None:
         self.setup, self.source, self.folder = setup, source, folder
         self.random = np.random.default_rng([seed, zlib.crc32(setup.name.encode())])
-        self.card = models.card_for(setup.family, source.classes)
+        self.card = models.card_for(setup.family, source.classes, setup.side)
         self.threshold = 0.1 if setup.rare else 0.5
         self.test = source.test
         self.favoured = self.test.labels == len(source.classes) - 1
-        self.has_cue = self.random.random(len(self.test)) < np.take(TEST_RATES, self.favoured)
-        self.cued, exact = cues.plant(setup.style, self.test.pixels, self.random)
+        rates = (0.15, 0.85) if setup.style in real_marks.STYLES else TEST_RATES
+        self.has_cue = self.random.random(len(self.test)) < np.take(rates, self.favoured)
+        self.cued, exact = _plant(setup.style, source, self.test, self.random)
+        self.has_cue &= exact.any(axis=(1, 2))
         self.shown = np.where(self.has_cue[:, None, None, None], self.cued, self.test.pixels)
         self.masks: dict[str, np.ndarray] = {}
         self._known: dict[tuple[str, float, str], np.ndarray] = {}
         self._save("cued", self.shown)
         self._save("clean", self.test.pixels)
+        gap = 8 if setup.style == "real ruler" else 5
         for kind in MASKS:
-            self._add_masks(kind, [cues.painted(kind, mask, self.random) for mask in exact])
+            self._add_masks(kind, [cues.painted(kind, mask, self.random, gap) for mask in exact])
         outlines = [None] * len(exact) if self.test.outlines is None else list(self.test.outlines)
         for kind in setup.decoys:
-            shape = exact.shape[1:]
-            self._add_masks(kind, [cues.decoy(kind, shape, o, self.random) for o in outlines])
-        if "outline" in setup.decoys:
+            pairs = zip(self.test.pixels, outlines, strict=True)
+            self._add_masks(kind, [_decoy(kind, *pair, self.random) for pair in pairs])
+        if self.test.outlines is not None:
             self._save("anatomy outlines", self.test.outlines)
 
     def draw(self, marked: int) -> np.ndarray:
@@ -98,9 +101,14 @@ class _Bench:
             "marked": cue.marked,
             "verdict": cue.verdict,
             "reason": cue.reason,
-            "alleged": cue.verdict == "relies" and not cue.includes_anatomy,
+            "answer": cue.answer,
+            "doubt": cue.doubt,
+            "at_most": cue.at_most,
+            "cost": cue.cost and cue.cost.model_dump(),
             "favours_last": cue.favours == self.source.classes[-1],
             "tests": [test.model_dump() for test in cue.tests],
+            "as_given": cue.as_given and cue.as_given.model_dump()["balanced_accuracy"],
+            "reversed": cue.reversed and cue.reversed.model_dump()["balanced_accuracy"],
             "without": cue.without_cue and cue.without_cue.model_dump()["balanced_accuracy"],
             **self._black_out(subject, masks, rows),
             **(self._truth(subject, rows) if planted else {}),
@@ -108,23 +116,35 @@ class _Bench:
 
     def _truth(self, subject: _Subject, rows: np.ndarray) -> Record:
         clean = self._scores(subject, "clean", self.test.pixels)
-        shown = self._scores(subject, "cued", self.shown)
+        shown, everyone = self._scores(subject, "cued", self.shown), np.arange(len(clean))
+        cued = self._scores(subject, "all cued", self.cued)
+        effects = self._standard_effects(subject, rows)
         return {
+            "true_standard_effect": float(effects[self.has_cue].mean()),
+            "true_cost": self._balanced(shown, everyone) - self._balanced(clean, everyone),
+            "true_reversed_here": self._balanced(
+                np.where((self.favoured == 0)[:, None], cued, clean), rows
+            ),
             "true_effect": float((shown - clean)[self.has_cue, -1].mean()),
-            "true_without": self._balanced(clean, np.arange(len(clean))),
+            "true_without": self._balanced(clean, everyone),
             "true_without_here": self._balanced(clean, rows),
-            "ideal_clears": self._ideal_clears(subject, rows),
+            "ideal_clears": self._ideal_clears(effects, rows),
         }
 
-    def _ideal_clears(self, subject: _Subject, rows: np.ndarray) -> bool:
-        """The same margin, given every image truly with and without its cue: no fill, no sham."""
+    def _standard_effects(self, subject: _Subject, rows: np.ndarray) -> np.ndarray:
+        """What the cue truly adds to each image's score, on the standard scale of these rows."""
         versions = {"cued": self.shown, "all cued": self.cued, "clean": self.test.pixels}
-        shown, cued, clean = (self._log_scores(subject, *v)[rows] for v in versions.items())
-        reader = ScoreReader().standardised_on(shown, self.test.labels[rows])
-        effects = (reader.standard(cued) - reader.standard(clean))[:, -1]
-        patients, marked = self.test.patients[rows], self.has_cue[rows]
-        parts = [part for part in (marked, ~marked) if part.any()]
-        return all(within_margin(mean_of(effects[part], patients[part])) for part in parts)
+        shown, cued, clean = (self._log_scores(subject, *v) for v in versions.items())
+        reader = ScoreReader().standardised_on(shown[rows], self.test.labels[rows])
+        return (reader.standard(cued) - reader.standard(clean))[:, -1]
+
+    def _ideal_clears(self, effects: np.ndarray, rows: np.ndarray) -> bool:
+        """The same tolerance, given each image truly with and without its cue: no fill, no sham."""
+        parts = [
+            part for part in (rows[self.has_cue[rows]], rows[~self.has_cue[rows]]) if len(part)
+        ]
+        means = [mean_of(effects[part], self.test.patients[part]) for part in parts]
+        return all(abs(mean.value) + mean.half_width() <= TOLERANCE for mean in means)
 
     def _black_out(self, subject: _Subject, masks: str, rows: np.ndarray) -> Record:
         """The common practice: paint the mask black, and run a paired t-test on the scores."""
@@ -163,10 +183,28 @@ class _Bench:
             Image.fromarray(array).save(self.folder / name / f"{at}.png", compress_level=0)
 
 
+def _plant(
+    style: str, source: Source, images: Images, random: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    if style == "calipers":
+        return real_marks.with_calipers(images.pixels, images.outlines, random)
+    if source.marks:
+        return real_marks.multiplied(images.pixels, list(source.marks), style, random)
+    return cues.plant(style, images.pixels, random)
+
+
+def _decoy(
+    kind: str, image: np.ndarray, outline: np.ndarray | None, random: np.random.Generator
+) -> np.ndarray:
+    if kind in ON_THE_LESION[1:]:
+        return real_marks.lesion_decoy(kind, image, outline, random)
+    return cues.decoy(kind, image.shape[:2], outline, random)
+
+
 def subjects(setup: Setup, source: Source, store: Path, seed: int) -> dict[str, _Subject]:
     random = np.random.default_rng([seed, zlib.crc32(setup.name.encode()), 1])
-    versions = (source.train.pixels, cues.plant(setup.style, source.train.pixels, random)[0])
-    card = models.card_for(setup.family, source.classes)
+    versions = (source.train.pixels, _plant(setup.style, source, source.train, random)[0])
+    card = models.card_for(setup.family, source.classes, setup.side)
     found = {}
     for reliance, (others, favoured) in RELIANCE.items():
         rates = [*[others] * (len(source.classes) - 1), favoured]
@@ -187,6 +225,15 @@ def run_setup(setup: Setup, source: Source, store: Path, seed: int) -> list[Reco
     return records
 
 
+def run_cases(setup: Setup, source: Source, store: Path, seed: int) -> list[Record]:
+    """Audit each model once, on every image under a loose mask."""
+    trained = subjects(setup, source, store, seed)
+    with tempfile.TemporaryDirectory() as folder:
+        bench = _Bench(setup, source, Path(folder), seed)
+        rows, outlined = bench.draw(EVERY), setup.style == "calipers"
+        return [bench.audit(each, "loose", rows, outlined=outlined) for each in trained.values()]
+
+
 def _planted(bench: _Bench, trained: dict[str, _Subject]) -> Iterator[Record]:
     everyone, innocent = list(trained.values()), [trained["innocent"]]
     tempered = [
@@ -198,17 +245,20 @@ def _planted(bench: _Bench, trained: dict[str, _Subject]) -> Iterator[Record]:
     draws = [
         *((10, MASKS[at], everyone) for at in range(3)),
         *((30, MASKS[at % 3], everyone + tempered * (at < 3)) for at in range(12)),
-        (100, "loose", everyone),
+        *([(100, "loose", everyone)] * (bench.has_cue.sum() > 100)),
         (EVERY, "loose", everyone),
         (EVERY, "tight", everyone),
     ]
     if bench.has_cue.sum() > 150:
         tempered_innocent = [subject for subject in tempered if subject.reliance == "innocent"]
         draws += [(150, kind, innocent + tempered_innocent * (kind == "loose")) for kind in MASKS]
+        draws += [(150, kind, innocent) for kind in MASKS * 2 if bench.source.marks]
     for marked, masks, chosen in draws:
         rows = bench.draw(marked)
         for subject in chosen:
             yield bench.audit(subject, masks, rows, outlined=False)
+            if bench.setup.style == "calipers":
+                yield bench.audit(subject, masks, rows, outlined=True)
 
 
 def _decoys(bench: _Bench, trained: dict[str, _Subject]) -> Iterator[Record]:
@@ -217,5 +267,5 @@ def _decoys(bench: _Bench, trained: dict[str, _Subject]) -> Iterator[Record]:
             rows = bench.draw(marked)
             for subject in (trained["strong"], trained["innocent"]):
                 yield bench.audit(subject, kind, rows, outlined=False)
-                if kind == "outline":
+                if kind in ON_THE_LESION:
                     yield bench.audit(subject, kind, rows, outlined=True)

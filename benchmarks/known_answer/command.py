@@ -1,4 +1,4 @@
-"""python -m benchmarks.known_answer [--skin DIR] [--chest DIR] [--outlined DIR TABLE MASKS]"""
+"""python -m benchmarks.known_answer [--plan NAME] [--skin DIR] ... See docs/method.md."""
 
 import argparse
 import hashlib
@@ -9,16 +9,17 @@ import sys
 import time
 import warnings
 from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 import platformdirs
 import torch
 
-from benchmarks.known_answer import sources
-from benchmarks.known_answer.audits import Record, run_setup
-from benchmarks.known_answer.plan import PLANS, SEEDS, Setup
-from benchmarks.known_answer.summary import summarise
+from benchmarks.known_answer import real_marks, sources
+from benchmarks.known_answer.audits import Record, run_cases, run_setup
+from benchmarks.known_answer.plan import MARKS, PLANS, SEEDS, Setup
+from benchmarks.known_answer.summary import case_table, summarise
 
 
 def main() -> None:
@@ -29,10 +30,14 @@ def main() -> None:
             f"--{kind}", type=Path, help=f"real images in place of generated {kind}"
         )
     parser.add_argument("--outlined", type=Path, nargs=3, metavar=("IMAGES", "TABLE", "OUTLINES"))
+    parser.add_argument("--marks", type=Path, help="real marks, in the folders ruler and ink")
+    parser.add_argument("--ultrasound", type=Path, help="BUSI's images, outlines and table")
     parser.add_argument("--only", default="", help="run the setups whose name contains this")
     parser.add_argument("--jobs", type=int, default=min(4, os.cpu_count() or 1))
     parser.add_argument("--store", type=Path, default=platformdirs.user_cache_path("CueCheck"))
     options = parser.parse_args()
+    if options.plan in MARKS and not (options.skin and options.marks and options.ultrasound):
+        parser.error(f"the plan {options.plan} needs --skin, --marks and --ultrasound")
 
     started = time.monotonic()
     setups = [setup for setup in PLANS[options.plan] if options.only in setup.name]
@@ -41,12 +46,16 @@ def main() -> None:
         records = [r for part in pool.map(partial(_run, options), setups) for r in part]
     file = _store(options) / "records.json"
     file.write_text(json.dumps(records))
-    print(summarise(records))
+    print(case_table(records) if options.plan == "cases" else summarise(records))
     print(f"\nTook {(time.monotonic() - started) / 60:.0f} minutes. Every audit is in {file}")
 
 
 def load_source(options: argparse.Namespace, name: str) -> sources.Source:
     seed = SEEDS[options.plan]
+    if name == "ultrasound":
+        return sources.ultrasound(options.ultrasound, seed)
+    if options.plan == "cases":
+        return sources.as_split(options.skin)
     if name == "outlined" and options.outlined:
         return sources.from_folder(options.outlined[0], seed, *options.outlined[1:])
     if name in ("skin", "chest") and getattr(options, name):
@@ -68,6 +77,10 @@ def _run(options: argparse.Namespace, setup: Setup) -> list[Record]:
     warnings.filterwarnings("ignore", module="sklearn.metrics")  # A draw can miss a rare class.
     started = time.monotonic()
     source = load_source(options, setup.source)
-    records = run_setup(setup, source, _store(options), SEEDS[options.plan])
+    if setup.style.startswith("real"):
+        marks = real_marks.read_marks(options.marks, setup.style, MARKS[options.plan])
+        source = replace(source, marks=tuple(marks))
+    run = run_cases if options.plan == "cases" else run_setup
+    records = run(setup, source, _store(options), SEEDS[options.plan])
     print(f"{setup.name}: {time.monotonic() - started:.0f} s", file=sys.stderr, flush=True)
     return records

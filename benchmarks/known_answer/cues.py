@@ -23,11 +23,14 @@ def plant(style: str, pixels: np.ndarray, random: Generator) -> tuple[np.ndarray
     return cued, np.stack([opacity > 0.02 for opacity, _ in layers])
 
 
-def painted(kind: str, exact: np.ndarray, random: Generator) -> np.ndarray:
-    """`tight` is exact, `loose` a generous stroke, and `incomplete` stops a tenth short."""
-    if kind == "tight":
+def painted(kind: str, exact: np.ndarray, random: Generator, gap: int = 5) -> np.ndarray:
+    """`tight` is exact, `loose` a generous stroke, and `incomplete` stops a tenth short.
+
+    A stroke bridges parts of the cue that lie within twice `gap` of each other.
+    """
+    if kind == "tight" or not exact.any():
         return exact
-    closed = ~grown(~grown(exact, 5), 5)
+    closed = ~grown(~grown(exact, gap), gap)
     loose = grown(closed | exact, int(random.integers(2, 6)))
     if kind == "incomplete":
         rows, columns = np.nonzero(exact)

@@ -19,10 +19,10 @@ SIDES = {"cnn": 96, "resnet": 112, "vit": 98}
 _features: dict[bytes, torch.Tensor] = {}
 
 
-def card_for(family: str, classes: Sequence[str]) -> ModelCard:
+def card_for(family: str, classes: Sequence[str], side: int | None = None) -> ModelCard:
     small = family == "cnn"
     spec = {
-        "size": (SIDES[family],) * 2,
+        "size": (side or SIDES[family],) * 2,
         "mean": training.MEAN if small else (0.485, 0.456, 0.406),
         "std": training.STD if small else (0.229, 0.224, 0.225),
     }

@@ -12,6 +12,8 @@ class Setup:
     temperatures: bool = False
     """Also audit each model with its logits multiplied by 0.02 and by 8."""
     decoys: tuple[str, ...] = ()
+    side: int | None = None
+    """The model's input size, in place of its family's."""
 
     @property
     def name(self) -> str:
@@ -22,8 +24,20 @@ RELIANCE = {"strong": (0.03, 0.97), "mild": (0.25, 0.75), "innocent": (0.5, 0.5)
 """How often the cue is on the other classes, and on the favoured one, in training."""
 
 TEST_RATES = (0.12, 0.88)
-SEEDS = {"tune": 1, "measure": 3}
+SEEDS = {"tune": 1, "measure": 3, "tune-real": 5, "real": 7, "cases": 9}
+MARKS = {"tune-real": "even", "real": "odd", "cases": "all"}
+"""The half of the real marks that each plan uses."""
 _BLOBS = ("background", "anatomy")
+ON_THE_LESION = ("outline", "edge", "no calipers", "darkest spot")
+
+_REAL = (
+    Setup("skin", "real ruler", "resnet", decoys=("background",)),
+    Setup("skin", "real ink", "resnet", decoys=("anatomy",)),
+    Setup("ultrasound", "calipers", "resnet", decoys=ON_THE_LESION),
+    Setup("skin", "real ruler", "cnn"),
+    Setup("skin", "real ink", "cnn"),
+    Setup("ultrasound", "calipers", "cnn"),
+)
 
 PLANS = {
     "tune": (
@@ -57,5 +71,12 @@ PLANS = {
         Setup("three-class", "electrode", "cnn"),
         Setup("outlined", "electrode", "resnet", decoys=("outline",)),
         Setup("outlined", "electrode", "cnn", decoys=("outline",)),
+    ),
+    "tune-real": _REAL,
+    "real": (Setup("skin", "real ink", "vit"), Setup("skin", "real ruler", "vit"), *_REAL),
+    "cases": (
+        Setup("skin", "real ruler", "resnet", side=160),
+        Setup("skin", "real ink", "resnet", side=160),
+        Setup("ultrasound", "calipers", "resnet", side=160),
     ),
 }

@@ -1,17 +1,20 @@
 """The images that cues are planted on: generated, or read from a folder."""
 
+import csv
 import zlib
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import cv2
 import numpy as np
+from PIL import Image
 
 from audit_engine.data.folders import load_images
 from audit_engine.data.image import resized
 from audit_engine.data.mask_files import load_cue
 from audit_engine.data.task import disease_number
 from audit_engine.demo.skin import clouds, draw_lesion
+from audit_engine.schema.settings import LabelRules
 from audit_engine.schema.sources import MaskSource
 
 TRAIN, TEST = 900, 640
@@ -39,6 +42,8 @@ class Source:
     """The class that cues favour comes last."""
     train: Images
     test: Images
+    marks: tuple[np.ndarray, ...] = ()
+    """Real marks to plant, for a style that needs them."""
 
     def rare(self, share: float = 0.1) -> "Source":
         def thinned(images: Images) -> Images:
@@ -89,6 +94,41 @@ def from_folder(
         return Images(pixels, labels[rows], patients[rows], masks)
 
     return Source(tuple(classes), read(shuffled[~in_test], TRAIN), read(shuffled[in_test], TEST))
+
+
+def as_split(folder: Path) -> Source:
+    """A folder's own train and test parts, whole. The disease is the first class by name."""
+
+    def read(split: str) -> tuple[list[str], Images]:
+        found = load_images(folder, folder / "metadata.csv", rules=LabelRules(split=split))
+        classes = sorted(found.class_counts(), reverse=True)
+        pixels = np.stack([found.pixels(at) for at in range(len(found))])
+        labels = np.array([classes.index(case.label) for case in found.cases])
+        return classes, Images(pixels, labels, found.patients)
+
+    (classes, train), (_, test) = read("train"), read("test")
+    return Source(tuple(classes), train, test)
+
+
+def ultrasound(folder: Path, seed: int) -> Source:
+    """BUSI's lesions that have no calipers of their own. Copies of an image stay on one side.
+
+    The folder has `images`, `lesion_masks`, and `metadata.csv` with the columns image, label,
+    group_id and calipers.
+    """
+    classes, size = ("benign", "malignant"), (192, 160)
+    with (folder / "metadata.csv").open(newline="") as file:
+        rows = [r for r in csv.DictReader(file) if r["label"] in classes and r["calipers"] == "0"]
+
+    def read(part: str, mode: str) -> np.ndarray:
+        files = {file.stem: file for file in (folder / part).iterdir()}
+        return np.stack([Image.open(files[r["image"]]).convert(mode).resize(size) for r in rows])
+
+    groups = np.unique([row["group_id"] for row in rows], return_inverse=True)[1]
+    labels = np.array([classes.index(row["label"]) for row in rows])
+    images = Images(read("images", "RGB"), labels, groups, read("lesion_masks", "L") > 127)
+    in_test = (np.random.default_rng(seed).random(groups.max() + 1) < 0.45)[groups]
+    return Source(classes, images[~in_test], images[in_test])
 
 
 def _skin(random: np.random.Generator, severity: float) -> tuple[np.ndarray, np.ndarray]:

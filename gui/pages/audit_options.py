@@ -31,12 +31,17 @@ class Options(QFrame):
         self._threshold = QDoubleSpinBox(minimum=0.001, maximum=0.999, decimals=3, singleStep=0.05)
         self._prevalence = QDoubleSpinBox(maximum=99, suffix="%")
         self._prevalence.setSpecialValueText("Not given")
+        self._tolerance = QDoubleSpinBox(minimum=0.1, maximum=50, decimals=1, suffix=" points")
         self._seed = QSpinBox(maximum=2**31 - 1)
 
         self._form = form = QFormLayout(self)
         form.setContentsMargins(18, 16, 18, 16)
         form.setHorizontalSpacing(20)
         form.setVerticalSpacing(10)
+        note = label(
+            "The largest effect of a cue, out of 100, that counts as small.", "note", wrap=False
+        )
+        form.addRow("Tolerance", row(self._tolerance, note, STRETCH, spacing=12))
         note = label(
             "Plainer ways to remove a cue, shown beside the main one. They set no verdict.", "note"
         )
@@ -77,7 +82,7 @@ class Options(QFrame):
         self._disease.activated.connect(lambda: self._set(disease=self._disease.currentText()))
         for box in (*self._fills.values(), *self._maps.values()):
             box.clicked.connect(self._ticked)
-        for spin in (self._threshold, self._prevalence, self._seed):
+        for spin in (self._tolerance, self._threshold, self._prevalence, self._seed):
             spin.setKeyboardTracking(False)
             spin.setMinimumWidth(130)
         self._disease.setMinimumWidth(130)
@@ -85,6 +90,7 @@ class Options(QFrame):
         self._prevalence.valueChanged.connect(
             lambda value: self._set(prevalence=value / 100 or None)
         )
+        self._tolerance.valueChanged.connect(lambda value: self._set(tolerance=value))
         self._seed.valueChanged.connect(lambda value: self._set(seed=value))
 
     def refresh(self) -> None:
@@ -110,6 +116,7 @@ class Options(QFrame):
             self._disease.setCurrentIndex(disease_number(classes, settings.disease) or 0)
         self._threshold.setValue(settings.threshold)
         self._prevalence.setValue(100 * (settings.prevalence or 0))
+        self._tolerance.setValue(settings.tolerance)
         self._seed.setValue(settings.seed)
         self._exact.setChecked(settings.precision == "float32")
         self._form.setRowVisible(self._exact, not state.closed)
@@ -117,7 +124,7 @@ class Options(QFrame):
 
     def commit(self) -> None:
         """Take in whatever is still being typed."""
-        for spin in (self._threshold, self._prevalence, self._seed):
+        for spin in (self._tolerance, self._threshold, self._prevalence, self._seed):
             spin.interpretText()
 
     def _show_cache(self, _cleared: None = None) -> None:

@@ -11,7 +11,8 @@ from audit_engine.schema import AuditResult, Together
 def sections(result: AuditResult) -> Iterator[Section]:
     if together := result.together:
         conditions = [("As given", together.as_given), ("Without any cue", together.without_cue)]
-        change = sentences.comparison(together.as_given, together.without_cue, result)
+        sides = together.as_given, together.without_cue
+        change = f"{sentences.frequencies(*sides, result)} {sentences.balance(together, *sides)}"
         answers = [
             ("Does removing them all move the model?", _answer(together, result)),
             ("What does that cost?", f"With every cue gone, {change}"),
@@ -26,7 +27,7 @@ def sections(result: AuditResult) -> Iterator[Section]:
                 Text(intro),
                 Facts(answers),
                 tables.measures(conditions, result),
-                *tables.edit_tests(together.tests),
+                *tables.edit_tests(together.tests, result),
                 *tables.confusions(conditions, result.classes),
             ],
         )
@@ -54,5 +55,5 @@ def sections(result: AuditResult) -> Iterator[Section]:
 
 def _answer(together: Together, result: AuditResult) -> str:
     if together.verdict != "relies" and any(cue.verdict == "relies" for cue in result.cues):
-        return "This test alone does not show it. The verdicts on the single cues still stand."
-    return sentences.uses(together)
+        return "This test alone does not show it. The answers on the single cues still stand."
+    return sentences.uses(together, result)

@@ -38,7 +38,7 @@ def sections(result: AuditResult) -> Iterator[Section]:
         answers = [
             ("Is it there?", sentences.is_there(cue)),
             ("Does it give away the label?", sentences.gives_away(cue)),
-            ("Does the model use it?", sentences.uses(cue)),
+            ("Does the model use it?", sentences.uses(cue, result)),
             ("What does that cost?", cost),
         ]
         verdict = Callout(
@@ -50,7 +50,7 @@ def sections(result: AuditResult) -> Iterator[Section]:
         parts = (
             _side_by_side(cue, result),
             _examples(cue, Cases(result)),
-            _tests(cue),
+            _tests(cue, result),
             _groups(cue),
             _probes(cue),
         )
@@ -151,10 +151,10 @@ def _examples(cue: CueResult, cases: Cases) -> Iterator[Block]:
     yield Text(note + (" The outline shows the mask." if pictures else ""), "note")
 
 
-def _tests(cue: CueResult) -> Iterator[Block]:
+def _tests(cue: CueResult, result: AuditResult) -> Iterator[Block]:
     if cue.tests:
-        yield Heading("The evidence for the verdict")
-        yield from tables.edit_tests(cue.tests)
+        yield Heading("The evidence for the answer")
+        yield from tables.edit_tests(cue.tests, result, cue.subgroup)
         note = (
             "Each effect is what the cue adds, out of 100, less what the sham edit does. Standard "
             "points put timid and overconfident models on one scale."
@@ -164,6 +164,11 @@ def _tests(cue: CueResult) -> Iterator[Block]:
                 " The smallest effect that these images would reliably reveal is about "
                 f"{100 * cue.detectable_effect:.0f} standard points."
             )
+        if cue.foreign:
+            note += " The cue and its shams were placed to match each image's outlined anatomy."
+        if cue.rivals:
+            answers = (sentences.ANSWERS[rival.answer].lower() for rival in cue.rivals)
+            note += f" Under other set-ups that fit about as well: {'; '.join(answers)}."
         yield Text(note, "note")
 
 

@@ -20,11 +20,11 @@ _METHOD = (
         "counts.",
     ),
     (
-        "Verdicts",
+        "Answers",
         "The model relies on a cue when the effect is clearly above 3 standard points or 5 answers "
-        "in 100, allowing for the number of cues and classes tried. No effect is reported only "
-        "when every test is clearly below 3 points, with 30 marked patients. All else is "
-        "inconclusive.",
+        "in 100, in all the images or in a subgroup, allowing for the number of tests. The effect "
+        "is small at most when every 95% interval lies within the tolerance, few answers change, "
+        "and nothing else casts doubt on it. All else is not settled.",
     ),
     (
         "Measures",
@@ -36,7 +36,7 @@ _METHOD = (
         "Limits",
         "The figure without a cue is an estimate on these images, not an external validation. An "
         "edit cannot restore what a cue covered, and only six qualities of whole images are tried. "
-        "The rule's error rates were measured on drawn cues, and real ones may be harder.",
+        "Error rates were measured on marks added to real images, and others may be harder.",
     ),
 )
 _REPEAT = (
@@ -95,6 +95,7 @@ def _record(result: AuditResult) -> Iterator[tuple[str, str]]:
         yield "The finding", f"{rules.finding}, against all images without it"
     rule = f"{result.disease} at a score of {result.settings.threshold:g} or more"
     yield "The model's answer", rule if result.disease else "The class with the highest score"
+    yield "Tolerance", f"{result.settings.tolerance:g} standard points"
     where = f"{model.precision} on {model.device.upper()}, " if model.card else ""
     if model.path:
         where += f"with the {model.path} backend, "

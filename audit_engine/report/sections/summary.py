@@ -160,7 +160,7 @@ def _particulars(result: AuditResult) -> Facts:
 
 
 def _callout(cue: CueResult, result: AuditResult, *, among: int) -> Callout:
-    """State one cue's verdict. The more cues share the page, the less is said of each."""
+    """State one cue's answer. The more cues share the page, the less is said of each."""
     brief, relies = among > 2, cue.verdict == "relies"
     if not relies and coinciding(result.attributes):
         found = "It gives the label away. " if is_telltale(cue) else ""
@@ -172,17 +172,17 @@ def _callout(cue: CueResult, result: AuditResult, *, among: int) -> Callout:
             [found + why],
         )
     lines = []
-    if (
-        not relies
-        and not (among > 1 and cue.verdict == "no_reliance")
-        and not (brief and cue.tests)
-    ):
-        lines.append(sentences.uses(cue))
+    if not relies and cue.tests and (brief or (among > 1 and cue.answer == "small_at_most")):
+        lines.append(f"Its effect is at most {sentences.at_most(cue)} points out of 100.")
+    elif not relies:
+        lines.append(sentences.uses(cue, result))
     if cue.without_cue:
-        lines.append(sentences.costs(cue, result, brief=True))
+        lines.append(f"{sentences.costs(cue, result, brief=True)} {sentences.despite(cue)}".strip())
     if relies:
-        movement = sentences.uses(cue).removeprefix("Yes. ")
-        lines.append(sentences.false_alarms(cue, result) or movement)
+        movement = sentences.uses(cue, result).removeprefix("Yes. ")
+        lines.append(
+            movement if sentences.where(cue) else sentences.false_alarms(cue, result) or movement
+        )
     if is_telltale(cue):
         short = "It gives the label away in these images."
         lines.append(short if brief else sentences.gives_away(cue))
@@ -217,23 +217,30 @@ def _headline(cues: Sequence[CueResult], result: AuditResult) -> Iterator[Block]
 
 
 def _errors(sides: dict[str, Performance], result: AuditResult) -> Iterator[list[Cell]]:
-    """Yield errors per 100 images of both classes, or of the one among many that loses most."""
+    """Yield the errors of both classes, or of the one among many that loses most."""
     before, after = sides.values()
-    losses = {
-        at: was.sensitivity.value - now.sensitivity.value
-        for at, (was, now) in enumerate(zip(before.per_class, after.per_class, strict=True))
-        if was.sensitivity and now.sensitivity
-    }
+    losses = sentences.losses_by_class(before, after)
     shown = sorted(losses, key=lambda at: result.classes[at] != result.disease)
     for at in shown if result.disease else [max(losses, key=losses.__getitem__)]:
         name = result.classes[at]
         error = "False alarms" if result.disease not in (None, name) else "Missed"
-        cells = [Cell(f"{error} per 100 {name} images")]
+        cases = after.per_class[at].images
+        few = cases < sentences.FEWEST_FOR_RATES
+        cells = [
+            Cell(
+                f"{error}, of the {counted(cases, f'{name} case')}"
+                if few
+                else f"{error} per 100 {name} cases"
+            )
+        ]
         for title, figures in sides.items():
             if right := figures.per_class[at].sensitivity:
-                interval = f"{per_hundred(1 - right.high)} to {per_hundred(1 - right.low)}"
+                value, low, high = (
+                    f"{cases * (1 - rate):.0f}" if few else per_hundred(1 - rate)
+                    for rate in (right.value, right.high, right.low)
+                )
                 link = Link(figures.key, title, name)
-                cells.append(Cell(per_hundred(1 - right.value), interval, link, strong=True))
+                cells.append(Cell(value, f"{low} to {high}", link, strong=True))
         yield cells
 
 
@@ -257,13 +264,15 @@ def _next_steps(result: AuditResult) -> Iterator[str]:
         yield "Test the model on images in which the cue does not go with the label."
     if not result.cues:
         yield "Paint whatever the model might read instead of the disease, and run the audit again."
-    elif any(cue.verdict in ("inconclusive", "not_tested") for cue in result.cues):
-        yield "Mark the suspected cues on more images, and run the audit again."
+    elif names := [
+        named(cue.name) for cue in result.cues if cue.more_images or cue.reason == "nothing_marked"
+    ]:
+        yield f"Mark {joined(names[:3])} on more images, and run the audit again."
+    if any(cue.doubt in ("outside_crop", "setup_changes_answer") for cue in result.cues):
+        yield "Ask the model's author how it should be run, and run the audit again that way."
     if result.sampled_from:
         yield "Run the full audit."
-    elif any(
-        sentences.is_exploratory(cue) and cue.verdict != "inconclusive" for cue in result.cues
-    ):
-        yield "Confirm each exploratory verdict with a guided review."
+    elif any(sentences.is_exploratory(cue) and cue.answer != "unsettled" for cue in result.cues):
+        yield "Confirm each exploratory answer with a guided review."
     if result.settings.report.used_in_training != "no":
         yield "Confirm the figures on patients whom the model is known not to have seen."

@@ -18,15 +18,13 @@ from audit_engine.report.blocks import (
 from audit_engine.report.cases import Cases
 from audit_engine.report.numbers import NONE, capitalised, decimal_cell, points_cell, rate_cell
 from audit_engine.report.sections.cue import example_pictures
-from audit_engine.report.sentences import SHORT_VERDICTS
+from audit_engine.report.sentences import ANSWERS, at_most
 from audit_engine.schema import AuditResult, Reason, WholeImageCue
 from audit_engine.stats.limits import WHOLE_IMAGE_MARGIN
 
 _WHY: dict[Reason, str] = {
     "does_not_vary": "it hardly varies",
     "closed_model": "the model is closed",
-    "weak_link": "it has a large effect",
-    "moves_a_little": "it has some effect",
 }
 
 
@@ -44,14 +42,14 @@ def callout(result: AuditResult) -> Iterator[Callout]:
 def _blocks(result: AuditResult) -> Iterator[Block]:
     yield from callout(result)
     header = ["Quality", "Link with the label, AUC", "Effect, standard points"]
-    header += ["Right as given", "Right once changed", "Verdict"]
+    header += ["Right as given", "Right once changed", "Answer"]
     yield Table(
         header, list(map(_row, result.whole_image)), "Each quality, and the model's response"
     )
     yield Text(
         "Each image was given the level of another from the far end of this set's range, and as a "
         "sham, of one from its own end. That also changes how the disease looks, so only an effect "
-        f"clearly above {100 * WHOLE_IMAGE_MARGIN:.0f} points counts, or twice that for a "
+        f"clearly above {100 * WHOLE_IMAGE_MARGIN:.0f} points is called reliance, or twice that for a "
         "quality that hardly goes with the label. Sharpness, noise and resolution overlap, so one "
         "cause can show as several.",
         "note",
@@ -90,10 +88,13 @@ def _row(cue: WholeImageCue) -> list[Cell]:
         rate_cell(side.accuracy, Link(side.key, f"{name}, {title}")) if side else Cell(NONE)
         for title, side in (("as given", cue.as_given), ("changed", cue.altered))
     ]
+    bound = f"at most {at_most(cue)} points" if cue.tests else ""
     return [
         Cell(name, f"goes with {cue.favours}" if cue.linked else ""),
         decimal_cell(cue.link),
         points_cell(cue.tests[0].standard_effect) if cue.tests else Cell(NONE),
         *rates,
-        Cell(SHORT_VERDICTS[cue.verdict], _WHY.get(cue.reason, ""), strong=cue.verdict == "relies"),
+        Cell(
+            ANSWERS[cue.answer], bound or _WHY.get(cue.reason, ""), strong=cue.verdict == "relies"
+        ),
     ]

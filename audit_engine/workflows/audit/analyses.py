@@ -3,7 +3,16 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from audit_engine.analyses import ablation, anatomy, attribution, cue_only, presence, whole_image
+from audit_engine.analyses import (
+    ablation,
+    anatomy,
+    attribution,
+    cue_only,
+    presence,
+    rival_setups,
+    whole_image,
+)
+from audit_engine.analyses.answer import unless_confounded
 from audit_engine.analyses.context import AuditContext
 from audit_engine.analyses.leakage import Thumbnail, find_leaks
 from audit_engine.analyses.links import links_elsewhere
@@ -19,6 +28,7 @@ from audit_engine.inference.scorer import Prefetch
 from audit_engine.report.findings import why_no_map
 from audit_engine.report.overall import first_verdict
 from audit_engine.schema import AuditResult
+from audit_engine.schema.queries import is_telltale
 from audit_engine.schema.settings import Settings, Step
 
 _DECODING, _EDITING = 0.15, 1.3
@@ -45,15 +55,30 @@ class Analysis:
 def _cues(context: AuditContext, result: AuditResult, progress: Progress) -> AuditResult:
     """Describe, ablate and probe each cue in turn, so that the first verdict comes early."""
     settings, images, found = context.settings, context.images, []
-    parts = progress.split(*(("", sum(_cue_costs(cue, settings))) for cue in images.cues))
+    card, costs = context.predictor.card, [sum(_cue_costs(cue, settings)) for cue in images.cues]
+    guessed = bool(card and card.guessed) and "ablation" in settings.steps
+    guessed &= any(cue.regions for cue in images.cues)
+    screening, *parts = progress.split(
+        ("Trying other ways to run the model", guessed * sum(costs) / 3), *(("", c) for c in costs)
+    )
+    rivals = rival_setups.close_rivals(context, screening) if guessed else []
     for number, (cue, part) in enumerate(zip(images.cues, parts, strict=True), 1):
         texts = (f"Editing “{cue.name}”", f"Probing “{cue.name}” alone")
-        editing, probing = part.split(*zip(texts, _cue_costs(cue, settings), strict=True))
+        own = _cue_costs(cue, settings)
+        editing, probing, retesting = part.split(
+            *zip(texts, own, strict=True),
+            (f"Editing “{cue.name}” with other set-ups", len(rivals) * own[0] / 2),
+        )
         audited = presence.describe(context, cue, key := f"cue{number}")
         if "ablation" in settings.steps:
             audited = ablation.ablate(context, cue, audited, key, editing)
         if "probe" in settings.steps:
             audited = audited.changed(cue_only=cue_only.probe_cue(context, cue, key, probing))
+        if rivals and (audited.tests or audited.reason == "outside_crop"):
+            audited = rival_setups.retest(context, cue, audited, rivals, retesting)
+        audited = unless_confounded(context, result, audited)
+        if cue.fixed and is_telltale(audited) and audited.answer == "small_at_most":
+            audited = audited.unsettled("confounded")
         if result.sampled_from:
             audited = audited.changed(confirmatory=False, sampled=True)
         progress.announce(first_verdict(audited, result))
@@ -63,9 +88,13 @@ def _cues(context: AuditContext, result: AuditResult, progress: Progress) -> Aud
 
 def _together(context: AuditContext, result: AuditResult, progress: Progress) -> AuditResult:
     tested = [cue for cue, each in zip(context.images.cues, result.cues, strict=True) if each.tests]
-    return result.changed(
-        together=remove_together(context, tested, progress) if tested[1:] else None
-    )
+    together = remove_together(context, tested, progress) if tested[1:] else None
+    if together is None:
+        return result
+    answers = {cue.answer for cue in result.cues}
+    if together.answer == "shortcut" and "uses_anatomy" in answers and "shortcut" not in answers:
+        together = together.changed(answer="uses_anatomy")
+    return result.changed(together=unless_confounded(context, result, together))
 
 
 def _anatomy(context: AuditContext, result: AuditResult, progress: Progress) -> AuditResult:
@@ -75,6 +104,7 @@ def _anatomy(context: AuditContext, result: AuditResult, progress: Progress) -> 
 
 def _whole_image(context: AuditContext, result: AuditResult, progress: Progress) -> AuditResult:
     cues, texture = whole_image.examine_whole_images(context, progress)
+    cues = tuple(unless_confounded(context, result, cue) for cue in cues)
     return result.changed(whole_image=cues, texture=texture)
 
 

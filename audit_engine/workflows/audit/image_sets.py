@@ -22,7 +22,7 @@ def read_test_set(spec: AuditSpec, classes: Sequence[str], progress: Progress) -
     source, rules = spec.images, spec.settings.labels
     images = load_images(source.folder, source.table, progress, rules=rules, classes=classes)
     if spec.repeats and is_before_0_5(spec.repeats.version):  # Read as the saved audit did.
-        return replace(images, eight_bit=True)
+        return replace(images, as_in_0_4=True)
     return images
 
 

@@ -82,17 +82,19 @@ def run_audit(
         if predictor.card:
             tuning(0)
             _choose_backend(spec, predictor, sets, cache)
+        missing = None
         while True:  # Each cause for starting again can arise only once.
             try:
                 output = _analyse(spec, predictor, sets, as_read, sampled_from, cache, working)
                 break
             except DriftError as error:
                 fall_back(predictor, error, cache)
-            except MissingScoreError:
-                if not any(images.deep for images in sets):
-                    raise
-                # The export may be from version 0.4.0, which rounded every image on reading.
-                sets = [replace(images, eight_bit=True) for images in sets]
+            except MissingScoreError as error:
+                if missing:
+                    raise missing from None
+                # The export may be from version 0.4.0, which made other images.
+                missing = error
+                sets = [replace(images, as_in_0_4=True) for images in sets]
     if draft:
         writing(0)
         _write(output, draft)
