@@ -22,7 +22,7 @@ from audit_engine.schema import (
     Reliance,
 )
 from audit_engine.schema.conditions import AS_GIVEN, on_set
-from audit_engine.stats.intervals import UNKNOWN, difference, mean_of
+from audit_engine.stats.intervals import ALPHA, UNKNOWN, balanced_difference, difference
 from audit_engine.stats.splits import Outcomes
 from audit_engine.version import VERSION
 
@@ -34,9 +34,8 @@ class Answers:
     cases: Sequence[str]
     outcomes: Outcomes
 
-    @property
-    def accuracy(self) -> Estimate:
-        return self.outcomes.accuracy(np.ones(len(self.cases), dtype=bool)) or UNKNOWN
+    def accuracy(self, alpha: float = ALPHA) -> Estimate:
+        return self.outcomes.accuracy(np.ones(len(self.cases), dtype=bool), alpha) or UNKNOWN
 
 
 @dataclass(frozen=True)
@@ -54,6 +53,15 @@ class Entrant:
     def measures(self) -> dict[str, Answers]:
         elsewhere = {on_set(name): answers for name, answers in self.external.items()}
         return {AS_GIVEN: self.as_given, **self.conditions, **elsewhere}
+
+    def figures(self) -> dict[str, Estimate]:
+        """Return its accuracy by every measure."""
+        paired = {name: answers.accuracy() for name, answers in self.measures().items()}
+        return {**paired, **self.unpaired}
+
+    def set_of(self, measure: str) -> str | None:
+        """Return the external set that a measure was taken on, if any."""
+        return next((name for name in self.external if on_set(name) == measure), None)
 
 
 def rank(
@@ -86,11 +94,18 @@ def rank(
     )
 
 
-def recommend(models: Sequence[RankedModel], confounder: AttributeResult | None) -> Observation:
+def recommend(entrants: Sequence[Entrant], confounder: AttributeResult | None) -> Observation:
     """Choose the model whose worst result is best, of those not shown to rely on a cue.
 
-    The code is `recommended`, with that model's name as its subject, or else says why none is.
+    Its lead over every rival must be shown: in the worst result, or in reliance. The code is
+    `recommended`, with that model's name as its subject, or else says why none is.
     """
+    by_name = {entrant.name: entrant for entrant in entrants}
+    models = [_ranked_model(entrant) for entrant in entrants]
+
+    def is_ahead(one: RankedModel, other: RankedModel) -> bool:
+        return _is_ahead(by_name[one.name], by_name[other.name], other.worst_condition)
+
     if confounder:
         return Observation("confounded", "", attribute=confounder)
     if len(models) < 2:
@@ -101,46 +116,61 @@ def recommend(models: Sequence[RankedModel], confounder: AttributeResult | None)
     if not able:
         return Observation("all_at_chance", "")
     chosen = next((model for model in able if not model.relies_on), None)
-    if chosen is None or _is_ahead(able[0], chosen):
+    if chosen is None or is_ahead(able[0], chosen):
         return Observation("best_relies", "", best=able[0], runner_up=chosen)
-    rival = next((m for m in able if m is not chosen and not m.relies_on), None)
-    return Observation(
-        "recommended",
-        chosen.name,
-        chosen=chosen,
-        most_accurate=max(models, key=lambda model: model.accuracy.value),
-        close_rival=rival if rival and not _is_ahead(chosen, rival) else None,
-    )
+    rivals = (model for model in models if model is not chosen)
+    if tied := [m for m in rivals if not is_ahead(chosen, m) and not _leans_less(chosen, m)]:
+        return Observation("cannot_tell_apart", "", models=[chosen, *tied])
+    most_accurate = max(models, key=lambda model: model.accuracy.value)
+    return Observation("recommended", chosen.name, chosen=chosen, most_accurate=most_accurate)
 
 
-def _is_ahead(one: RankedModel, other: RankedModel) -> bool:
-    return one is not other and difference(one.worst_case, other.worst_case).low > 0
+def _is_ahead(one: Entrant, other: Entrant, worst: str) -> bool:
+    """Return whether every result of one model is clearly above the other's `worst`.
+
+    Results on the same cases are paired. The level is divided among the other's results, since the
+    worst of many is low by chance.
+    """
+    ours, theirs = one.measures(), other.measures()
+    alpha = ALPHA / len(other.figures())
+
+    def lead(measure: str, figure: Estimate) -> Estimate:
+        first, second = ours.get(measure), theirs.get(worst)
+        paired = one.set_of(measure) == other.set_of(worst)
+        if first and second and paired and set(first.cases) == set(second.cases):
+            return paired_difference(first, second, alpha) or UNKNOWN
+        rival = second.accuracy(alpha) if second else other.unpaired[worst]
+        return difference(first.accuracy(alpha) if first else figure, rival)
+
+    return all(lead(*each).low > 0 for each in one.figures().items())
 
 
-def paired_difference(first: Answers, second: Answers) -> Estimate | None:
+def _leans_less(one: RankedModel, other: RankedModel) -> bool:
+    """Return whether the other relies on a cue by more than any cue can move this one."""
+    bounds = [cue.at_most for cue in one.cues]
+    shown = [cue.at_least or 0 for cue in other.cues if cue.verdict == "relies"]
+    most = max((1 if bound is None else bound for bound in bounds), default=1)
+    return most < max(shown, default=0)
+
+
+def paired_difference(first: Answers, second: Answers, alpha: float = ALPHA) -> Estimate | None:
     """Return the lead in accuracy on the cases that both answered, with classes weighted alike."""
     _, ours, theirs = np.intersect1d(first.cases, second.cases, return_indices=True)
-    if not len(ours):
-        return None
-    _, classes, sizes = np.unique(
-        first.outcomes.labels[ours], return_inverse=True, return_counts=True
+    shared = first.outcomes.only(ours)
+    return balanced_difference(
+        shared.right, second.outcomes.right[theirs], shared.labels, shared.patients, alpha
     )
-    wins = first.outcomes.right[ours].astype(float) - second.outcomes.right[theirs]
-    weights = len(ours) / (len(sizes) * sizes[classes])
-    patients = first.outcomes.patients[ours]
-    return mean_of(wins * weights, patients).net_rate(len(np.unique(patients)))
 
 
 def _ranked_model(entrant: Entrant) -> RankedModel:
-    figures = {name: answers.accuracy for name, answers in entrant.measures().items()}
-    figures |= entrant.unpaired
+    figures = entrant.figures()
     worst = min(figures, key=lambda name: figures[name].value)
     classes = len(np.unique(entrant.as_given.outcomes.labels))
     return RankedModel(
         name=entrant.name,
         accuracy=figures[AS_GIVEN],
         conditions={name: figures[name] for name in (*entrant.conditions, *entrant.unpaired)},
-        external={name: answers.accuracy for name, answers in entrant.external.items()},
+        external={name: figures[on_set(name)] for name in entrant.external},
         cues=tuple(entrant.cues),
         reliance=max((cue.size for cue in entrant.cues), default=None),
         worst_case=figures[worst],

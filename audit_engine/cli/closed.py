@@ -70,6 +70,7 @@ def import_scores(
     out: options.Out,
     disease: options.Disease = None,
     threshold: options.Threshold = None,
+    tolerance: options.Tolerance = None,
     prevalence: options.Prevalence = None,
     title: options.Title = None,
     data: options.MovedData = None,
@@ -79,7 +80,13 @@ def import_scores(
     external: options.MovedSets = None,
 ) -> None:
     """Audit a closed model from its scores for the exported images."""
-    changes = given(disease=disease, threshold=threshold, prevalence=prevalence, title=title)
+    changes = given(
+        disease=disease,
+        threshold=threshold,
+        prevalence=prevalence,
+        tolerance=tolerance,
+        title=title,
+    )
     Settings.checked(changes, what="The options")
 
     from audit_engine.base.progress import Progress  # Keeps --help quick.

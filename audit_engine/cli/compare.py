@@ -36,6 +36,7 @@ def compare(
     only: options.Only = None,
     disease: options.Disease = None,
     threshold: options.Threshold = None,
+    tolerance: options.Tolerance = None,
     title: options.Title = None,
     seed: options.Seed = None,
     image_column: options.ImageColumn = None,
@@ -57,6 +58,7 @@ def compare(
         steps=choices("--only", only, STEPS),
         disease=disease,
         threshold=threshold,
+        tolerance=tolerance,
         title=title,
         seed=seed,
     )
@@ -65,7 +67,7 @@ def compare(
         what="The options",
     )
     of_images = (model, card, data, cue, anatomy, external, train, rules, disease, threshold)
-    if any(of_images) if predictions else (shortcut or home):
+    if any((*of_images, tolerance)) if predictions else (shortcut or home):
         raise InputError(
             "Some options are for a table of predictions, and some for models and images.",
             "--predictions goes with --labels, --shortcut and --home, and the last two need it.",

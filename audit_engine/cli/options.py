@@ -48,6 +48,9 @@ Threshold = Annotated[float | None, option("The score that calls the disease. De
 Prevalence = Annotated[
     float | None, option("The disease's share of your patients, such as 0.05.", "P")
 ]
+Tolerance = Annotated[
+    float | None, option("The largest effect that counts as small, of 100. Default: 5.", "POINTS")
+]
 Title = Annotated[str | None, option("The report's title.", "TEXT")]
 Seed = Annotated[int | None, option("Fixes every random choice. Default: 0.", "N")]
 

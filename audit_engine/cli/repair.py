@@ -45,6 +45,7 @@ def repair(
     only: options.Only = None,
     disease: options.Disease = None,
     threshold: options.Threshold = None,
+    tolerance: options.Tolerance = None,
     title: options.Title = None,
     seed: options.Seed = None,
     image_column: options.ImageColumn = None,
@@ -62,6 +63,7 @@ def repair(
         steps=choices("--only", only, STEPS),
         disease=disease,
         threshold=threshold,
+        tolerance=tolerance,
         title=title,
         seed=seed,
         labels=label_rules(

@@ -13,7 +13,7 @@ from audit_engine.report.numbers import (
     rate_cell,
 )
 from audit_engine.report.sections import data, numbered, subgroups
-from audit_engine.report.sentences import SHORT_VERDICTS, SYNTHETIC
+from audit_engine.report.sentences import SYNTHETIC, short_answer
 from audit_engine.schema import ACCURACY, Comparison, Estimate, RankedModel, Ranking, Reliance
 
 _ACROSS, _MOST_NOTES = 4, 5
@@ -45,6 +45,8 @@ def _summary(comparison: Comparison) -> Iterator[Block]:
         yield Callout("neutral", "Recommendation", headline, [comparison.reason])
     else:
         headline = "No model can be recommended on this evidence."
+        if comparison.tied:
+            headline = f"No lead is shown among the best {len(comparison.tied)} models."
         yield Callout("caution", "No recommendation", headline, [comparison.reason])
     models = sorted(comparison.models, key=lambda model: -model.accuracy.value)
     rows = [
@@ -99,7 +101,7 @@ def _reliance(cue: Reliance | None, comparison: Comparison, *, naming: bool = Fa
     size = f"{100 * cue.size:.1f}" + ("%" if comparison.source == "predictions" else "")
     return Cell(
         size,
-        (f"{cue.cue}: " if naming else "") + SHORT_VERDICTS[cue.verdict].lower(),
+        (f"{cue.cue}: " if naming else "") + short_answer(cue).lower(),
         strong=cue.verdict == "relies",
     )
 

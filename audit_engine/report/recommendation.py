@@ -25,7 +25,25 @@ def with_recommendation(comparison: Comparison, choice: Observation) -> Comparis
         return comparison.changed(reason=cannot_validate(**choice.facts))
     if choice.code == "best_relies":
         return comparison.changed(reason=_best_relies(**choice.facts))
+    if choice.code == "cannot_tell_apart":
+        tied = choice.facts["models"]
+        return comparison.changed(reason=_too_close(tied), tied=tuple(m.name for m in tied))
     return comparison.changed(reason=_NO_RANKING[choice.code])
+
+
+def _too_close(models: Sequence[RankedModel]) -> str:
+    results = joined([f"{percent(m.worst_case.value)} for {named(m.name)}" for m in models])
+    parts = [
+        f"{_listed([m.name for m in models])} cannot be told apart on these cases.",
+        f"The worst result is {results}, and that lead could be chance.",
+    ]
+    parts += [
+        f"{named(m.name)} relies on {_listed(m.relies_on)}, but {named(models[0].name)} was not "
+        "shown to lean less."
+        for m in models
+        if m.relies_on
+    ]
+    return " ".join([*parts, "More cases, or a set from another hospital, could part them."])
 
 
 def _best_relies(best: RankedModel, runner_up: RankedModel | None) -> str:
@@ -38,12 +56,10 @@ def _best_relies(best: RankedModel, runner_up: RankedModel | None) -> str:
     )
 
 
-def _reasons(
-    chosen: RankedModel, most_accurate: RankedModel, close_rival: RankedModel | None
-) -> Iterator[str]:
-    if no_effect := [cue.cue for cue in chosen.cues if cue.verdict == "no_reliance"]:
-        yield f"No effect of {_listed(no_effect)} on it was found."
-    if unsettled := [cue.cue for cue in chosen.cues if cue.cue not in no_effect]:
+def _reasons(chosen: RankedModel, most_accurate: RankedModel) -> Iterator[str]:
+    if small := [cue.cue for cue in chosen.cues if cue.answer == "small_at_most"]:
+        yield f"The effect of {_listed(small)} on it is small at most."
+    if unsettled := [cue.cue for cue in chosen.cues if cue.cue not in small]:
         yield f"Whether it relies on {_listed(unsettled)} is not settled."
     yield f"It is {percent(chosen.accuracy.value)} right as given, and {_worst(chosen)}."
     if most_accurate.accuracy.value > chosen.accuracy.value:
@@ -53,8 +69,6 @@ def _reasons(
             f"{name} scores higher as given ({percent(most_accurate.accuracy.value)}), but "
             f"{because}{_worst(most_accurate)}."
         )
-    if close_rival:
-        yield f"Its lead over {named(close_rival.name)} could be chance."
     if chosen.other_shortcuts:
         yield f"Beware that it does rely on {joined(chosen.other_shortcuts)}."
 

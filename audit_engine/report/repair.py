@@ -30,7 +30,7 @@ from audit_engine.report.numbers import (
     rate_cell,
 )
 from audit_engine.report.sections import numbered
-from audit_engine.report.sentences import SHORT_VERDICTS, SYNTHETIC
+from audit_engine.report.sentences import SYNTHETIC, short_answer
 from audit_engine.schema import CueGroup, CueState, DataFix, Finding, PlanTable, Repair, TrainingCue
 
 _ACROSS, _MOST_REQUESTS, _REQUESTS_IN_SUMMARY = 5, 12, 4
@@ -103,7 +103,7 @@ def _notes(findings: Sequence[Finding]) -> Iterator[Block]:
 
 def _verdict(state: CueState) -> Cell:
     size = "" if state.reliance is None else f"moves the score {100 * state.reliance:.1f} of 100"
-    return Cell(SHORT_VERDICTS[state.verdict], size, strong=state.verdict == "relies")
+    return Cell(short_answer(state), size, strong=state.verdict == "relies")
 
 
 def _old_and_new(repair: Repair) -> Iterator[Block]:

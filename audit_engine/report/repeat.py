@@ -90,8 +90,8 @@ def compare_audits(
     ]
     if by_0_4:
         software.append(
-            "Intervals, notes and the search for duplicates have been corrected since, and were not "
-            "compared. A new audit gives them as they are now."
+            "Intervals, notes and the search for duplicates have been corrected since, and were "
+            "not compared. A new audit gives them as they are now."
         )
     if rounded:
         software.append(

@@ -8,16 +8,18 @@ from audit_engine.schema import (
     Answer,
     AuditResult,
     CueResult,
+    CueState,
     EditTest,
     Evidence,
     Performance,
     Probe,
     Reason,
+    Reliance,
 )
 from audit_engine.schema.queries import is_shortcut
 
 SYNTHETIC = "Synthetic demonstration: the images are drawn, and show no patient."
-SHORT_VERDICTS = {
+_VERDICTS = {
     "relies": "Relies on it",
     "no_reliance": "No effect found",
     "inconclusive": "Inconclusive",
@@ -85,6 +87,11 @@ def tone(cue: CueResult) -> Tone:
 
 def label(cue: CueResult) -> str:
     return ANSWERS[cue.answer] + (" (exploratory)" if is_exploratory(cue) else "")
+
+
+def short_answer(found: Reliance | CueState) -> str:
+    """Give the answer for a table's cell, or the verdict where none was recorded."""
+    return ANSWERS[found.answer] if found.answer else _VERDICTS[found.verdict]
 
 
 def headline(cue: CueResult) -> str:
@@ -314,8 +321,8 @@ def cautions(cue: CueResult) -> list[str]:
         )
     elif cue.includes_anatomy:
         notes.append(
-            "The model may be right to look there, so this is not called a shortcut. If a mark lies "
-            "there, paint only the mark, and record images of each class as free of it."
+            "The model may be right to look there, so this is not called a shortcut. If a mark "
+            "lies there, paint only the mark, and record images of each class as free of it."
         )
     elif cue.verdict == "relies" and cue.foreign:
         notes.append(

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Literal
 
-from audit_engine.schema.cues import Verdict
+from audit_engine.schema.cues import Answer, Verdict
 from audit_engine.schema.data import AttributeResult, WorstGroup
 from audit_engine.schema.figures import Estimate, Finding
 from audit_engine.schema.record import Record, read_versioned
@@ -21,6 +21,11 @@ class Reliance(Record):
     size: float
     """The largest effect in standard points, or from predictions alone, the relative drop."""
     verdict: Verdict
+    answer: Answer | None = None
+    """None from predictions alone, and in a comparison saved by 0.4.0."""
+    at_least: float | None = None
+    at_most: float | None = None
+    """The bounds of `size`, where there is an `answer`."""
 
 
 class RankedModel(Record):
@@ -94,6 +99,8 @@ class Comparison(Record):
     """The set whose ranking best tracks reliance."""
     recommended: str | None
     reason: str
+    tied: tuple[str, ...] = ()
+    """The best models, where none is recommended because no lead among them is shown."""
     findings: tuple[Finding, ...] = ()
 
     @classmethod

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Literal
 
-from audit_engine.schema.cues import CueGroup, Verdict
+from audit_engine.schema.cues import Answer, CueGroup, Verdict
 from audit_engine.schema.figures import Estimate, Finding, Performance, Skipped
 from audit_engine.schema.record import Record, read_versioned
 from audit_engine.schema.settings import CopyKind, MethodName
@@ -108,6 +108,9 @@ class CueState(Record):
     verdict: Verdict
     reliance: float | None
     """The largest effect, on the standard scale."""
+    answer: Answer | None = None
+    """None in a repair saved by 0.4.0."""
+    at_most: float | None = None
     reversed: Performance | None = None
     worst_group: CueGroup | None = None
 

@@ -19,6 +19,12 @@ Z = float(special.ndtri(1 - ALPHA / 2))
 UNKNOWN = Estimate(value=0, low=0, high=1)
 """The rate among no cases."""
 
+Part = tuple[Floats | Flags, Ints]
+"""Values that are averaged together, such as one class's, and the patient behind each."""
+
+_UNSEEN = 0.75
+"""The weight of the patient who was not met. Jeffreys' interval has 0.5, and Clopper's has 1."""
+
 
 def wilson(rate: float, count: float, alpha: float = ALPHA) -> Estimate:
     """Return Wilson's interval, which stays honest at 0% and 100%. `count` need not be whole."""
@@ -30,17 +36,8 @@ def wilson(rate: float, count: float, alpha: float = ALPHA) -> Estimate:
 
 
 def proportion(hits: Flags, patients: Ints, alpha: float = ALPHA) -> Estimate | None:
-    """Return a rate per image, with the count reduced by how alike each patient's images are."""
-    if not len(hits):
-        return None
-    values = hits.astype(np.float64)
-    sizes = np.unique(patients, return_counts=True)[1]
-    by_image = jackknife_variance(values, np.arange(len(values)))
-    if by_image > 0 and len(sizes) > 1:
-        count = len(values) / max(1.0, jackknife_variance(values, patients) / by_image)
-    else:  # Likeness cannot be measured, so assume that a patient's images always agree.
-        count = sizes.sum() ** 2 / (sizes**2).sum()
-    return wilson(float(values.mean()), float(count), alpha)
+    """Return a rate per image."""
+    return mean_of_parts([(hits, patients)], alpha) if len(hits) else None
 
 
 def balanced_difference(
@@ -53,60 +50,81 @@ def balanced_difference(
     if not len(labels):
         return None
     wins = first.astype(np.float64) - second
-    classes = [(wins[labels == at], patients[labels == at]) for at in np.unique(labels)]
-    parts = [bounded_mean(*each, alpha, low=-1) for each in classes]
-    return average(parts, _correlations(classes))
+    return mean_of_parts(by_class(wins, labels, patients), alpha, low=-1)
 
 
-def bounded_mean(values: Floats, patients: Ints, alpha: float = ALPHA, low: float = 0) -> Estimate:
-    """Return the mean of values that lie between `low` and 1.
+def by_class(values: Floats | Flags, labels: Ints, patients: Ints) -> list[Part]:
+    """Return a part for each class that occurs."""
+    return [(values[labels == at], patients[labels == at]) for at in np.unique(labels)]
 
-    Each limit allows for one more patient at that end of the range.
+
+def mean_of_parts(parts: Sequence[Part], alpha: float = ALPHA, low: float = 0) -> Estimate:
+    """Return the mean of the parts' means. Values lie from `low` to 1, and no part is empty."""
+    value = sum(float(values.mean()) for values, _ in parts) / len(parts)
+    below, above = margins(parts, alpha, low)
+    return within(value, below / len(parts), above / len(parts), low)
+
+
+def within(value: float, below: float, above: float, low: float = 0) -> Estimate:
+    """Return a value with its margins, cut to the range from `low` to 1."""
+    return Estimate(
+        value=value, low=min(value, max(low, value - below)), high=max(value, min(1, value + above))
+    )
+
+
+def margins(parts: Sequence[Part], alpha: float = ALPHA, low: float = 0) -> tuple[float, float]:
+    """Return how far the interval for the sum of the parts' means reaches below and above it.
+
+    Patients are weighted at random, as in the Bayesian bootstrap, and the first three moments of
+    that distribution give its tail. Each limit allows for a patient who was not met, with the most
+    extreme value, in the part where that would matter most. So a sample with no spread still has
+    width, as in Wilson's interval. A patient may be in several parts.
     """
-    scaled = (values - low) / (1 - low)
-    shares = np.unique(patients, return_counts=True)[1] / len(values)
-    unseen, variance = float((shares**2).sum()), jackknife_variance(scaled, patients)
+    owners = np.unique(np.concatenate([patients for _, patients in parts]))
+    shares, residuals = np.zeros((2, len(parts), len(owners)))
+    means = np.array([values.mean() for values, _ in parts])
+    for at, (values, patients) in enumerate(parts):
+        owner = np.searchsorted(owners, patients)
+        shares[at] = np.bincount(owner, minlength=len(owners)) / len(values)
+        residuals[at] = np.bincount(owner, values - means[at], len(owners)) / len(values)
+    overlaps = shares @ shares.T
+    concentration = overlaps.diagonal()
+    # A patient with many images draws the mean their way, which hides some of their residual.
+    residuals /= np.sqrt((1 - 2 * shares + concentration[:, None]).clip(1e-12))
+    of_lone_patients = (concentration > 1 - 1e-12).sum() * (1 - low) ** 2 / 4
+    typical_share = float((shares.mean(axis=0) ** 2).sum())
+    weight = typical_share / (1 + _UNSEEN * typical_share)
+    unseen_shares = overlaps * _UNSEEN / (1 + overlaps * _UNSEEN)
 
-    def lower(mean: float) -> float:
-        centre = mean / (1 + unseen)
-        spread = (variance + unseen**2 * mean**2 / (1 + unseen)) / (1 + unseen) / (1 + 2 * unseen)
-        if centre <= 0:
-            return 0.0
-        count = max(1.0, centre * (1 - centre) / spread - 1)
-        return float(special.betaincinv(centre * count, (1 - centre) * count, alpha / 2))
+    def margin(end: float) -> float:
+        sign, gaps = (1 if end == 1 else -1), np.abs(end - means)
+        taken = unseen_shares[np.argmax(unseen_shares @ gaps)]
+        seen = (1 - taken) @ (sign * residuals - shares * (taken * gaps)[:, None])
+        unseen = float((taken * (1 - taken)) @ gaps) / _UNSEEN
+        variance = ((seen**2).sum() + _UNSEEN * unseen**2 + of_lone_patients) / (1 + weight)
+        third = 2 * ((seen**3).sum() + _UNSEEN * unseen**3) / ((1 + weight) * (1 + 2 * weight))
+        return float(taken @ gaps) + _upper_quantile(variance, third, alpha / 2)
 
-    mean, value = float(scaled.mean()), float(values.mean())
-    least, most = (low + (1 - low) * limit for limit in (lower(mean), 1 - lower(1 - mean)))
-    return Estimate(value=value, low=min(least, value), high=max(most, value))
-
-
-def _correlations(parts: Sequence[tuple[Floats, Ints]]) -> Floats:
-    """Return the correlations between the means of (values, patients) parts that share patients.
-
-    Each is drawn towards what it would be if a patient's values always agreed, and is at least 0.
-    """
-    size = 1 + max(int(patients.max()) for _, patients in parts)
-    shares = np.array([np.bincount(patients, minlength=size) for _, patients in parts], dtype=float)
-    sums = np.array([np.bincount(p, values - values.mean(), size) for values, p in parts])
-    for rows in (shares, sums):
-        rows /= np.linalg.norm(rows, axis=1, keepdims=True).clip(1e-9)
-    # How many patients account for the spread: none, where there is no spread.
-    carrying = (sums**2).sum(axis=1) / (sums**4).sum(axis=1).clip(1e-9)
-    evidence = np.minimum.outer(carrying, carrying)
-    found = (evidence * (sums @ sums.T) + 2 * (shares @ shares.T)) / (evidence + 2)
-    np.fill_diagonal(found, 1)
-    return np.asarray(found.clip(0, 1))
+    return margin(low), margin(1)
 
 
-def average(parts: Sequence[Estimate], correlations: Floats | None = None) -> Estimate:
-    """Return the mean of estimates, keeping the skew of their intervals (MOVER).
+def _upper_quantile(variance: float, third_moment: float, tail: float) -> float:
+    """Return the point with `tail` above it, in the Pearson III curve with a mean of zero."""
+    if variance < 1e-24:
+        return 0.0
+    skew = third_moment / variance**1.5
+    if abs(skew) < 1e-3:
+        return math.sqrt(variance) * float(special.ndtri(1 - tail))
+    shape = 4 / skew**2
+    point = special.gammaincinv(shape, 1 - tail if skew > 0 else tail)
+    return float(math.sqrt(variance) * (point - shape) * skew / 2)
 
-    Without `correlations`, they are independent.
-    """
-    links = np.eye(len(parts)) if correlations is None else correlations
+
+def average(parts: Sequence[Estimate]) -> Estimate:
+    """Return the mean of independent estimates, keeping the skew of their intervals (MOVER)."""
     value = sum(part.value for part in parts) / len(parts)
-    reaches = np.array([(part.value - part.low, part.high - part.value) for part in parts]).T
-    below, above = (math.sqrt(reach @ links @ reach) / len(parts) for reach in reaches)
+    below = math.hypot(*(part.value - part.low for part in parts)) / len(parts)
+    above = math.hypot(*(part.high - part.value for part in parts)) / len(parts)
     return Estimate(value=value, low=value - below, high=value + above)
 
 

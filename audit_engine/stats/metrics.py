@@ -1,14 +1,20 @@
 """Accuracy, its relatives, AUC and calibration, each with its interval."""
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
-from scipy import special
 
 from audit_engine.base.arrays import Flags, Floats, Ints
 from audit_engine.schema import ClassRates, Estimate, Performance, ReliabilityBin
-from audit_engine.stats.intervals import Z, average, mean_of, proportion, wilson
+from audit_engine.stats.intervals import (
+    ALPHA,
+    Part,
+    by_class,
+    margins,
+    mean_of_parts,
+    proportion,
+    within,
+)
 from audit_engine.stats.scores import ScoreReader, log_odds
 
 
@@ -38,10 +44,10 @@ def performance(
         )
         for at, name in enumerate(classes)
     )
-    present = [rates for rates in per_class if rates.images]
-    balanced = _mean_rate([rates.sensitivity for rates in present])
+    balanced = _mean_rate(by_class(answers == labels, labels, patients))
     if reader.disease is None:
-        sensitivity, specificity = balanced, _mean_rate([rates.specificity for rates in present])
+        others = [(answers[labels != at] != at, patients[labels != at]) for at in np.unique(labels)]
+        sensitivity, specificity = balanced, _mean_rate(others)
     else:
         sensitivity = per_class[reader.disease].sensitivity
         specificity = per_class[reader.disease].specificity
@@ -74,26 +80,21 @@ def mean_auc(scores: Floats, labels: Ints, patients: Ints) -> Estimate | None:
 
 
 def auc(problems: Sequence[tuple[Floats, Flags]], patients: Ints) -> Estimate | None:
-    """Return the mean AUC of (scores, is positive) problems, with DeLong's variance summed by
-    patient.
+    """Return the mean AUC of (scores, is positive) problems.
+
+    To first order, an AUC's error is the sum of the errors in the mean placement of the positives
+    and that of the negatives (DeLong), so those are the parts of its interval.
     """
     if not problems or any(positive.all() or not positive.any() for _, positive in problems):
         return None
-    value, influence = 0.0, np.zeros(len(patients))
+    value, parts = 0.0, list[Part]()
     for scores, positive in problems:
         wins = _share_below(scores[positive], scores[~positive])
         losses = _share_below(-scores[~positive], -scores[positive])
         value += float(wins.mean()) / len(problems)
-        influence[positive] += (wins - wins.mean()) / max(1, len(wins) - 1) / len(problems)
-        influence[~positive] += (losses - wins.mean()) / max(1, len(losses) - 1) / len(problems)
-    error = math.sqrt((np.bincount(patients, weights=influence) ** 2).sum())
-    if error < 1e-12 or not 1e-12 < value < 1 - 1e-12:
-        # Perfect separation shows no spread, which proves little in a small set.
-        sides = (side for _, positive in problems for side in (positive, ~positive))
-        return wilson(min(1.0, value), min(len(np.unique(patients[side])) for side in sides))
-    centre, half_width = special.logit(value), Z * error / (value * (1 - value))
-    low, high = special.expit([centre - half_width, centre + half_width])
-    return Estimate(value=value, low=low, high=high)
+        parts += [(wins, patients[positive]), (losses, patients[~positive])]
+    below, above = margins(parts, ALPHA)
+    return within(min(1.0, value), below / len(problems), above / len(problems))
 
 
 def brier(log_scores: Floats, labels: Ints, patients: Ints) -> Estimate | None:
@@ -101,7 +102,7 @@ def brier(log_scores: Floats, labels: Ints, patients: Ints) -> Estimate | None:
     if not len(labels):
         return None
     errors = np.exp(log_scores) - np.eye(log_scores.shape[1])[labels]
-    return mean_of((errors**2).sum(axis=1) / 2, patients).estimate(low=0)
+    return mean_of_parts([((errors**2).sum(axis=1) / 2, patients)])
 
 
 def reliability(scores: Floats, hits: Flags, patients: Ints) -> tuple[ReliabilityBin, ...]:
@@ -138,6 +139,5 @@ def _share_below(values: Floats, others: Floats) -> Floats:
     return np.asarray(ranks / (2 * len(others)), dtype=np.float64)
 
 
-def _mean_rate(rates: Sequence[Estimate | None]) -> Estimate | None:
-    known = [rate for rate in rates if rate]
-    return average(known) if len(known) > 1 else None
+def _mean_rate(classes: Sequence[Part]) -> Estimate | None:
+    return mean_of_parts(classes) if len(classes) > 1 else None

@@ -12,7 +12,7 @@ import numpy as np
 
 from audit_engine.base.arrays import Flags, Ints
 from audit_engine.schema import Estimate, SplitReliance
-from audit_engine.stats.intervals import ALPHA, average, difference, proportion
+from audit_engine.stats.intervals import ALPHA, Part, margins, mean_of_parts, within
 from audit_engine.stats.limits import DECISION_MARGIN, FEWEST_FOR_RELIANCE
 
 Split = tuple[str, Flags, Flags]
@@ -43,8 +43,16 @@ class Outcomes:
         return (one, other) if one and other else None
 
     def gap(self, better: Flags, worse: Flags, alpha: float = ALPHA) -> Estimate | None:
-        sides = self.sides(better, worse, alpha)
-        return difference(*sides) if sides else None
+        """Return the first accuracy of `sides` less the second. A patient may be on both."""
+        if not (shared := self._shared_classes(better, worse)):
+            return None
+        ahead, behind = self._parts(better, shared), self._parts(worse, shared)
+        one, other = (
+            sum(float(right.mean()) for right, _ in side) / len(shared) for side in (ahead, behind)
+        )
+        wrong = [(np.logical_not(right), patients) for right, patients in behind]
+        below, above = margins([*ahead, *wrong], alpha)
+        return within(one - other, below / len(shared), above / len(shared), low=-1)
 
     def only(self, cases: Flags | Ints) -> "Outcomes":
         return Outcomes(self.right[cases], self.labels[cases], self.patients[cases], self.classes)
@@ -58,11 +66,11 @@ class Outcomes:
         return sorted(enough(first) & enough(second))
 
     def _mean(self, cases: Flags, classes: list[int], alpha: float) -> Estimate | None:
+        return mean_of_parts(self._parts(cases, classes), alpha) if classes else None
+
+    def _parts(self, cases: Flags, classes: list[int]) -> list[Part]:
         members = (cases & (self.labels == at) for at in classes)
-        rates = [
-            rate for m in members if (rate := proportion(self.right[m], self.patients[m], alpha))
-        ]
-        return average(rates) if rates else None
+        return [(self.right[each], self.patients[each]) for each in members]
 
 
 def reliance_by_split(

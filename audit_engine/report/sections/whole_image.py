@@ -49,9 +49,9 @@ def _blocks(result: AuditResult) -> Iterator[Block]:
     yield Text(
         "Each image was given the level of another from the far end of this set's range, and as a "
         "sham, of one from its own end. That also changes how the disease looks, so only an effect "
-        f"clearly above {100 * WHOLE_IMAGE_MARGIN:.0f} points is called reliance, or twice that for a "
-        "quality that hardly goes with the label. Sharpness, noise and resolution overlap, so one "
-        "cause can show as several.",
+        f"clearly above {100 * WHOLE_IMAGE_MARGIN:.0f} points is called reliance, or twice that "
+        "for a quality that hardly goes with the label. Sharpness, noise and resolution overlap, "
+        "so one cause can show as several.",
         "note",
     )
     cases = Cases(result)

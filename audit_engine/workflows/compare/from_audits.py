@@ -66,8 +66,7 @@ def rank_audits(audits: Mapping[str, Audited], title: str) -> Comparison:
     def entrant(name: str, audit: Audited) -> Entrant:
         result, cues, conditions = audit.result, [], dict[str, Answers]()
         for cue, evidence, sides in _tested(result, painted, set() if painted else {*qualities}):
-            size = largest_effect(evidence) or 0
-            cues.append(Reliance(cue=cue, size=size, verdict=evidence.verdict))
+            cues.append(_reliance(cue, evidence))
             conditions |= {words: audit.answers[side.key] for words, side in sides.items() if side}
         others = [
             f"the {QUALITY_NAMES[c.name]}" for c in result.whole_image if c.verdict == "relies"
@@ -84,10 +83,23 @@ def rank_audits(audits: Mapping[str, Audited], title: str) -> Comparison:
         )
 
     findings = dict.fromkeys(f for r in results for f in r.findings if f.code in _OF_THE_DATA)
-    comparison = rank([entrant(*each) for each in audits.items()], source="models", title=title)
-    choice = recommend(comparison.models, coinciding(results[0].attributes))
+    entrants = [entrant(*each) for each in audits.items()]
+    comparison = rank(entrants, source="models", title=title)
+    choice = recommend(entrants, coinciding(results[0].attributes))
     comparison = with_recommendation(comparison, choice)
     return comparison.changed(findings=tuple(findings), synthetic=results[0].synthetic)
+
+
+def _reliance(cue: str, evidence: Evidence) -> Reliance:
+    effects = [test.standard_effect for test in evidence.tests]
+    return Reliance(
+        cue=cue,
+        size=largest_effect(evidence) or 0,
+        verdict=evidence.verdict,
+        answer=evidence.answer,
+        at_least=max([0.0, *(max(effect.low, -effect.high) for effect in effects)]),
+        at_most=evidence.at_most,
+    )
 
 
 def _tested(

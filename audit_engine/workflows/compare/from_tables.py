@@ -90,8 +90,9 @@ def rank_answers(
     for model, attributes in examined.items():
         for finding in worded(about_subgroups(attributes)):
             findings.append(finding.changed(text=f"{named(model)}: {finding.text}"))
-    comparison = rank(list(map(entrant, models)), source="predictions", title=title)
-    choice = recommend(comparison.models, coinciding(first))
+    entrants = list(map(entrant, models))
+    comparison = rank(entrants, source="predictions", title=title)
+    choice = recommend(entrants, coinciding(first))
     return with_recommendation(comparison, choice).changed(findings=tuple(findings))
 
 

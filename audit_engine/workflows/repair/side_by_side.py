@@ -34,8 +34,8 @@ def changes(old: Audited, new: Audited) -> Iterator[Change]:
             before, after = old.answers[was.key], new.answers[figures.key]
             yield Change(
                 condition=condition,
-                old=was.balanced_accuracy or before.accuracy,
-                new=figures.balanced_accuracy or after.accuracy,
+                old=was.balanced_accuracy or before.accuracy(),
+                new=figures.balanced_accuracy or after.accuracy(),
                 difference=paired_difference(after, before),
             )
 
@@ -124,7 +124,12 @@ def _figures(result: AuditResult) -> dict[str, Performance | None]:
 
 
 def _state(evidence: Evidence) -> CueState:
-    state = CueState(verdict=evidence.verdict, reliance=largest_effect(evidence))
+    state = CueState(
+        verdict=evidence.verdict,
+        reliance=largest_effect(evidence),
+        answer=evidence.answer,
+        at_most=evidence.at_most,
+    )
     if isinstance(evidence, CueResult):
         return state.changed(reversed=evidence.reversed, worst_group=evidence.worst_group)
     return state
