@@ -18,10 +18,11 @@ from audit_engine.base.arrays import Floats, Ints
 from audit_engine.schema import Estimate, Performance
 from audit_engine.stats import metrics
 from audit_engine.stats.association import association
-from audit_engine.stats.intervals import proportion
+from audit_engine.stats.intervals import effective_count, mean_of, proportion
 from audit_engine.stats.probe import probe
 from audit_engine.stats.scores import ScoreReader
 from audit_engine.stats.splits import Outcomes
+from audit_engine.stats.verdict import effect_interval
 
 SIZES: dict[str, Callable[[np.random.Generator, int], Ints]] = {
     "one": lambda _, count: np.ones(count, dtype=int),
@@ -142,6 +143,20 @@ def _paired(study: Study, layout: str, gained: float, lost: float) -> Trial:
     return paired_difference(*both), gained - lost
 
 
+def _effect(study: Study, shift: float, spread: float, flipped: float) -> Trial:
+    """Every score moves by `shift`, and a share of them by 0.8 more. The sham only adds noise."""
+    flips = study.uniform() < flipped
+    moves = shift + spread * study.normal() + 0.8 * flips
+    found = effect_interval(mean_of(moves, study.patients), effective_count(study.patients))
+    return found, shift + 0.8 * flipped
+
+
+def _changed_answers(study: Study, gained: float, lost: float) -> Trial:
+    luck = study.uniform()
+    changes = (luck < gained).astype(float) - (luck > 1 - lost)
+    return mean_of(changes, study.patients).net_rate(effective_count(study.patients)), gained - lost
+
+
 def _gap(study: Study, layout: str, rest: float, group: float, opposed: bool = False) -> Trial:
     """With `opposed`, a patient who does well on one side does badly on the other."""
     inside, luck = study.labels(layout) == 1, study.uniform()
@@ -225,6 +240,24 @@ KINDS = (
             ("mixed", 0.1, 0),
             ("five", 0.3, 0.3),
         ],
+    ),
+    Kind(
+        "Effect of an edit",
+        _effect,
+        [
+            (0.1, 0.1, 0),
+            (0, 0.15, 0),
+            (0, 0.002, 0.05),
+            (0, 0.03, 0.1),
+            (0, 0.03, 0.3),
+            (0.1, 0.02, 0.1),
+            (0, 0.02, 0.9),
+        ],
+    ),
+    Kind(
+        "Changed answers",
+        _changed_answers,
+        [(0.1, 0.02), (0.03, 0), (0.3, 0), (0.3, 0.3), (0.6, 0.1), (0.9, 0)],
     ),
     Kind(
         "Gap between subgroups",

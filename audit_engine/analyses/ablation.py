@@ -165,7 +165,10 @@ def _painted(
     without, with_cue = context.edited(marked, done[0].rows), context.everyone
     if len(free):
         done.append(experiments.insertion(context, cue, refined_masks, inserting, along=along))
-        with_cue = context.edited(free, done[1].rows[: len(free)])
+        inserted = done[1].rows[: len(free)]
+        if not context.images.as_in_0_4:
+            inserted = less_the_sham(context, done[1].scores, inserted)
+        with_cue = context.edited(free, inserted)
     return _Outcome(done, without, with_cue, along)
 
 
@@ -229,4 +232,4 @@ def _false_alarms(
     if others.patient_count() < FEWEST_FOR_RELIANCE:
         return None
     rise = others.change(Contrast(favoured), context.reader.votes).effect
-    return rise.net_rate(others.patient_count())
+    return rise.net_rate(others.effective_patients())

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from audit_engine.analyses import pairing
+from audit_engine.analyses.appearance import appearance_of
 from audit_engine.analyses.context import AuditContext
 from audit_engine.base.arrays import Ints, Position
 from audit_engine.base.progress import Progress
@@ -32,8 +33,11 @@ class Experiment:
 
 
 def refine_masks(context: AuditContext, cue: Cue, progress: Progress) -> RefinedMasks:
-    cuts = {image: RefineMask(region) for image, region in cue.regions.items()}
-    found = context.extract(list(cuts.items()), progress)
+    """Narrow each of the cue's masks to the pixels that have its marks' appearance."""
+    learning, cutting = progress.split(("", 1), ("", 2))
+    appearance = appearance_of(context, cue, learning)
+    cuts = {image: RefineMask(region, appearance) for image, region in cue.regions.items()}
+    found = context.extract(list(cuts.items()), cutting)
     return {at: cut.decode(each) for (at, cut), each in zip(cuts.items(), found, strict=True)}
 
 

@@ -1,10 +1,12 @@
 """The model on images from elsewhere, and how far it falls there."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from audit_engine.analyses.context import AuditContext
 from audit_engine.schema import Estimate, ExternalSet, Performance
-from audit_engine.stats.intervals import average, difference
+from audit_engine.stats.intervals import difference
 
 
 def compare_with_test_set(
@@ -22,9 +24,21 @@ def compare_with_test_set(
 
 def shared_gap(baseline: Performance, there: Performance) -> Estimate | None:
     """Return the fall in balanced accuracy, over the classes that both sets have."""
-    pairs = [
-        (ours.sensitivity, theirs.sensitivity)
+    shared = [
+        bool(ours.sensitivity and theirs.sensitivity)
         for ours, theirs in zip(baseline.per_class, there.per_class, strict=True)
-        if ours.sensitivity and theirs.sensitivity
     ]
-    return difference(*map(average, zip(*pairs, strict=True))) if pairs else None
+    return difference(_among(baseline, shared), _among(there, shared)) if any(shared) else None
+
+
+def _among(figures: Performance, shared: Sequence[bool]) -> Estimate:
+    """Return the balanced accuracy over these classes.
+
+    Where that leaves some out, the bounds are averaged, which holds even if classes share patients.
+    """
+    rates = [each.sensitivity for each in figures.per_class]
+    kept = [rate for rate, wanted in zip(rates, shared, strict=True) if rate and wanted]
+    if figures.balanced_accuracy and len(kept) == len(rates) - rates.count(None):
+        return figures.balanced_accuracy
+    value, low, high = np.mean([(rate.value, rate.low, rate.high) for rate in kept], axis=0)
+    return Estimate(value=value, low=low, high=high)

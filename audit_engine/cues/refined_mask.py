@@ -1,7 +1,7 @@
 """Narrowing a painted mask to the pixels that stand out in it, which forgives a loose brush."""
 
 import struct
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -13,10 +13,27 @@ from audit_engine.data.cue import Region
 from audit_engine.data.image import Image, resized, shape_within
 from audit_engine.data.masks import bounding_box, encode_mask, fit_mask, grown, moved, with_rim
 
-_SHARE_OF_PEAK = 0.25
+_SHARE_OF_PEAK, _SHARE_OF_THIN_PEAK = 0.25, 0.35
 _ALWAYS_TAKEN = 25.0
 """Contrast, in grey levels, that belongs to the cue however strong its strongest part is."""
 _ALWAYS_TAKEN_IF_WIDE = 15
+_UNLIKE_THE_REST = 40.0
+"""Beyond this contrast and half its peak, a pixel is taken though it lacks the cue's appearance."""
+_THINNEST_TISSUE = 1 / 40
+"""As a share of the image's longer side. What is narrower counts as a line."""
+
+
+@dataclass(frozen=True)
+class Appearance:
+    """What a cue's marks have in common, by which they are told from the tissue under the paint."""
+
+    sign: int = 0
+    """1 if they are lighter than their surroundings, -1 if darker, and 0 for either."""
+    line_contrast: float | None = None
+    """For marks that are made of thin lines, the lines' usual contrast in grey levels."""
+
+
+ANY_APPEARANCE = Appearance()
 
 
 @dataclass(frozen=True)
@@ -26,19 +43,28 @@ class RefinedMask:
     painted: Region
     tight: Region | None
     threshold: float
+    appearance: Appearance = ANY_APPEARANCE
+    outlier: float = 0.0
+    """The contrast at which a pixel of another appearance is taken too."""
 
     @classmethod
-    def of(cls, pixels: Pixels, painted: Region) -> "RefinedMask":
+    def of(
+        cls, pixels: Pixels, painted: Region, appearance: Appearance = ANY_APPEARANCE
+    ) -> "RefinedMask":
         """Narrow the paint to what stands out.
 
         The threshold follows the cue's own contrast, so a faint cue is taken whole.
         """
-        small = resized(pixels, shape_within(pixels.shape, WORKING_SIDE))
-        area = with_rim(painted.mask(small.shape))
-        contrast = _Contrast(small, area)
-        threshold = min(_ALWAYS_TAKEN, _SHARE_OF_PEAK * contrast.peak())
-        tight = contrast.standing_out(threshold)
-        return cls(painted, Region((encode_mask(tight),)), threshold)
+        contrast = Contrast.under(painted, pixels)
+        if appearance.line_contrast is None:
+            threshold = _SHARE_OF_PEAK * contrast.peak(contrast.broad(appearance.sign))
+            threshold = min(_ALWAYS_TAKEN, threshold)
+        else:
+            peak = contrast.peak(contrast.thin(appearance.sign))
+            threshold = _SHARE_OF_THIN_PEAK * min(peak, appearance.line_contrast)
+        outlier = max(_UNLIKE_THE_REST, contrast.peak(contrast.broad(0)) / 2)
+        tight = contrast.standing_out(appearance, threshold, outlier)
+        return cls(painted, Region((encode_mask(tight),)), threshold, appearance, outlier)
 
     @classmethod
     def whole(cls, painted: Region) -> "RefinedMask":
@@ -59,7 +85,7 @@ class RefinedMask:
             for region in (self.painted, self.tight)
         )
         assert painted
-        return RefinedMask(painted, tight, self.threshold)
+        return replace(self, painted=painted, tight=tight)
 
     def tissue(self, pixels: Pixels) -> Mask:
         """Return what the same cut takes from an image without the cue.
@@ -80,50 +106,79 @@ class RefinedMask:
         if elsewhere:
             area, taken = moved(area, taken)
         if self.tight and area.any():
-            taken = taken | _Contrast(small, area).standing_out(self.threshold)
+            contrast = Contrast(small, area)
+            taken = taken | contrast.standing_out(self.appearance, self.threshold, self.outlier)
         return fit_mask(taken, pixels.shape)
 
 
-class _Contrast:
-    """How far each pixel of an area lies from what its surroundings would put there."""
+class Contrast:
+    """How far each pixel of an area lies from what its surroundings would put there.
+
+    Its maps are in grey levels, of the channel that differs most, within the area's bounding box.
+    """
 
     def __init__(self, pixels: Pixels, area: Mask) -> None:
-        self._area, self._box = area, bounding_box(area, padding=1)
+        self._pixels, self._area, self._box = pixels, area, bounding_box(area, padding=1)
         background = inpaint(pixels, area, grain=False)
         self._difference = pixels[self._box].astype(np.int16) - background[self._box]
-        self._size = _largest_channel(self._difference)
 
-    def peak(self) -> float:
-        return float(np.quantile(self._size[self._area[self._box]], 0.99))
+    @classmethod
+    def under(cls, painted: Region, pixels: Pixels) -> "Contrast":
+        small = resized(pixels, shape_within(pixels.shape, WORKING_SIDE))
+        return cls(small, with_rim(painted.mask(small.shape)))
 
-    def standing_out(self, threshold: float) -> Mask:
-        side, area = max(self._area.shape), self._area[self._box]
-        levels = (self._difference + 128).clip(0, 255).astype(np.uint8)
-        wide = cv2.medianBlur(levels, max(3, side // 22 | 1)).astype(np.int16) - 128
-        found = (self._size >= threshold) | (_largest_channel(wide) > _ALWAYS_TAKEN_IF_WIDE)
+    def broad(self, sign: int) -> np.ndarray:
+        """Return how much lighter (1), darker (-1) or either (0) it is than its inpainting."""
+        return _largest_channel(self._difference, sign)
+
+    def thin(self, sign: int) -> np.ndarray:
+        """Return the contrast of light (1) or dark (-1) lines alone: the top-hat transform."""
+        width = max(3, round(max(self._area.shape) * _THINNEST_TISSUE) | 1)
+        disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (width, width))
+        kind = cv2.MORPH_TOPHAT if sign > 0 else cv2.MORPH_BLACKHAT
+        return _largest_channel(cv2.morphologyEx(self._pixels, kind, disc)[self._box], 1)
+
+    def inside(self, contrast: np.ndarray) -> np.ndarray:
+        """Return a map's values within the area."""
+        return np.asarray(contrast[self._area[self._box]])
+
+    def peak(self, contrast: np.ndarray) -> float:
+        return float(np.quantile(self.inside(contrast), 0.99))
+
+    def standing_out(self, appearance: Appearance, threshold: float, outlier: float) -> Mask:
+        side, area, sign = max(self._area.shape), self._area[self._box], appearance.sign
+        if appearance.line_contrast is None:
+            levels = (self._difference + 128).clip(0, 255).astype(np.uint8)
+            wide = cv2.medianBlur(levels, max(3, side // 22 | 1)).astype(np.int16) - 128
+            found = self.broad(sign) >= threshold
+            found |= _largest_channel(wide, sign) > _ALWAYS_TAKEN_IF_WIDE
+        else:
+            found = self.thin(sign) >= threshold
+        found |= self.broad(0) >= outlier
         mask = np.zeros_like(self._area)
         mask[self._box] = grown(found & area, max(1, round(side / 200))) & area
         return mask
 
 
-def _largest_channel(difference: np.ndarray) -> np.ndarray:
-    red, green, blue = np.moveaxis(np.abs(difference), 2, 0)
+def _largest_channel(difference: np.ndarray, sign: int) -> np.ndarray:
+    sizes = (sign * difference).clip(0) if sign else np.abs(difference)
+    red, green, blue = np.moveaxis(sizes, 2, 0)
     return np.asarray(np.maximum(np.maximum(red, green), blue))
 
 
 @dataclass(frozen=True)
 class RefineMask:
-    """`RefinedMask.of` as a reading, which can be cached."""
+    """`RefinedMask.of` as a feature extractor, which can be cached."""
 
     painted: Region
+    appearance: Appearance = ANY_APPEARANCE
 
     def extract(self, image: Image) -> bytes:
-        refined = RefinedMask.of(image.pixels, self.painted)
-        return struct.pack("d", refined.threshold) + b"".join(
-            refined.tight.layers if refined.tight else ()
-        )
+        refined = RefinedMask.of(image.pixels, self.painted, self.appearance)
+        assert refined.tight
+        return struct.pack("2d", refined.threshold, refined.outlier) + refined.tight.layers[0]
 
     def decode(self, content: bytes) -> RefinedMask:
-        return RefinedMask(
-            self.painted, Region((content[8:],)), struct.unpack_from("d", content)[0]
-        )
+        threshold, outlier = struct.unpack_from("2d", content)
+        tight = Region((content[struct.calcsize("2d") :],))
+        return RefinedMask(self.painted, tight, threshold, self.appearance, outlier)

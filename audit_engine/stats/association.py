@@ -6,6 +6,7 @@ import numpy as np
 
 from audit_engine.base.arrays import Floats, Ints
 from audit_engine.schema import Estimate
+from audit_engine.stats.intervals import CROSS_VALIDATED_ALPHA
 from audit_engine.stats.limits import FEWEST_FOR_RELIANCE
 from audit_engine.stats.metrics import auc, mean_auc
 
@@ -39,7 +40,8 @@ def association(
     codes, labels, patients = codes[rows], np.searchsorted(kept, labels[rows]), patients[rows]
     scores = _held_out_scores(codes, labels, patients, random)
     each = [auc([(scores[:, at], labels == at)], patients) for at in range(len(kept))]
-    aucs, overall = [a.value if a else 0.5 for a in each], mean_auc(scores, labels, patients)
+    aucs = [a.value if a else 0.5 for a in each]
+    overall = mean_auc(scores, labels, patients, CROSS_VALIDATED_ALPHA)
     if overall is None:
         return None
     linked = max(aucs) >= LINKED_AUC and link_p_value(codes, labels, patients, random) <= alpha

@@ -16,6 +16,8 @@ from audit_engine.schema import Estimate
 
 ALPHA = 0.05
 Z = float(special.ndtri(1 - ALPHA / 2))
+CROSS_VALIDATED_ALPHA = float(2 * special.ndtr(-Z * math.sqrt(2)))
+"""Cross-validation uses each pair of patients twice, which can double a figure's variance."""
 UNKNOWN = Estimate(value=0, low=0, high=1)
 """The rate among no cases."""
 
@@ -120,20 +122,18 @@ def _upper_quantile(variance: float, third_moment: float, tail: float) -> float:
     return float(math.sqrt(variance) * (point - shape) * skew / 2)
 
 
-def average(parts: Sequence[Estimate]) -> Estimate:
-    """Return the mean of independent estimates, keeping the skew of their intervals (MOVER)."""
-    value = sum(part.value for part in parts) / len(parts)
-    below = math.hypot(*(part.value - part.low for part in parts)) / len(parts)
-    above = math.hypot(*(part.high - part.value for part in parts)) / len(parts)
-    return Estimate(value=value, low=value - below, high=value + above)
-
-
 def difference(first: Estimate, second: Estimate) -> Estimate:
     """Return `first` less `second`, which are independent (MOVER)."""
     value = first.value - second.value
     below = math.hypot(first.value - first.low, second.high - second.value)
     above = math.hypot(first.high - first.value, second.value - second.low)
     return Estimate(value=value, low=value - below, high=value + above)
+
+
+def effective_count(patients: Ints) -> float:
+    """Return how many patients of equal weight would tell as much as these (Kish)."""
+    sizes = np.unique(patients, return_counts=True)[1]
+    return float(sizes.sum() ** 2 / (sizes**2).sum())
 
 
 def jackknife_variance(values: Floats, groups: Ints) -> float:
@@ -182,7 +182,7 @@ class Mean:
         longer = lean + math.hypot(lean, half_width)
         return (half_width, longer) if self.skew > 0 else (longer, half_width)
 
-    def net_rate(self, patients: int) -> Estimate:
+    def net_rate(self, patients: float) -> Estimate:
         """Return the interval for answers that change one way, less those that change the other.
 
         Where nearly all patients agree there is no spread to measure, so the interval is kept as
@@ -190,7 +190,7 @@ class Mean:
         """
         own, size = self.estimate(), min(1.0, abs(self.value))
         rate, unseen = wilson(size, patients), wilson(0, patients).high
-        bounds = (min(rate.low, size - unseen), rate.high)
+        bounds = (min(rate.low, size - unseen * (1 + size)), rate.high)
         low, high = sorted(-bound if self.value < 0 else bound for bound in bounds)
         return Estimate(value=self.value, low=min(own.low, low), high=max(own.high, high))
 

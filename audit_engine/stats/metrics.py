@@ -74,12 +74,14 @@ def performance(
     )
 
 
-def mean_auc(scores: Floats, labels: Ints, patients: Ints) -> Estimate | None:
+def mean_auc(scores: Floats, labels: Ints, patients: Ints, alpha: float = ALPHA) -> Estimate | None:
     """Return the AUC of each class against the rest, averaged over the classes that occur."""
-    return auc([(scores[:, at], labels == at) for at in np.unique(labels)], patients)
+    return auc([(scores[:, at], labels == at) for at in np.unique(labels)], patients, alpha)
 
 
-def auc(problems: Sequence[tuple[Floats, Flags]], patients: Ints) -> Estimate | None:
+def auc(
+    problems: Sequence[tuple[Floats, Flags]], patients: Ints, alpha: float = ALPHA
+) -> Estimate | None:
     """Return the mean AUC of (scores, is positive) problems.
 
     To first order, an AUC's error is the sum of the errors in the mean placement of the positives
@@ -93,7 +95,7 @@ def auc(problems: Sequence[tuple[Floats, Flags]], patients: Ints) -> Estimate | 
         losses = _share_below(-scores[~positive], -scores[positive])
         value += float(wins.mean()) / len(problems)
         parts += [(wins, patients[positive]), (losses, patients[~positive])]
-    below, above = margins(parts, ALPHA)
+    below, above = margins(parts, alpha)
     return within(min(1.0, value), below / len(problems), above / len(problems))
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from audit_engine.base.arrays import Flags, Floats, Ints
 from audit_engine.schema import EditKind
-from audit_engine.stats.intervals import Mean, mean_of
+from audit_engine.stats.intervals import Mean, effective_count, mean_of
 
 ScoreScale = Callable[[Floats], Floats]
 """One of a ScoreReader's ways to turn log-probabilities into scores."""
@@ -71,8 +71,14 @@ class PairedScores:
 
         An insertion has no more of them than it has donors.
         """
-        roles = 2 if self.kind == "insertion" else 1
-        return min(len(np.unique(self.patients[:, role])) for role in range(roles))
+        return min(len(np.unique(each)) for each in self._observed())
+
+    def effective_patients(self) -> float:
+        """Return the same, less what is lost where a few patients have most of the images."""
+        return min(map(effective_count, self._observed())) if len(self) else 0
+
+    def _observed(self) -> Ints:
+        return self.patients.T[: 2 if self.kind == "insertion" else 1]
 
     def change(self, contrast: Contrast, scale: ScoreScale) -> ScoreChange:
         subset = self.within(contrast)

@@ -11,6 +11,7 @@ from sklearn.preprocessing import StandardScaler
 
 from audit_engine.base.arrays import Floats, Ints
 from audit_engine.schema import Probe
+from audit_engine.stats.intervals import CROSS_VALIDATED_ALPHA
 from audit_engine.stats.metrics import mean_auc
 
 FOLDS = 5
@@ -45,7 +46,7 @@ def probe(
     aucs = np.where(pairs > 0, wins / np.maximum(pairs, 1), 0.5)
     means, best = aucs.mean(axis=1), aucs.max(axis=1)
     return Probe(
-        auc=mean_auc(scores[:, 0], labels, patients),
+        auc=mean_auc(scores[:, 0], labels, patients, CROSS_VALIDATED_ALPHA),
         shuffled_auc=means[1:].mean(),
         shuffled_high=np.quantile(means[1:], 0.95),
         # Each shuffle picks its best class too, which corrects for looking at them all.

@@ -39,7 +39,7 @@ class _Comparison:
     decisions: ScoreChange
     alpha: float
     """This comparison's share of the chance of falsely showing reliance."""
-    tried: int
+    tried: float
     """The patients in whom any test of this cue could have shown a flip under this contrast."""
 
     @property
@@ -164,7 +164,7 @@ class VerdictRule:
                 scores.change(contrast, self.reader.recentred),
                 scores.change(contrast, self.reader.votes),
                 share,
-                sum(test.within(contrast).patient_count() for test in tests),
+                sum(test.within(contrast).effective_patients() for test in tests),
             )
             for contrast, share in zip(contrasts, shares, strict=True)
         ]
@@ -180,18 +180,18 @@ class VerdictRule:
             effect=effect_interval(comparison.own_score.effect, comparison.tried),
             standard_effect=comparison.interval,
             standard_sham=comparison.score.sham,
-            decisions=comparison.decisions.effect.net_rate(measured.patient_count()),
+            decisions=comparison.decisions.effect.net_rate(measured.effective_patients()),
             convicts=comparison.reliance_shown is not None,
             weak_sham=comparison.scores.weak_sham,
         )
 
 
-def unseen_share(patients: int) -> float:
+def unseen_share(patients: float) -> float:
     """Return the largest share of patients of whom so many would hold none, one time in twenty."""
     return float(1 - ALPHA ** (1 / max(1, patients)))
 
 
-def effect_interval(effect: Mean, patients: int) -> Estimate:
+def effect_interval(effect: Mean, patients: float) -> Estimate:
     """Return the 95% interval of an effect, allowing for patients of a kind that was not met.
 
     A cue may flip a few patients and leave the rest alone, and then a sample often shows no spread

@@ -44,7 +44,7 @@ def reworked(pixels: np.ndarray, random: np.random.Generator) -> np.ndarray:
 
 
 def score_groups(folder: Path, table: Path) -> None:
-    dataset = load_unlabelled(folder)
+    dataset = load_unlabelled(folder).with_checksums()
     with table.open(newline="") as file:
         known = {row["image"]: row["group_id"] for row in csv.DictReader(file)}
     groups = [known[Path(case.name).stem] for case in dataset.cases]

@@ -20,7 +20,6 @@ from audit_engine.analyses.region_features import RegionFeatures
 from audit_engine.analyses.together import remove_together
 from audit_engine.base.arrays import Position
 from audit_engine.base.progress import Progress
-from audit_engine.cues.refined_mask import RefineMask
 from audit_engine.data.cue import Cue
 from audit_engine.data.image_set import ImageSet
 from audit_engine.inference.features import FeatureExtractor
@@ -194,8 +193,6 @@ def features_to_prefetch(images: ImageSet, settings: Settings) -> Prefetch:
         if "data" in settings.steps:
             yield Thumbnail()
         for cue in (cue for cue in cues if index in cue.regions):
-            if "ablation" in settings.steps and not cue.fixed:
-                yield RefineMask(cue.regions[index])
             if "probe" in settings.steps and cue.name in probed:
                 yield RegionFeatures(cue.regions[index], cue.fixed)
 
