@@ -6,6 +6,7 @@ and `relies`) or the tolerance (for `small_at_most`). Any such verdict is then w
 
 import argparse
 import itertools
+from collections.abc import Callable
 
 import numpy as np
 
@@ -23,6 +24,11 @@ MOVES = {
     "Some move by 25 points": (0.25, 0.01),
 }
 """How far a moved image goes, where only some do, and the spread of the noise on all."""
+CLAIMS: dict[str, tuple[float, Callable[[Evidence], bool]]] = {
+    "no_reliance": (SCORE_MARGIN, lambda found: found.verdict == "no_reliance"),
+    "small_at_most": (TOLERANCE, lambda found: found.answer == "small_at_most"),
+    "relies": (SCORE_MARGIN, lambda found: found.reason == "score_moves"),
+}
 IMAGES = (("one", 1.0), ("ten", 1.0), ("unequal", 0.5))
 PATIENTS = (5, 10, 30, 60, 100, 150, 300)
 _START = 0.88
@@ -47,30 +53,28 @@ def decide(study: Study, effect: float, jump: float | None, noise: float) -> Evi
     return VerdictRule(("well", "ill"), ScoreReader(1)).decide([scores], 1)
 
 
-def wrong(design: Design, moves: str, draws: int, seed: int = 0) -> tuple[float, float, float]:
-    """Return the rates of a wrong `no_reliance`, `small_at_most` and move of the score."""
-    random = np.random.default_rng(seed)
-    at_margin, at_tolerance = (
-        [decide(Study(design, random), effect, *MOVES[moves]) for _ in range(draws)]
-        for effect in (SCORE_MARGIN, TOLERANCE)
-    )
-    return (
-        float(np.mean([each.verdict == "no_reliance" for each in at_margin])),
-        float(np.mean([each.answer == "small_at_most" for each in at_tolerance])),
-        float(np.mean([each.reason == "score_moves" for each in at_margin])),
-    )
+def wrong_rate(claim: str, design: Design, moves: str, draws: int, seed: int = 0) -> float:
+    """Return how often the claim is made of an effect at its limit."""
+    random, (limit, is_made) = np.random.default_rng(seed), CLAIMS[claim]
+    found = (decide(Study(design, random), limit, *MOVES[moves]) for _ in range(draws))
+    return float(np.mean([is_made(each) for each in found]))
+
+
+def worst_rate(claim: str, moves: str, draws: int) -> float:
+    """Find the two worst designs, and simulate them afresh with ten times the draws."""
+    designs = [Design(count, *images) for count, images in itertools.product(PATIENTS, IMAGES)]
+    rates = [wrong_rate(claim, each, moves, draws, seed) for seed, each in enumerate(designs)]
+    worst = np.argsort(rates)[-2:]
+    return max(wrong_rate(claim, designs[at], moves, 10 * draws, len(designs)) for at in worst)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--draws", type=int, default=1000, help="Studies for each setting.")
+    parser.add_argument("--draws", type=int, default=200, help="Studies for each setting.")
     draws = parser.parse_args().draws
-    designs = [Design(count, *images) for count, images in itertools.product(PATIENTS, IMAGES)]
-    print("| Worst rate of a wrong | `no_reliance` | `small_at_most` | `relies` |")
-    print("| --- " * 4 + "|")
+    print(f"| Worst rate of a wrong | {' | '.join(CLAIMS)} |\n" + "| --- " * 4 + "|")
     for moves in MOVES:
-        rates = np.array([wrong(each, moves, draws, seed) for seed, each in enumerate(designs)])
-        cells = (f"{each.max():.1%} ({designs[each.argmax()].patients})" for each in rates.T)
+        cells = (f"{worst_rate(claim, moves, draws):.1%}" for claim in CLAIMS)
         print(f"| {moves} | {' | '.join(cells)} |", flush=True)
 
 

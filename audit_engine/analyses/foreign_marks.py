@@ -42,7 +42,7 @@ class StrongestContrasts:
         small = resized(image.pixels, shape_within(image.shape, _SIDE))
         area = with_rim(self.painted.mask(small.shape))
         if self.placement:
-            area = self.placement.move(self.painted, small.shape).mask(area)
+            area = self.placement.move(area).mask
             area |= grown(self.placement.target.mask(small.shape), _WINDOWS[0])
         levels = small[area].astype(np.float32)
         contrasts = np.hstack(

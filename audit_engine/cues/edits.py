@@ -58,8 +58,8 @@ class Insert:
 
     def apply(self, image: Image, images: ImageSet, /) -> Image:
         donor, hole = images.read(self.donor).levels_for(image), self.refined.hole(image.shape)
-        move = self.placement.move(self.refined.painted, image.shape) if self.placement else None
-        return image.edited(transplant(image.levels, donor, hole, move, dims=not images.as_in_0_4))
+        dims = not images.as_in_0_4
+        return image.edited(transplant(image.levels, donor, hole, self.placement, dims=dims))
 
 
 @dataclass(frozen=True)
@@ -78,9 +78,8 @@ class ShamInsert:
         if self.donor_has_cue:
             donor = np.ascontiguousarray(inpaint(donor, self.refined.hole(image.shape))[::-1, ::-1])
         refined = self.refined.placed(self.onto_donor, image.shape)
-        hole = refined.tissue(to_pixels(donor))
-        move = self.placement.move(refined.painted, image.shape) if self.placement else None
-        return image.edited(transplant(image.levels, donor, hole, move, dims=not images.as_in_0_4))
+        hole, dims = refined.tissue(to_pixels(donor)), not images.as_in_0_4
+        return image.edited(transplant(image.levels, donor, hole, self.placement, dims=dims))
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ import numpy as np
 from audit_engine.base.arrays import Levels, Mask
 from audit_engine.cues.fills import overlay
 from audit_engine.cues.inpainting import inpaint
-from audit_engine.cues.placement import Move
+from audit_engine.cues.placement import Placement
 from audit_engine.data.image import levels_like
 from audit_engine.data.masks import bounding_box
 
@@ -16,7 +16,12 @@ _DARKEST = 8.0
 
 
 def transplant(
-    host: Levels, donor: Levels, mask: Mask, move: Move | None = None, *, dims: bool = True
+    host: Levels,
+    donor: Levels,
+    mask: Mask,
+    placement: Placement | None = None,
+    *,
+    dims: bool = True,
 ) -> Levels:
     """Lay what stands out in the donor's mask over the host. All three have one size.
 
@@ -28,8 +33,9 @@ def transplant(
     if not mask.any():
         return host
     beneath = inpaint(donor, mask, grain=False)
-    if move:
-        donor, beneath, mask = move.levels(donor), move.levels(beneath), move.mask(mask)
+    if placement:
+        move = placement.move(mask)
+        donor, beneath, mask = move.levels(donor), move.levels(beneath), move.mask
         if not mask.any():
             return host
     box = bounding_box(mask)

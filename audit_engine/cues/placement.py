@@ -5,9 +5,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from audit_engine.base.arrays import Ints, Levels, Mask
+from audit_engine.base.arrays import Floats, Ints, Levels, Mask
 from audit_engine.data.cue import Region
-from audit_engine.data.masks import with_rim
 
 _KEEPS_ITS_SIZE = 0.25
 """A stroke that spans less of the image than this is moved whole. A longer one is stretched."""
@@ -19,11 +18,8 @@ class Move:
 
     target: tuple[Ints, Ints]
     source: tuple[Ints, Ints]
-
-    def mask(self, mask: Mask) -> Mask:
-        moved = np.zeros_like(mask)
-        moved[self.target] = mask[self.source]
-        return moved
+    mask: Mask
+    """The paint where it lands."""
 
     def levels(self, levels: Levels) -> Levels:
         moved = levels.copy()
@@ -38,14 +34,15 @@ class Placement:
     source: Region
     target: Region
 
-    def move(self, painted: Region, shape: tuple[int, ...]) -> Move:
-        """Return the move that maps one outline's centre and spread onto the other's."""
-        (start, spread), (end, wanted) = (
-            _moments(outline.mask(shape)) for outline in (self.source, self.target)
-        )
-        scale, sides = wanted / spread, np.array(shape[:2])
-        area = with_rim(painted.mask(shape)).astype(np.uint8)
-        count, strokes, boxes, centres = cv2.connectedComponentsWithStats(area)
+    def move(self, mask: Mask) -> Move:
+        """Return the move that takes the centre and the edge of one outline to the other's.
+
+        Each connected part of the mask goes its own way, so a caliper's crosses keep their size.
+        """
+        shape = mask.shape
+        old, new = (_Outline(outline.mask(shape)) for outline in (self.source, self.target))
+        scale, sides = new.spread / old.spread, np.array(shape)
+        count, strokes, boxes, centres = cv2.connectedComponentsWithStats(mask.astype(np.uint8))
         targets, sources = [np.zeros((2, 0), np.int64)], [np.zeros((2, 0), np.int64)]
         for stroke in range(1, count):
             corner, size, centre = (
@@ -54,7 +51,8 @@ class Placement:
                 centres[stroke, ::-1],
             )
             stretch = scale if (size / sides).max() > _KEEPS_ITS_SIZE else np.ones(2)
-            landing = end + (centre - start) * scale
+            way = (centre - old.centre) / old.spread
+            landing = new.centre + way * new.spread * new.reach(way) / old.reach(way)
             first, last = (
                 np.clip(landing + (edge - centre) * stretch, 0, sides).round().astype(int)
                 for edge in (corner, corner + size)
@@ -66,9 +64,17 @@ class Placement:
             targets.append(target[:, own])
             sources.append(source[:, own])
         (rows, columns), (from_rows, from_columns) = np.hstack(targets), np.hstack(sources)
-        return Move((rows, columns), (from_rows, from_columns))
+        landed = np.zeros_like(mask)
+        landed[rows, columns] = True
+        return Move((rows, columns), (from_rows, from_columns), landed)
 
 
-def _moments(outline: Mask) -> tuple[np.ndarray, np.ndarray]:
-    points = np.argwhere(outline)
-    return points.mean(axis=0), points.std(axis=0) + 1
+class _Outline:
+    def __init__(self, mask: Mask) -> None:
+        points = np.argwhere(mask)
+        self.centre, self.spread = points.mean(axis=0), points.std(axis=0) + 1
+        self._corners = (cv2.convexHull(points.astype(np.int32))[:, 0] - self.centre) / self.spread
+
+    def reach(self, way: Floats) -> float:
+        """Return how far it extends along this vector, in units of its spread."""
+        return float((self._corners @ way).max()) + 1e-6

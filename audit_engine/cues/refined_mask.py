@@ -18,7 +18,7 @@ _ALWAYS_TAKEN = 25.0
 """Contrast, in grey levels, that belongs to the cue however strong its strongest part is."""
 _ALWAYS_TAKEN_IF_WIDE = 15
 _UNLIKE_THE_REST = 40.0
-"""Beyond this contrast and half its peak, a pixel is taken though it lacks the cue's appearance."""
+"""The least contrast at which a pixel is taken though it lacks the cue's appearance."""
 _THINNEST_TISSUE = 1 / 40
 """As a share of the image's longer side. What is narrower counts as a line."""
 
@@ -58,11 +58,12 @@ class RefinedMask:
         contrast = Contrast.under(painted, pixels)
         if appearance.line_contrast is None:
             threshold = _SHARE_OF_PEAK * contrast.peak(contrast.broad(appearance.sign))
-            threshold = min(_ALWAYS_TAKEN, threshold)
+            threshold, outlier = min(_ALWAYS_TAKEN, threshold), contrast.peak(contrast.broad(0)) / 2
         else:
             peak = contrast.peak(contrast.thin(appearance.sign))
             threshold = _SHARE_OF_THIN_PEAK * min(peak, appearance.line_contrast)
-        outlier = max(_UNLIKE_THE_REST, contrast.peak(contrast.broad(0)) / 2)
+            outlier = appearance.line_contrast
+        outlier = max(_UNLIKE_THE_REST, outlier)
         tight = contrast.standing_out(appearance, threshold, outlier)
         return cls(painted, Region((encode_mask(tight),)), threshold, appearance, outlier)
 
@@ -79,9 +80,8 @@ class RefinedMask:
         if placement is None:
             return self
         shape = shape_within(shape, WORKING_SIDE)
-        move = placement.move(self.painted, shape)
         painted, tight = (
-            region and Region((encode_mask(move.mask(region.mask(shape))),))
+            region and Region((encode_mask(placement.move(region.mask(shape)).mask),))
             for region in (self.painted, self.tight)
         )
         assert painted

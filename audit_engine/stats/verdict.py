@@ -24,6 +24,8 @@ from audit_engine.stats.scores import LEAST_TYPICAL_SCORE, ScoreReader
 
 _POWER_Z = float(special.ndtri(0.8))
 _MOST_IMAGES_TO_SUGGEST = 5000
+_EQUIVALENCE_ALPHA = 0.035
+"""Low enough that the true rate of wrong clearing stays under 5% where scores are skewed."""
 _TYPICAL_FLIP = 2 * LEAST_TYPICAL_SCORE - 1
 """What a typical answer loses on the standard scale when it turns into the opposite one."""
 
@@ -209,8 +211,8 @@ def effect_interval(effect: Mean, patients: float) -> Estimate:
 
 
 def _within_margin(effect: Mean) -> bool:
-    """Run two one-sided tests of equivalence, at a level of one in twenty."""
-    below, above = effect.reach(2 * ALPHA)
+    """Run two one-sided tests of equivalence, at a level a little under one in twenty."""
+    below, above = effect.reach(2 * _EQUIVALENCE_ALPHA)
     return max(below - effect.value, effect.value + above) <= SCORE_MARGIN
 
 
