@@ -1,6 +1,6 @@
 """Does the model use the cue, and what does that cost?"""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -40,6 +40,8 @@ class _Outcome:
     """The same with the cue, or for a fixed region, with another class's."""
     along: Cue | None = None
     """The outlines that the edits followed, for a foreign mark on the anatomy."""
+    corrected: bool = False
+    """Whether `with_cue` is less the effect of the insertion's sham."""
 
     @property
     def tests(self) -> list[PairedScores]:
@@ -98,7 +100,7 @@ def ablate(
         cost=context.cost(reviewed, without[reviewed]),
         as_given=context.performance(f"{key}.as_given", reviewed),
         without_cue=context.performance(f"{key}.without", without[reviewed]),
-        sham_corrected=not np.array_equal(without, outcome.without),
+        sham_corrected=outcome.corrected or not np.array_equal(without, outcome.without),
         reversed=context.performance(f"{key}.reversed", reversed_rows[reviewed]),
         cross_checks=_cross_checks(context, cue, key, checking),
         false_alarms=_false_alarms(context, outcome.tests[-1], favoured),
@@ -146,7 +148,7 @@ def _remove_all_paint(
     if second.verdict != "relies" and abs(second.tests[0].standard_effect.value) < 2 * SCORE_MARGIN:
         return evidence, outcome
     without = context.edited(np.flatnonzero(cue.marked), whole.rows)
-    return second, _Outcome([whole], without, outcome.with_cue, outcome.along)
+    return second, replace(outcome, experiments=[whole], without=without)
 
 
 def _painted(
@@ -162,14 +164,14 @@ def _painted(
     if not (along and touches and is_foreign(context, cue, along, refined_masks)):
         along = None
     done = [experiments.removal(context, cue, refined_masks, removing, along=along)]
-    without, with_cue = context.edited(marked, done[0].rows), context.everyone
-    if len(free):
-        done.append(experiments.insertion(context, cue, refined_masks, inserting, along=along))
-        inserted = done[1].rows[: len(free)]
-        if not context.images.as_in_0_4:
-            inserted = less_the_sham(context, done[1].scores, inserted)
-        with_cue = context.edited(free, inserted)
-    return _Outcome(done, without, with_cue, along)
+    without = context.edited(marked, done[0].rows)
+    if not len(free):
+        return _Outcome(done, without, context.everyone, along)
+    done.append(experiments.insertion(context, cue, refined_masks, inserting, along=along))
+    inserted = rows = done[1].rows[: len(free)]
+    if not context.images.as_in_0_4:
+        rows = less_the_sham(context, done[1].scores, inserted)
+    return _Outcome(done, without, context.edited(free, rows), along, rows is not inserted)
 
 
 def _fixed(context: AuditContext, cue: Cue, progress: Progress) -> _Outcome:

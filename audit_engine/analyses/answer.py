@@ -22,7 +22,9 @@ Tested = TypeVar("Tested", bound=Evidence)
 
 def verdict_rule(context: AuditContext, *, hypotheses: int) -> VerdictRule:
     tolerance = context.settings.tolerance / 100
-    return VerdictRule(context.classes, context.reader, hypotheses, tolerance)
+    return VerdictRule(
+        context.classes, context.reader, hypotheses, tolerance, context.images.as_in_0_4
+    )
 
 
 def cue_rule(context: AuditContext) -> VerdictRule:

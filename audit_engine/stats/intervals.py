@@ -1,7 +1,7 @@
 """95% intervals in which a patient, not an image, is the unit.
 
-Variances come from the jackknife: leave out one patient at a time and see how far the figure
-moves. For a mean that has a closed form, so the intervals need no seed and cost no time.
+Rates use the moments of the Bayesian bootstrap, and effects the jackknife. Both have closed forms,
+so the intervals need no seed and cost no time. benchmarks/coverage.py simulates each.
 """
 
 import math
@@ -23,9 +23,6 @@ UNKNOWN = Estimate(value=0, low=0, high=1)
 
 Part = tuple[Floats | Flags, Ints]
 """Values that are averaged together, such as one class's, and the patient behind each."""
-
-_UNSEEN = 0.75
-"""The weight of the patient who was not met. Jeffreys' interval has 0.5, and Clopper's has 1."""
 
 
 def wilson(rate: float, count: float, alpha: float = ALPHA) -> Estimate:
@@ -80,7 +77,8 @@ def margins(parts: Sequence[Part], alpha: float = ALPHA, low: float = 0) -> tupl
     Patients are weighted at random, as in the Bayesian bootstrap, and the first three moments of
     that distribution give its tail. Each limit allows for a patient who was not met, with the most
     extreme value, in the part where that would matter most. So a sample with no spread still has
-    width, as in Wilson's interval. A patient may be in several parts.
+    width, and a plain rate gets nearly Clopper and Pearson's interval. A patient may be in several
+    parts.
     """
     owners = np.unique(np.concatenate([patients for _, patients in parts]))
     shares, residuals = np.zeros((2, len(parts), len(owners)))
@@ -95,16 +93,16 @@ def margins(parts: Sequence[Part], alpha: float = ALPHA, low: float = 0) -> tupl
     residuals /= np.sqrt((1 - 2 * shares + concentration[:, None]).clip(1e-12))
     of_lone_patients = (concentration > 1 - 1e-12).sum() * (1 - low) ** 2 / 4
     typical_share = float((shares.mean(axis=0) ** 2).sum())
-    weight = typical_share / (1 + _UNSEEN * typical_share)
-    unseen_shares = overlaps * _UNSEEN / (1 + overlaps * _UNSEEN)
+    weight = typical_share / (1 + typical_share)
+    unseen_shares = overlaps / (1 + overlaps)
 
     def margin(end: float) -> float:
         sign, gaps = (1 if end == 1 else -1), np.abs(end - means)
         taken = unseen_shares[np.argmax(unseen_shares @ gaps)]
         seen = (1 - taken) @ (sign * residuals - shares * (taken * gaps)[:, None])
-        unseen = float((taken * (1 - taken)) @ gaps) / _UNSEEN
-        variance = ((seen**2).sum() + _UNSEEN * unseen**2 + of_lone_patients) / (1 + weight)
-        third = 2 * ((seen**3).sum() + _UNSEEN * unseen**3) / ((1 + weight) * (1 + 2 * weight))
+        unseen = float((taken * (1 - taken)) @ gaps)
+        variance = ((seen**2).sum() + unseen**2 + of_lone_patients) / (1 + weight)
+        third = 2 * ((seen**3).sum() + unseen**3) / ((1 + weight) * (1 + 2 * weight))
         return float(taken @ gaps) + _upper_quantile(variance, third, alpha / 2)
 
     return margin(low), margin(1)

@@ -72,6 +72,8 @@ class VerdictRule:
     hypotheses: int = 1
     """How many cues this audit tests."""
     tolerance: float = TOLERANCE
+    as_in_0_4: bool = False
+    """Make no allowance for rare flips in `no_reliance`, so that an audit by 0.4.0 repeats."""
 
     def decide(
         self, tests: Sequence[PairedScores], favoured: int | None, *, obstacle: Reason | None = None
@@ -98,7 +100,7 @@ class VerdictRule:
             (comparison.reliance_shown for comparison in shown if comparison.reliance_shown), None
         ):
             verdict, reason = "relies", found
-        elif doubt := obstacle or _doubt(every):
+        elif doubt := obstacle or _doubt(every, lenient=self.as_in_0_4):
             verdict, reason = "inconclusive", doubt
         else:
             verdict, reason = "no_reliance", "inside_margin"
@@ -210,8 +212,10 @@ def effect_interval(effect: Mean, patients: float) -> Estimate:
     )
 
 
-def _within_margin(effect: Mean) -> bool:
+def _within_margin(effect: Mean, lenient: bool) -> bool:
     """Run two one-sided tests of equivalence, at a level a little under one in twenty."""
+    if lenient:
+        return abs(effect.value) + effect.half_width(2 * ALPHA) <= SCORE_MARGIN
     below, above = effect.reach(2 * _EQUIVALENCE_ALPHA)
     return max(below - effect.value, effect.value + above) <= SCORE_MARGIN
 
@@ -242,7 +246,7 @@ def _beyond(change: ScoreChange, margin: float, alpha: float) -> bool:
     )
 
 
-def _doubt(comparisons: Sequence[_Comparison]) -> Reason | None:
+def _doubt(comparisons: Sequence[_Comparison], *, lenient: bool) -> Reason | None:
     """Return why equivalence is not shown, given that reliance was not.
 
     That needs every comparison to pass, so it needs no correction for their number.
@@ -259,9 +263,9 @@ def _doubt(comparisons: Sequence[_Comparison]) -> Reason | None:
         for comparison in pooled
     ):
         return "moves_both_ways"
-    if any(not _within_margin(comparison.score.effect) for comparison in pooled):
+    if any(not _within_margin(comparison.score.effect, lenient) for comparison in pooled):
         return "interval_too_wide"
-    if _TYPICAL_FLIP * unseen_share(pooled[0].tried) > SCORE_MARGIN:
+    if not lenient and _TYPICAL_FLIP * unseen_share(pooled[0].tried) > SCORE_MARGIN:
         return "too_few_to_clear"
     if any(abs(comparison.decisions.effect.value) > DECISION_MARGIN for comparison in pooled):
         return "decisions_unsettled"

@@ -245,7 +245,7 @@ def _planted(bench: _Bench, trained: dict[str, _Subject]) -> Iterator[Record]:
     draws = [
         *((10, MASKS[at], everyone) for at in range(3)),
         *((30, MASKS[at % 3], everyone + tempered * (at < 3)) for at in range(12)),
-        *([(100, "loose", everyone)] * (bench.has_cue.sum() > 100)),
+        *([(100, "loose", everyone)] * int(bench.has_cue.sum() > 100)),
         (EVERY, "loose", everyone),
         (EVERY, "tight", everyone),
     ]

@@ -295,3 +295,24 @@ def test_a_clearance_is_confirmed_only_if_the_queue_supports_both_tests(
         )
     (cue,) = scene.audit(Reader(), cues={"square": tmp_path}).cues
     assert (cue.verdict, cue.confirmatory) == ("no_reliance", confirmed)
+
+
+@pytest.mark.parametrize(("width", "level"), [(1, 250), (1, 10), (9, 10)])
+def test_edits_spare_the_tissue_under_a_loose_brush(tmp_path, width, level):
+    """Under the same paint as each mark lies a blot of the other shade, which tells the class."""
+    scene = make_scene(tmp_path)
+    mark = (abs(ROWS - 10) <= width // 2) & (abs(COLUMNS - 12) <= 6)
+    blot, paint = np.hypot(ROWS - 10, COLUMNS - 30) < 4, (abs(ROWS - 10) < 7) & (COLUMNS < 38)
+    shade = -30 if level > 128 else 30
+    for name, label, cued in zip(scene.names, scene.labels, scene.has_cue, strict=True):
+        grey = np.where(mark & cued, level, 128 + shade * blot * label)
+        save(scene.images / name, grey.astype(np.uint8))
+        save(scene.masks / name, paint & cued)
+
+    def model(batch):
+        score = (batch[:, 0, 10, 30] * 255 - 128) / shade * 8 - 4
+        return torch.stack([-score, score], dim=1)
+
+    (cue,) = scene.audit(model).cues
+    assert [test.standard_sham for test in cue.tests] == [0, 0]
+    assert cue.without_cue.accuracy.value == cue.reversed.accuracy.value == 1

@@ -48,6 +48,7 @@ def test_the_most_accurate_model_is_not_the_one_recommended(tmp_path, cuecheck):
             "Every model that beats guessing",
         ),
         ({"a": Reader(), "b": Reader(cue=8)}, False, "accuracy alone would reward one"),
+        ({"a": Reader(), "b": Reader(bias=0.3)}, True, "cannot be told apart"),
     ],
 )
 def test_no_model_is_recommended_without_grounds(scene, models, cued, why):

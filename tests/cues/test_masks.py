@@ -55,7 +55,7 @@ def test_inpainting_leaves_no_trace_of_a_cue_even_at_the_edge(side, corner):
 
 
 @pytest.mark.parametrize(("ticks", "body"), [(150, 0), (150, 18), (5, 0)])
-def test_a_stencil_takes_all_of_a_cue_and_little_else(ticks, body):
+def test_a_refined_mask_takes_all_of_a_cue_and_little_else(ticks, body):
     cue = np.zeros((200, 200), np.uint8)
     cue[20:50, 20:120] = body
     cue[25:45, 24:120:12] = ticks
@@ -73,7 +73,7 @@ def test_a_transplant_brings_the_cue_and_not_the_donors_skin():
     mask = np.zeros((60, 60), bool)
     mask[12:32, 12:48] = True
     expected = host.copy()
-    expected[20:24, 20:40] = 10
+    expected[20:24, 20:40] = 200 * 10 / 120
     assert np.abs(transplant(host, donor, mask).astype(int) - expected).max() <= 6
 
 

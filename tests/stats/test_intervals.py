@@ -3,6 +3,7 @@ import pytest
 from sklearn.metrics import balanced_accuracy_score
 
 from audit_engine.stats.intervals import balanced_difference
+from benchmarks.coverage import KINDS, Design, simulate
 
 
 def test_a_paired_difference_is_that_of_the_balanced_accuracies():
@@ -22,3 +23,21 @@ def test_answers_that_never_differ_leave_room_for_an_unseen_patient():
         assert found.value == 0
         assert found.high == pytest.approx(-found.low)
         assert least < found.high < most
+
+
+@pytest.mark.parametrize(
+    ("name", "design", "case"),
+    [
+        ("Rate", Design(5, "ten", 1.0), (0.85,)),
+        ("Rate", Design(10, "unequal", 0.5), (0.7,)),
+        ("AUC", Design(10, "ten", 1.0), ("even", 0.85)),
+        ("AUC", Design(50, "ten", 1.0), ("rare", 0.95)),
+        ("Effect of an edit", Design(30, "one", 1.0), (0, 0.002, 0.05)),
+        ("Effect of an edit", Design(100, "unequal", 1.0), (0, 0.02, 0.9)),
+        ("Changed answers", Design(10, "unequal", 1.0), (0.6, 0.1)),
+        ("Gap to an external set", Design(10, "one large", 1.0), ("mixed", 0.6, 0.5)),
+    ],
+)
+def test_an_interval_covers_the_truth_where_the_usual_one_fails(name, design, case):
+    (kind,) = (kind for kind in KINDS if kind.name == name)
+    assert simulate(kind, design, case, draws=300)[0] >= 0.93

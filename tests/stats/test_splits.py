@@ -22,8 +22,8 @@ def test_the_drop_and_its_bound_match_a_case_worked_by_hand():
     split = reliance_by_split(outcomes(right, [0] * 120 + [1] * 120), [("on", has_cue, ~has_cue)])
     assert (split.points_to, split.helped_cases, split.splits_tried) == ("ill", 200, 1)
     assert split.relative_drop == pytest.approx(1 - 0.5 / 0.9)
-    # Wilson gives 0.8256 for 90 of 100, and 0.7007 for 10 of 20. Two classes narrow each by root 2.
-    assert split.bound == pytest.approx(0.4 - (0.0744 + 0.2007) / 2**0.5, abs=1e-3)
+    # The exact limits are 0.850 for 180 of 200, and 0.662 for 20 of 40.
+    assert split.bound == pytest.approx(0.850 - 0.662, abs=0.01)
 
 
 def test_a_side_that_only_holds_more_of_the_harder_class_has_no_gap():

@@ -7,6 +7,8 @@ from scipy import special
 from audit_engine.stats.paired_scores import PairedScores
 from audit_engine.stats.scores import ScoreReader
 from audit_engine.stats.verdict import VerdictRule
+from benchmarks.clearing import wrong_rate
+from benchmarks.coverage import Design
 
 
 def trials(
@@ -80,9 +82,9 @@ def test_the_suggested_number_of_images_settles_it():
         )
 
     first = decide(30)
-    assert first.verdict == "inconclusive"
+    assert first.answer == "unsettled"
     second = decide(30 + first.more_images)
-    assert second.verdict == "no_reliance"
+    assert second.answer == "small_at_most"
     assert second.detectable_effect < first.detectable_effect
 
 
@@ -95,3 +97,39 @@ def test_standard_scores_do_not_depend_on_temperature(factor, classes):
         return ScoreReader().standardised_on(log_scores, labels).standard(log_scores)
 
     assert standard(logits * factor) == pytest.approx(standard(logits))
+
+
+def answer(*tests):
+    return VerdictRule(("well", "ill"), ScoreReader(1)).decide(tests, 1)
+
+
+@pytest.mark.parametrize(
+    ("tests", "expected"),
+    [
+        ([trials(0.03)], ("small_at_most", None)),
+        ([trials(-0.03, noise=0.05)], ("small_at_most", None)),
+        ([trials(0.04, noise=0.08, count=80)], ("unsettled", "interval_too_wide")),
+        ([trials(0.0, count=40)], ("unsettled", "too_few_to_clear")),
+        ([trials(0.045, noise=0)], ("shortcut", None)),
+        ([trials(0.3 * HALVES - 0.15)], ("unsettled", "moves_both_ways")),
+        ([trials(0.0), trials(0.12, sham=0.12, kind="insertion")], ("unsettled", "sham_moves")),
+    ],
+)
+def test_the_answer(tests, expected):
+    found = answer(*tests)
+    assert (found.answer, found.doubt) == expected
+
+
+@given(st.floats(-0.2, 0.2), st.floats(0, 0.2), st.integers(5, 200))
+def test_the_bound_holds_every_printed_interval(change, noise, count):
+    found = answer(trials(change, noise=noise, count=count))
+    effect = found.tests[0].standard_effect
+    assert found.at_most >= max(-effect.low, effect.high) >= abs(effect.value)
+    assert found.answer != "small_at_most" or found.at_most <= 0.05
+
+
+@pytest.mark.parametrize("claim", ["no_reliance", "small_at_most"])
+@pytest.mark.parametrize("patients", [30, 60])
+def test_a_cue_that_flips_a_few_patients_is_seldom_cleared(claim, patients):
+    design = Design(patients, "one", 1.0)
+    assert wrong_rate(claim, design, "A few flip, the rest stay", draws=200) <= 0.05

@@ -112,9 +112,7 @@ def _side_by_side(cue: CueResult, result: AuditResult) -> Iterator[Block]:
             f"from {cue.favours} images and added to the others."
         )
     if cue.sham_corrected:
-        note += (
-            " Painting out moves this model even where there is no cue, and that is allowed for."
-        )
+        note += " Editing moves this model even where there is no cue, and that is allowed for."
     if alone:
         note += " Cue alone: all else is grey."
     if checks:
