@@ -65,7 +65,7 @@ def audit(
 
     Example:
         result = audit(model="model.safetensors", data="images", cues={"ruler": "masks"})
-        print(result.cues[0].verdict)
+        print(result.cues[0].answer)
     """
     spec = AuditSpec.of(
         model=model,

@@ -23,7 +23,7 @@ def test_the_python_example_runs(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(shutil.copytree(FORMAT_1, tmp_path / "project"))
     Path("card.json").write_bytes(Project.open(Path()).state.card.as_json())
     exec(example("commands.md", "python"))
-    assert capsys.readouterr().out.startswith("ruler relies ")
+    assert capsys.readouterr().out.startswith("ruler shortcut ")
 
 
 def test_the_example_table_of_predictions_is_understood(tmp_path):

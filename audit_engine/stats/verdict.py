@@ -303,11 +303,15 @@ def _more_images(
         needed = effect.half_width(alpha) + _POWER_Z * effect.error
         return (needed / distance) ** 2 if distance > 0 else math.inf
 
+    def growth_for_rare_flips(comparison: _Comparison, distance: float) -> float:
+        needed = math.log(ALPHA) / math.log1p(-distance) if distance > 0 else math.inf
+        return needed / comparison.tried
+
     pooled = [(each, abs(each.score.effect.value)) for each in comparisons if each.pooled]
     to_convict = min(growth(each, each.alpha, size - SCORE_MARGIN) for each, size in pooled)
     to_clear = max(
-        math.log(ALPHA) / math.log1p(-tolerance) / comparisons[0].tried,
-        *(growth(each, ALPHA, tolerance - size) for each, size in pooled),
+        max(growth(each, ALPHA, tolerance - size), growth_for_rare_flips(each, tolerance - size))
+        for each, size in pooled
     )
     more = marked * (min(to_convict, to_clear) - 1)
     return max(5, math.ceil(more / 5) * 5) if more <= _MOST_IMAGES_TO_SUGGEST else None

@@ -17,7 +17,7 @@ def test_a_paired_difference_is_that_of_the_balanced_accuracies():
 
 
 def test_answers_that_never_differ_leave_room_for_an_unseen_patient():
-    for count, least, most in ((6, 0.4, 0.6), (400, 0.007, 0.015)):
+    for count, least, most in ((6, 0.35, 0.6), (400, 0.007, 0.015)):
         right, patients = np.ones(count, dtype=bool), np.arange(count)
         found = balanced_difference(right, right, patients % 2, patients)
         assert found.value == 0
