@@ -25,6 +25,7 @@ def test_drawn_rulers_on_real_skin(shared, name):
         settings=Settings(steps=("ablation",)),
     ).cues
     assert cue.verdict == truth["verdict"]
+    assert cue.answer == ("small_at_most" if name == "honest" else "shortcut")
     without = truth["balanced_accuracy_without_ruler"]
     assert cue.without_cue.balanced_accuracy.value == pytest.approx(without, abs=0.01)
     assert cue.effect.value == pytest.approx(truth["melanoma_score_added_by_ruler"], abs=0.01)

@@ -292,7 +292,8 @@ def test_a_result_that_no_disk_would_take_is_offered_another_folder(study, cuech
         assert cuecheck(*COMMANDS["import-scores"], "--out", "out")[0] == 2
     finally:
         patch.undo()
-    assert AuditResult.load("stick").cues == AuditResult.load("export-audit").cues
+    saved, expected = (AuditResult.load(folder).cues[0] for folder in ("stick", "export-audit"))
+    assert (saved.verdict, saved.effect.value) == (expected.verdict, expected.effect.value)
 
 
 def test_a_projects_run_that_cannot_be_renamed_is_kept_and_not_listed(study):

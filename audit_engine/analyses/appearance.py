@@ -7,7 +7,6 @@ the marked ones have in excess is the mark. The model's scores play no part.
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import stats
 
 from audit_engine.analyses import pairing
 from audit_engine.analyses.context import AuditContext
@@ -50,6 +49,8 @@ def appearance_of(context: AuditContext, cue: Cue, progress: Progress) -> Appear
 
     Where that is not shown, as for paint with no mark under it, they may have any appearance.
     """
+    from scipy import stats  # Slow to import.
+
     random = context.random(f"{cue.name}/appearance")
     marked = random.permutation(np.flatnonzero(cue.marked))[:_MOST_IMAGES]
     controls = pairing.same_class(context, marked, cue.free, random)

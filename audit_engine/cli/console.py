@@ -63,7 +63,7 @@ def print_result(result: AuditResult, folder: Path) -> None:
     print(overall(result))
     for cue in result.cues:
         print(
-            f"  {cue.name}: {cue.answer} (verdict: {cue.verdict})"
+            f"  {cue.name}: {cue.verdict} (answer: {cue.answer})"
             + (" (exploratory)" if sentences.is_exploratory(cue) else "")
         )
         lines = [sentences.uses(cue, result).removeprefix("Yes. "), *sentences.cautions(cue)]

@@ -27,8 +27,8 @@ def transplant(
 
     Ink and rulers dim what lies beneath them, so where the donor is darker than its own inpainting,
     the host is dimmed in the same ratio. Text and calipers replace it, so strong pixels that are
-    lighter in any colour are copied. What is faint is added as a tint. With `dims` off, strong dark
-    pixels are copied too.
+    lighter in any colour are copied, as is pure black. What is faint is added as a tint. With
+    `dims` off, strong dark pixels are copied too.
     """
     if not mask.any():
         return host
@@ -48,6 +48,7 @@ def transplant(
         share = difference / (np.maximum(beneath[box], 0) + np.float32(_DARKEST))
         dimmed = under + np.maximum(share, -1).clip(max=0) * (under + _DARKEST)
         covers = np.clip(difference.max(axis=2, keepdims=True) / _FAINT, 0, 1)
+        covers[source.max(axis=2) <= 0] = 1
         blended = covers * blended + (1 - covers) * (dimmed + difference.clip(min=0))
     result = host.copy()
     result[box] = overlay(host[box], levels_like(blended, donor[box]), mask[box])

@@ -36,8 +36,8 @@ _SCHEMA = """
 class Cache:
     """Checksummed bytes on disk, for one thread. A run of puts is saved every half second.
 
-    No audit fails for the cache's sake, or believes a damaged one. An entry that fails its checksum
-    counts as missing, and a file that SQLite cannot read is deleted and begun again.
+    No audit fails for the cache's sake, or believes a damaged one. A file that SQLite cannot read,
+    or in which an entry fails its checksum, is deleted and begun again.
     """
 
     def __init__(self, *, persistent: bool = True, most_bytes: int = MOST_BYTES) -> None:
@@ -72,9 +72,8 @@ class Cache:
                 select = f"SELECT key, value FROM entries WHERE {among}"
                 for key, sealed in self._database.execute(select, part).fetchall():
                     if (value := _unsealed(key, sealed)) is None:
-                        self.was_damaged = True
-                    else:
-                        found[key] = value
+                        raise sqlite3.DatabaseError("an entry fails its checksum")
+                    found[key] = value
                 touch = f"UPDATE entries SET used = ? WHERE used < ? AND {among}"
                 self._database.execute(touch, [hour, hour, *part])
         return {key: found[key] for key in keys if key in found}

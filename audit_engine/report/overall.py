@@ -81,7 +81,8 @@ def overall(result: AuditResult) -> str:
         text = f"The model uses {names(regions)}, on the anatomy, where it may be right to look."
         return with_errors(text, regions)
     unsettled = [cue for cue in tested if cue.answer == "unsettled"]
-    if telling := [cue for cue in result.cues if is_telltale(cue) and not cue.tests]:
+    # A fixed region that tells the label points to two sources of images, whatever it does itself.
+    if telling := [c for c in result.cues if is_telltale(c) and (c.kind == "fixed" or not c.tests)]:
         verb = "gives" if len(telling) == 1 else "give"
         return (
             f"No shortcut was proven, but {names(telling)} {verb} the label away, so a high score "

@@ -61,7 +61,9 @@ def rows(name: str, source: sources.Source, quality: str, family: str, seed: int
             )
             (own,) = (cue for cue in result.whole_image if cue.name == quality)
             others = [c.name for c in result.whole_image if c.verdict == "relies" and c is not own]
-            found = (f"{100 * own.effect.value:.0f}", f"{own.link.value:.2f}", f"`{own.verdict}`")
+            said = [f.code for f in result.findings if f.subject == quality] or [own.answer]
+            sizes = (own.effect.value, own.at_most)
+            found = (*(f"{100 * size:.0f}" for size in sizes), f"{own.link.value:.2f}", *said)
             cells = (name, quality, family, twin, f"{100 * (with_it - without):.0f}", *found)
             print("|", " | ".join([*cells, ", ".join(others)]), "|", flush=True)
     models.forget_features()
@@ -74,7 +76,7 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=3)
     parser.add_argument("--families", default="cnn,resnet")
     options = parser.parse_args()
-    print("| Images | Planted | Model | Twin | True effect | Found | Link | Verdict | Others |")
+    print("| Images | Planted | Model | Twin | Truth | Found | Bound | Link | Said | Others |")
     for name in ("skin", "chest"):
         folder = getattr(options, name)
         source = (sources.from_folder if folder else sources.generated)(

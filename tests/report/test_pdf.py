@@ -64,11 +64,12 @@ def out(tmp_path_factory):
 def test_page_one_has_every_verdict_and_the_figures_of_the_json(out):
     first, cue = pages(out)[0], json.loads((out / "audit.json").read_bytes())["cues"][0]
     assert f"The model relies on “{CUE}”" in first
-    assert "No effect of “top” on the model was found" in first
+    assert "“top” has at most a small effect on the model" in first
     before, after = (cue[side]["balanced_accuracy"] for side in ("as_given", "without_cue"))
     assert f"Balanced accuracy {printed(before)} {printed(after)}" in first
-    missed = 100 - round(100 * cue["without_cue"]["sensitivity"]["value"])
-    assert re.search(rf"Missed per 100 ill images \S+ \S+ to \S+ {missed} ", first)
+    missed = cue["without_cue"]["confusion"][1][0]
+    assert f"Without it, the model misses {missed} of the 60 ill cases" in first
+    assert re.search(rf"Missed, of the 60 ill cases \S+ \S+ to \S+ {missed} ", first)
     assert "Images used in training? Unknown Labels confirmed by Unknown" in first
     assert "Not tested: images from other hospitals; patient subgroups" in first
     assert f"{100 * cue['false_alarms']['value']:.0f} more false alarms per 100 healthy" in first
@@ -147,10 +148,17 @@ def test_the_rows_behind_a_figure_reproduce_it(out):
 
 def test_a_model_that_is_cleared_is_not_vouched_for(scene, tmp_path):
     scene.audit(Reader(), steps=("ablation", "probe", "report"), out=tmp_path)
-    assert (
-        "“square” gives the label away, so a high score on these images does not show"
-        in pages(tmp_path)[0]
-    )
+    first = pages(tmp_path)[0]
+    assert "Other shortcuts have not been ruled out" in first
+    assert "“square” gives the label away" in first
+
+
+def test_a_fixed_region_that_tells_the_label_is_not_cleared(scene, tmp_path):
+    border = save(tmp_path / "border.png", abs(np.indices(ROWS.shape) - 23.5).max(axis=0) > 14)
+    given = {"steps": ("ablation", "probe", "report"), "out": tmp_path / "out"}
+    (cue,) = scene.audit(Reader(), cues={"rim": border}, **given).cues
+    assert (cue.answer, cue.doubt) == ("unsettled", "confounded")
+    assert "“rim” gives the label away, so a high score" in pages(tmp_path / "out")[0]
 
 
 def test_the_statement_is_printed_and_the_paper_chosen(out, tmp_path):
