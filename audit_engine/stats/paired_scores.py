@@ -118,3 +118,17 @@ class PairedScores:
                 watched |= {among} if classes > 2 else set()
                 others += [Contrast(at, among) for at in sorted(watched)]
         yield from (contrast for contrast in others if contrast != first)
+
+
+def joined(removal: PairedScores, insertion: PairedScores) -> PairedScores:
+    """Return both as one test, whose unit is the patient on whom the cue was marked."""
+    marked, host = removal.patients.T
+    insertion_host, donor, sham_donor = insertion.patients.T
+    return PairedScores(
+        "removal",
+        np.concatenate([removal.log_scores, insertion.log_scores]),
+        np.concatenate([removal.labels, insertion.labels]),
+        np.concatenate([removal.cue_images, insertion.cue_images]),
+        np.concatenate([np.c_[marked, host, host], np.c_[donor, insertion_host, sham_donor]]),
+        np.concatenate([removal.images, insertion.images]),
+    )

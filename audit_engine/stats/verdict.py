@@ -19,7 +19,7 @@ from audit_engine.stats.limits import (
     SCORE_MARGIN,
     TOLERANCE,
 )
-from audit_engine.stats.paired_scores import Contrast, PairedScores, ScoreChange
+from audit_engine.stats.paired_scores import Contrast, PairedScores, ScoreChange, joined
 from audit_engine.stats.scores import LEAST_TYPICAL_SCORE, ScoreReader
 
 _POWER_Z = float(special.ndtri(0.8))
@@ -73,7 +73,7 @@ class VerdictRule:
     """How many cues this audit tests."""
     tolerance: float = TOLERANCE
     as_in_0_4: bool = False
-    """Make no allowance for rare flips in `no_reliance`, so that an audit by 0.4.0 repeats."""
+    """Neither join the tests nor allow for rare flips, so that an audit by 0.4.0 repeats."""
 
     def decide(
         self, tests: Sequence[PairedScores], favoured: int | None, *, obstacle: Reason | None = None
@@ -89,7 +89,8 @@ class VerdictRule:
             next((comparison for comparison in test if comparison.reliance_shown), test[0])
             for test in comparisons
         ]
-        reported = tuple(self._report(comparison) for comparison in shown)
+        jointly = not any(each.reliance_shown for each in shown) and self._shown_jointly(shown)
+        reported = tuple(self._report(comparison, jointly) for comparison in shown)
         every = [comparison for test in comparisons for comparison in test]
 
         verdict: Verdict
@@ -100,6 +101,8 @@ class VerdictRule:
             (comparison.reliance_shown for comparison in shown if comparison.reliance_shown), None
         ):
             verdict, reason = "relies", found
+        elif jointly:
+            verdict, reason = "relies", "score_moves"
         elif doubt := obstacle or _doubt(every, lenient=self.as_in_0_4):
             verdict, reason = "inconclusive", doubt
         else:
@@ -122,6 +125,24 @@ class VerdictRule:
             detectable_effect=_detectable([test[0] for test in comparisons]),
             more_images=_more_images(doubt, every, self.tolerance),
         )
+
+    def _shown_jointly(self, planned: Sequence[_Comparison]) -> bool:
+        """Return whether removal and insertion together show that the cue raises its class's score.
+
+        Each must seem to, by more than the margin.
+        """
+        kinds = [each.scores.kind for each in planned]
+        if self.as_in_0_4 or kinds != ["removal", "insertion"]:
+            return False
+        if any(each.scores.patient_count() < FEWEST_FOR_RELIANCE for each in planned):
+            return False
+        if any(min(c.score.effect.value, c.score.edit.value) <= SCORE_MARGIN for c in planned):
+            return False
+        removal, insertion = planned
+        change = joined(removal.scores, insertion.scores).change(
+            removal.contrast, self.reader.standard
+        )
+        return _beyond(change, SCORE_MARGIN, ALPHA / self.hypotheses)
 
     def _not_small(self, comparisons: Sequence[_Comparison]) -> Reason | None:
         """Return why the effect cannot be called small, given that reliance was not shown."""
@@ -173,7 +194,7 @@ class VerdictRule:
             for contrast, share in zip(contrasts, shares, strict=True)
         ]
 
-    def _report(self, comparison: _Comparison) -> EditTest:
+    def _report(self, comparison: _Comparison, jointly: bool) -> EditTest:
         contrast, measured = comparison.contrast, comparison.scores.within(comparison.contrast)
         return EditTest(
             kind=comparison.scores.kind,
@@ -185,7 +206,7 @@ class VerdictRule:
             standard_effect=comparison.interval,
             standard_sham=comparison.score.sham,
             decisions=comparison.decisions.effect.net_rate(measured.effective_patients()),
-            convicts=comparison.reliance_shown is not None,
+            convicts=jointly or comparison.reliance_shown is not None,
             weak_sham=comparison.scores.weak_sham,
         )
 

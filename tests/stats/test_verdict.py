@@ -21,9 +21,10 @@ def trials(
     second = second.clip(0.001, 0.999)
     own = np.arange(count) if patients is None else patients
     log_scores = np.log(np.stack([1 - second, second], axis=2))
-    return PairedScores(
-        kind, log_scores, np.broadcast_to(labels, count), own, np.c_[own, own + count], own
+    roles = (
+        np.c_[own + count, own, own + 2 * count] if kind == "insertion" else np.c_[own, own + count]
     )
+    return PairedScores(kind, log_scores, np.broadcast_to(labels, count), own, roles, own)
 
 
 def verdict(*tests, hypotheses=1):
@@ -133,3 +134,12 @@ def test_the_bound_holds_every_printed_interval(change, noise, count):
 def test_a_cue_that_flips_a_few_patients_is_seldom_cleared(claim, patients):
     design = Design(patients, "one", 1.0)
     assert wrong_rate(claim, design, "A few flip, the rest stay", draws=200) <= 0.05
+
+
+@pytest.mark.parametrize(("inserted", "expected"), [(0.08, "shortcut"), (0.02, "unsettled")])
+def test_removal_and_insertion_can_show_together_what_neither_shows_alone(inserted, expected):
+    waves = [0.15 * (-1) ** (np.arange(32) // period) for period in (1, 2)]
+    removal = trials(0.08 + waves[0], count=32, noise=0, base=0.8)
+    insertion = trials(inserted + waves[1], count=32, noise=0, base=0.8, kind="insertion")
+    assert answer(removal).answer == answer(insertion).answer == "unsettled"
+    assert answer(removal, insertion).answer == expected
