@@ -9,7 +9,7 @@ import rich.console
 import rich.progress
 
 from audit_engine.base.progress import ProgressCallback
-from audit_engine.report import data_sentences, repair_sentences, sentences
+from audit_engine.report import cost_sentences, data_sentences, repair_sentences, sentences
 from audit_engine.report.numbers import percent
 from audit_engine.report.overall import overall
 from audit_engine.schema import (
@@ -67,7 +67,7 @@ def print_result(result: AuditResult, folder: Path) -> None:
             + (" (exploratory)" if sentences.is_exploratory(cue) else "")
         )
         lines = [sentences.uses(cue, result).removeprefix("Yes. "), *sentences.cautions(cue)]
-        for line in ([sentences.costs(cue, result)] if cue.without_cue else []) + lines:
+        for line in ([cost_sentences.costs(cue, result)] if cue.without_cue else []) + lines:
             print(f"    {line}")
     for external in result.external:
         print(f"  {data_sentences.gap(external)}")

@@ -3,14 +3,13 @@
 from collections.abc import Iterator
 
 from audit_engine.report import data_sentences
+from audit_engine.report.cost_sentences import costs, in_patients
 from audit_engine.report.data_sentences import QUALITY_NAMES
 from audit_engine.report.numbers import joined, named, percent
 from audit_engine.report.sentences import (
     ONLY_UNCERTAIN,
     at_most,
-    costs,
     headline,
-    in_patients,
     where,
 )
 from audit_engine.schema import (

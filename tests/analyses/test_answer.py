@@ -6,7 +6,7 @@ import torch
 
 import audit_engine
 from audit_engine.data.decoding import decode
-from audit_engine.report import sentences
+from audit_engine.report import cost_sentences, sentences
 from audit_engine.schema import CueResult
 from tests.scenes import COLUMNS, ROWS, SIDE, Reader, card, make_scene, save
 
@@ -31,7 +31,7 @@ def test_a_model_that_leans_on_a_cue_and_does_better_without_it_is_said_to_do_bo
     result = make_scene(tmp_path, rates=(0.5, 0.5)).audit(Reader(disc=1, cue=5, bias=2.5))
     (cue,) = result.cues
     assert (cue.answer, cue.cost.value < -0.05) == ("shortcut", True)
-    said = sentences.costs(cue, result)
+    said = cost_sentences.costs(cue, result)
     assert "leans on it, yet does better without it" in said
     assert "of the 60 well cases" in said
 

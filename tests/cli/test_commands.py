@@ -37,8 +37,15 @@ def test_an_audit_writes_the_fixed_fields_and_opens_no_connection(
     assert "square: relies" in out
     assert str(tmp_path / "out" / "report.pdf") in out
 
-    assert audit(only="baseline")[0] == 0
+    assert (cue["answer"], cue["cost"]["low"] > 0, cue["at_most"] > 0.5) == ("shortcut", True, True)
+
+    assert audit(only="baseline", tolerance="2.5")[0] == 0
     assert not (tmp_path / "out" / "report.pdf").exists()
+    assert (
+        json.loads((tmp_path / "out" / "audit.json").read_bytes())["settings"]["tolerance"] == 2.5
+    )
+    code, _, errors = audit(only="baseline", tolerance="0")
+    assert (code, "tolerance" in errors) == (2, True)
 
 
 def test_a_broken_image_is_listed_and_the_masks_stay_on_their_images(audit, scene, tmp_path):

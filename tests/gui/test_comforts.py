@@ -88,3 +88,12 @@ def test_the_window_names_no_command_line_option(user, tmp_path):
     user.choose("Choose folder…", tmp_path / "flat")
     user.sees("Add a label table")
     assert "--labels" not in user.screen()
+
+
+def test_a_tolerance_typed_in_the_options_is_kept_for_the_audit(painter):
+    painter.click("Audit")
+    painter.click("Show options")
+    (field,) = (each for each in painter.visible(QDoubleSpinBox) if "points" in each.suffix())
+    painter.type_into(field, "8")
+    painter.press(Qt.Key.Key_Tab)
+    painter.wait(lambda: painter.session.project.state.settings.tolerance == 8)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from audit_engine.report import sentences, tables
+from audit_engine.report import cost_sentences, sentences, tables
 from audit_engine.report.blocks import Facts, Section, Text
 from audit_engine.report.numbers import counted
 from audit_engine.schema import AuditResult, Together
@@ -12,7 +12,8 @@ def sections(result: AuditResult) -> Iterator[Section]:
     if together := result.together:
         conditions = [("As given", together.as_given), ("Without any cue", together.without_cue)]
         sides = together.as_given, together.without_cue
-        change = f"{sentences.frequencies(*sides, result)} {sentences.balance(together, *sides)}"
+        errors = cost_sentences.frequencies(*sides, result)
+        change = f"{errors} {cost_sentences.balance(together, *sides)}"
         answers = [
             ("Does removing them all move the model?", _answer(together, result)),
             ("What does that cost?", f"With every cue gone, {change}"),

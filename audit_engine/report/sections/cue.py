@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from audit_engine.report import sentences, tables
+from audit_engine.report import cost_sentences, sentences, tables
 from audit_engine.report.blocks import (
     Block,
     Callout,
@@ -34,7 +34,8 @@ _AFTER = {"removal": "Cue removed", "insertion": "Cue added", "swap": "Region sw
 
 def sections(result: AuditResult) -> Iterator[Section]:
     for cue in result.cues:
-        cost = f"{sentences.costs(cue, result)} {sentences.false_alarms(cue, result)}".strip()
+        alarms = cost_sentences.false_alarms(cue, result)
+        cost = f"{cost_sentences.costs(cue, result)} {alarms}".strip()
         answers = [
             ("Is it there?", sentences.is_there(cue)),
             ("Does it give away the label?", sentences.gives_away(cue)),

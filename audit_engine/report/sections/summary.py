@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from audit_engine.base.names import plain
-from audit_engine.report import data_sentences, sentences, tables
+from audit_engine.report import cost_sentences, data_sentences, sentences, tables
 from audit_engine.report.blocks import (
     Block,
     Callout,
@@ -177,11 +177,15 @@ def _callout(cue: CueResult, result: AuditResult, *, among: int) -> Callout:
     elif not relies:
         lines.append(sentences.uses(cue, result))
     if cue.without_cue:
-        lines.append(f"{sentences.costs(cue, result, brief=True)} {sentences.despite(cue)}".strip())
+        lines.append(
+            f"{cost_sentences.costs(cue, result, brief=True)} {cost_sentences.despite(cue)}".strip()
+        )
     if relies:
         movement = sentences.uses(cue, result).removeprefix("Yes. ")
         lines.append(
-            movement if sentences.where(cue) else sentences.false_alarms(cue, result) or movement
+            movement
+            if sentences.where(cue)
+            else cost_sentences.false_alarms(cue, result) or movement
         )
     if is_telltale(cue):
         short = "It gives the label away in these images."
@@ -219,13 +223,13 @@ def _headline(cues: Sequence[CueResult], result: AuditResult) -> Iterator[Block]
 def _errors(sides: dict[str, Performance], result: AuditResult) -> Iterator[list[Cell]]:
     """Yield the errors of both classes, or of the one among many that loses most."""
     before, after = sides.values()
-    losses = sentences.losses_by_class(before, after)
+    losses = cost_sentences.losses_by_class(before, after)
     shown = sorted(losses, key=lambda at: result.classes[at] != result.disease)
     for at in shown if result.disease else [max(losses, key=losses.__getitem__)]:
         name = result.classes[at]
         error = "False alarms" if result.disease not in (None, name) else "Missed"
         cases = after.per_class[at].images
-        few = cases < sentences.FEWEST_FOR_RATES
+        few = cases < cost_sentences.FEWEST_FOR_RATES
         cells = [
             Cell(
                 f"{error}, of the {counted(cases, f'{name} case')}"

@@ -89,12 +89,11 @@ def _row(cue: WholeImageCue) -> list[Cell]:
         for title, side in (("as given", cue.as_given), ("changed", cue.altered))
     ]
     bound = f"at most {at_most(cue)} points" if cue.tests else ""
+    answer = "Small effect" if cue.answer == "small_at_most" else ANSWERS[cue.answer]
     return [
         Cell(name, f"goes with {cue.favours}" if cue.linked else ""),
         decimal_cell(cue.link),
         points_cell(cue.tests[0].standard_effect) if cue.tests else Cell(NONE),
         *rates,
-        Cell(
-            ANSWERS[cue.answer], bound or _WHY.get(cue.reason, ""), strong=cue.verdict == "relies"
-        ),
+        Cell(answer, bound or _WHY.get(cue.reason, ""), strong=cue.verdict == "relies"),
     ]
