@@ -155,7 +155,7 @@ def compare_predictions(
         shortcuts: The columns to rank by. By default, those that some model clearly follows.
         home: The set that is not external.
         out: The folder for the comparison.
-        settings: Its `title`, `seed`, `steps` and `report` are used.
+        settings: Its `title`, `seed`, `steps`, `report` and `labels.shown_columns` are used.
 
     Returns:
         The rankings and the recommendation, as in comparison.json.

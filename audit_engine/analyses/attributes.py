@@ -7,7 +7,7 @@ import numpy as np
 
 from audit_engine.analyses import subgroups
 from audit_engine.analyses.context import AuditContext
-from audit_engine.data.attributes import Attribute, LeftOut, read_attribute
+from audit_engine.data.attributes import Attribute, LeftOut, check_chosen, read_attribute
 from audit_engine.schema import AttributeGroup, AttributeResult
 from audit_engine.schema.queries import coincides, confounded
 
@@ -21,11 +21,14 @@ class Breakdown:
 def read_attributes(context: AuditContext, *, file_facts: bool) -> list[Attribute | LeftOut]:
     """Return the recorded attributes as groups, and if asked, what the files tell."""
     images, classes = context.images, (*context.classes, *context.predictor.task.own)
+    chosen = images.attribute_names() if images.as_in_0_4 else context.settings.labels.shown_columns
     read = [
         read_attribute(
             images.headings.get(name, name),
             [case.attributes.get(name, "") for case in images.cases],
             classes=classes,
+            patients=context.patients,
+            chosen=chosen,
         )
         for name in images.attribute_names()
     ]
@@ -50,6 +53,7 @@ def is_confounded(context: AuditContext, examined: Sequence[AttributeResult]) ->
 
 
 def break_down(context: AuditContext) -> Breakdown:
+    check_chosen(context.settings.labels.shown_columns, context.images.attribute_names())
     checking = "data" in context.settings.steps
     read = read_attributes(context, file_facts=checking)
     results = subgroups.examine(

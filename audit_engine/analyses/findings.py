@@ -6,7 +6,7 @@ from audit_engine.analyses.anatomy import NOTABLE_SHARE
 from audit_engine.analyses.baseline import setup_fault
 from audit_engine.analyses.context import AuditContext
 from audit_engine.analyses.external import shared_gap
-from audit_engine.base.names import plain
+from audit_engine.base.names import plain, quoted
 from audit_engine.data.image_set import ImageSet
 from audit_engine.data.task import Task
 from audit_engine.schema import AttributeResult, AuditResult, Observation
@@ -120,6 +120,10 @@ def _about_the_labels(images: ImageSet, task: Task) -> Iterator[Observation]:
         matches = task.matches(list(images.class_counts())).items()
         if renamed := {a: b for a, b in matches if b and plain(a) != plain(b)}:
             yield Observation("labels_mapped", "labels", renamed=renamed)
+    if len(images.like_ids) == 1:
+        yield Observation("patients_guessed", "labels", columns=quoted(images.like_ids))
+    elif images.like_ids:
+        yield Observation("patients_unclear", "labels", columns=quoted(images.like_ids))
     if images.training_images:
         yield Observation("training_images", "images", count=images.training_images)
     elif images.other_splits:

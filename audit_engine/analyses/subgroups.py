@@ -37,6 +37,7 @@ def examine(
             name=attribute.name,
             source=attribute.source,
             origin=attribute.origin,
+            withheld=attribute.withheld,
             confounding=_confounding(outcomes, attribute, alpha, seed) if confounding else None,
         )
         if attribute.source == "file":

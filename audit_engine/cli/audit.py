@@ -42,6 +42,7 @@ def audit(
     image_column: options.ImageColumn = None,
     label_column: options.LabelColumn = None,
     patient_column: options.PatientColumn = None,
+    show_column: options.ShowColumn = None,
     split: options.Split = None,
     class_map: options.ClassMap = None,
     merge: options.Merge = None,
@@ -64,7 +65,7 @@ def audit(
         **options.pace_options(no_cache, precision, quick),
     )
     rules = label_rules(
-        image_column, label_column, patient_column, split, class_map, merge, finding
+        image_column, label_column, patient_column, split, class_map, merge, finding, show_column
     )
     settings = Settings.checked({**changes, "labels": rules}, what="The options")
     if project and any((model, card, data, labels, cue, anatomy, external, train)):

@@ -24,6 +24,7 @@ def export_edits(
     image_column: options.ImageColumn = None,
     label_column: options.LabelColumn = None,
     patient_column: options.PatientColumn = None,
+    show_column: options.ShowColumn = None,
     split: options.Split = None,
     class_map: options.ClassMap = None,
     merge: options.Merge = None,
@@ -35,7 +36,14 @@ def export_edits(
         cross_checks=choices("--cross-check", cross_check, FILL_NAMES),
         seed=seed,
         labels=label_rules(
-            image_column, label_column, patient_column, split, class_map, merge, finding
+            image_column,
+            label_column,
+            patient_column,
+            split,
+            class_map,
+            merge,
+            finding,
+            show_column,
         ),
     )
     settings = Settings.checked(values, what="The options")

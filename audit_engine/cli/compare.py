@@ -42,6 +42,7 @@ def compare(
     image_column: options.ImageColumn = None,
     label_column: options.LabelColumn = None,
     patient_column: options.PatientColumn = None,
+    show_column: options.ShowColumn = None,
     split: options.Split = None,
     class_map: options.ClassMap = None,
     merge: options.Merge = None,
@@ -52,7 +53,7 @@ def compare(
 ) -> None:
     """Rank several models by accuracy and by reliance, and say which to prefer."""
     rules = label_rules(
-        image_column, label_column, patient_column, split, class_map, merge, finding
+        image_column, label_column, patient_column, split, class_map, merge, finding, show_column
     )
     values = given(
         steps=choices("--only", only, STEPS),
@@ -66,7 +67,8 @@ def compare(
         {**values, **options.pace_options(no_cache, precision, quick), "labels": rules},
         what="The options",
     )
-    of_images = (model, card, data, cue, anatomy, external, train, rules, disease, threshold)
+    of_labels = rules.keys() - {"shown_columns"}
+    of_images = (model, card, data, cue, anatomy, external, train, of_labels, disease, threshold)
     if any((*of_images, tolerance)) if predictions else (shortcut or home):
         raise InputError(
             "Some options are for a table of predictions, and some for models and images.",

@@ -59,6 +59,9 @@ LabelColumn = Annotated[
     list[str] | None, option("Its column of labels. Repeat it for a column per class.", "NAME")
 ]
 PatientColumn = Annotated[str | None, option('Its column of patient ids, or "" for none.', "NAME")]
+ShowColumn = Annotated[
+    list[str] | None, option("A column whose values may be printed. Repeat it for more.", "NAME")
+]
 Split = Annotated[str | None, option("The part to audit, such as test, or all.", "NAME")]
 ClassMap = Annotated[
     list[str] | None,
@@ -123,6 +126,7 @@ def label_rules(
     class_map: list[str] | None,
     merge: list[str] | None,
     finding: str | None,
+    show_column: list[str] | None = None,
 ) -> dict[str, object]:
     """Return the fields of LabelRules that these options set."""
     pairs = [argument.partition("=") for argument in class_map or ()]
@@ -134,6 +138,7 @@ def label_rules(
         image_column=image_column,
         label_columns=tuple(label_column) if label_column else None,
         patient_column=patient_column,
+        shown_columns=tuple(show_column) if show_column else None,
         split=split,
         class_map={label.strip(): name.strip() for label, _, name in pairs} or None,
         merge=tuple(merge) if merge else None,

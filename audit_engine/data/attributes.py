@@ -1,33 +1,31 @@
-"""Turning a column of text into groups: numbers are binned, and ids are left out."""
+"""Turning a column of text into groups: numbers are binned, and ids are left out or withheld."""
 
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from audit_engine.base.arrays import Flags, Floats, Ints
-from audit_engine.base.names import plain
+from audit_engine.base.errors import InputError
+from audit_engine.base.names import plain, quoted
 from audit_engine.data.columns import names_a_label, names_a_prediction
+from audit_engine.data.identifiers import (
+    is_category,
+    is_harmless,
+    is_origin,
+    is_personal,
+    names_an_id,
+)
 from audit_engine.schema import AttributeSource
 
 NOT_RECORDED, RARER = "not recorded", "rarer values"
 
 _MOST_VALUES, _MOST_UNBINNED, _BINS, _FINE_BINS = 30, 8, 4, 10
-_ORIGIN = re.compile(
-    r"\b(site|hospital|institut\w*|cent(re|er)|clinic|facility|source|origin|data ?set|cohort|"
-    r"country|lab(oratory)?|device|scanner|camera|machine|manufacturer|vendor|station)s?(id)?\b"
-)
-_BODY = re.compile(r"\b(anatom\w*|body|lesion|tumou?r|primary|biopsy)\b")
-_PERSONAL = re.compile(
-    r"\b(mrn|nhs|ssn|dob|birth\w*|accession|address|post ?code|zip|phone|e ?mail|surname)\b"
-    r"|^((patient|subject|first|last|full|family|given) ?)?(name|initials)$"
-    r"|^(pt|pat|patient|subject|person|lesion|case|study|series|image|record|chart)"
-    r" ?(instance )?(u?id|identifier|no|nr|num|number|code)?\W?$"
-    r"|^hospital (no|nr|num|number)\W?$"
-)
-_ID = re.compile(r"\b(u?u?id|identifier|no|nr|num|number|code|index|key|column \d+|unnamed)\b")
+_FEWEST_TO_NAME, _USUALLY_AT_LEAST = 2, 5
+"""A category is named if it has so many patients, and its column's median one so many."""
+_LARGEST_HARMLESS = 999
 _YEAR_FIRST = re.compile(r"((?:19|20)\d\d)([-/.]?)(0\d|1[012]|(?<=\D)\d)\2[0-3]?\d\b")
 _YEAR_LAST = re.compile(r"(\d\d?)[-/.](\d\d?)[-/.]((?:19|20)\d\d)\b")
 
@@ -43,6 +41,8 @@ class Attribute:
     """The same with narrower bins, and no rare values pooled."""
     numbers: Floats | None = None
     """Not a number where nothing is recorded."""
+    withheld: bool = False
+    """Some of `values` stand in for ones that could identify someone."""
 
     @property
     def origin(self) -> bool:
@@ -52,7 +52,9 @@ class Attribute:
         """Yield ways to cut the cases in two: words for the first side, and both sides."""
         if self.numbers is not None:
             for cut in _cuts(self.numbers, _FINE_BINS):
-                yield f"above {cut:.12g}", self.numbers > cut, self.numbers <= cut
+                share = np.mean(self.numbers[np.isfinite(self.numbers)] <= cut)
+                words = f"above the lowest {share:.0%}" if self.withheld else f"above {cut:.12g}"
+                yield words, self.numbers > cut, self.numbers <= cut
             return
         known = [at for at, value in enumerate(self.values) if value != NOT_RECORDED]
         recorded = np.isin(self.codes, known) | (len(known) == 1)
@@ -66,28 +68,26 @@ class LeftOut:
     reason: str
 
 
-def is_origin(name: str) -> bool:
-    """Return whether a heading names a site or a device. The site of a lesion is neither."""
-    return bool(_ORIGIN.search(_spaced(name))) and not _BODY.search(_spaced(name))
-
-
 def read_attribute(
     name: str,
     cells: Sequence[str],
     *,
     classes: Collection[str] = (),
     source: AttributeSource = "recorded",
+    patients: Ints | None = None,
+    chosen: Collection[str] = (),
 ) -> Attribute | LeftOut:
     """Turn a column into groups, or say why it is left out.
 
-    `cells` has one text for each case, which is empty where nothing is recorded.
+    `cells` has one text for each case, which is empty where nothing is recorded. Values that could
+    identify someone are replaced by numbers, unless the column is among those `chosen` to be shown.
     """
-    heading, cells = _spaced(name), _dates_as_periods([" ".join(cell.split()) for cell in cells])
+    cells = _dates_as_periods([" ".join(cell.split()) for cell in cells])
     distinct = {plain(cell) for cell in set(cells)} - {""}
-    coded = is_origin(name) or bool(_ID.search(heading))
+    coded = is_origin(name) or names_an_id(name)
     numbers = None if coded or len(distinct) <= _MOST_UNBINNED else _numbers(cells)
     recorded = sum(map(bool, cells))
-    if _PERSONAL.search(heading):
+    if is_personal(name):
         return LeftOut(name, "it identifies people or images")
     if len(distinct) + (recorded < len(cells)) < 2:
         return LeftOut(name, "it is the same for all")
@@ -95,20 +95,45 @@ def read_attribute(
         return LeftOut(name, "it restates the label")
     if names_a_prediction(name) and not is_origin(name):
         return LeftOut(name, "it seems to be a model's answer")
-    if numbers is not None:
-        return _binned(name, source, numbers)
-    most = min(recorded / 2, _MOST_VALUES) if _ID.search(heading) else recorded / 2
-    if len(distinct) > max(_MOST_UNBINNED, most):
+    most = min(recorded / 2, _MOST_VALUES) if names_an_id(name) else recorded / 2
+    if numbers is None and len(distinct) > max(_MOST_UNBINNED, most):
         return LeftOut(name, "it is an id or free text")
-    return _categories(name, source, cells)
+    found = _categories(name, source, cells) if numbers is None else _binned(name, source, numbers)
+    if source == "file" or plain(name) in map(plain, chosen):
+        return found
+    return _safe_to_print(found, np.arange(len(cells)) if patients is None else patients)
 
 
-def _spaced(name: str) -> str:
-    """Split a heading into plain words.
+def check_chosen(chosen: Collection[str], names: Collection[str]) -> None:
+    """Raise InputError if a column that is chosen to be shown is not among the attributes."""
+    if unknown := [name for name in chosen if plain(name) not in map(plain, names)]:
+        raise InputError(
+            f"The values of {quoted(unknown)} are to be printed, but there is no such attribute.",
+            f"Choose among {quoted(names, most=20)}." if names else "Give a table that has it.",
+        )
 
-    DICOM's headings, such as ManufacturerModelName, run their words together.
-    """
-    return plain(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))
+
+def _safe_to_print(attribute: Attribute, patients: Ints) -> Attribute:
+    """Replace by a number each value that is not known to be harmless. The groups stay the same."""
+    known, numbers = is_category(attribute.name), attribute.numbers
+    sizes = [len(set(patients[attribute.codes == at])) for at in range(len(attribute.values))]
+    if numbers is None:
+        common = known and np.median(sizes) >= _USUALLY_AT_LEAST
+        pairs = zip(attribute.values, sizes, strict=True)
+        safe = [is_harmless(value) or (common and size >= _FEWEST_TO_NAME) for value, size in pairs]
+    else:
+        recorded = numbers[np.isfinite(numbers)]
+        is_year = (recorded > 1900) & (recorded < 2100)
+        largest = 10**5 if known else _LARGEST_HARMLESS
+        measured = np.abs(recorded).max() <= largest or (recorded % 1).mean() > 0.1 or is_year.all()
+        safe = [bool(measured)] * len(sizes)
+    values = tuple(
+        value if shown or value in (NOT_RECORDED, RARER) else f"group {at}"
+        for at, (value, shown) in enumerate(zip(attribute.values, safe, strict=True), 1)
+    )
+    if values == attribute.values:
+        return attribute
+    return replace(attribute, values=values, withheld=True)
 
 
 def _words(classes: Collection[str]) -> set[str]:

@@ -9,6 +9,12 @@ from typing import Literal
 
 from audit_engine.base.errors import InputError
 from audit_engine.base.names import plain, quoted
+from audit_engine.data.identifiers import (
+    DOUBTFUL_RANKS,
+    could_be_patients,
+    holds_repeated_ids,
+    patient_rank,
+)
 from audit_engine.data.image_index import ImageIndex
 from audit_engine.data.table import Rows, read_rows
 from audit_engine.schema.settings import LabelRules
@@ -21,9 +27,6 @@ _IMAGE_HEADERS = ("image", "imageid", "imagename", "imageindex", "filename", "fi
 _LABEL_HEADERS = (
     *("label", "labels", "class", "classname", "diagnosis", "dx", "benignmalignant"),
     *("finding", "findinglabels", "target", "category", "groundtruth"),
-)
-_PATIENT_HEADER = re.compile(
-    r"(patient|pat|subject|subj|participant)(id|no|nr|num|number|code|uid)?\W?|mrn|pid|caseid"
 )
 _PREDICTION = re.compile(r"pred(?!nis)|model|\bai\b|output")
 _NOT_FINDINGS = (
@@ -73,6 +76,8 @@ class Columns:
     grouped_by: Grouping | None
     blank_is_missing: bool
     """In a lone column of 1 and 0, a blank is a gap and not a finding that went unmentioned."""
+    like_ids: tuple[int, ...] = ()
+    """With no column headed as the patient's, those whose values look so. A lone one is taken."""
 
 
 def read_sheet(path: Path, index: ImageIndex, what: str = "label table") -> Sheet:
@@ -122,7 +127,17 @@ def find_columns(
         free = [at for at in range(len(sheet.header)) if at not in (image, patient)]
         labels, flagged = _label_columns(sheet, free, names)
     lone = flagged and len(labels) == 1 and set(map(flag, sheet.values(labels[0]))) == {0, 1}
-    return Columns(image, labels, flagged, patient, grouped_by, lone)
+    like_ids = tuple(
+        at
+        for at, heading in enumerate(sheet.header)
+        if patient is None
+        and rules.patient_column is None
+        and at not in (image, *labels)
+        and holds_repeated_ids(heading, list({row[image]: row[at] for row in sheet.body}.values()))
+    )
+    if len(like_ids) == 1:
+        patient, grouped_by = like_ids[0], "patient"
+    return Columns(image, labels, flagged, patient, grouped_by, lone, like_ids)
 
 
 def names_a_label(heading: str) -> bool:
@@ -209,12 +224,15 @@ def _label_columns(sheet: Sheet, free: list[int], names: set[str]) -> tuple[tupl
 
 
 def patient_column(sheet: Sheet, rules: LabelRules) -> tuple[int | None, Grouping | None]:
-    keys = [_key(cell) for cell in sheet.header]
+    """Return the column that is chosen or headed as the patient's, and what its ids are of."""
     if rules.patient_column is not None:
         found = [sheet.position(rules.patient_column)] if rules.patient_column else []
     else:
-        found = [at for at, key in enumerate(keys) if _PATIENT_HEADER.fullmatch(key)]
-        found.sort(key=lambda at: keys[at] == "caseid")
-        found += [at for at, key in enumerate(keys) if key == "lesionid"]
+        ranks = {at: patient_rank(heading) for at, heading in enumerate(sheet.header)}
+        found = [
+            at
+            for rank, at in sorted((rank, at) for at, rank in ranks.items() if rank is not None)
+            if rank not in DOUBTFUL_RANKS or could_be_patients([row[at] for row in sheet.body])
+        ]
     at = next((at for at in found if sheet.values(at)), None)
-    return at, None if at is None else "lesion" if "lesion" in keys[at] else "patient"
+    return at, None if at is None else "lesion" if "lesion" in _key(sheet.header[at]) else "patient"

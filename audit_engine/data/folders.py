@@ -69,7 +69,7 @@ def load_images(
         counts, rules.split, by_default=table is None and all(splits[n] for n in labels.rows)
     )
 
-    cases = []
+    cases, has_dicom_ids = [], False
     spellings: dict[str, str] = {}
     for done, name in enumerate(names):
         progress(done / len(names))
@@ -89,11 +89,12 @@ def load_images(
             continue
         # A table is the surest source of ids, and a folder's name the least sure.
         ids = (
-            row.patient if table else "",
+            row.patient if labels.sure_of_patients else "",
             patient_id(header.patient),
             row.patient,
             patient_folder(name),
         )
+        has_dicom_ids |= bool(ids[1])
         patient = "" if rules.patient_column == "" else next(filter(None, ids), "")
         label = spellings.setdefault(plain(row.label), row.label)
         attributes = header.attributes | row.attributes
@@ -126,6 +127,7 @@ def load_images(
         split=split,
         other_splits=others,
         headings=labels.headings,
+        like_ids=() if has_dicom_ids else labels.like_ids,
     ).checked()
 
 

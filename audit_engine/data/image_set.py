@@ -100,6 +100,8 @@ class ImageSet:
     """The images of the parts that are not taken."""
     headings: Mapping[str, str] = field(default_factory=dict)
     """Attributes' names as the table spells them."""
+    like_ids: tuple[str, ...] = ()
+    """The columns that only their values suggest as patient ids. A lone one is taken as such."""
     _decoded: _Decoded = field(default_factory=_Decoded, compare=False, repr=False)
 
     def __len__(self) -> int:

@@ -16,6 +16,7 @@ from audit_engine.data.columns import (
     flag,
     read_sheet,
 )
+from audit_engine.data.identifiers import DOUBTFUL_RANKS, patient_rank
 from audit_engine.data.image_index import ImageIndex
 from audit_engine.schema.settings import LabelRules
 
@@ -55,6 +56,10 @@ class Labels:
     unmatched_rows: int = 0
     headings: dict[str, str] = field(default_factory=dict)
     """Each attribute's name as the table spells it."""
+    like_ids: tuple[str, ...] = ()
+    """See `Columns.like_ids`."""
+    sure_of_patients: bool = False
+    """A table's column was chosen or plainly headed as the patient's, so it outranks DICOM's id."""
 
 
 def patient_id(text: str) -> str:
@@ -103,7 +108,10 @@ def read_labels(
         for name, (_, rows) in best.items()
     }
     headings = {name: sheet.header[at] for name, at in others.items()}
-    return Labels(chosen, columns.grouped_by, unmatched, headings)
+    like_ids = tuple(sheet.header[at] for at in columns.like_ids)
+    rank = None if columns.patient is None else patient_rank(sheet.header[columns.patient])
+    sure = bool(rules.patient_column) or rank not in (None, *DOUBTFUL_RANKS)
+    return Labels(chosen, columns.grouped_by, unmatched, headings, like_ids, sure)
 
 
 def _row(sheet: Sheet, columns: Columns, others: dict[str, int], cells: list[str]) -> Row:

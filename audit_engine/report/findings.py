@@ -151,6 +151,14 @@ TEXTS: dict[str, str | Callable[..., str]] = {
         "Every image has the same label, so most measures of accuracy cannot be given. Add images"
         " of the other classes."
     ),
+    "patients_guessed": (
+        "The column {columns} was taken for the patient id, because its values look like ids. If "
+        "it is not, choose the table's columns yourself."
+    ),
+    "patients_unclear": (
+        "Any of the columns {columns} could be the patient id, so none was used, and the intervals "
+        "may be too narrow. Choose the table's patient column."
+    ),
     "few_patients": (
         "The smallest class has fewer than {least} patients: only {count}. That is too few for its "
         "95% intervals to be relied on."

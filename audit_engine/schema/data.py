@@ -49,6 +49,8 @@ class AttributeResult(Record):
     origin: bool = False
     """It tells where or how the images were made, and so cannot be a sign of the disease."""
     left_out: str | None = None
+    withheld: bool = False
+    """Its groups are numbered, because their own values could identify someone."""
     subgroups: tuple[Subgroup, ...] = ()
     split: SplitReliance | None = None
     confounding: Confounding | None = None

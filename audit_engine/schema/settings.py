@@ -36,6 +36,8 @@ class LabelRules(Record):
     """One column of class names, or several that each mark one class or finding."""
     patient_column: str | None = None
     """Empty to use no patient ids at all."""
+    shown_columns: tuple[str, ...] = ()
+    """Columns whose values may be printed, though they are not known to be harmless."""
     split: str | None = None
     """Which of train, val and test to audit, or "all"."""
     class_map: dict[str, str] = {}  # noqa: RUF012 (pydantic copies defaults)

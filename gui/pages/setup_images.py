@@ -167,6 +167,8 @@ def _summary(dataset: ImageSet) -> str:
         lines.append(f"They come from {counted(patients, dataset.grouped_by)}.")
     else:
         lines.append("No patient ids, so each image counts as a patient.")
+    if columns := dataset.like_ids:
+        lines.append(f"Is {quoted(columns)} the patient id? Say so under “Columns”.")
     if trained_on := dataset.training_images:
         lines.append(f"{trained_on:,} are filed as training data, which flatters a model.")
     if attributes := dataset.attribute_names():

@@ -193,7 +193,9 @@ class Inputs(QObject):
         by_folders = self.images if table and not self._document.state.labels else None
         split = by_folders.split if by_folders and by_folders.other_splits else None
         self._document.update(labels=table and self._document.project.stored(table))
-        self.change_rules(image_column=None, label_columns=(), patient_column=None, split=split)
+        self.change_rules(
+            image_column=None, label_columns=(), patient_column=None, shown_columns=(), split=split
+        )
 
     def change_rules(self, **changes: object) -> None:
         settings = self._document.state.settings

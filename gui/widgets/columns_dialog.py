@@ -7,6 +7,7 @@ from pathlib import Path
 from PySide6.QtCore import QSize
 from PySide6.QtWidgets import QAbstractItemView, QComboBox, QTableWidget, QTableWidgetItem, QWidget
 
+from audit_engine.base.names import plain
 from audit_engine.data.preview import TablePreview, preview_table
 from audit_engine.schema.settings import LabelRules
 
@@ -15,8 +16,9 @@ from .basic import label
 from .dialogs import Dialog
 from .notice import Notice
 
-_OTHER, _IMAGE, _LABEL, _PATIENT, _BOTH = _ROLES = (
+_OTHER, _SHOWN, _IMAGE, _LABEL, _PATIENT, _BOTH = _ROLES = (
     "Other",
+    "Other, print its values",
     "Image name",
     "Label",
     "Patient id",
@@ -37,6 +39,7 @@ class ColumnsDialog(Dialog):
         """`then` receives the fields of LabelRules that change."""
         super().__init__(parent, "Which column is which?", QSize(940, 520))
         self._then, self._notice = then, Notice()
+        self._shown = set(map(plain, rules.shown_columns))
         self._roles: dict[str, QComboBox] = {}
         self._grid = QTableWidget()
         self._grid.setEditTriggers(QAbstractItemView.EditTrigger.NoEditTriggers)
@@ -44,7 +47,8 @@ class ColumnsDialog(Dialog):
         self._grid.verticalHeader().hide()
         advice = (
             "The label is one column of class names, or several columns that each mark one class "
-            "or finding with 1. A patient id makes the intervals honest."
+            "or finding with 1. A patient id makes the intervals honest. The report numbers "
+            "the values of other columns that could identify someone, unless you have them printed."
         )
         self.present(label(advice, "muted"), self._grid, self._notice, confirm="Save")
         work = partial(preview_table, table, folder, rules, classes)
@@ -63,7 +67,10 @@ class ColumnsDialog(Dialog):
             return
         super().accept()
         self._then(
-            image_column=images[0], label_columns=tuple(labels), patient_column="".join(patients)
+            image_column=images[0],
+            label_columns=tuple(labels),
+            patient_column="".join(patients),
+            shown_columns=tuple(having(_SHOWN)),
         )
 
     def _show(self, preview: TablePreview) -> None:
@@ -80,6 +87,7 @@ class ColumnsDialog(Dialog):
                 (at == preview.image, _IMAGE),
                 (at in preview.labels, _LABEL),
                 (at == preview.patient, _PATIENT),
+                (plain(heading) in self._shown, _SHOWN),
             )
             box.setCurrentText(next((role for applies, role in roles if applies), _OTHER))
             grid.setCellWidget(0, at, box)

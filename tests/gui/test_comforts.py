@@ -8,6 +8,7 @@ import pytest
 from audit_engine.gui.help import KEYS
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QGuiApplication, QShortcut
+from PySide6.QtWidgets import QDoubleSpinBox
 
 from audit_engine.project import places
 from audit_engine.worker.messages import Failure
@@ -94,6 +95,5 @@ def test_a_tolerance_typed_in_the_options_is_kept_for_the_audit(painter):
     painter.click("Audit")
     painter.click("Show options")
     (field,) = (each for each in painter.visible(QDoubleSpinBox) if "points" in each.suffix())
-    painter.type_into(field, "8")
-    painter.press(Qt.Key.Key_Tab)
-    painter.wait(lambda: painter.session.project.state.settings.tolerance == 8)
+    painter.type_into(field, "8\r")
+    assert painter.session.state.settings.tolerance == 8

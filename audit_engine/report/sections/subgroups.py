@@ -110,6 +110,12 @@ def left_out(attributes: Sequence[AttributeResult]) -> Iterator[Block]:
         f"{named(each.name)}, since {each.left_out}" for each in attributes if each.left_out
     ]:
         yield Text(f"Columns not used: {'; '.join(unused)}.", "note")
+    if withheld := [named(each.name) for each in attributes if each.withheld]:
+        yield Text(
+            f"Values of {joined(withheld)} are numbered, since they could identify someone. If "
+            "they cannot, choose to print them where the table's columns are set.",
+            "note",
+        )
 
 
 def _groups(result: AuditResult) -> Iterator[Block]:

@@ -12,7 +12,7 @@ from audit_engine.analyses.ranking import Answers, Entrant, rank, recommend
 from audit_engine.base.errors import InputError
 from audit_engine.base.names import plain, quoted
 from audit_engine.data.answer_table import TableAnswer
-from audit_engine.data.attributes import Attribute, LeftOut, read_attribute
+from audit_engine.data.attributes import Attribute, LeftOut, check_chosen, read_attribute
 from audit_engine.report.findings import worded
 from audit_engine.report.numbers import named
 from audit_engine.report.recommendation import with_recommendation
@@ -31,6 +31,7 @@ def rank_answers(
     answers: Sequence[TableAnswer],
     *,
     shortcuts: Sequence[str],
+    shown: Sequence[str],
     test_set: str | None,
     title: str,
     seed: int,
@@ -54,13 +55,21 @@ def rank_answers(
         for name, value in rows[test_set][model][case].attributes.items()
         if value != each.get(name, value)
     )
+    names = list(dict.fromkeys(name for each in described for name in each))
+    check_chosen(shown, names)
+    given = {model: scored(test_set, model) for model in models}
     read = [
         LeftOut(name, "it differs from model to model")
         if differing[name] > len(described) / 20
-        else read_attribute(name, [each.get(name, "") for each in described], classes=classes)
-        for name in dict.fromkeys(name for each in described for name in each)
+        else read_attribute(
+            name,
+            [each.get(name, "") for each in described],
+            classes=classes,
+            patients=given[models[0]].outcomes.patients,
+            chosen=(*shown, *shortcuts),
+        )
+        for name in names
     ]
-    given = {model: scored(test_set, model) for model in models}
     examined = {
         model: subgroups.examine(each.outcomes, read, confounding=bool(classes), seed=seed)
         for model, each in given.items()

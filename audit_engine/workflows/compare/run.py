@@ -91,7 +91,12 @@ def compare_tables(
     if not answers:
         raise InputError("There are no predictions.", "Name a table that has some.")
     comparison = rank_answers(
-        answers, shortcuts=shortcuts, test_set=test_set, title=_title(settings), seed=settings.seed
+        answers,
+        shortcuts=shortcuts,
+        shown=settings.labels.shown_columns,
+        test_set=test_set,
+        title=_title(settings),
+        seed=settings.seed,
     )
     if out:
         inputs = [*(table for _, table in tables), *filter(None, [attributes])]

@@ -10,7 +10,8 @@ from audit_engine.base.arrays import Flags
 from audit_engine.base.errors import InputError
 from audit_engine.base.names import plain, quoted
 from audit_engine.base.progress import SILENT, Progress
-from audit_engine.data.attributes import Attribute, is_origin, read_attribute
+from audit_engine.data.attributes import Attribute, read_attribute
+from audit_engine.data.identifiers import is_origin
 from audit_engine.data.image_set import ImageSet
 from audit_engine.data.mask_files import load_cue
 from audit_engine.data.sets import load_beside, load_masks, naming
@@ -61,7 +62,12 @@ def sites_of(images: ImageSet, column: str | None) -> list[Attribute]:
     if column:
         chosen = [name for name in columns if plain(name) == plain(column)]
     found = [
-        read_attribute(name, [case.attributes.get(columns[name], "") for case in images.cases])
+        read_attribute(
+            name,
+            [case.attributes.get(columns[name], "") for case in images.cases],
+            patients=images.patients,
+            chosen=[column or ""],
+        )
         for name in chosen
     ]
     usable = [each for each in found if isinstance(each, Attribute)]
