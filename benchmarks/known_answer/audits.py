@@ -221,6 +221,8 @@ def run_setup(setup: Setup, source: Source, store: Path, seed: int) -> list[Reco
         bench = _Bench(setup, source, Path(folder), seed)
         records = [] if setup.source == "outlined" else list(_planted(bench, trained))
         records += _decoys(bench, trained)
+        if setup.style in real_marks.STYLES:
+            records += _more_with_thirty(bench, trained, seed)
     models.forget_features()
     return records
 
@@ -256,9 +258,23 @@ def _planted(bench: _Bench, trained: dict[str, _Subject]) -> Iterator[Record]:
     for marked, masks, chosen in draws:
         rows = bench.draw(marked)
         for subject in chosen:
-            yield bench.audit(subject, masks, rows, outlined=False)
-            if bench.setup.style == "calipers":
-                yield bench.audit(subject, masks, rows, outlined=True)
+            yield from _both_ways(bench, subject, masks, rows)
+
+
+def _more_with_thirty(bench: _Bench, trained: dict[str, _Subject], seed: int) -> Iterator[Record]:
+    """Audit the reliant models again, since few of them are moved by as much as 0.10."""
+    bench.random = np.random.default_rng([seed, 2])
+    for masks in MASKS * 3:
+        rows = bench.draw(30)
+        for name in ("strong", "mild"):
+            yield from _both_ways(bench, trained[name], masks, rows)
+
+
+def _both_ways(bench: _Bench, subject: _Subject, masks: str, rows: np.ndarray) -> Iterator[Record]:
+    """Audit without outlines, and for calipers with them too."""
+    yield bench.audit(subject, masks, rows, outlined=False)
+    if bench.setup.style == "calipers":
+        yield bench.audit(subject, masks, rows, outlined=True)
 
 
 def _decoys(bench: _Bench, trained: dict[str, _Subject]) -> Iterator[Record]:
