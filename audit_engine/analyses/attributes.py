@@ -44,12 +44,14 @@ def read_attributes(context: AuditContext, *, file_facts: bool) -> list[Attribut
 def is_confounded(context: AuditContext, examined: Sequence[AttributeResult]) -> bool:
     """Return whether the label coincides with an attribute, or goes with a site or a device.
 
+    A mere link with what the files tell does not count, since marking an image often saves it anew.
     `examined` serves if the data was checked. Otherwise the check is made here.
     """
     if "data" not in context.settings.steps:
         read, seed = read_attributes(context, file_facts=True), context.settings.seed
         examined = subgroups.examine(context.outcomes, read, confounding=True, seed=seed)
-    return any(coincides(each) or each.origin for each in confounded(examined))
+    linked = confounded(examined)
+    return any(coincides(each) or (each.origin and each.source != "file") for each in linked)
 
 
 def break_down(context: AuditContext) -> Breakdown:

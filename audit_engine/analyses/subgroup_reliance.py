@@ -72,12 +72,17 @@ def _more_than_the_rest(
 ) -> bool:
     """Return whether the effect is clearly larger than, and over twice, that in the other images.
 
-    They are compared within each class, since a subgroup's mix of classes alone changes an effect.
+    That must hold within a class too, since a subgroup's mix of classes alone changes an effect.
     """
     score_of, among = (
         None if name is None else rule.classes.index(name) for name in (test.score_of, test.among)
     )
     sign = np.sign(test.standard_effect.value)
+    tested = Contrast(score_of, among)
+    if len(rest.within(tested)):
+        elsewhere = rest.change(tested, rule.reader.standard).effect.value
+        if abs(test.standard_effect.value) < 2 * sign * elsewhere:
+            return False
     for label in np.unique(inside.labels).tolist() if among is None else [among]:
         contrast = Contrast(score_of, label)
         if min(part.within(contrast).patient_count() for part in (inside, rest)) < 2:

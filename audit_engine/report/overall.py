@@ -113,7 +113,8 @@ def _about_the_data(result: AuditResult) -> Iterator[str]:
         if leaks and (overlap.first, overlap.second) == (TEST_SET, TRAINING_SET):
             yield "Some of these images or patients trained the model, so the figures flatter it."
     for attribute in confounded(result.attributes):
-        if attribute.origin:
+        yields_to_cues = attribute.source == "file" and any(cue.tests for cue in result.cues)
+        if attribute.origin and not yields_to_cues:
             yield (
                 f"The label goes with {data_sentences.attribute_name(attribute)}, so a high score "
                 "on these images does not show that the model reads the disease."

@@ -186,7 +186,8 @@ def uses(evidence: Evidence, result: AuditResult) -> str:
         )
     doubt = evidence.doubt or evidence.reason
     if doubt in ONLY_UNCERTAIN:
-        parts = [_WHY[doubt], f"It moves {bound}, against {tolerance}.", _to_settle(evidence)]
+        step = "The full audit may settle it." if result.sampled_from else _to_settle(evidence)
+        parts = [_WHY[doubt], f"It moves {bound}, against {tolerance}.", step]
     else:
         parts = [_WHY[doubt], f"The edits that were made move {bound} on average."]
     return " ".join(parts)
@@ -195,7 +196,7 @@ def uses(evidence: Evidence, result: AuditResult) -> str:
 def _to_settle(evidence: Evidence) -> str:
     if evidence.more_images:
         return f"To settle it, mark it on about {evidence.more_images:,} more images."
-    step = "Marking more of these images is unlikely to settle it: that takes a larger set"
+    step = "These images are unlikely to settle it: that takes a larger set"
     if (evidence.at_most or 1) > _WIDEST_TOLERANCE_TO_OFFER:
         return f"{step}."
     return f"{step}, or a decision that {at_most(evidence)} points is tolerable."

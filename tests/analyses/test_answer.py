@@ -3,10 +3,12 @@
 import numpy as np
 import pytest
 import torch
+from PIL import Image
 
 import audit_engine
 from audit_engine.data.decoding import decode
 from audit_engine.report import cost_sentences, sentences
+from audit_engine.report.overall import overall
 from audit_engine.schema import CueResult
 from tests.scenes import COLUMNS, ROWS, SIDE, Reader, card, make_scene, save
 
@@ -167,3 +169,37 @@ def test_a_class_of_under_five_patients_is_said_to_be_too_few_for_intervals(scen
         model=Reader(), card=card(), data=scene.images, labels=table, settings=settings
     )
     assert "only 3" in next(f.text for f in result.findings if f.code == "few_patients")
+
+
+def test_a_quick_look_that_is_not_settled_asks_for_the_full_audit(scene):
+    result = scene.audit(Reader(), settings={"sample": 20, "tolerance": 2})
+    assert sentences.uses(result.cues[0], result).endswith("The full audit may settle it.")
+
+
+def test_marked_images_that_were_saved_anew_do_not_keep_a_cue_from_being_cleared(tmp_path):
+    scene = make_scene(tmp_path)
+    for name, cued in zip(scene.names, scene.has_cue, strict=True):
+        file = scene.images / name
+        Image.fromarray(decode(file)).save(file.with_suffix(".jpg"), quality=90 + 8 * int(cued))
+        file.unlink()
+    result = scene.audit(Reader(), steps=("ablation", "data"))
+    assert ("label_confounded", "compression") in [(f.code, f.subject) for f in result.findings]
+    assert result.cues[0].answer == "small_at_most"
+    assert overall(result).startswith("“square” has at most a small effect")
+
+
+def test_a_subgroup_that_moves_no_more_than_the_rest_overall_is_not_singled_out(tmp_path):
+    """Among the ill it moves most at site B, but site A's well images move more than any."""
+    scene, lines = make_scene(tmp_path, count=160, rates=(0.5, 0.5)), ["image,label,site"]
+    for at, (name, label) in enumerate(zip(scene.names, scene.labels, strict=True)):
+        at_b, pixels = at // 2 % 2, decode(scene.images / name).copy()
+        pixels[14, 14] = 255 if at_b == label else 25
+        save(scene.images / name, pixels)
+        lines.append(f"{name},{scene.classes[label]},{'AB'[at_b]}")
+    (tmp_path / "labels.csv").write_text("\n".join(lines))
+
+    def model(batch):
+        return Reader(disc=0.02)(batch) + batch[:, :1, 14, 14] * Reader(disc=0, cue=3)(batch)
+
+    (cue,) = scene.audit(model, labels=tmp_path / "labels.csv").cues
+    assert (cue.answer, cue.subgroup) == ("shortcut", None)
