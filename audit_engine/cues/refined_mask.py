@@ -154,9 +154,12 @@ class Contrast:
             found |= _largest_channel(wide, sign) > _ALWAYS_TAKEN_IF_WIDE
         else:
             found = self.thin(sign) >= threshold
-        found |= self.broad(0) >= outlier
+        rim, size = max(1, round(side / 200)), self.broad(0)
+        # Light text often has a dark outline, and a coloured mark is darker than bright tissue.
+        belongs = grown(found & area, rim) | (np.ptp(self._difference, axis=2) >= _UNLIKE_THE_REST)
+        found |= (size >= outlier) | (belongs & (size >= _UNLIKE_THE_REST))
         mask = np.zeros_like(self._area)
-        mask[self._box] = grown(found & area, max(1, round(side / 200))) & area
+        mask[self._box] = grown(found & area, rim) & area
         return mask
 
 

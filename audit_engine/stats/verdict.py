@@ -5,7 +5,7 @@ docs/method.md gives the reasons.
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from scipy import special
 
@@ -43,6 +43,8 @@ class _Comparison:
     """This comparison's share of the chance of falsely showing reliance."""
     tried: float
     """The patients in whom any test of this cue could have shown a flip under this contrast."""
+    strictness: float = 1
+    """Multiplies the margins that it must pass to show reliance."""
 
     @property
     def interval(self) -> Estimate:
@@ -60,9 +62,10 @@ class _Comparison:
     def reliance_shown(self) -> Reason | None:
         if self.scores.within(self.contrast).patient_count() < FEWEST_FOR_RELIANCE:
             return None
-        if _beyond(self.score, SCORE_MARGIN, self.alpha):
+        if _beyond(self.score, self.strictness * SCORE_MARGIN, self.alpha):
             return "score_moves"
-        return "decisions_change" if _beyond(self.decisions, DECISION_MARGIN, self.alpha) else None
+        changed = _beyond(self.decisions, self.strictness * DECISION_MARGIN, self.alpha)
+        return "decisions_change" if changed else None
 
 
 @dataclass(frozen=True)
@@ -73,7 +76,7 @@ class VerdictRule:
     """How many cues this audit tests."""
     tolerance: float = TOLERANCE
     as_in_0_4: bool = False
-    """Neither join the tests nor allow for rare flips, so that an audit by 0.4.0 repeats."""
+    """Take each test alone and ignore rare flips, so that an audit by 0.4.0 repeats."""
 
     def decide(
         self, tests: Sequence[PairedScores], favoured: int | None, *, obstacle: Reason | None = None
@@ -85,6 +88,9 @@ class VerdictRule:
         """
         alpha = ALPHA / (self.hypotheses * len(tests))
         comparisons = [self._comparisons(scores, tests, favoured, alpha) for scores in tests]
+        if self._removes_and_inserts(tests) and comparisons[0][0].bound <= TOLERANCE:
+            # An inserted mark is only an estimate of a real one, and the real ones hardly matter.
+            comparisons[1] = [replace(each, strictness=2) for each in comparisons[1]]
         shown = [
             next((comparison for comparison in test if comparison.reliance_shown), test[0])
             for test in comparisons
@@ -126,13 +132,15 @@ class VerdictRule:
             more_images=_more_images(doubt, every, self.tolerance),
         )
 
+    def _removes_and_inserts(self, tests: Sequence[PairedScores]) -> bool:
+        return not self.as_in_0_4 and [test.kind for test in tests] == ["removal", "insertion"]
+
     def _shown_jointly(self, planned: Sequence[_Comparison]) -> bool:
         """Return whether removal and insertion together show that the cue raises its class's score.
 
         Each must seem to, by more than the margin.
         """
-        kinds = [each.scores.kind for each in planned]
-        if self.as_in_0_4 or kinds != ["removal", "insertion"]:
+        if not self._removes_and_inserts([each.scores for each in planned]):
             return False
         if any(each.scores.patient_count() < FEWEST_FOR_RELIANCE for each in planned):
             return False

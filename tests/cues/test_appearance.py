@@ -7,7 +7,7 @@ from audit_engine.cues.insertion import transplant
 from audit_engine.cues.placement import Placement
 from audit_engine.cues.refined_mask import Appearance, RefinedMask
 from audit_engine.data.cue import Region
-from audit_engine.data.masks import encode_mask
+from audit_engine.data.masks import encode_mask, grown
 
 ROWS, COLUMNS = np.indices((160, 160))
 
@@ -59,3 +59,19 @@ def test_calipers_keep_their_size_and_land_on_the_edge_of_another_lesion():
     assert moved.sum() == 2 * cross(80, 40).sum()
     assert rows.mean() == pytest.approx(50, abs=1)
     assert (columns.min() + 4, columns.max() - 4) == pytest.approx((85, 115), abs=1)
+
+
+def test_the_dark_outline_of_light_text_goes_with_it():
+    letters = cross(80, 80)
+    outline = grown(letters, 2)
+    pixels = rgb(np.where(letters, 255, 130 * ~outline))
+    refined = RefinedMask.of(pixels, region(disc(80, 80, 20)), Appearance(1, 250))
+    assert refined.hole(letters.shape)[[78, 82], 77].all()
+
+
+def test_a_yellow_mark_is_taken_where_it_is_darker_than_bright_tissue():
+    pixels = rgb(np.full(ROWS.shape, 235))
+    pixels[cross(80, 80)] = (255, 245, 120)
+    refined = RefinedMask.of(pixels, region(disc(80, 80, 20)), Appearance(1, 150))
+    hole = refined.hole(ROWS.shape)
+    assert hole[cross(80, 80)].all()

@@ -112,6 +112,8 @@ def answer(*tests):
         ([trials(0.04, noise=0.08, count=80)], ("unsettled", "interval_too_wide")),
         ([trials(0.0, count=40)], ("unsettled", "too_few_to_clear")),
         ([trials(0.045, noise=0)], ("shortcut", None)),
+        ([trials(0.0), trials(0.055, kind="insertion")], ("unsettled", "interval_too_wide")),
+        ([trials(0.0), trials(0.08, kind="insertion")], ("shortcut", None)),
         ([trials(0.3 * HALVES - 0.15)], ("unsettled", "moves_both_ways")),
         ([trials(0.0), trials(0.12, sham=0.12, kind="insertion")], ("unsettled", "sham_moves")),
     ],
