@@ -52,9 +52,9 @@ def appearance_of(context: AuditContext, cue: Cue, progress: Progress) -> Appear
     from scipy import stats  # Slow to import.
 
     random = context.random(f"{cue.name}/appearance")
-    marked = random.permutation(np.flatnonzero(cue.marked))[:_MOST_IMAGES]
-    controls = pairing.same_class(context, marked, cue.free, random)
-    marked, controls = marked[marked != controls], controls[marked != controls]
+    marked, controls = pairing.controlled_sample(
+        context, cue.marked, cue.free, _MOST_IMAGES, random
+    )
     if context.images.as_in_0_4 or len(marked) < _FEWEST_IMAGES:
         return ANY_APPEARANCE
     paint = [ContrastUnder(cue.regions[at]) for at in marked]

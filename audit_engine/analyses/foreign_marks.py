@@ -59,9 +59,9 @@ def is_foreign(context: AuditContext, cue: Cue, anatomy: Cue, refined_masks: Ref
     does not pass for a mark.
     """
     random = context.random(f"{cue.name}/foreign")
-    marked = random.permutation(np.flatnonzero(cue.marked & anatomy.marked))[:_MOST_IMAGES]
-    controls = pairing.same_class(context, marked, cue.free & anatomy.marked, random)
-    marked, controls = marked[marked != controls], controls[marked != controls]
+    marked, controls = pairing.controlled_sample(
+        context, cue.marked & anatomy.marked, cue.free & anatomy.marked, _MOST_IMAGES, random
+    )
     if len(np.unique(context.patients[marked])) < FEWEST_FOR_RELIANCE:
         return False
     covered = [

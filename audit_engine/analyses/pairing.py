@@ -37,6 +37,15 @@ def same_class(
     return controls
 
 
+def controlled_sample(
+    context: AuditContext, targets: Flags, offered: Flags, most: int, random: np.random.Generator
+) -> tuple[Ints, Ints]:
+    """Draw up to `most` targets, and return those that get a control of their class, with it."""
+    drawn = random.permutation(np.flatnonzero(targets))[:most]
+    controls = same_class(context, drawn, offered, random)
+    return drawn[drawn != controls], controls[drawn != controls]
+
+
 def other_class(context: AuditContext, targets: Ints, random: np.random.Generator) -> Ints:
     controls = targets.copy()
     for label in context.labels_of(targets):
