@@ -142,7 +142,7 @@ def set_name(name: str) -> str:
 
 def copies(overlap: Overlap) -> str:
     first, second = set_name(overlap.first), set_name(overlap.second)
-    kinds = {"exact": overlap.exact, "resized or saved again": overlap.near}
+    kinds = {"exact": overlap.exact, "resized, cropped or saved again": overlap.near}
     count = joined([f"{number:,} {kind}" for kind, number in kinds.items() if number])
     if overlap.first == overlap.second:
         text = f"Images that are copies of others within {first}: {count}."

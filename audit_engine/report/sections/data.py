@@ -123,8 +123,8 @@ def _leaks(leakage: Leakage, result: AuditResult) -> Iterator[Block]:
         yield Pictures(pictures)
     note = "Each pair stands side by side. The case key lists every pair. " if pictures else ""
     yield Text(
-        f"{note}A near copy was resized, mirrored or saved again. One that was cropped or turned, "
-        "or a second photograph of the same patient, is not found.",
+        f"{note}A near copy was resized, cropped, mirrored, written over or saved again. One that "
+        "was turned, or a different view of the same patient, is not found.",
         "note",
     )
 
