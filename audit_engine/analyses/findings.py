@@ -8,6 +8,7 @@ from audit_engine.analyses.context import AuditContext
 from audit_engine.analyses.external import shared_gap
 from audit_engine.base.names import plain, quoted
 from audit_engine.data.image_set import ImageSet
+from audit_engine.data.table import ENCODINGS
 from audit_engine.data.task import Task
 from audit_engine.schema import AttributeResult, AuditResult, Observation
 from audit_engine.schema.queries import (
@@ -39,7 +40,7 @@ def observe(context: AuditContext, result: AuditResult, as_read: ImageSet) -> It
     yield from about_subgroups(result.attributes)
     if result.anatomy and (auc := result.anatomy.hidden.auc) and auc.low > _STILL_TELLING_AUC:
         yield Observation("works_without_anatomy", "anatomy", auc=auc.value)
-    yield from _about_the_model(context)
+    yield from about_the_set_up(context)
     yield from _about_the_labels(as_read, context.predictor.task)
     yield from _about_unmatched(context.images)
     if trouble := context.predictor.choice.trouble:
@@ -105,7 +106,8 @@ def _about_other_sets(result: AuditResult) -> Iterator[Observation]:
             yield Observation("patient_overlap", subject, overlap=overlap)
 
 
-def _about_the_model(context: AuditContext) -> Iterator[Observation]:
+def about_the_set_up(context: AuditContext) -> Iterator[Observation]:
+    """Yield what was assumed in running the model and in decoding its images."""
     card, images = context.predictor.card, context.images
     if card and card.repaired:
         yield Observation("repaired_model", "model")
@@ -113,6 +115,19 @@ def _about_the_model(context: AuditContext) -> Iterator[Observation]:
         yield Observation("setup_guessed", "model")
     if card and card.input.bits is None and images.deep and 8 <= images.bits < 16:
         yield Observation("depth_assumed", "images", bits=images.bits, white=2**images.bits - 1)
+    if card and card.weights:
+        yield Observation("weights_chosen", "model", used=card.weights, others=card.unused_weights)
+    elif card and card.unused_weights:
+        yield Observation("weights_unused", "model", names=quoted(card.unused_weights, most=4))
+    if card and card.matched_by_shape:
+        yield Observation("weights_matched", "model", architecture=card.architecture)
+    if card and card.output == "sigmoids" and context.predictor.task.output is None:
+        yield Observation("sigmoids_compared", "model")
+    own = images.own_window
+    if images.chosen_window is None and own.hounsfield_offset:
+        yield Observation("window_needed", "images")
+    elif images.chosen_window is None and own.is_open and not images.as_in_0_4:
+        yield Observation("window_assumed", "images", window=own.choice)
 
 
 def _about_the_labels(images: ImageSet, task: Task) -> Iterator[Observation]:
@@ -124,6 +139,10 @@ def _about_the_labels(images: ImageSet, task: Task) -> Iterator[Observation]:
         yield Observation("patients_guessed", "labels", columns=quoted(images.like_ids))
     elif images.like_ids:
         yield Observation("patients_unclear", "labels", columns=quoted(images.like_ids))
+    if images.keyed_by:
+        yield Observation("labels_by_id", "labels", kind=images.keyed_by)
+    if images.guessed_encoding:
+        yield Observation("encoding_guessed", "labels", kind=ENCODINGS.get(images.guessed_encoding))
     if images.training_images:
         yield Observation("training_images", "images", count=images.training_images)
     elif images.other_splits:
@@ -136,3 +155,7 @@ def _about_unmatched(images: ImageSet) -> Iterator[Observation]:
     for cue in (*images.cues, images.anatomy):
         if cue and cue.unmatched_masks:
             yield Observation("unmatched_masks", cue.name, count=cue.unmatched_masks)
+        if cue and cue.background != "black":
+            yield Observation("mask_background", cue.name, background=cue.background)
+        if cue and cue.assumed_label:
+            yield Observation("mask_label_assumed", cue.name, label=cue.assumed_label)

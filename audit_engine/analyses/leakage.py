@@ -146,14 +146,15 @@ def _overlaps(sets: Mapping[str, ImageSet], pairs: Sequence[DuplicatePair]) -> I
         one, other = sets[first], sets[second]
         if first == second:
             one, other = _parts(one) if first == TEST_SET else (replace(one, cases=()), other)
-        ids = [{case.patient for case in side.cases} - {""} for side in (one, other)]
+        has_ids = all(any(case.patient for case in side.cases) for side in (one, other))
+        shared = one.patients[one.shares_patient_with(other.cases)]
         yield Overlap(
             first=first,
             second=second,
             exact=sum(pair.exact for pair in own),
             near=sum(not pair.exact for pair in own),
             labels_differ=sum(pair.labels_differ for pair in own),
-            patients=len(ids[0] & ids[1]) if all(ids) else None,
+            patients=len(set(shared)) if has_ids else None,
         )
 
 

@@ -27,6 +27,16 @@ class ClassError(InputError):
     """The labels and the model's classes do not go together, until the user says how."""
 
 
+class LabelError(InputError):
+    """A cue's masks mark several things, and the user must say which of `choices` it is."""
+
+    def __init__(
+        self, cause: str, remedy: str = "", option: str = "", *, choices: tuple[str, ...] = ()
+    ) -> None:
+        super().__init__(cause, remedy, option)
+        self.choices = choices
+
+
 class UntrainableError(InputError):
     """The model can be run here, but not retrained."""
 

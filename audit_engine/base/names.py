@@ -3,7 +3,7 @@
 import itertools
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 RASTER_SUFFIXES = (".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".bmp", ".tif", ".tiff", ".webp")
 DICOM_SUFFIXES = (".dcm", ".dicom", ".dic", ".ima")
@@ -25,6 +25,12 @@ def path_parts(name: str) -> tuple[str, ...]:
 def without_suffix(name: str) -> str:
     """Drop an image suffix only: ids such as `1.2.840.5` keep their last part."""
     return name.rpartition(".")[0] if name.lower().endswith(_IMAGE_SUFFIXES) else name
+
+
+def shared_start(names: Iterable[Sequence[str]]) -> int:
+    """Return how many leading parts all the names have in common."""
+    columns = zip(*names, strict=False)
+    return len(list(itertools.takewhile(lambda parts: len(set(parts)) == 1, columns)))
 
 
 def quoted(names: Iterable[str], *, most: int = 8) -> str:

@@ -13,10 +13,13 @@ from audit_engine.data.identifiers import (
     DOUBTFUL_RANKS,
     could_be_patients,
     holds_repeated_ids,
+    is_personal,
+    names_an_id,
     patient_rank,
 )
+from audit_engine.data.image_ids import Headers, IdIndex, id_indexes
 from audit_engine.data.image_index import ImageIndex
-from audit_engine.data.table import Rows, read_rows
+from audit_engine.data.table import Rows, read_table
 from audit_engine.schema.settings import LabelRules
 
 Grouping = Literal["patient", "lesion"]
@@ -52,6 +55,7 @@ class Sheet:
     path: Path
     header: list[str]
     body: Rows
+    encoding: str | None = None
 
     def position(self, heading: str) -> int:
         keys = [_key(cell) for cell in self.header]
@@ -80,12 +84,14 @@ class Columns:
     """With no column headed as the patient's, those whose values look so. A lone one is taken."""
 
 
-def read_sheet(path: Path, index: ImageIndex, what: str = "label table") -> Sheet:
+def read_sheet(
+    path: Path, index: ImageIndex, what: str = "label table", encoding: str | None = None
+) -> Sheet:
     """Read a table and find its header.
 
     Rows above the header are a title. With no header, the columns are numbered.
     """
-    rows = read_rows(path, what)
+    rows, encoding = read_table(path, what, encoding)
     filled = [sum(map(bool, row)) for row in rows[:_TOP]]
     usual = Counter(filled).most_common(1)[0][0]
     known = (*_LABEL_HEADERS, *_IMAGE_HEADERS)
@@ -96,21 +102,71 @@ def read_sheet(path: Path, index: ImageIndex, what: str = "label table") -> Shee
         start = next(wide, 0)
         if any(index.knows(cell) and not cell.isdecimal() for cell in rows[start]):
             rows.insert(start, [""] * len(rows[0]))
-    header: list[str] = []
+    header, taken = [], {""}
     for at, cell in enumerate(rows[start]):
-        taken = not cell or _key(cell) in map(_key, header)
-        header.append(f"{cell} (column {at + 1})".strip() if taken else cell)
-    return Sheet(path, header, [row for row in rows[start + 1 :] if row != rows[start]])
+        header.append(f"{cell} (column {at + 1})".strip() if _key(cell) in taken else cell)
+        taken.add(_key(cell))
+    return Sheet(path, header, [row for row in rows[start + 1 :] if row != rows[start]], encoding)
 
 
-def find_columns(
-    sheet: Sheet, index: ImageIndex, rules: LabelRules, classes: Sequence[str]
-) -> Columns:
-    """Work out the columns of images, labels and patients.
+def key_column(
+    sheet: Sheet, index: ImageIndex, names: Sequence[str], headers: Headers, chosen: str | None
+) -> tuple[int, ImageIndex | IdIndex]:
+    """Return the column that says which images a row is for, and the index that finds them.
+
+    File names come first. Where they leave most images out, DICOM's ids and folders are tried.
+    """
+    places = [sheet.position(chosen)] if chosen else range(len(sheet.header))
+    at, refusal, named = places[0], None, 0
+    try:
+        at = at if chosen else image_column(sheet, index)
+        named = sum(map(index.knows, {row[at] for row in sheet.body}))
+    except InputError as error:
+        refusal = error
+    if 2 * named < min(len(names), len(sheet.body)):
+        by_id = _id_column(sheet, places, id_indexes(names, headers), chosen=bool(chosen))
+        # A table of some files must not label all the other images of their patients.
+        cells = {row[by_id[0]] for row in sheet.body} if by_id else set()
+        if by_id and sum(bool(by_id[1].find(cell)[0]) for cell in cells) > 2 * named:
+            return by_id
+    if refusal:
+        raise refusal
+    return at, index
+
+
+def _id_column(
+    sheet: Sheet, places: Sequence[int], indexes: Sequence[IdIndex], *, chosen: bool
+) -> tuple[int, IdIndex] | None:
+    """Return the column of ids that labels the most images, and its kind of id.
+
+    Of those that label nearly as many, the most specific kind wins. A short number is as likely to
+    be a row counter or an age, so it counts only under a heading that calls it an id.
+    """
+    found = []
+    for index in filter(None, indexes):
+        for at in places:
+            heading = sheet.header[at]
+            is_id = chosen or is_personal(heading) or names_an_id(heading.partition("(column")[0])
+            cells = {row[at] for row in sheet.body if is_id or len(row[at]) > 3}
+            if count := len({image for cell in cells for image in index.find(cell)[0]}):
+                found.append((count, at, index))
+    most = max((count for count, _, _ in found), default=0)
+    good = [each for each in found if each[0] >= 0.9 * most]
+    for count, at, index in good[1:]:
+        _, first, kind = good[0]
+        differ = (
+            not {*kind.find(row[first])[0]} <= {*index.find(row[at])[0]} for row in sheet.body
+        )
+        if count == good[0][0] and index is kind and any(differ):
+            raise _unclear_key(sheet, first, at)
+    return good[0][1:] if good else None
+
+
+def find_columns(sheet: Sheet, image: int, rules: LabelRules, classes: Sequence[str]) -> Columns:
+    """Work out the columns of labels and patients, given that of the images.
 
     `classes` are the model's, if known. They settle what the headings leave open.
     """
-    image = sheet.position(rules.image_column) if rules.image_column else image_column(sheet, index)
     patient, grouped_by = patient_column(sheet, rules)
     names = {plain(name) for name in (*classes, *rules.class_map, rules.finding or "")} - {""}
     if rules.label_columns:
@@ -168,7 +224,8 @@ def image_column(sheet: Sheet, index: ImageIndex) -> int:
     if not counts:
         raise InputError(
             f"No row of the table {sheet.path} names an image in the image folder.",
-            "Check that the two belong together, and that one column holds the file names.",
+            "Check that the two belong together, and that one column holds the file names, or an "
+            "id from the DICOM files such as the accession number.",
         )
     titled = {at: n for at, n in counts.items() if not sheet.header[at].startswith("(column")}
     counts = titled or counts
@@ -176,13 +233,17 @@ def image_column(sheet: Sheet, index: ImageIndex) -> int:
     for at in rivals:
         differ = (index.find(row[at])[0] != index.find(row[first])[0] for row in sheet.body)
         if not named and any(differ):
-            raise InputError(
-                f"Both {quoted([sheet.header[first], sheet.header[at]])} in {sheet.path} could "
-                "name the images.",
-                "Say which, under “Columns” in the window.",
-                "--image-column NAME",
-            )
+            raise _unclear_key(sheet, first, at)
     return first
+
+
+def _unclear_key(sheet: Sheet, first: int, second: int) -> InputError:
+    return InputError(
+        f"Both {quoted([sheet.header[first], sheet.header[second]])} in {sheet.path} could name "
+        "the images.",
+        "Say which, under “Columns” in the window.",
+        "--image-column NAME",
+    )
 
 
 def _key(cell: str) -> str:

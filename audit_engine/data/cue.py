@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
+from typing import Literal
 
 import numpy as np
 
@@ -39,6 +40,7 @@ def _fitted(layers: tuple[bytes, ...], shape: tuple[int, ...]) -> Mask:
 
 
 Regions = dict[Position, Region]
+Background = Literal["black", "white", "faint"]
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,10 @@ class Cue:
     kinds: Mapping[Position, OriginKind] = field(default_factory=dict)
     """How each image's mask came to be."""
     suggested_by: tuple[str, ...] = ()
+    background: Background = "black"
+    """What was taken for the background of its masks."""
+    assumed_label: str = ""
+    """The label that was taken for it, as the only one, though it has another name."""
 
     def with_origin(self, *kinds: OriginKind) -> Flags:
         flags = np.zeros_like(self.reviewed)

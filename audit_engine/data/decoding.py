@@ -5,6 +5,7 @@ import struct
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import cv2
@@ -24,10 +25,14 @@ from audit_engine.data.image import (
     Header,
     Image,
     ImageError,
+    Reading,
+    bounds_of,
 )
+from audit_engine.schema.card import Window
 
 _FORMATS = ("PNG", "JPEG", "BMP", "TIFF", "WEBP")
-_PHOTOMETRIC = 262
+_PHOTOMETRIC, _PLAINLY = 262, Reading()
+_ORIENTING = frozenset({"exif", "xmp", "XML:com.adobe.xmp", "Raw profile type exif"})
 _BIT_DEPTHS = (8, 10, 12, 14, 16)
 
 # Pillow warns from 89 megapixels; MAX_PIXELS is the limit here, and refuses with a reason.
@@ -40,8 +45,9 @@ def opened(source: Path | bytes) -> Iterator[PIL.Image.Image]:
     try:
         if (len(source) if isinstance(source, bytes) else source.stat().st_size) == 0:
             raise ImageError("the file is empty")
-        file = io.BytesIO(source) if isinstance(source, bytes) else source
-        with PIL.Image.open(file, formats=_FORMATS) as image:
+        # Given a name, Pillow maps an uncompressed TIFF into memory, and then turns it wrongly.
+        file = io.BytesIO(source) if isinstance(source, bytes) else source.open("rb")
+        with file, PIL.Image.open(file, formats=_FORMATS) as image:
             if image.width * image.height > MAX_PIXELS:
                 raise ImageError(TOO_LARGE)
             # A camera's JPEG may carry a preview as a second frame.
@@ -79,30 +85,35 @@ def read_header(path: Path) -> Header:
         return dicom.read_dicom_header(path)
     with opened(path) as image:
         # Pillow has already turned a TIFF. Looking for EXIF in a PNG would decode all of it.
-        has_exif = image.format != "TIFF" and "exif" in image.info
-        turned = has_exif and image.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
+        may_turn = image.format != "TIFF" and not _ORIENTING.isdisjoint(image.info)
+        exif = PIL.Image.Image.getexif(image) if may_turn else PIL.Image.Exif()
+        turned = exif.get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
         shape = (image.width, image.height) if turned else (image.height, image.width)
         facts = file_facts.of_shape(shape) | file_facts.of_raster(image)
         return Header(shape, _is_deep_grey(image) or _is_deep_colour(image), file_facts=facts)
 
 
-def read_image(path: Path, bits: int = 0) -> Image:
+def read_image(path: Path, reading: Reading = _PLAINLY) -> Image:
     """Decode an image, upright and at its native depth. Transparent pixels are laid over black.
 
-    In a deep PNG or TIFF, white is the top of `bits`, the depth of the whole set, or of its own
+    In a deep PNG or TIFF, white is the top of the depth of the whole set, or of its own
     depth if that is greater. Values that no usual depth holds are shown by their own range.
     """
     if is_dicom(path):
         from audit_engine.data import dicom
 
-        return dicom.read_dicom(path)
+        return dicom.read_dicom(path, reading)
     with opened(path) as image:
         if (values := _deep_values(image, path)) is not None:
             own = _bits_used(values)
-            depth = own if own in (None, 1) else max(own or 0, bits)
+            depth = own if own in (None, 1) else max(own or 0, reading.bits)
             white_is_zero = getattr(image, "tag_v2", {}).get(_PHOTOMETRIC) == 0
             window = (0, 2**depth - 1) if depth else None
-            return Image(np.atleast_3d(values), window, inverted=white_is_zero)
+            found = Image(np.atleast_3d(values), window, inverted=white_is_zero)
+            if reading.chosen and values.ndim == 2 and reading.window not in ("first", "table"):
+                bounds = bounds_of(reading.window) if isinstance(reading.window, Window) else None
+                return replace(found, window=bounds, encoding="windowed")
+            return found
         _widen_transparent_grey(image)
         ImageOps.exif_transpose(image, in_place=True)
         if image.has_transparency_data:
@@ -111,23 +122,28 @@ def read_image(path: Path, bits: int = 0) -> Image:
         return Image(np.asarray(image if image.mode == "RGB" else image.convert("RGB")))
 
 
-def decode(path: Path, bits: int = 0) -> Pixels:
+def decode(path: Path, reading: Reading = _PLAINLY) -> Pixels:
     """Decode an image for the screen, in 8-bit RGB."""
-    return read_image(path, bits).pixels
+    return read_image(path, reading).pixels
 
 
-def depth_of(path: Path) -> int:
-    """Return the bits that a deep image uses, or 0."""
+def depth_of(path: Path) -> tuple[int, float, float]:
+    """Return the bits that a deep image uses, or 0, and its lowest and highest usual values."""
     with opened(path) as stored:
         values = _deep_values(stored, path)
-        return 0 if values is None else _bits_used(values) or 0
+        return (0, 0, 0) if values is None else (_bits_used(values) or 0, *_usual_range(values))
+
+
+def _usual_range(values: np.ndarray) -> tuple[float, float]:
+    low, high = np.quantile(values.ravel()[:: 1 + values.size // 100_000], [0.001, 0.999])
+    return float(low), float(high)
 
 
 def _bits_used(values: np.ndarray) -> int | None:
     """Return the smallest usual depth that holds all but a few hot pixels. 1 stands for
     fractions.
     """
-    low, high = np.quantile(values.ravel()[:: 1 + values.size // 100_000], [0.001, 0.999])
+    low, high = _usual_range(values)
     if values.dtype.kind == "f" and high < 32:
         return 1 if low > -0.1 and high < 1.1 else None
     return next((bits for bits in _BIT_DEPTHS if low >= 0 and high < 2**bits), None)

@@ -1,5 +1,6 @@
 """Reading DICOM: the pixels with their window, and the tags that describe the case."""
 
+import itertools
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,15 +15,21 @@ from pydicom.multival import MultiValue
 
 from audit_engine.base.errors import os_reason
 from audit_engine.data import file_facts
+from audit_engine.data.dicom_decoder import decode_apart
 from audit_engine.data.image import (
     DAMAGED,
+    DICOM_IDS,
     MAX_PIXELS,
     TOO_LARGE,
+    FileWindows,
     Header,
     Image,
     ImageError,
+    Reading,
+    bounds_of,
     to_pixels,
 )
+from audit_engine.schema.card import Window, WindowChoice
 
 _TAGS = {
     "site": ("InstitutionName",),
@@ -31,7 +38,8 @@ _TAGS = {
     "view": ("ViewPosition",),
     "sex": ("PatientSex",),
 }
-Window = tuple[float, float] | None
+Bounds = tuple[float, float] | None
+_FUNCTIONAL_GROUPS = ("PixelValueTransformationSequence", "FrameVOILUTSequence")
 _SCALE_TAGS = ("PhotometricInterpretation", "BitsStored", "RescaleSlope", "RescaleIntercept")
 _AGE_UNITS = {"Y": 1, "M": 12, "W": 52.18, "D": 365.25}
 _PIXEL_TAGS = ("PixelData", "FloatPixelData", "DoubleFloatPixelData")
@@ -53,24 +61,33 @@ def read_dicom_header(path: Path) -> Header:
             file_facts.COMPRESSION: file.file_meta.TransferSyntaxUID.name,
         }
         return Header(
-            shape, int(file.get("BitsStored") or 0) > 8, _text(file, "PatientID"), attributes, facts
+            shape,
+            int(file.get("BitsStored") or 0) > 8,
+            _text(file, "PatientID"),
+            attributes,
+            facts,
+            _text(file, "IssuerOfPatientID"),
+            {tag: value for tag in DICOM_IDS if (value := _text(file, tag))},
+            _offered_windows(_with_functional_groups(file)),
         )
 
 
-def read_dicom(path: Path) -> Image:
-    """Decode the rescaled values, with the window and polarity that the file asks for."""
+def read_dicom(path: Path, reading: Reading) -> Image:
+    """Decode the rescaled values, with the window that `reading` asks for, or else the file."""
     with _opened(path) as file:
-        values, kind = _stored_values(file), _text(file, "PhotometricInterpretation")
-        window: Window
+        values, kind = _stored_values(file, path), _text(file, "PhotometricInterpretation")
+        window: Bounds
         if kind == "PALETTE COLOR":
             values = processing.apply_color_lut(values, file)[..., :3]
             window = (0, 255 if values.max() < 256 else 65535)
         elif file.get("SamplesPerPixel", 1) == 3:  # pydicom has already converted YBR.
             window = (0, 2**file.BitsStored - 1)
+        elif reading.as_in_0_4:
+            is_rescaled = file.get("ModalityLUTSequence") or file.get("RescaleSlope") is not None
+            values = processing.apply_modality_lut(values, file) if is_rescaled else values
+            values, window = _with_window(values, file, "first")
         else:
-            if file.get("ModalityLUTSequence") or file.get("RescaleSlope") is not None:
-                values = processing.apply_modality_lut(values, file)
-            values, window = _with_window(values, file)
+            values, window = _grey(values, _with_functional_groups(file), reading.window)
         encoding = " ".join(["DICOM", *(_text(file, tag) for tag in _SCALE_TAGS)])
         is_eight_bit = file.BitsStored <= 8 and window is not None
         if values.dtype == np.uint8 and (window != (0, 255) or kind == "MONOCHROME1"):
@@ -104,7 +121,7 @@ def _opened(path: Path) -> Iterator[Any]:
         raise ImageError(DAMAGED) from error
 
 
-def _stored_values(file: Any) -> np.ndarray:
+def _stored_values(file: Any, path: Path) -> np.ndarray:
     syntax = file.file_meta.TransferSyntaxUID
     try:
         decoder = processing.get_decoder(syntax)
@@ -115,33 +132,102 @@ def _stored_values(file: Any) -> np.ndarray:
         raise ImageError(
             "it is 12-bit JPEG, which needs the package pylibjpeg-libjpeg (GPL) to be installed"
         )
-    # GDCM can abort the whole process on a damaged file, so it is the last resort.
-    plugin = next((name for name in plugins if name != "gdcm"), "")
-    return np.asarray(processing.pixel_array(file, decoding_plugin=plugin))
+    if not syntax.is_compressed:
+        return np.asarray(processing.pixel_array(file))
+    if (values := decode_apart(path)) is None:
+        raise ImageError(DAMAGED)
+    return values
 
 
-def _with_window(values: np.ndarray, file: Any) -> tuple[np.ndarray, Window]:
+def _with_functional_groups(file: Any) -> Any:
+    """Move an enhanced file's rescale and window to where a classic file has them."""
+    for groups in ("SharedFunctionalGroupsSequence", "PerFrameFunctionalGroupsSequence"):
+        for group, name in itertools.product(file.get(groups) or (), _FUNCTIONAL_GROUPS):
+            for item in (group.get(name) or ())[:1]:
+                file.update(item)
+    return file
+
+
+def _grey(stored: np.ndarray, file: Any, choice: WindowChoice | None) -> tuple[np.ndarray, Bounds]:
+    slope, intercept = (_numbers(file, tag) for tag in ("RescaleSlope", "RescaleIntercept"))
+    rescale, values = ((slope or [1])[0] or 1, (intercept or [0])[0]), stored
+    if file.get("ModalityLUTSequence"):
+        values = processing.apply_modality_lut(stored, file)
+    elif rescale != (1, 0):
+        values = stored * float(rescale[0]) + rescale[1]
+    values, window = _with_window(values, file, choice)
+    if window is None and (limits := _numbers(file, "PixelPaddingValue")):
+        limits += _numbers(file, "PixelPaddingRangeLimit")
+        tissue = (stored < min(limits)) | (stored > max(limits))
+        if tissue.any():  # Padding is shown black, and must not set the range.
+            black = np.max if _text(file, "PhotometricInterpretation") == "MONOCHROME1" else np.min
+            values = np.where(tissue, values, black(values[tissue]))
+    return values, window
+
+
+def _with_window(
+    values: np.ndarray, file: Any, choice: WindowChoice | None
+) -> tuple[np.ndarray, Bounds]:
     """Return the values after any curve, and the two of them that are black and white.
 
     pydicom's `apply_windowing` does not return those two, and clips what lies beyond them.
     """
-    centre, width = (_first(file.get(tag)) for tag in ("WindowCenter", "WindowWidth"))
-    if centre is not None and width is not None and width > 0:
-        function = _text(file, "VOILUTFunction")
-        if function == "SIGMOID":
-            return np.tanh(2 * (values - centre) / width), (-1, 1)
-        if function != "LINEAR_EXACT" and width > 1:
-            centre, width = centre - 0.5, width - 1
-        return values, (centre - width / 2, centre + width / 2)
-    if file.get("VOILUTSequence"):
-        bits = file.VOILUTSequence[0].LUTDescriptor[2]
-        return processing.apply_voi(values.astype(np.int32), file), (0, 2**bits - 1)
-    return values, (0, 255) if values.dtype == np.uint8 and file.BitsStored == 8 else None
+    listed, tables = _listed_windows(file), file.get("VOILUTSequence")
+    if choice == "range":
+        return values, None
+    if tables and (choice == "table" or not (listed or isinstance(choice, Window))):
+        return _through_table(values, tables[0], file)
+    window = choice.changed(offset=0) if isinstance(choice, Window) else next(iter(listed), None)
+    if window is None:
+        return values, (0, 255) if values.dtype == np.uint8 and file.BitsStored == 8 else None
+    function = _text(file, "VOILUTFunction") if window in listed else ""
+    if function == "SIGMOID":
+        return np.tanh(2 * (values - window.centre) / window.width), (-1, 1)
+    if function == "LINEAR_EXACT":
+        return values, (window.centre - window.width / 2, window.centre + window.width / 2)
+    return values, bounds_of(window)
 
 
-def _first(value: Any) -> float | None:
-    value = next(iter(value), None) if isinstance(value, MultiValue) else value
-    return None if value in (None, "") else float(value)
+def _through_table(values: np.ndarray, table: Any, file: Any) -> tuple[np.ndarray, Bounds]:
+    """Look the values up. pydicom's `apply_voi` wraps the index of a table of 8-bit entries."""
+    count, first, bits = table.LUTDescriptor
+    entries = table.LUTData
+    if isinstance(entries, bytes):
+        order = "<" if file.file_meta.TransferSyntaxUID.is_little_endian else ">"
+        is_packed = len(entries) < 2 * (count or 65536)
+        entries = np.frombuffer(entries, "u1" if is_packed else f"{order}u2")
+    entries = np.array(entries, dtype=np.uint16, ndmin=1)
+    if first > 32767 and values.min() < 0:  # A signed number that was saved as unsigned.
+        first -= 65536
+    used = int(entries.max()).bit_length()  # Some files declare 16 bits for a table of 12.
+    places = (np.rint(values).astype(np.int64) - first).clip(0, len(entries) - 1)
+    return entries[places], (0, 2 ** (bits if 0 <= bits - used < 3 else max(1, used)) - 1)
+
+
+def _offered_windows(file: Any) -> FileWindows | None:
+    """Return None for a file that is shown as stored: one in colour, or of 8 bits and no more."""
+    listed, table = _listed_windows(file), bool(file.get("VOILUTSequence"))
+    is_grey = _text(file, "PhotometricInterpretation").startswith("MONOCHROME")
+    is_deep = int(file.get("BitsStored") or 0) > 8
+    if not is_grey or not (listed or table or is_deep):
+        return None
+    is_ct = _text(file, "Modality") == "CT" or _text(file, "RescaleType") == "HU"
+    return FileWindows(listed, table, is_ct and is_deep)
+
+
+def _listed_windows(file: Any) -> tuple[Window, ...]:
+    pairs = zip(_numbers(file, "WindowCenter"), _numbers(file, "WindowWidth"), strict=False)
+    return tuple(Window(centre=centre, width=width) for centre, width in pairs if width > 0)
+
+
+def _numbers(file: Any, tag: str) -> list[float]:
+    """Return a tag's numbers. Some machines write a decimal comma."""
+    value = file.get(tag)
+    if isinstance(value, bytes):  # pydicom could not tell whether it is signed.
+        signed = bool(file.get("PixelRepresentation"))
+        return [int.from_bytes(value[:2], "little", signed=signed)]
+    values = value if isinstance(value, MultiValue) else [value]
+    return [float(str(each).replace(",", ".")) for each in values if each not in (None, "")]
 
 
 def _text(file: Any, tag: str) -> str:

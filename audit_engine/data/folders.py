@@ -10,20 +10,20 @@ from audit_engine.base.errors import InputError
 from audit_engine.base.names import plain, quoted, without_suffix
 from audit_engine.base.progress import SILENT, Progress
 from audit_engine.data.decoding import depth_of, is_dicom, read_header
-from audit_engine.data.image import ImageError
+from audit_engine.data.image import FileWindows, ImageError
+from audit_engine.data.image_ids import Headers
 from audit_engine.data.image_index import ImageIndex
-from audit_engine.data.image_set import ALL_SPLITS, Case, ImageSet
+from audit_engine.data.image_set import ALL_SPLITS, IS_A_MASK, Case, ImageSet
 from audit_engine.data.labels import patient_id, read_labels
 from audit_engine.data.layout import folder_labels, patient_folder
 from audit_engine.data.scan import Listing, list_images
 from audit_engine.data.splits import HELD_OUT, split_of
+from audit_engine.data.windows import HOUNSFIELD_IN_16_BITS, SetWindow, window_of
 from audit_engine.schema import Skipped
 from audit_engine.schema.settings import LabelRules
 
 _COMPANION_ENDINGS = ("_superpixels", "_segmentation")
-
-
-_DEPTH_SAMPLE = 24
+_DEPTH_SAMPLE, _HOUNSFIELD_REACH = 24, 4200
 
 
 def list_case_files(folder: Path) -> Listing:
@@ -33,14 +33,11 @@ def list_case_files(folder: Path) -> Listing:
 
     def is_mask(name: str) -> bool:
         stem, folder = without_suffix(name), name.rpartition("/")[0]
-        bare, beside = re.sub(r"_mask(_\d+)?$", "", stem), re.sub(r"\bmasks$", "images", folder)
+        bare = re.sub(r"[-_ ](mask|seg|gt)([-_ ]?\d+)?$", "", stem, flags=re.IGNORECASE)
+        beside = re.sub(r"\bmasks$", "images", folder)
         return (bare != stem and bare in stems) or (beside != folder and beside in folders)
 
-    masks = [
-        Skipped(image=name, reason="it is the mask of another image")
-        for name in names
-        if is_mask(name)
-    ]
+    masks = [Skipped(image=name, reason=IS_A_MASK) for name in names if is_mask(name)]
     return Listing([name for name in names if not is_mask(name)], listing.skipped + masks)
 
 
@@ -58,8 +55,9 @@ def load_images(
     names, skipped = listing.names, listing.skipped
     if not names:
         return ImageSet(folder, (), skipped=tuple(skipped)).checked()
+    headers = Headers(folder, progress)
     if table:
-        labels = read_labels(table, folder, names, rules, classes, rival)
+        labels = read_labels(table, folder, names, rules, classes, rival, headers)
     else:
         labels = folder_labels(folder, names, (*classes, *rules.class_map))
     no_label = "it has no row in the label table" if table else "it is not in a class folder"
@@ -69,7 +67,7 @@ def load_images(
         counts, rules.split, by_default=table is None and all(splits[n] for n in labels.rows)
     )
 
-    cases, has_dicom_ids = [], False
+    cases, has_dicom_ids, windows = [], False, []
     spellings: dict[str, str] = {}
     for done, name in enumerate(names):
         progress(done / len(names))
@@ -83,7 +81,7 @@ def load_images(
             skipped.append(Skipped(image=name, reason="it is in none of the parts"))
             continue
         try:
-            header = read_header(folder / name)
+            header = headers.take(name)
         except ImageError as error:
             skipped.append(Skipped(image=name, reason=error.reason))
             continue
@@ -98,6 +96,8 @@ def load_images(
         patient = "" if rules.patient_column == "" else next(filter(None, ids), "")
         label = spellings.setdefault(plain(row.label), row.label)
         attributes = header.attributes | row.attributes
+        issuer = row.issuer or (plain(header.issuer) if patient == ids[1] else "")
+        windows.append(header.windows)
         cases.append(
             Case(
                 name,
@@ -108,8 +108,10 @@ def load_images(
                 splits[name],
                 header.shape,
                 header.deep,
+                issuer=issuer,
             )
         )
+    bits, window = _shared_scale(folder, cases, windows)
     grouped_by = (labels.grouped_by or "patient") if any(case.patient for case in cases) else None
 
     others = tuple(
@@ -122,19 +124,22 @@ def load_images(
         grouped_by=grouped_by,
         unmatched_rows=labels.unmatched_rows,
         table=table,
-        bits=_shared_depth(folder, cases),
+        bits=bits,
+        own_window=window,
         splits=counts,
         split=split,
         other_splits=others,
         headings=labels.headings,
         like_ids=() if has_dicom_ids else labels.like_ids,
+        keyed_by=labels.keyed_by,
+        guessed_encoding=labels.guessed_encoding,
     ).checked()
 
 
 def load_unlabelled(folder: Path, progress: Progress = SILENT) -> ImageSet:
     """Read every image of a folder, with an empty label."""
     listing = list_case_files(folder)
-    cases = []
+    cases, windows = [], []
     for done, name in enumerate(listing.names):
         progress(done / len(listing.names))
         try:
@@ -149,10 +154,13 @@ def load_unlabelled(folder: Path, progress: Progress = SILENT) -> ImageSet:
                 patient_id(header.patient) or patient_folder(name),
                 shape=header.shape,
                 deep=header.deep,
+                issuer=plain(header.issuer),
             )
         )
-    bits = _shared_depth(folder, cases)
-    return ImageSet(folder, tuple(cases), skipped=tuple(listing.skipped), bits=bits).checked()
+        windows.append(header.windows)
+    bits, window = _shared_scale(folder, cases, windows)
+    skipped = tuple(listing.skipped)
+    return ImageSet(folder, tuple(cases), skipped=skipped, bits=bits, own_window=window).checked()
 
 
 def _shared(facts: Mapping[str, str]) -> Mapping[str, str]:
@@ -178,16 +186,22 @@ def _chosen_split(counts: Mapping[str, int], wanted: str | None, *, by_default: 
     return plain(wanted)
 
 
-def _shared_depth(folder: Path, cases: Sequence[Case]) -> int:
-    """Return the greatest depth among a sample of the deep images.
+def _shared_scale(
+    folder: Path, cases: Sequence[Case], windows: Sequence[FileWindows | None]
+) -> tuple[int, SetWindow]:
+    """Return the greatest depth among a sample of the deep images, and the set's own window.
 
     One dark image must not be taken for a shallower one, and brightened.
     """
     deep = (folder / case.name for case in cases if case.deep)
-    files, bit_counts = [file for file in deep if not is_dicom(file)], []
+    files, found = [file for file in deep if not is_dicom(file)], []
     for file in files[:: 1 + len(files) // _DEPTH_SAMPLE]:
         try:
-            bit_counts.append(depth_of(file))
+            found.append(depth_of(file))
         except ImageError:  # It is listed with its reason when the audit comes to decode it.
             continue
-    return max(bit_counts, default=0)
+    window = window_of([each for each in windows if each])
+    ends = [abs(end - HOUNSFIELD_IN_16_BITS) for _, *both in found for end in both]
+    if ends and max(ends) < _HOUNSFIELD_REACH and window.choice is None:
+        window = SetWindow(hounsfield_offset=HOUNSFIELD_IN_16_BITS)
+    return max((bits for bits, _, _ in found), default=0), window

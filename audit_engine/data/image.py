@@ -12,12 +12,22 @@ from numpy.typing import NDArray
 
 from audit_engine.base.arrays import Levels, Pixels
 from audit_engine.base.errors import InputError
+from audit_engine.schema.card import Window, WindowChoice
 
 MAX_PIXELS = 150_000_000
 RASTER = "raster"
 VOLUME = "it is a volume, and CueCheck audits classifiers of 2D images"
 DAMAGED = "the file is damaged or cut short"
 TOO_LARGE = f"it has more than {MAX_PIXELS // 1_000_000} megapixels"
+DICOM_IDS = {
+    "SOPInstanceUID": "DICOM image id",
+    "SeriesInstanceUID": "DICOM series id",
+    "StudyInstanceUID": "DICOM study id",
+    "AccessionNumber": "accession number",
+    "StudyID": "DICOM study number",
+    "PatientID": "patient id",
+}
+"""By tag, the most specific first."""
 
 
 class ImageError(InputError):
@@ -29,6 +39,28 @@ class ImageError(InputError):
 
 
 @dataclass(frozen=True)
+class Reading:
+    """What a set or a model card decides about the decoding of every image."""
+
+    bits: int = 0
+    """The depth that the set's deep PNG and TIFF images share."""
+    window: WindowChoice | None = None
+    chosen: bool = False
+    """The window is a model card's, and so holds for deep grey PNG and TIFF too."""
+    as_in_0_4: bool = False
+    """DICOM is read as version 0.4.0 did, faults included."""
+
+
+@dataclass(frozen=True)
+class FileWindows:
+    """The ways in which a grey DICOM file offers to be shown."""
+
+    listed: tuple[Window, ...]
+    table: bool
+    hounsfield: bool
+
+
+@dataclass(frozen=True)
 class Header:
     shape: tuple[int, int]
     """The height and width once upright."""
@@ -37,6 +69,11 @@ class Header:
     patient: str = ""
     attributes: dict[str, str] = field(default_factory=dict)
     file_facts: dict[str, str] = field(default_factory=dict)
+    issuer: str = ""
+    """Who gave out the patient's id."""
+    ids: dict[str, str] = field(default_factory=dict)
+    """By DICOM tag."""
+    windows: FileWindows | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -151,6 +188,13 @@ class Image:
 
     def _to_levels(self, values: NDArray[Any]) -> Levels:
         return 255 - self._scaled(values) if self.inverted else self._scaled(values)
+
+
+def bounds_of(window: Window) -> tuple[float, float]:
+    """Return the stored values that are black and white, as DICOM's linear function has them."""
+    centre, width = window.centre + window.offset, window.width
+    centre, width = (centre - 0.5, width - 1) if width > 1 else (centre, width)
+    return centre - width / 2, centre + width / 2
 
 
 def to_pixels(levels: Levels) -> Pixels:

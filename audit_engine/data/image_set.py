@@ -3,7 +3,7 @@
 import itertools
 import random
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -11,7 +11,7 @@ from typing import Literal, Self
 
 import numpy as np
 
-from audit_engine.base.arrays import Ints, Pixels, Position
+from audit_engine.base.arrays import Flags, Ints, Pixels, Position
 from audit_engine.base.errors import InputError
 from audit_engine.base.files import file_digest
 from audit_engine.base.progress import SILENT, Progress
@@ -19,12 +19,15 @@ from audit_engine.base.threads import cores
 from audit_engine.data.columns import Grouping
 from audit_engine.data.cue import Cue
 from audit_engine.data.decoding import read_image
-from audit_engine.data.image import Image
+from audit_engine.data.image import Image, Reading
 from audit_engine.data.splits import TRAINING
+from audit_engine.data.windows import SetWindow
 from audit_engine.schema import TEST_SET, TRAINING_SET, Skipped
+from audit_engine.schema.card import ModelCard, WindowChoice
 
 Role = Literal["audited", "external", "training"]
 ALL_SPLITS = "all"
+IS_A_MASK = "it is the mask of another image"
 _KEPT_BYTES = 100_000_000
 _PIXELS_AT_ONCE = 30_000_000
 
@@ -50,6 +53,8 @@ class Case:
     """The file's SHA-256, once `ImageSet.with_checksums` has been called."""
     stamp: tuple[int, int] | None = None
     """The file's size and time of change then."""
+    issuer: str = ""
+    """Who gave out the patient's id. One id from two issuers is two patients."""
 
     @property
     def area(self) -> int:
@@ -91,6 +96,9 @@ class ImageSet:
     table: Path | None = None
     bits: int = 0
     """The depth that its deep PNG and TIFF images share."""
+    own_window: SetWindow = SetWindow()  # noqa: RUF009 (it is frozen)
+    chosen_window: WindowChoice | None = None
+    """The model card's, which outranks the set's own."""
     as_in_0_4: bool = False
     """Images are rounded and edited as version 0.4.0 did, to reproduce its audits and exports."""
     splits: Mapping[str, int] = field(default_factory=dict)
@@ -102,6 +110,10 @@ class ImageSet:
     """Attributes' names as the table spells them."""
     like_ids: tuple[str, ...] = ()
     """The columns that only their values suggest as patient ids. A lone one is taken as such."""
+    keyed_by: str | None = None
+    """The kind of id by which the table names the images, if not by their files."""
+    guessed_encoding: str | None = None
+    """The table's, if it is not Unicode and the user has not chosen it."""
     _decoded: _Decoded = field(default_factory=_Decoded, compare=False, repr=False)
 
     def __len__(self) -> int:
@@ -122,8 +134,13 @@ class ImageSet:
     @cached_property
     def patients(self) -> Ints:
         """A number per image. An image with no id counts as a patient of its own."""
-        numbers: dict[str | int, int] = {}
-        keys = (case.patient or index for index, case in enumerate(self.cases))
+        numbers: dict[object, int] = {}
+        # An id with no issuer is taken to be the first issuer's, which errs on the safe side.
+        usual = {case.patient: case.issuer for case in reversed(self.cases) if case.issuer}
+        keys = (
+            (case.patient, case.issuer or usual.get(case.patient, "")) if case.patient else index
+            for index, case in enumerate(self.cases)
+        )
         return np.array([numbers.setdefault(key, len(numbers)) for key in keys], dtype=np.int64)
 
     @cached_property
@@ -135,6 +152,11 @@ class ImageSet:
         """Whether any image is read at more than 8 bits."""
         return not self.as_in_0_4 and any(case.deep for case in self.cases)
 
+    @property
+    def reading(self) -> Reading:
+        window = self.chosen_window or self.own_window.choice
+        return Reading(self.bits, window, self.chosen_window is not None, self.as_in_0_4)
+
     @cached_property
     def threads(self) -> int:
         """How many threads may decode at once: fewer for large images, which take more memory."""
@@ -142,7 +164,10 @@ class ImageSet:
 
     def every_name(self) -> list[str]:
         """Return its own images first, then those of its folder that it leaves out."""
-        taken, skipped = (c.name for c in self.cases), (item.image for item in self.skipped)
+        taken, skipped = (
+            (c.name for c in self.cases),
+            (s.image for s in self.skipped if s.reason != IS_A_MASK),
+        )
         return [*taken, *skipped, *self.other_splits]
 
     def class_counts(self) -> dict[str, int]:
@@ -167,7 +192,7 @@ class ImageSet:
         case = self.cases[index]
         if image := self._decoded.images.get(case.digest):
             return image
-        image = read_image(self.folder / case.name, self.bits)
+        image = read_image(self.folder / case.name, self.reading)
         if self.as_in_0_4:
             image = Image(image.pixels)
         if case.digest:
@@ -179,6 +204,21 @@ class ImageSet:
     def pixels(self, index: Position) -> Pixels:
         """Decode one image to 8-bit RGB."""
         return self.read(index).pixels
+
+    def for_card(self, card: ModelCard | None) -> Self:
+        """Return the set as it is decoded for this card's model."""
+        window = card.input.window if card else None
+        if window == self.chosen_window:
+            return self
+        return replace(self, chosen_window=window, _decoded=_Decoded())
+
+    def shares_patient_with(self, others: Iterable[Case]) -> Flags:
+        """Flag its images of the others' patients. Only issuers that are both known can differ."""
+        issuers = defaultdict(set)
+        for case in (case for case in others if case.patient):
+            issuers[case.patient].add(case.issuer)
+        theirs = ((case.issuer, issuers.get(case.patient, set())) for case in self.cases)
+        return np.array([bool(t and (not own or t & {own, ""})) for own, t in theirs], dtype=bool)
 
     def with_checksums(self, progress: Progress = SILENT) -> Self:
         """Return the set with each file's digest, by which the cache and inputs.json know it."""

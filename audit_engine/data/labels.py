@@ -14,9 +14,11 @@ from audit_engine.data.columns import (
     Sheet,
     find_columns,
     flag,
+    key_column,
     read_sheet,
 )
 from audit_engine.data.identifiers import DOUBTFUL_RANKS, patient_rank
+from audit_engine.data.image_ids import Headers, IdIndex
 from audit_engine.data.image_index import ImageIndex
 from audit_engine.schema.settings import LabelRules
 
@@ -24,6 +26,7 @@ AND, UNCERTAIN = "|", "?"
 """An image with several findings is labelled like `Effusion|Edema?`."""
 NO_FLAG = "none of these"
 
+_ISSUER = ("issuer", "issuerofpatientid", "issuer of patient id", "assigning authority")
 _NO_ID = (
     *NO_VALUE,
     "-",
@@ -36,7 +39,6 @@ _NO_ID = (
     "anonymised",
     "anon",
 )
-_MOST_ATTRIBUTES = 100
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,7 @@ class Row:
     """Empty where unknown."""
     split: str = ""
     attributes: dict[str, str] = field(default_factory=dict)
+    issuer: str = ""
 
 
 @dataclass(frozen=True)
@@ -60,6 +63,8 @@ class Labels:
     """See `Columns.like_ids`."""
     sure_of_patients: bool = False
     """A table's column was chosen or plainly headed as the patient's, so it outranks DICOM's id."""
+    keyed_by: str | None = None
+    guessed_encoding: str | None = None
 
 
 def patient_id(text: str) -> str:
@@ -73,36 +78,40 @@ def read_labels(
     rules: LabelRules,
     classes: Sequence[str],
     rival: ImageIndex | None = None,
+    headers: Headers | None = None,
 ) -> Labels:
     """Give each image its row of the table.
 
     `rival` holds another set that the table serves. It keeps the rows that fit it as well.
     """
-    index = ImageIndex(folder, names)
-    sheet = read_sheet(table, index)
-    columns = find_columns(sheet, index, rules, classes)
+    by_name = ImageIndex(folder, names)
+    sheet = read_sheet(table, by_name, encoding=rules.encoding)
+    key, index = key_column(sheet, by_name, names, headers or Headers(folder), rules.image_column)
+    columns = find_columns(sheet, key, rules, classes)
+    keyed_by = index.kind if isinstance(index, IdIndex) else None
     best: dict[str, tuple[int, list[list[str]]]] = {}
     unmatched = 0
     for cells in sheet.body:
         images, fit = index.find(cells[columns.image])
         if rival and (claim := rival.find(cells[columns.image]))[0] and claim[1] >= fit:
             continue
-        if len(images) > 1:
+        if len(images) > 1 and not keyed_by:
             raise InputError(
                 f'"{cells[columns.image]}" in the table fits several images: {quoted(images)}.',
                 "Write each image's folder and full file name in the table.",
             )
-        held, rows = best.get(images[0], (-1, [])) if images else (fit + 1, [])
-        if fit > held:
-            unmatched += len(rows)
-            best[images[0]] = (fit, [cells])
-        elif fit == held:
-            rows.append(cells)
-        else:
-            unmatched += 1
+        unmatched += not images
+        for image in images:
+            held, rows = best.get(image, (-1, []))
+            if fit > held:
+                unmatched += len(rows)
+                best[image] = (fit, [cells])
+            elif fit == held:
+                rows.append(cells)
+            else:
+                unmatched += 1
     used = (columns.image, columns.patient, *columns.labels)
     others = {plain(cell): at for at, cell in enumerate(sheet.header) if at not in used}
-    others = dict(list(others.items())[:_MOST_ATTRIBUTES])
     chosen = {
         name: _merged(name, [_row(sheet, columns, others, cells) for cells in rows])
         for name, (_, rows) in best.items()
@@ -111,7 +120,11 @@ def read_labels(
     like_ids = tuple(sheet.header[at] for at in columns.like_ids)
     rank = None if columns.patient is None else patient_rank(sheet.header[columns.patient])
     sure = bool(rules.patient_column) or rank not in (None, *DOUBTFUL_RANKS)
-    return Labels(chosen, columns.grouped_by, unmatched, headings, like_ids, sure)
+    is_sure = rules.encoding or (sheet.encoding or "utf").startswith(("utf", "ascii"))
+    guessed = None if is_sure else sheet.encoding
+    return Labels(
+        chosen, columns.grouped_by, unmatched, headings, like_ids, sure, keyed_by, guessed
+    )
 
 
 def _row(sheet: Sheet, columns: Columns, others: dict[str, int], cells: list[str]) -> Row:
@@ -134,7 +147,8 @@ def _row(sheet: Sheet, columns: Columns, others: dict[str, int], cells: list[str
         )
     if columns.patient is not None and not patient and "lesion id" in attributes:
         patient = f"lesion {plain(attributes['lesion id'])}"
-    return Row(label, patient, plain(attributes.get("split", "")), attributes)
+    issuer = next((attributes[name] for name in _ISSUER if name in attributes), "")
+    return Row(label, patient, plain(attributes.get("split", "")), attributes, plain(issuer))
 
 
 def _merged(name: str, rows: list[Row]) -> Row:

@@ -16,7 +16,8 @@ MAX_ENTRIES = 2_000_000
 
 _UNSUPPORTED = {
     (".nii", ".nii.gz", ".nrrd", ".mha", ".mhd", ".mgz"): VOLUME,
-    (".gif", ".heic", ".heif", ".avif", ".jp2", ".svs", ".ndpi", ".npy", ".npz"): (
+    (".heic", ".heif"): "HEIC is not read, so export it as JPEG or PNG",
+    (".gif", ".avif", ".jp2", ".svs", ".ndpi", ".npy", ".npz"): (
         "its format is not read, so export it as PNG"
     ),
 }

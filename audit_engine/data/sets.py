@@ -52,7 +52,11 @@ def load_beside(
             images = _training(source, test_set, rules, classes, progress, must_label=must_label)
         else:
             images = _labelled(source, test_set, rules, classes, progress)
-    return replace(images, name=source.name, as_in_0_4=test_set.as_in_0_4)
+    if all(each.own_window.hounsfield_offset == 0 for each in (images, test_set)):
+        images = replace(images, own_window=test_set.own_window)  # One scale, so one window.
+    return replace(
+        images, name=source.name, chosen_window=test_set.chosen_window, as_in_0_4=test_set.as_in_0_4
+    )
 
 
 def load_masks(
@@ -120,7 +124,9 @@ def _labelled(
         try:
             return load(source.table, first, rules=rules)
         except InputError:  # The columns that were chosen for the test set's table may not be here.
-            unchosen = rules.changed(image_column=None, label_columns=(), patient_column=None)
+            unchosen = rules.changed(
+                image_column=None, label_columns=(), patient_column=None, encoding=None
+            )
             return load(source.table, second, rules=unchosen)
     if source.folder.resolve() == test_set.folder.resolve() or not test_set.table:
         return load(test_set.table, progress, rules=rules)

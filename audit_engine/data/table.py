@@ -1,6 +1,5 @@
 """Reading a CSV, TSV or Excel file into rows of text."""
 
-import codecs
 import csv
 import io
 import re
@@ -17,7 +16,30 @@ from audit_engine.base.files import read_bytes
 Rows = list[list[str]]
 
 MAX_BYTES = 200_000_000
-MAX_CELLS = 30_000_000
+MAX_CELLS, MAX_ROWS = 30_000_000, 2_000_000
+ENCODINGS = {
+    "utf_8": "Unicode (UTF-8)",
+    "utf_16": "Unicode (UTF-16)",
+    "cp1252": "Western European",
+    "cp1250": "Central European",
+    "cp1254": "Turkish",
+    "cp1257": "Baltic",
+    "cp1251": "Cyrillic",
+    "cp1253": "Greek",
+    "cp1255": "Hebrew",
+    "cp1256": "Arabic",
+    "cp874": "Thai",
+    "cp932": "Japanese",
+    "gb18030": "Simplified Chinese",
+    "cp950": "Traditional Chinese",
+    "cp949": "Korean",
+    "mac_roman": "Western European (Mac)",
+    "utf_16_le": "Unicode (UTF-16 with no mark)",
+    "utf_16_be": "Unicode (UTF-16, big-endian, with no mark)",
+    "utf_32": "Unicode (UTF-32)",
+    "ascii": "Plain English letters",
+}
+"""Those in which spreadsheets save text."""
 
 _TOO_MANY = f"it has more than {MAX_CELLS:,} cells"
 _SEPARATORS = ",;\t|"
@@ -27,10 +49,26 @@ _WORKBOOK_SIGNS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 def read_rows(path: Path, what: str) -> Rows:
     """Return the table's non-empty rows, trimmed and padded to one width."""
+    return read_table(path, what)[0]
+
+
+def read_table(path: Path, what: str, encoding: str | None = None) -> tuple[Rows, str | None]:
+    """Return the rows as `read_rows` does, and the encoding if the file is text."""
     content = read_bytes(path, what, most=MAX_BYTES)
     try:
-        is_workbook = content.startswith(_WORKBOOK_SIGNS)
-        raw = _workbook_rows(content) if is_workbook else _text_rows(_text(content))
+        if content.startswith(_WORKBOOK_SIGNS):
+            raw, encoding = _workbook_rows(content), None
+        elif content.count(b"\n") > MAX_ROWS + 1:
+            raise ValueError(f"it has more than {MAX_ROWS:,} rows")
+        else:
+            text, encoding = _text(content, encoding)
+            raw = _text_rows(text)
+    except (LookupError, UnicodeDecodeError) as error:
+        raise InputError(
+            f'The {what} {path} cannot be read in the encoding "{encoding}".',
+            "Choose another, under “Columns” in the window.",
+            "--encoding NAME",
+        ) from error
     except (CalamineError, zipfile.BadZipFile, csv.Error, ValueError, NotImplementedError) as error:
         raise InputError(f"The {what} {path} cannot be read: {error}.", _REMEDY) from error
     rows = [cells for row in raw if any(cells := [cell.replace("\0", "").strip() for cell in row])]
@@ -45,24 +83,17 @@ def read_rows(path: Path, what: str) -> Rows:
             f"The {what} {path} cannot be read: {_TOO_MANY}.",
             "Keep only the rows and columns needed.",
         )
-    return [row + [""] * (width - len(row)) for row in rows]
+    return [row + [""] * (width - len(row)) for row in rows], encoding
 
 
-def _text(content: bytes) -> str:
-    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return content.decode("utf-16")
-    if b"\0" not in content:
-        try:
-            return content.decode("utf-8-sig")
-        except UnicodeDecodeError:
-            pass  # An older encoding: guess it below.
-    guesses = charset_normalizer.from_bytes(content)
-    best = guesses.best()
-    if best is None:
-        raise UnicodeError("it is not text")
-    # With few accents many encodings fit equally well, and Western Excel's is the likeliest.
-    western = (g for g in guesses if "cp1252" in g.could_be_from_charset and g.chaos <= best.chaos)
-    return str(next(western, best))
+def _text(content: bytes, encoding: str | None) -> tuple[str, str]:
+    """Return the text, and the encoding in which it was read."""
+    if encoding:
+        return content.decode(encoding).removeprefix("\ufeff"), encoding
+    found = charset_normalizer.from_bytes(content, cp_isolation=[*ENCODINGS]).best()
+    if found is None:
+        raise UnicodeError("it is not text in any usual encoding")
+    return str(found), found.encoding
 
 
 def _text_rows(text: str) -> Rows:

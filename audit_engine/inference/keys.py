@@ -30,7 +30,7 @@ def key_of(*parts: object, digests: Sequence[str] = ()) -> bytes:
 
 def image_key(images: ImageSet, index: Position, *parts: object) -> bytes:
     """Return the key of something that is worked out from one image, as `parts` describe."""
-    image = (images.digests[index], images.bits, images.as_in_0_4)
+    image = (images.digests[index], repr(images.reading))
     return key_of(image, *parts, digests=images.digests)
 
 

@@ -148,7 +148,7 @@ class Scorer:
         """Return each edit's scores, and why any image that has none could not be read."""
         images, model_key = self.image_set, self._predictor.cache_key
         keys = [
-            key_of(images.cases[at].shape, images.bits, images.deep, model_key, edit)
+            key_of(images.cases[at].shape, repr(images.reading), images.deep, model_key, edit)
             if leaves_nothing(edit)
             else image_key(images, at, model_key, edit)
             for at, edit in edits

@@ -1,9 +1,10 @@
 """Building the networks that a set of weights fits, and filling them strictly."""
 
 import difflib
+import itertools
 import math
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 
@@ -12,71 +13,106 @@ from torch import nn
 
 from audit_engine.base.errors import InputError
 from audit_engine.base.names import quoted
-from audit_engine.models import catalogue, heads, small_cnn
-from audit_engine.models.heads import Weights
-from audit_engine.models.network import NOT_A_CLASSIFIER, Network
-from audit_engine.schema.card import Activation, ModelCard
+from audit_engine.models import catalogue, matching, small_cnn
+from audit_engine.models.fitting import Fit, fits_of, misfits
+from audit_engine.models.matching import Weights
+from audit_engine.models.network import ASK_FOR_ONNX, NOT_A_CLASSIFIER, Network
+from audit_engine.schema.card import ModelCard
 
 _Builder = tuple[Callable[[int], nn.Module], bool]
 """Takes the number of outputs. The flag marks torchvision's architectures, and the demo's."""
 
-_MOST_RIVALS = 5
+_MOST_RIVALS, _IMAGENET = 5, 1000
 _INCEPTIONS, _TRANSFORMED = ("inception_v3", "googlenet"), " with transform_input"
 
 
 def build_networks(weights: Weights, card: ModelCard | None) -> list[Network]:
-    """Build each architecture that the weights fit exactly, or just the one that the card names."""
+    """Build each network that the weights fit, of the card's architecture if it names one.
+
+    They are matched by name if any architecture allows that, and otherwise by shape.
+    """
     if any(tensor.ndim == 5 for tensor in weights.values()):
         raise InputError("These weights belong to a model of 3D volumes.", NOT_A_CLASSIFIER)
     named = card.architecture.strip().lower() if card and card.architecture else None
-    outputs = heads.output_count(weights) or (len(card.classes) if card else 2)
-    if card and outputs != len(card.classes) and (outputs, len(card.classes)) != (1, 2):
+    size = card.input.size if card else _size_of_token_grid(weights)
+    outputs, outlines = _stock_outputs(weights) or (len(card.classes) if card else 2), []
+    for pairing in (matching.by_name, matching.by_shape):
+        found: dict[str, list[Network]] = {}
+        for name in _names(named, card, weights):
+            for build, usual in _builders(name, card, size):
+                # Dozens of timm's can come up, so each is first built without its weights.
+                with torch.device("cpu" if usual else "meta"):
+                    outline = build(outputs)
+                outlines += [outline] * bool(named)
+                if not (fits := _for_card(fits_of(outline, weights, pairing), card)):
+                    continue
+                if len(found) < _MOST_RIVALS and _structure(outline) not in found:
+                    usual &= bool(named) or not name.startswith(_INCEPTIONS)
+                    made = _networks(fits, partial(build, outputs), card)
+                    found[_structure(outline)] = [
+                        replace(each, architecture=name, usual=usual and len(made) == 1)
+                        for each in made
+                    ]
+                break
+        if found:
+            fixed = None if card else size
+            return [replace(each, size=fixed) for made in found.values() for each in made]
+    raise _no_fit(named, outlines, weights)
+
+
+def _networks(
+    fits: list[Fit], build: Callable[[], nn.Module], card: ModelCard | None
+) -> list[Network]:
+    given = (card.head_activation, card.head_order) if card else (None, None)
+    return [
+        fit.network(build(), wiring)
+        for fit in fits
+        for wiring in (fit.head.wirings(*given) if fit.head else [(None, None)])
+    ]
+
+
+def _for_card(fits: list[Fit], card: ModelCard | None) -> list[Fit]:
+    """Keep the heads that the card could mean. With no card, ImageNet's own comes last."""
+    if card is None:
+        return [fit for fit in fits if fit.outputs != _IMAGENET] or fits
+    fits = [fit for fit in fits if fit.output_name == card.output_name] or fits
+    count = len(card.classes)
+    kept = [fit for fit in fits if fit.outputs in (None, count) or (fit.outputs, count) == (1, 2)]
+    if fits and not kept:
         raise InputError(
-            f"The weights have {outputs} outputs, but the model card names {len(card.classes)} "
+            f"The weights have {fits[-1].outputs} outputs, but the model card names {count} "
             "classes.",
             "List every class that the model was trained on, in the model's own order.",
         )
-    activations = (
-        [card.head_activation] if card and card.head_activation else list(heads.ACTIVATIONS)
-    )
-    found: list[Network] = []
-    misfits = []
-    seen: set[str] = set()
-    for name in _names(named, card, weights):
-        for build, usual in _builders(name, card, weights):
-            # Dozens of timm's can come up, so each is first built without its weights.
-            with torch.device("cpu" if usual else "meta"):
-                outline, _, _ = _refitted(build(outputs), weights, "none")
-            if faults := _misfits(outline, weights):
-                misfits.append(faults)
-                continue
-            if _structure(outline) not in seen and len(seen) < _MOST_RIVALS:
-                seen.add(_structure(outline))
-                found += _filled(
-                    partial(build, outputs),
-                    weights,
-                    name,
-                    activations,
-                    usual=usual and (bool(named) or not name.startswith(_INCEPTIONS)),
-                )
-            break
-    if card is None:
-        found = [replace(network, size=_size_of_token_grid(weights)) for network in found]
-    if found:
-        return found
-    if not named:
-        raise InputError(
+    return kept
+
+
+def _no_fit(named: str | None, outlines: list[nn.Module], weights: Weights) -> InputError:
+    candidates = catalogue.candidates(weights)
+    if not named and not candidates:
+        return InputError(
             "These weights fit no torchvision or timm architecture that CueCheck recognises.",
-            "Name its architecture in the model card. If it is the author's own "
-            "design, ask for an ONNX file, or a model.py that builds it.",
+            f"If it is one of those, name it in the model's description. Otherwise: {ASK_FOR_ONNX}",
         )
-    closest = min(misfits, key=len)
-    others = f" They may be {quoted(fits)}." if (fits := catalogue.candidates(weights)) else ""
-    raise InputError(
-        f'The weights do not fit "{named}": '
-        f"{closest[0]}" + (f", and {len(closest) - 1} more differences." if closest[1:] else "."),
+    if not named:
+        with torch.device("meta" if "regnet" not in candidates[0] else "cpu"):
+            outlines = [build(2) for build, _ in _builders(candidates[0], None, None)]
+    faults = min((misfits(outline, weights) for outline in outlines), key=len)
+    detail = faults[0] + (f", and {len(faults) - 1} more differences." if faults[1:] else ".")
+    if not named:
+        cause = f'The weights are like those of "{candidates[0]}", but do not fit it: {detail}'
+        return InputError(cause, ASK_FOR_ONNX)
+    others = f" They may be {quoted(candidates)}." if set(candidates) - {named} else ""
+    return InputError(
+        f'The weights do not fit "{named}": {detail}',
         f"Check the architecture with the model's author.{others}",
     )
+
+
+def _stock_outputs(weights: Weights) -> int | None:
+    """Return the width of the last layer that has a head's usual name."""
+    layers = [k for k, w in weights.items() if w.ndim > 1 and {*k.split(".")} & {*catalogue.HEADS}]
+    return len(weights[max(layers, key=matching.natural)]) if layers else None
 
 
 def _names(named: str | None, card: ModelCard | None, weights: Weights) -> Iterator[str]:
@@ -92,49 +128,19 @@ def _names(named: str | None, card: ModelCard | None, weights: Weights) -> Itera
             yield name + _TRANSFORMED
 
 
-def _refitted(
-    network: nn.Module, weights: Weights, activation: Activation
-) -> tuple[nn.Module, int | None, bool]:
-    """Return the network, its input channels, and whether `activation` had to be assumed."""
-    return (
-        network,
-        heads.refit_stem(network, weights),
-        heads.refit_head(network, weights, activation),
-    )
-
-
-def _filled(
-    build: Callable[[], nn.Module],
-    weights: Weights,
-    name: str,
-    activations: Sequence[Activation],
-    *,
-    usual: bool,
-) -> Iterator[Network]:
-    """Yield one network, or one for each activation where the head leaves that open."""
-    for activation in activations:
-        module, channels, is_open = _refitted(build(), weights, activation)
-        module.load_state_dict(weights, strict=True)
-        settled = not is_open or len(activations) == 1
-        yield Network(
-            module, name, activation if is_open else None, usual and settled, channels=channels
-        )
-        if not is_open:
-            return
-
-
 def _structure(network: nn.Module) -> str:
     """Return a text that is equal for architectures that differ only in name."""
     return f"{network!r} {[getattr(network, n, '') for n in ('global_pool', 'transform_input')]}"
 
 
-def _builders(name: str, card: ModelCard | None, weights: Weights) -> Iterator[_Builder]:
+def _builders(
+    name: str, card: ModelCard | None, size: tuple[int, int] | None
+) -> Iterator[_Builder]:
     if name == small_cnn.ARCHITECTURE:
         yield small_cnn.small_cnn, True
         return
     import torchvision  # Each library takes a second to import, so wait until it is needed.
 
-    size = card.input.size if card else _size_of_token_grid(weights)
     classifiers = torchvision.models.list_models(module=torchvision.models)
     if name.removesuffix(_TRANSFORMED) in classifiers:
         yield partial(_from_torchvision, name, size), True
@@ -161,9 +167,10 @@ def _size_of_token_grid(weights: Weights) -> tuple[int, int] | None:
     A vision transformer has one position for each patch, and a few for its extra tokens.
     """
     pairs = (("pos_embed", "patch_embed.proj"), ("encoder.pos_embedding", "conv_proj"))
-    for positions, patches in pairs:
-        if positions in weights and f"{patches}.weight" in weights and weights[positions].ndim == 3:
-            side = math.isqrt(weights[positions].shape[1]) * weights[f"{patches}.weight"].shape[-1]
+    for (positions, patches), (key, tensor) in itertools.product(pairs, weights.items()):
+        kernel = weights.get(f"{key.removesuffix(positions)}{patches}.weight")
+        if key.endswith(positions) and kernel is not None and tensor.ndim == 3:
+            side = math.isqrt(tensor.shape[1]) * kernel.shape[-1]
             return side, side
     return None
 
@@ -197,16 +204,3 @@ def _from_timm(name: str, size: tuple[int, int] | None, outputs: int) -> nn.Modu
             return build(img_size=size) if size else build()
         except TypeError:  # Only architectures with a fixed input size accept one.
             return build()
-
-
-def _misfits(network: nn.Module, weights: Weights) -> list[str]:
-    expected = network.state_dict()
-    faults = [
-        f"{key} has shape {list(weights[key].shape)} where {list(tensor.shape)} is expected"
-        for key, tensor in expected.items()
-        if key in weights and weights[key].shape != tensor.shape
-    ]
-    # torch supplies this counter itself when an old file lacks it.
-    needed = (key for key in expected if not key.endswith("num_batches_tracked"))
-    faults += [f"{key} is missing" for key in needed if key not in weights]
-    return faults + [f"{key} is left over" for key in weights if key not in expected]

@@ -1,31 +1,34 @@
 """Working out what a model's card leaves open, by trying the likely answers on a sample."""
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
-import torch
 
-from audit_engine.base.arrays import Floats, Ints
 from audit_engine.base.errors import InputError
 from audit_engine.base.names import quoted
 from audit_engine.base.progress import Progress
-from audit_engine.data.image import Image, ImageError
+from audit_engine.data.image import Image
 from audit_engine.data.image_set import ImageSet
-from audit_engine.data.task import Task, task_from_labels
-from audit_engine.models.classifier import Classifier, normalised, raw_scores
-from audit_engine.models.network import Network
-from audit_engine.models.preprocess import model_view
+from audit_engine.data.task import task_from_labels
+from audit_engine.models.bench import (
+    ASK_FOR_A_CARD,
+    CLEAR,
+    LIKELY,
+    Bench,
+    Trial,
+    are_alike,
+    raw_outputs,
+)
+from audit_engine.models.network import SIDES, Network, trial_inputs
+from audit_engine.models.outputs import by_output, probed_output
 from audit_engine.schema.card import InputSpec, ModelCard
-from audit_engine.schema.recipes import SCALINGS, CardScore, Proposal, scaled
+from audit_engine.schema.recipes import CT_WINDOWS, SCALINGS, Proposal, scaled
 from audit_engine.schema.settings import LabelRules
 
-_SAMPLE, _LARGEST_SIDE, _BATCH = 64, 1024, 8
-_SIDES = (32, 64, 96, 128, 160, 224, 256, 299, 384, 512)
-_RARER_SIDES = (28, 48, 150, 180, 192, 200, 240, 260, 300, 320, 380, 448, 456, 480, 528, 600, 1024)
-_USUAL_CARDS = 11
-_ALIKE, _NEARLY_PERFECT = 1e-3, 0.015
-_ASK_FOR_A_CARD = "Give it a model card with --card, or describe it in the window."
+_USUAL_TRIALS, _NEARLY_PERFECT = 14, 0.015
+_NO_CARD = "The model has no model card to give its classes and preprocessing."
 
 
 def propose(
@@ -35,203 +38,154 @@ def propose(
     rules: LabelRules,
     progress: Progress,
 ) -> Proposal:
+    """Return the card to use, completed from the file and by trials where it leaves things open."""
     first = networks[0]
-    if card is None and first.classes and first.preprocessing:
-        card = ModelCard(
-            classes=first.classes, input=first.preprocessing, multi_label=first.multi_label
-        )
-    if card and len(networks) == 1:
-        return Proposal(card=_naming(card, first), settled=True)
     for network in networks:
         network.module.eval().float()
+    if card is None and first.classes and first.preprocessing:
+        output = first.output or probed_output(first.module, first.preprocessing)[0]
+        card = ModelCard(classes=first.classes, input=first.preprocessing, output=output)
     if card:
-        bench = _Bench.of(card, images, rules, progress, len(networks))
-        tried_cards = [bench.run(network, card.input) for network in networks]
-        best = _preferred(tried_cards)
-        scores = [bench.scores[scored.card] for scored in tried_cards]
-        alike = all(np.abs(other - scores[0]).max() < _ALIKE for other in scores)
-        return bench.proposal(best, settled=alike or (first.usual and best is tried_cards[0]))
-    start = _first_guess(first, images, rules)
-    bench = _Bench.of(
-        start, images, rules.changed(merge=()), progress, _USUAL_CARDS + len(networks)
+        return _completed(networks, card, images, rules, progress)
+    start, networks = _first_guess(networks, images, rules)
+    bench = Bench(
+        start,
+        images,
+        rules.changed(merge=()),
+        progress,
+        expected=_USUAL_TRIALS + len(networks),
+        reorders=first.classes is None,
     )
-    bench.reorders = first.classes is None
-    best = _search(bench, first)
-    best = _preferred([best, *(bench.run(other, best.card.input) for other in networks[1:])])
-    return bench.proposal(best, settled=False)
+    best = _search(bench, networks[0])
+    rivals = [best, *(bench.run(other, best.spec) for other in networks[1:])]
+    return bench.proposal(bench.preferred(rivals, CLEAR if first.usual else LIKELY), _NO_CARD)
 
 
-def _search(bench: "_Bench", network: Network) -> CardScore:
-    """Try one thing at a time: the scaling, the size, the scaling again if that
-    changed, the fit.
+def _completed(
+    networks: Sequence[Network],
+    card: ModelCard,
+    images: ImageSet,
+    rules: LabelRules,
+    progress: Progress,
+) -> Proposal:
+    """Choose among the networks that a card could describe."""
+    if len(networks) == 1 and not networks[0].architecture:
+        spec, named = networks[0].described(card).input, card.output_name
+        networks = (
+            [networks[0].reading(named)]
+            if named
+            else by_output(networks[0], spec, len(card.classes))
+        )
+    first, described = networks[0], networks[0].described(card)
+    two_sigmoids = not rules.finding and _has_unstated_sigmoids(first, card)
+    strays = first.doubtful and not set(first.unused) <= set(card.unused_weights)
+    if len(networks) == 1 and not strays and not two_sigmoids:
+        return Proposal(card=described, settled=True)
+    card = card.changed(output="sigmoids") if two_sigmoids else card
+    bench = Bench(card, images, rules, progress, expected=len(networks))
+    trials = [bench.run(network, card.input) for network in networks]
+    best = bench.preferred(trials, CLEAR if first.usual else LIKELY)
+    if strays:
+        return bench.proposal(
+            best,
+            f"The file also holds {quoted(first.unused, most=4)}, which CueCheck cannot place. If "
+            "the model uses that, its scores will be wrong here.",
+        )
+    is_plain = all(are_alike(best, t) for t in trials) or (first.usual and best is trials[0])
+    return bench.proposal(best, "" if is_plain else _several(networks))
+
+
+def _has_unstated_sigmoids(network: Network, card: ModelCard) -> bool:
+    if len(card.classes) != 2 or card.multi_label or "sigmoid" in card.output:
+        return False
+    if network.output or card.output == "logits":
+        return network.output == "sigmoids"
+    return probed_output(network.module, network.described(card).input)[0] == "sigmoids"
+
+
+def _several(networks: Sequence[Network]) -> str:
+    if len({network.weights for network in networks}) > 1:
+        return f"The file holds several models: {quoted(networks[0].sets)}."
+    if len(names := dict.fromkeys(str(network.output_name) for network in networks)) > 1:
+        return f"The model has several outputs that could be its answer: {quoted(names)}."
+    return "The weights fit several networks, which predict differently."
+
+
+def _search(bench: Bench, network: Network) -> Trial:
+    """Try one thing at a time: the scaling, any CT window, the size, and last the fit.
+
+    A card replaces a likelier one only by a lead that noise does not explain.
     """
 
-    def best_of(specs: Iterable[InputSpec]) -> CardScore:
-        return _preferred([bench.run(network, spec) for spec in specs])
+    def best_of(specs: Iterable[InputSpec], sure: float) -> Trial:
+        return bench.preferred([bench.run(network, spec) for spec in specs], sure)
 
-    def rescaled(spec: InputSpec) -> CardScore:
-        return best_of(scaled(spec, scaling) for scaling in SCALINGS)
+    def rescaled(spec: InputSpec) -> Trial:
+        is_grey = all(np.ptp(i.values, axis=2).max() == 0 for i in bench.sample(spec))
+        names = (name for name in SCALINGS if not (is_grey and "blue first" in name))
+        return best_of((scaled(spec, name) for name in names), LIKELY)
 
-    best = rescaled(bench.card.input)
-    if best.error < _NEARLY_PERFECT:
+    start = bench.card.input
+    best = rescaled(start)
+    if (offset := bench.images.own_window.hounsfield_offset) is not None:
+        windows = [window.changed(offset=offset) for window in CT_WINDOWS.values()]
+        specs = [best.spec.changed(window=window) for window in windows]
+        if (windowed := best_of([best.spec] * (not offset) + specs, LIKELY)) is not best:
+            best = rescaled(windowed.spec)
+    if best.score.error < _NEARLY_PERFECT:
         return best
     if network.size is None:
-        tried = [best]
-        for step in (-1, 1):
-            last, side = best, best.card.input.size[0]
-            for other in (other for other in _SIDES[::step] if (other - side) * step > 0):
-                spec = best.card.input.changed(size=(other, other))
-                if not _runs(network, spec):
-                    break
-                tried.append(bench.run(network, spec))
-                if tried[-1].error >= last.error - 0.005:
-                    break
-                last = tried[-1]
-        best = best if _preferred(tried) is best else rescaled(_preferred(tried).card.input)
-    spec = best.card.input
-    return best_of(
-        [spec, spec.changed(resize="crop", crop_fraction=0.875), spec.changed(resize="pad")]
-    )
+        sized = bench.preferred([best, *_other_sizes(bench, best)], CLEAR)
+        best = best if sized is best else rescaled(sized.spec)
+    spec = best.spec
+    fits = [spec, spec.changed(resize="crop", crop_fraction=0.875), spec.changed(resize="pad")]
+    return best_of(fits, CLEAR)
 
 
-def _preferred(tried_cards: Sequence[CardScore]) -> CardScore:
-    """Return the first, which is the likeliest, unless another is clearly better."""
-    best = min(tried_cards, key=lambda scored: scored.error)
-    margin = max(0.1 * tried_cards[0].error, 1 / best.images)
-    return best if best.error < tried_cards[0].error - margin else tried_cards[0]
+def _other_sizes(bench: Bench, start: Trial) -> Iterable[Trial]:
+    """Yield smaller sizes and then larger ones, in each direction for as long as they help."""
+    for step in (-1, 1):
+        last, side = start, start.spec.size[0]
+        for other in (other for other in SIDES[::step] if (other - side) * step > 0):
+            spec = start.spec.changed(size=(other, other))
+            if not _runs(start.network, spec):
+                break
+            yield (trial := bench.run(start.network, spec))
+            if trial.score.error >= last.score.error - 0.005:
+                break
+            last = trial
 
 
-def _naming(card: ModelCard, network: Network) -> ModelCard:
-    architecture = card.architecture or network.architecture
-    return card.changed(architecture=architecture, head_activation=network.head_activation)
-
-
-def _first_guess(network: Network, images: ImageSet, rules: LabelRules) -> ModelCard:
-    sizes = (
-        [network.size] if network.size else [(side, side) for side in (224, *_SIDES, *_RARER_SIDES)]
-    )
-    specs = (
-        scaled(
-            InputSpec.model_validate({"size": size, "channels": channels, "mean": 0, "std": 1}),
-            "as for ImageNet",
-        )
-        for size in sizes
-        for channels in ([network.channels] if network.channels else (3, 1))
-    )
-    fallback = InputSpec(size=sizes[0], mean=(0,), std=(1,))
-    spec = network.preprocessing or next((s for s in specs if _runs(network, s)), fallback)
-    outputs = _raw(network, [Image(np.zeros((*spec.size, 3), np.uint8))], spec).shape[1]
-    classes = network.classes or task_from_labels(images, rules.changed(merge=())).classes
-    if len(classes) != max(2, outputs):
+def _first_guess(
+    networks: Sequence[Network], images: ImageSet, rules: LabelRules
+) -> tuple[ModelCard, list[Network]]:
+    """Return a card that runs, and the networks that have an output for each class."""
+    first = networks[0]
+    specs = [scaled(spec, next(iter(SCALINGS))) for spec in trial_inputs(first)]
+    spec = first.preprocessing or next((s for s in specs if _runs(first, s)), specs[0])
+    classes = first.classes or task_from_labels(images, rules.changed(merge=())).classes
+    if not first.architecture:
+        networks = [each for one in networks for each in by_output(one, spec, len(classes))]
+    widths = [_outputs_for_black(network, spec) for network in networks]
+    fitting = [
+        n for n, width in zip(networks, widths, strict=True) if max(2, width) == len(classes)
+    ]
+    if not fitting:
         raise InputError(
-            f"The model has {outputs} outputs and does not name them, while the images are "
+            f"The model has {widths[0]} outputs and does not name them, while the images are "
             f"labelled {quoted(classes)}.",
-            _ASK_FOR_A_CARD,
+            ASK_FOR_A_CARD,
         )
-    return ModelCard(classes=classes, input=spec, multi_label=network.multi_label, guessed=True)
+    fitting = [replace(n, output=n.output or probed_output(n.module, spec)[0]) for n in fitting]
+    return ModelCard(classes=classes, input=spec, guessed=True), fitting
 
 
 def _runs(network: Network, spec: InputSpec) -> bool:
-    try:
-        _raw(network, [Image(np.zeros((*spec.size, 3), np.uint8))], spec)
-    except InputError:
-        return False
-    return True
+    for candidate in by_output(network, spec, None):
+        with suppress(InputError):
+            return bool(_outputs_for_black(candidate, spec))
+    return False
 
 
-def _raw(network: Network, images: Sequence[Image], spec: InputSpec) -> torch.Tensor:
-    batch = normalised([model_view(image, spec) for image in images], spec, torch.device("cpu"))
-    with torch.no_grad():
-        return raw_scores(network.module, batch)
-
-
-@dataclass
-class _Bench:
-    card: ModelCard
-    rules: LabelRules
-    images: list[Image]
-    labels: Ints
-    tick: Callable[[float], None]
-    """Receives how many cards have been tried."""
-    reorders: bool = False
-    tried_cards: dict[tuple[int, InputSpec], CardScore] = field(default_factory=dict)
-    scores: dict[ModelCard, Floats] = field(default_factory=dict)
-
-    @classmethod
-    def of(
-        cls,
-        card: ModelCard,
-        images: ImageSet,
-        rules: LabelRules,
-        progress: Progress,
-        tried_cards: int,
-    ) -> "_Bench":
-        task = Task.of_card(card, rules)
-        images, sample = task.labelled(images).in_review_order(), {}
-        for at in range(min(_SAMPLE, len(images))):
-            progress(0)
-            try:
-                sample[at] = images.read(at).within(_LARGEST_SIDE)
-            except ImageError:  # The audit lists it, with its reason.
-                continue
-        labels = images.labels[list(sample)]
-        if len(np.unique(labels)) < 2:
-            raise InputError(
-                "The model cannot be set up by trying it on images of one class.", _ASK_FOR_A_CARD
-            )
-        return cls(
-            card,
-            rules,
-            list(sample.values()),
-            labels,
-            lambda n: progress(min(0.98, n / tried_cards)),
-        )
-
-    def run(self, network: Network, spec: InputSpec) -> CardScore:
-        key = (id(network), spec)
-        if key not in self.tried_cards:
-            parts = []
-            for start in range(0, len(self.images), _BATCH):
-                self.tick(len(self.tried_cards) + start / len(self.images))
-                parts.append(_raw(network, self.images[start : start + _BATCH], spec))
-            card = _naming(self.card, network).changed(input=spec)
-            self.tried_cards[key] = self._scored(card, torch.cat(parts).nan_to_num())
-        return self.tried_cards[key]
-
-    def proposal(self, best: CardScore, *, settled: bool) -> Proposal:
-        others = sorted(
-            (t for t in self.tried_cards.values() if t is not best), key=lambda t: t.error
-        )
-        tried_cards = tuple(
-            t.changed(card=t.card.changed(guessed=t.card.guessed or not settled))
-            for t in (best, *others)
-        )
-        return Proposal(ranked=tried_cards, card=tried_cards[0].card, settled=settled)
-
-    def _scored(self, card: ModelCard, raw: torch.Tensor) -> CardScore:
-        from scipy import optimize, stats  # Slow to import, and not needed with a card.
-        from sklearn.metrics import roc_auc_score
-
-        if card.guessed:
-            sums_to_one = raw.shape[1] == 1 or (raw.sum(dim=1) - 1).abs().max() < 0.02
-            is_chance = raw.min() >= 0 and raw.max() <= 1 and (sums_to_one or card.multi_label)
-            card = card.changed(output="probabilities" if is_chance else "logits")
-        reader = Classifier(torch.nn.Identity(), card, self.rules)
-        scores = reader(raw).double().softmax(dim=1).numpy()
-        present = np.unique(self.labels)
-        if self.reorders and len(present) == scores.shape[1]:
-            ranks = stats.rankdata(scores, axis=0)
-            means = np.array([ranks[self.labels == label].mean(axis=0) for label in present])
-            outputs = optimize.linear_sum_assignment(means, maximize=True)[1]
-            scores = scores[:, outputs]
-            card = card.changed(classes=tuple(card.classes[at] for at in np.argsort(outputs)))
-        self.scores[card] = scores
-        errors = ((scores - np.eye(scores.shape[1])[self.labels]) ** 2).sum(axis=1) / 2
-        right = scores.argmax(axis=1) == self.labels
-        return CardScore(
-            card=card,
-            images=len(scores),
-            balanced_accuracy=np.mean([right[self.labels == at].mean() for at in present]),
-            auc=np.mean([roc_auc_score(self.labels == at, scores[:, at]) for at in present]),
-            brier=np.mean([errors[self.labels == at].mean() for at in present]),
-        )
+def _outputs_for_black(network: Network, spec: InputSpec) -> int:
+    return raw_outputs(network, [Image(np.zeros((*spec.size, 3), np.uint8))], spec).shape[1]

@@ -7,7 +7,7 @@ either library, `python -m audit_engine.models.catalogue` writes it afresh.
 import hashlib
 import json
 import warnings
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
@@ -18,22 +18,30 @@ from audit_engine.models import small_cnn
 
 _FILE = Path(__file__).with_name("catalogue.json")
 HEADS = ("fc", "classifier", "head", "heads", "head_dist", "last_linear", "classif")
-_AUXILIARY = ("AuxLogits", "aux1", "aux2")
+_NOT_THE_BODY = {*HEADS, "AuxLogits", "aux1", "aux2"}
+_FEWEST_BLOCKS = 4
+
+
+def body_layers(weights: Mapping[str, torch.Tensor]) -> list[str]:
+    """Return the weights that are surely the body's: convolutions, and much repeated products."""
+    layers = {
+        key: tensor.shape
+        for key, tensor in weights.items()
+        if tensor.ndim > 1 and key.endswith("weight") and _NOT_THE_BODY.isdisjoint(key.split("."))
+    }
+    uses = Counter(layers.values())
+    return [
+        key
+        for key, shape in layers.items()
+        if len(shape) > 2 or (uses[shape] >= _FEWEST_BLOCKS and shape[0] != shape[1])
+    ]
 
 
 def signature(weights: Mapping[str, torch.Tensor]) -> str:
-    """Digest the body's layers and widths.
-
-    It ignores the head, the input's size and its channels.
-    """
-    widths = sorted(
-        f"{key} {tensor.shape[0]}"
-        for key, tensor in weights.items()
-        if tensor.ndim > 1
-        and key.endswith("weight")
-        and key.partition(".")[0] not in (*HEADS, *_AUXILIARY)
-    )
-    return hashlib.sha256("\n".join(widths).encode()).hexdigest()[:10]
+    """Digest the body's widths and kernels. Names, the head and the input do not count."""
+    shapes = (weights[key].shape for key in body_layers(weights))
+    widths = sorted((shape[0], *shape[2:]) for shape in shapes)
+    return hashlib.sha256(repr(widths).encode()).hexdigest()[:10]
 
 
 def candidates(weights: Mapping[str, torch.Tensor]) -> list[str]:

@@ -8,7 +8,7 @@ from torch import nn
 
 from audit_engine.base.arrays import Floats, Levels, Pixels
 from audit_engine.base.errors import InputError, last_line
-from audit_engine.data.task import Task
+from audit_engine.data.task import Task, disease_number
 from audit_engine.models.network import NOT_A_CLASSIFIER, main_output
 from audit_engine.schema.card import InputSpec, ModelCard
 from audit_engine.schema.settings import LabelRules
@@ -65,8 +65,12 @@ class Classifier(nn.Module):
             )
         if self.task.output is not None:
             output = output[:, self.task.output, None]
-        if self.card.output == "probabilities":
-            output = _checked_probabilities(output)
+        elif self.card.output == "disease sigmoid" and outputs == 2:
+            own = output[:, disease_number(self.card.classes) or 0]
+            sides = [1 - own, own] if disease_number(self.card.classes) else [own, 1 - own]
+            output = torch.stack(sides, dim=1)
+        if self.card.output != "logits":
+            _check_probabilities(output, add_up=self.card.output == "probabilities")
             if output.shape[1] == 1:
                 output = torch.cat([1 - output, output], dim=1)
             logs = output.clamp_min(_SMALLEST_PROBABILITY).log()
@@ -103,7 +107,19 @@ def normalised(views: Sequence[Levels], spec: InputSpec, device: torch.device) -
     stacked = stacked.to(device, non_blocking=device.type == "cuda")
     stacked = stacked.flip(3) if spec.order == "bgr" else stacked
     mean, std = (torch.tensor(values, device=device) for values in (spec.mean, spec.std))
-    return ((stacked / 255 - mean) / std).permute(0, 3, 1, 2).contiguous()
+    values = _standardised(stacked / 255, spec.standardise) if spec.standardise else stacked / 255
+    # `contiguous` would leave one channel with strides that break a model's `view`.
+    return ((values - mean) / std).permute(0, 3, 1, 2).clone(memory_format=torch.contiguous_format)
+
+
+def _standardised(values: torch.Tensor, how: str) -> torch.Tensor:
+    over = (1, 2) if how == "channel" else (1, 2, 3)
+    if how == "range":
+        start = values.amin(over, keepdim=True)
+        spread = values.amax(over, keepdim=True) - start
+    else:
+        spread, start = torch.std_mean(values, over, correction=0, keepdim=True)
+    return (values - start) / spread.clamp_min(1e-6)
 
 
 def raw_scores(network: nn.Module, batch: torch.Tensor) -> torch.Tensor:
@@ -131,18 +147,17 @@ def raw_scores(network: nn.Module, batch: torch.Tensor) -> torch.Tensor:
     return output.reshape(len(output), -1).to(torch.promote_types(output.dtype, torch.float32))
 
 
-def _checked_probabilities(output: torch.Tensor) -> torch.Tensor:
+def _check_probabilities(output: torch.Tensor, *, add_up: bool) -> None:
     if output.min() < -1e-4 or output.max() > 1 + 1e-4:
         raise InputError(
             "The model card says that the outputs are probabilities, but some lie outside 0 to 1.",
             'Set the output to raw scores ("logits").',
         )
-    if output.shape[1] > 1 and (output.sum(dim=1) - 1).abs().max() > 0.02:
+    if add_up and output.shape[1] > 1 and (output.sum(dim=1) - 1).abs().max() > 0.02:
         raise InputError(
             "The model's probabilities do not add up to 1, as happens when it scores several "
             "findings independently.",
-            "Choose the one to audit, under “Classes” in the window. With just two findings, also "
-            "say so in its description.",
-            '--finding NAME, and "multi_label" in its card',
+            "Choose the one to audit, under “Classes” in the window. If instead the highest is its "
+            "answer, say so in its description.",
+            '--finding NAME, or "output": "sigmoids" in its card',
         )
-    return output

@@ -1,5 +1,6 @@
 """Telling a model's format from its content, without loading it."""
 
+import os
 import re
 import zipfile
 from pathlib import Path
@@ -96,9 +97,15 @@ def side_files(onnx: Path) -> list[Path]:
     return [onnx.parent / name for name in sorted(names)]
 
 
+def _side_digests(path: Path) -> dict[str, str]:
+    files = side_files(path) if detect_format(path) == "onnx" else []
+    return {os.path.relpath(f, path.parent): file_digest(f) for f in files if f.is_file()}
+
+
 def model_source(path: Path | None) -> Source:
+    """Return the digests of the model's file and its side files, or of its folder's parts."""
     if path is None or not path.is_dir():
-        return Source.at(path, {"": file_digest(path)} if path else {})
+        return Source.at(path, {"": file_digest(path), **_side_digests(path)} if path else {})
     files = (file for pattern in _PARTS_OF_A_FOLDER for file in path.glob(pattern))
     return Source.at(path, {file.name: file_digest(file) for file in files})
 

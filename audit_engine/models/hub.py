@@ -29,7 +29,7 @@ def download(name: str) -> Path:
 
     try:
         for weights in ("model*.safetensors", "pytorch_model*.bin"):
-            patterns = [CONFIG_FILE, "preprocessor_config.json", "*.index.json", weights]
+            patterns = [CONFIG_FILE, "preprocessor_config.json", "*.index.json", "*.py", weights]
             folder = Path(snapshot_download(name, allow_patterns=patterns))
             if any(folder.glob(weights)):
                 break

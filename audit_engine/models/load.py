@@ -4,17 +4,16 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-import torch
 
-from audit_engine.base.arrays import Pixels
 from audit_engine.base.errors import InputError
 from audit_engine.base.names import quoted
 from audit_engine.base.progress import Progress
 from audit_engine.data.image_set import ImageSet
 from audit_engine.models.card_search import propose
-from audit_engine.models.classifier import Classifier, noise_views, raw_scores
+from audit_engine.models.classifier import Classifier, noise_views
 from audit_engine.models.loaders import open_networks
 from audit_engine.models.network import Network
+from audit_engine.models.outputs import probed_output
 from audit_engine.schema.card import ModelCard
 from audit_engine.schema.recipes import Proposal, describe
 from audit_engine.schema.settings import LabelRules
@@ -27,7 +26,7 @@ def load_classifier(
     path: Path, card: ModelCard, *, trusted: bool, rules: LabelRules | None = None
 ) -> Classifier:
     """Load a model whose card leaves nothing open."""
-    return classifier_of(open_networks(ModelSource(path, card, trusted))[0], card, rules)
+    return classifier_of(open_networks(ModelSource(path, card, trusted)), card, rules)
 
 
 def settled_classifier(
@@ -40,15 +39,16 @@ def settled_classifier(
     """Settle what the card leaves open on a sample. A guess must be accepted by the user."""
     proposal = propose(networks, source.card, images, rules, progress)
     if not proposal.settled and not source.accept_guess:
-        raise _question(proposal, has_card=source.card is not None)
-    chosen = (proposal.card.architecture, proposal.card.head_activation)
-    fits = (each for each in networks if (each.architecture, each.head_activation) == chosen)
-    return classifier_of(next(fits, networks[0]), proposal.card, rules)
+        raise _question(proposal)
+    return classifier_of(networks, proposal.card, rules)
 
 
-def classifier_of(network: Network, card: ModelCard, rules: LabelRules | None) -> Classifier:
-    """Join a network with its card, and check that the two agree."""
-    spec = card.input
+def classifier_of(
+    networks: Sequence[Network], card: ModelCard, rules: LabelRules | None
+) -> Classifier:
+    """Join the card with the network that it describes, and check that the two agree."""
+    network = next((each for each in networks if each.described(card) == card), networks[0])
+    card, spec = network.described(card), card.input
     if network.size not in (None, spec.size) or network.channels not in (None, spec.channels):
         height, width = network.size or spec.size
         raise InputError(
@@ -56,8 +56,7 @@ def classifier_of(network: Network, card: ModelCard, rules: LabelRules | None) -
             f"{network.channels or spec.channels} channels, which is not what its card says.",
             "Correct the input size and channels in the model card.",
         )
-    card = card.changed(multi_label=card.multi_label or network.multi_label)
-    return checked(Classifier(network.module, card, rules))
+    return checked(Classifier(network.reading(card.output_name).module, card, rules))
 
 
 def checked(classifier: Classifier) -> Classifier:
@@ -71,7 +70,7 @@ def checked(classifier: Classifier) -> Classifier:
             "training mode.",
             "Ask the model's author to call model.eval() before saving it.",
         )
-    if classifier.card.output == "logits" and _gives_probabilities(classifier, views):
+    if classifier.card.output == "logits" and _gives_probabilities(classifier):
         raise InputError(
             "The model card takes the outputs for raw scores, but they are already probabilities.",
             'Set its "output" to "probabilities", or if they really are raw, to "logits".',
@@ -79,37 +78,25 @@ def checked(classifier: Classifier) -> Classifier:
     return classifier
 
 
-def _gives_probabilities(classifier: Classifier, views: list[Pixels]) -> bool:
+def _gives_probabilities(classifier: Classifier) -> bool:
     """Return whether the outputs are already probabilities.
 
-    A softmax is certain. A sigmoid is only likely, so a card that says otherwise is believed.
+    Where that is only likely, a card that says otherwise is believed.
     """
-    batch = classifier.as_batch(views)
-    with torch.no_grad():
-        raw = raw_scores(classifier.network, batch)
-        if raw.min() < 0 or raw.max() > 1:
-            return False
-        if raw.shape[1] > 1 and (raw.sum(dim=1) - 1).abs().max() < 1e-5:
-            return True
-        if "output" in classifier.card.model_fields_set:
-            return False
-        wild = torch.cat([raw_scores(classifier.network, batch * gain) for gain in (20, -20)])
-    return bool(wild.min() >= 0 and wild.max() <= 1)
+    output, is_sure = probed_output(classifier.network, classifier.card.input)
+    return output != "logits" and (is_sure or "output" not in classifier.card.model_fields_set)
 
 
-def _question(proposal: Proposal, *, has_card: bool) -> InputError:
-    opening = (
-        "The weights fit several networks, which predict differently."
-        if has_card
-        else "The model has no model card to give its classes and preprocessing."
-    )
+def _question(proposal: Proposal) -> InputError:
     lines = [
         f"  {scored.balanced_accuracy:6.1%}  AUC {scored.auc:.3f}  {describe(scored.card)}"
+        + " (too close to call)" * scored.close
         for scored in proposal.ranked[:_CARDS_SHOWN]
     ]
-    heading = f"{opening} Balanced accuracy on {proposal.ranked[0].images} of the images:"
+    heading = f"{proposal.doubt} Balanced accuracy on {proposal.ranked[0].images} of the images:"
     return InputError(
         "\n".join([heading, *lines]),
         f"To audit with the first, and the classes {quoted(proposal.card.classes)}, add "
-        "--accept-guess (in Python, accept_guess=True). Or give the true answer with --card.",
+        "--accept-guess (in Python, accept_guess=True). Or ask the model's author, and give the "
+        "answer with --card.",
     )

@@ -16,7 +16,15 @@ def model_view(image: Image, spec: InputSpec) -> Levels:
 
     A one-channel view repeats its grey.
     """
-    resampling = PIL.Image.Resampling[spec.interpolation.upper()]
+    view = _view(image, spec, PIL.Image.Resampling[spec.interpolation.upper()])
+    if spec.resize != "pad" or spec.padding == "black":
+        return view
+    inside = mask_view(np.ones(image.shape, bool), spec)[..., None] > 0
+    fill = np.rint(255 * np.array(spec.mean[:: -1 if spec.order == "bgr" else 1]))
+    return np.where(inside, view, fill.astype(view.dtype))
+
+
+def _view(image: Image, spec: InputSpec, resampling: PIL.Image.Resampling) -> Levels:
     if not image.deep:
         picture = PIL.Image.fromarray(image.values)
         picture = picture.convert("L") if spec.channels == 1 else picture
@@ -35,7 +43,7 @@ def mask_view(mask: Mask, spec: InputSpec) -> Floats:
 
 
 def in_view(mask: Mask, spec: InputSpec) -> bool:
-    crops = "crop" in spec.resize
+    crops = "crop" in spec.resize or spec.crop_fraction < 1
     return bool((mask_view(mask, spec) if crops else mask).any())
 
 
@@ -72,10 +80,14 @@ def _placement(width: int, height: int, spec: InputSpec) -> tuple[tuple[int, int
     scales = (columns / width, rows / height)
     if spec.resize != "stretch crop":
         scales = (max(scales) if spec.resize == "crop" else min(scales),) * 2
-    across, down = (scale / (1 if spec.resize == "pad" else spec.crop_fraction) for scale in scales)
-    size = (max(1, int(width * across + 1e-6)), max(1, int(height * down + 1e-6)))
+    as_timm_pads = spec.resize == "pad" and spec.padding == "mean"
+    kept = 1 if spec.resize == "pad" and not as_timm_pads else spec.crop_fraction
+    whole = round if as_timm_pads else lambda side: int(side + 1e-6)
+    size = (max(1, whole(width * scales[0] / kept)), max(1, whole(height * scales[1] / kept)))
     margins = ((size[0] - columns) / 2, (size[1] - rows) / 2)
-    left, top = (round(m) if spec.centre == "round" else int(m) for m in margins)
+    left, top = (
+        int(m) if spec.centre == "floor" or (as_timm_pads and m < 0) else round(m) for m in margins
+    )
     return size, left, top
 
 

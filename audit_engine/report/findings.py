@@ -1,12 +1,13 @@
 """The words for each finding. An analysis gives only its code and figures, as an Observation."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
+from audit_engine.base.names import quoted
 from audit_engine.report import data_sentences
 from audit_engine.report.numbers import named
 from audit_engine.report.repair_sentences import retest_name
 from audit_engine.schema import Finding, Observation, Retest, RivalSetup, SubgroupTest, TrainingCue
-from audit_engine.schema.recipes import FITS, scaling_of
+from audit_engine.schema.recipes import FITS, is_moving_average, scaling_of, window_name
 
 _MOST_LISTED = 8
 _ON_THE_PROCESSOR = "The model {} on the graphics card, so it ran on the processor instead."
@@ -66,6 +67,16 @@ def _reliance_in_subgroup(name: str, group: SubgroupTest) -> str:
         f"{named(group.value)}, much more than in the other images. Figures for the whole set "
         "hide how much it matters there."
     )
+
+
+def _weights_chosen(used: Sequence[str], others: Sequence[str]) -> str:
+    rest = f" Not used: {quoted(others, most=4)}." if others else ""
+    if len(used) > 1:
+        return (
+            f"The file holds {len(used)} models, such as folds, whose scores were averaged.{rest}"
+        )
+    kind = ", a moving average" if is_moving_average(used[0]) else ""
+    return f"Of the weights in the file, those called {named(used[0])} were used{kind}.{rest}"
 
 
 def _cache_unusable(trouble: str | None) -> str:
@@ -177,6 +188,33 @@ TEXTS: dict[str, str | Callable[..., str]] = {
     "unmatched_masks": (
         "Masks for “{subject}” that belong to no image in the folder were ignored: {count:,}."
     ),
+    "mask_background": (
+        "The masks for “{subject}” have a {background} background, so what stands out from that "
+        "was taken for the region."
+    ),
+    "mask_label_assumed": (
+        "“{subject}” was taken to be what the annotations call “{label}”, their only label."
+    ),
+    "labels_by_id": (
+        "The table was matched to the images by {kind}, so each of its rows labels every image "
+        "that has that {kind}."
+    ),
+    "encoding_guessed": (
+        "The table is not in Unicode, and its letters were read as {kind}. If accents look wrong, "
+        "choose its encoding."
+    ),
+    "attributes_left_out": (
+        "Of {count:,} attributes, only the {kept} that go most with the label or with the model's "
+        "errors were examined."
+    ),
+    "window_assumed": lambda window: (
+        f"The images were given to the model in {window_name(window)}. If it was trained in "
+        "another, choose that in the model's description."
+    ),
+    "window_needed": (
+        "The images seem to be CT, in Hounsfield units plus 32,768, which is nearly one flat grey "
+        "without a window. Choose the model's window in its description."
+    ),
     "unscored_cases": _unscored_cases,
     "depth_assumed": (
         "The 16-bit files use only {bits} of their bits, so the model was given {white:,} as "
@@ -198,6 +236,16 @@ TEXTS: dict[str, str | Callable[..., str]] = {
     "answers_at_chance": (
         "The model's scores do tell the classes apart, but its answers are not clearly better "
         "than guessing. Check its threshold and its preprocessing."
+    ),
+    "weights_chosen": _weights_chosen,
+    "weights_unused": "The model's file also holds weights that were not used: {names}.",
+    "weights_matched": (
+        "The weights have names of their own, and were matched to {architecture} by their shapes. "
+        "If the accuracy is lower than its author's, ask for an ONNX file."
+    ),
+    "sigmoids_compared": (
+        "The model scores each class separately. The highest was taken for its answer, and the "
+        "scores were scaled to add up to 1."
     ),
     "repaired_model": (
         "CueCheck retrained this model. It is evidence for the model's developers, not a cleared "

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Literal
 
-from audit_engine.schema.card import ModelCard
+from audit_engine.schema.card import ModelCard, WindowChoice
 from audit_engine.schema.cues import Anatomy, CueResult, Texture, Together, WholeImageCue
 from audit_engine.schema.data import (
     AttributeGroup,
@@ -57,6 +57,8 @@ class AuditResult(Record):
     grouped_by: Literal["patient", "lesion"] | None
     sampled_from: int | None = None
     """For a quick look, the number of images in the whole set."""
+    window: WindowChoice | None = None
+    """How grey DICOM, or deep images under a card's window, were shown to the model."""
     baseline: Performance
     reliability: tuple[ReliabilityBin, ...] = ()
     cues: tuple[CueResult, ...] = ()

@@ -25,7 +25,7 @@ class Source(Record):
 
     path: str | None
     files: dict[str, str]
-    """SHA-256 by path within the folder. A lone file has the empty name."""
+    """SHA-256 by path within the folder. A lone file has the empty name, beside any side files."""
 
     @classmethod
     def at(cls, path: Path | None, files: Mapping[str, str]) -> "Source":
@@ -33,7 +33,7 @@ class Source(Record):
 
     @property
     def sha256(self) -> str | None:
-        if not self.files or "" in self.files:
+        if set(self.files) <= {""}:
             return self.files.get("")
         return listing_digest(self.files)
 
@@ -42,6 +42,7 @@ class Masks(Source):
     fixed: bool = False
     exact_names: bool = False
     suggested_by: tuple[str, ...] = ()
+    label: str = ""
 
 
 class SetFiles(Record):
@@ -112,6 +113,8 @@ class Manifest(Record):
         old, new = self.sources(), now.sources()
         for words in {**old, **new}:
             was, files = (side[words].files if words in side else {} for side in (old, new))
+            if set(was) == {""}:  # Version 0.4.0 did not list a model's side files.
+                files = {name: digest for name, digest in files.items() if name == ""} or files
             for name in sorted({*was, *files}):
                 if was.get(name) != files.get(name):
                     fate = "is new" if name not in was else "has changed"
@@ -133,7 +136,7 @@ def files_changed_since(folder: Path) -> bool:
         if root is None or not root.exists():  # Set up reports what has moved.
             continue
         for name, digest in source.files.items():
-            file = root / name
+            file = (root.parent if name and "" in source.files else root) / name
             if not file.exists():
                 return True
             status = file.stat()

@@ -1,6 +1,9 @@
 """The common ways to scale pixels, and plain words for a model card."""
 
-from audit_engine.schema.card import InputSpec, ModelCard
+import re
+
+from audit_engine.base.names import quoted
+from audit_engine.schema.card import InputSpec, ModelCard, Window, WindowChoice
 from audit_engine.schema.record import Record
 
 
@@ -13,6 +16,10 @@ class CardScore(Record):
     auc: float
     brier: float
     """Averaged over the classes."""
+    close: bool = False
+    """It is a rival that the sample does not show to be worse than the proposed card."""
+    picture: bytes = b""
+    """One image as this card gives it to the model, as PNG."""
 
     @property
     def error(self) -> float:
@@ -26,6 +33,8 @@ class Proposal(Record):
     card: ModelCard
     settled: bool
     """Whether the file itself decides, so that nobody need be asked."""
+    doubt: str = ""
+    """Why the user is asked."""
 
 
 SCALINGS: dict[str, dict[str, object]] = {
@@ -34,8 +43,22 @@ SCALINGS: dict[str, dict[str, object]] = {
     "from −1 to 1": {"mean": (0.5,), "std": (0.5,)},
     "from 0 to 255": {"mean": (0.0,), "std": (1 / 255,)},
     "as for Caffe": {"mean": (0.4076, 0.458, 0.485), "std": (1 / 255,), "order": "bgr"},
+    "from 0 to 1, blue first": {"mean": (0.0,), "std": (1.0,), "order": "bgr"},
+    "standardised in each image": {"mean": (0.0,), "std": (1.0,), "standardise": "image"},
+    "from −1024 to 1024": {"mean": (0.5,), "std": (1 / 2048,)},
 }
 """The likeliest first."""
+CT_WINDOWS = {
+    "soft tissue": Window(centre=40, width=400),
+    "lung": Window(centre=-600, width=1500),
+    "brain": Window(centre=40, width=80),
+    "bone": Window(centre=400, width=1800),
+}
+OWN_WINDOWS = {
+    "first": "each file's first window",
+    "table": "each file's lookup table",
+    "range": "each image's own range of values",
+}
 FITS = {
     "stretch": "stretched",
     "crop": "cropped",
@@ -45,7 +68,7 @@ FITS = {
 
 
 def scaled(spec: InputSpec, scaling: str) -> InputSpec:
-    changed = spec.changed(**{"order": "rgb", **SCALINGS[scaling]})
+    changed = spec.changed(**{"order": "rgb", "standardise": None, **SCALINGS[scaling]})
     if spec.channels == 3:
         return changed
     mean, std = ((round(sum(v) / len(v), 3),) if v[1:] else v for v in (changed.mean, changed.std))
@@ -54,17 +77,35 @@ def scaled(spec: InputSpec, scaling: str) -> InputSpec:
 
 def scaling_of(spec: InputSpec) -> str | None:
     def spread(each: InputSpec) -> tuple[object, ...]:
-        return (*(values * (3 // len(values)) for values in (each.mean, each.std)), each.order)
+        numbers = (values * (3 // len(values)) for values in (each.mean, each.std))
+        return (*numbers, each.order, each.standardise)
 
     return next((name for name in SCALINGS if spread(scaled(spec, name)) == spread(spec)), None)
+
+
+def is_moving_average(weights: str) -> bool:
+    """Return whether a set of weights is named as an average over training."""
+    return bool(re.search(r"(?<![a-z])(ema|swa|averaged?|avg)(?![a-z])", weights.lower()))
+
+
+def window_name(window: WindowChoice) -> str:
+    if isinstance(window, str):
+        return OWN_WINDOWS[window]
+    known = (f"{name} " for name, each in CT_WINDOWS.items() if each == window.changed(offset=0))
+    offset = f", with {window.offset:g} taken off" if window.offset else ""
+    return f"the {next(known, '')}window (centre {window.centre:g}, width {window.width:g}{offset})"
 
 
 def describe(card: ModelCard) -> str:
     spec = card.input
     parts = [
         card.architecture,
+        card.weights and f"the weights {quoted(card.weights, most=3)}",
+        card.output_name and f'the output "{card.output_name}"',
         card.head_activation and f"{card.head_activation} in the head",
+        card.head_order,
         f"{FITS[spec.resize]} to {spec.size[0]} × {spec.size[1]}",
+        spec.window and window_name(spec.window),
         f"pixels {scaling_of(spec) or 'scaled in its own way'}",
     ]
-    return ", ".join(filter(None, parts))
+    return ", ".join(part for part in parts if part)

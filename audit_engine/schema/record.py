@@ -35,13 +35,15 @@ class Record(BaseModel):
 Saved = TypeVar("Saved", bound=Record)
 
 
-def read_json(path: Path, *, what: str, remedy: str) -> Any:
-    content = read_bytes(path, what)
+def read_json(path: Path, *, what: str, remedy: str, most: int = 10**9) -> Any:
+    content = read_bytes(path, what, most=most)
     try:
         return json.loads(content)
     except json.JSONDecodeError as error:
         fault = f"is not valid JSON: {error.msg} at line {error.lineno}"
-    except (ValueError, RecursionError):
+    except RecursionError:
+        fault = "has brackets nested too deeply to be read"
+    except ValueError:
         fault = "is not a JSON text file in UTF-8"
     raise InputError(f"The {what} {path} {fault}.", remedy)
 

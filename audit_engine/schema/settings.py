@@ -31,6 +31,8 @@ MAP_NAMES: dict[MapMethod, str] = {
 class LabelRules(Record):
     """How the images' labels are read and matched to the model. What is left out is worked out."""
 
+    encoding: str | None = None
+    """Of a table that is text, such as "cp1250"."""
     image_column: str | None = None
     label_columns: tuple[str, ...] = ()
     """One column of class names, or several that each mark one class or finding."""

@@ -9,6 +9,9 @@ from audit_engine.base.errors import InputError, TrustError
 from audit_engine.schema.card import ModelCard
 from audit_engine.schema.record import Record
 
+ANNOTATION_SUFFIXES = (".json", ".xml")
+ALL_LABELS = "all"
+
 
 @dataclass(frozen=True)
 class ModelSource:
@@ -61,7 +64,7 @@ class ImageSource(Record):
 
 @dataclass(frozen=True)
 class MaskSource:
-    """Where a cue's masks are. A fixed cue has one file; a per-image cue has a folder."""
+    """A cue's masks. A fixed cue has one mask, and any other a folder or annotations."""
 
     name: str
     path: Path | None
@@ -71,12 +74,18 @@ class MaskSource:
     """A project names each mask after its image's whole path, so nothing is guessed."""
     suggested_by: tuple[str, ...] = ()
     """The images that first pointed to this cue."""
+    label: str = ""
+    """Which of several labels or colours is the cue, if not the one with the cue's name."""
 
     @classmethod
     def at(cls, name: str, path: Path) -> "MaskSource":
+        """Return the masks at a path, which may end in `#` and a label."""
+        place, sign, label = str(path).rpartition("#")
+        path, label = (Path(place), label.strip()) if sign and not path.exists() else (path, "")
         if not path.exists():
             raise InputError(
                 f'The masks for "{name}" were not found: {path} does not exist.',
-                "Name a folder of masks, or one mask image for a fixed region.",
+                "Name a folder of masks, a file of annotations, or one mask for a fixed region.",
             )
-        return cls(name, path, fixed=not path.is_dir())
+        is_one_mask = path.is_file() and path.suffix.lower() not in (*ANNOTATION_SUFFIXES, ".zip")
+        return cls(name, path, fixed=is_one_mask, label=label)

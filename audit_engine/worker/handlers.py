@@ -13,8 +13,9 @@ from audit_engine.analyses.maps.base import UnsupportedError
 from audit_engine.analyses.suspects import find_suspects
 from audit_engine.base.progress import Progress
 from audit_engine.data.cue import Region
-from audit_engine.data.image import to_pixels
+from audit_engine.data.image import Reading, to_pixels
 from audit_engine.data.image_set import Case, ImageSet
+from audit_engine.data.windows import SetWindow
 from audit_engine.demo.build import ensure_demo
 from audit_engine.inference.detector import Detector, Sample
 from audit_engine.models import hub
@@ -42,7 +43,7 @@ from audit_engine.workflows.what_if import what_if
 _VIEWS, _SAMPLE = 4, 100
 _held: list[tuple[ModelSource, LabelRules, Predictor]] = []
 """The one model in memory, if any. An audit reads its file afresh."""
-_detectors: dict[tuple[Path, Path, int], Detector] = {}
+_detectors: dict[tuple[Path, Path, Reading], Detector] = {}
 """The latest, by its cue's folder and its images."""
 
 
@@ -61,7 +62,7 @@ def handle(job: messages.Job, progress: Progress) -> object:
                 _loaded(job.model, job.settings),
                 job.settings,
                 job.image,
-                job.bits,
+                job.reading,
                 job.mask,
                 whole=job.whole,
                 overlay=job.overlay,
@@ -98,7 +99,7 @@ def _check_setup(job: messages.CheckSetup, progress: Progress) -> messages.First
     proposal = propose(networks, job.model.card, job.sample, rules, trying)
     if proposal.card != job.model.card or not proposal.settled:
         return proposal
-    classifier = classifier_of(networks[0], proposal.card, rules)
+    classifier = classifier_of(networks, proposal.card, rules)
     predictor = Predictor.of(classifier)
     _held[:] = [(job.model, rules, predictor)]
 
@@ -137,14 +138,16 @@ def _answers(job: messages.ScoreImages, progress: Progress) -> dict[str, ModelAn
 def _proposals(job: messages.Propose, progress: Progress) -> Proposals:
     if not job.afresh and sum(job.reviewed.values()) < FEWEST_PAINTED:
         return Proposals({}, 0, 0)
-    images = ImageSet(job.data, tuple(map(Case, (*job.reviewed, *job.names))), bits=job.bits)
+    cases, reading = tuple(map(Case, (*job.reviewed, *job.names))), job.reading
+    images = ImageSet(job.data, cases, bits=reading.bits, own_window=SetWindow(reading.window))
+    images = replace(images, chosen_window=reading.window if reading.chosen else None)
     reviewed = []
     for at, (name, marked) in enumerate(job.reviewed.items()):
         content = job.masks.read(MaskKey(job.cue, name)) if marked else None
         reviewed.append(Sample(images, at, Region((content,)) if content else None))
     rest = [Sample(images, at) for at in range(len(reviewed), len(images))]
 
-    key = (job.masks.folder / job.cue, job.data, job.bits)
+    key = (job.masks.folder / job.cue, job.data, reading)
     earlier = None if job.afresh else _detectors.get(key)
     detector = earlier or Detector()
     found = fit_and_detect(detector, reviewed, rest, progress, seed=None if earlier else 0)

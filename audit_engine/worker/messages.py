@@ -13,6 +13,7 @@ from audit_engine.base.errors import (
     TrustError,
 )
 from audit_engine.base.saving import SaveError, UnsavedResult
+from audit_engine.data.image import Reading
 from audit_engine.data.image_set import ImageSet
 from audit_engine.project.mask_folder import MaskFolder
 from audit_engine.schema import Finding, Performance, Skipped
@@ -54,7 +55,7 @@ class AskOpinion:
 
     model: ModelSource
     image: Path
-    bits: int
+    reading: Reading
     settings: Settings
     mask: bytes | None
     whole: bool
@@ -80,7 +81,7 @@ class Propose:
     """Answered with Proposals. The worker reads the project's masks, and writes none."""
 
     data: Path
-    bits: int
+    reading: Reading
     masks: MaskFolder
     cue: str
     reviewed: dict[str, bool]

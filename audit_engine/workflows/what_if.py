@@ -13,7 +13,7 @@ from audit_engine.cues.inpainting import inpaint
 from audit_engine.cues.refined_mask import RefinedMask
 from audit_engine.data.cue import Region
 from audit_engine.data.decoding import read_image
-from audit_engine.data.image import Image, resized, shape_within
+from audit_engine.data.image import Image, Reading, resized, shape_within
 from audit_engine.data.task import disease_number
 from audit_engine.models.classifier import Classifier
 from audit_engine.models.predictor import Predictor
@@ -29,7 +29,7 @@ def what_if(
     predictor: Predictor,
     settings: Settings,
     file: Path,
-    bits: int,
+    reading: Reading,
     mask: bytes | None,
     *,
     whole: bool,
@@ -41,7 +41,7 @@ def what_if(
     """
     classifier, classes = predictor.classifier(), predictor.task.classes
     side = max(_SIDE, 2 * max(classifier.card.input.size))
-    image = _shrunk(file, bits, side, file.stat().st_mtime_ns)
+    image = _shrunk(file, reading, side, file.stat().st_mtime_ns)
     versions = [image]
     if mask is not None:
         region = Region((mask,))
@@ -62,8 +62,8 @@ def what_if(
 
 
 @lru_cache(maxsize=2)
-def _shrunk(file: Path, bits: int, side: int, _modified: int) -> Image:
-    return read_image(file, bits).within(side)
+def _shrunk(file: Path, reading: Reading, side: int, _modified: int) -> Image:
+    return read_image(file, reading).within(side)
 
 
 def _overlay(classifier: Classifier, image: Image, view: Levels, target: int) -> Overlay | None:

@@ -88,7 +88,7 @@ class Assistant(QObject):
         }
         return Propose(
             dataset.folder,
-            dataset.bits,
+            dataset.reading,
             session.project.masks,
             cue.id,
             reviewed,

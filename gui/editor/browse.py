@@ -124,7 +124,7 @@ class BrowseDialog(Dialog):
             cases = list(filter(test, cases))
         self._shown = sorted(cases, key=key) if (key := self._order.currentData()) else cases
         self._grid.show_images(
-            self._dataset.folder, [c.name for c in self._shown], self._dataset.bits
+            self._dataset.folder, [c.name for c in self._shown], self._dataset.reading
         )
         self._count.setText(f"{counted(len(cases), 'image')} shown.")
 

@@ -9,7 +9,7 @@ from PySide6.QtCore import QObject, Signal
 from PySide6.QtGui import QImage
 
 from audit_engine.data.decoding import decode
-from audit_engine.data.image import resized, shape_within
+from audit_engine.data.image import Reading, resized, shape_within
 from audit_engine.data.image_set import ImageSet
 from audit_engine.worker.messages import Failure
 
@@ -46,7 +46,7 @@ class ImageCache(QObject):
         for name in names:
             if name not in self.ready and name not in self._reading:
                 done = partial(self._done, dataset, name)
-                work = partial(_read, dataset.folder / name, dataset.bits)
+                work = partial(_read, dataset.folder / name, dataset.reading)
                 self._reading[name] = in_background(self, "image", work, done, done)
 
     def _done(self, dataset: ImageSet, name: str, outcome: Decoded | Failure) -> None:
@@ -56,7 +56,7 @@ class ImageCache(QObject):
             self.arrived.emit(name)
 
 
-def _read(path: Path, bits: int) -> Decoded:
-    pixels = decode(path, bits)
+def _read(path: Path, reading: Reading) -> Decoded:
+    pixels = decode(path, reading)
     image, small = to_qimage(pixels), resized(pixels, shape_within(pixels.shape, _PREVIEW_SIDE))
     return image, image if small is pixels else to_qimage(small)

@@ -80,7 +80,7 @@ class ImagePanel(QWidget):
             job = AskOpinion(
                 model,
                 dataset.folder / image,
-                dataset.bits,
+                dataset.reading,
                 session.state.settings,
                 mask,
                 whole,

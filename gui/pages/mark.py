@@ -7,6 +7,7 @@ from pathlib import Path
 from PySide6.QtCore import QSignalBlocker, QSize, Qt
 from PySide6.QtGui import QHideEvent, QKeySequence, QShortcut
 
+from audit_engine.data.image import Reading
 from audit_engine.data.image_set import ImageSet
 from audit_engine.project.mask_folder import MaskKey
 from audit_engine.report.numbers import counted, named
@@ -161,8 +162,10 @@ class MarkPage(Page):
         self.canvas.finish_stroke()
 
     def _fill_strip(self) -> None:
-        folder, bits = (self._dataset.folder, self._dataset.bits) if self._dataset else (Path(), 0)
-        self._strip.show_images(folder, self.queue.names, bits)
+        folder, reading = (
+            (self._dataset.folder, self._dataset.reading) if self._dataset else (Path(), Reading())
+        )
+        self._strip.show_images(folder, self.queue.names, reading)
         self._select()
 
     def _select(self) -> None:

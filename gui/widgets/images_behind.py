@@ -47,7 +47,7 @@ class ImagesBehind(Dialog):
             text += " Pictures are shown untouched; “Edited” means that the answer is for the edit."
         self._summary.setText(text + (" Double-click one to open it." if self._open_image else ""))
         self._grid.show_images(
-            self._dataset.folder, [row.image for row in rows], self._dataset.bits
+            self._dataset.folder, [row.image for row in rows], self._dataset.reading
         )
 
     def _tile(self, at: int) -> Tile:

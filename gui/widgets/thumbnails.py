@@ -12,7 +12,7 @@ from PySide6.QtGui import QColor, QImage, QPainter, QPen
 from PySide6.QtWidgets import QListView, QStyle, QStyledItemDelegate, QStyleOptionViewItem
 
 from audit_engine.data.decoding import decode
-from audit_engine.data.image import resized, shape_within
+from audit_engine.data.image import Reading, resized, shape_within
 from audit_engine.project.mask_folder import MaskKey
 from audit_engine.schema.project import CueEntry
 
@@ -63,8 +63,8 @@ class Thumbnails(QListView):
         self.setResizeMode(QListView.ResizeMode.Adjust)
         self.setHorizontalScrollMode(QListView.ScrollMode.ScrollPerPixel)
 
-    def show_images(self, folder: Path, names: Sequence[str], bits: int) -> None:
-        self._model.replace(folder, names, bits)
+    def show_images(self, folder: Path, names: Sequence[str], reading: Reading) -> None:
+        self._model.replace(folder, names, reading)
 
     def select(self, row: int) -> None:
         self.setCurrentIndex(self._model.index(row))
@@ -77,13 +77,13 @@ class _Images(QStringListModel):
     def __init__(self, view: QListView, side: int) -> None:
         super().__init__(view)
         self._view, self._side = view, side
-        self._folder, self._bits = Path(), 0
+        self._folder, self._reading = Path(), Reading()
         self._names: Sequence[str] = ()
         self._images: OrderedDict[Path, QImage] = OrderedDict()
         self._loading: OrderedDict[Path, Future[QImage]] = OrderedDict()
 
-    def replace(self, folder: Path, names: Sequence[str], bits: int) -> None:
-        self._folder, self._names, self._bits = folder, names, bits
+    def replace(self, folder: Path, names: Sequence[str], reading: Reading) -> None:
+        self._folder, self._names, self._reading = folder, names, reading
         self.setStringList([""] * len(names))
 
     def data(self, index: Index, role: int = Qt.ItemDataRole.DisplayRole) -> object:
@@ -98,7 +98,7 @@ class _Images(QStringListModel):
             self._loading[path] = in_background(
                 self,
                 "thumbnails",
-                partial(_thumbnail, path, self._bits, self._side),
+                partial(_thumbnail, path, self._reading, self._side),
                 partial(self._loaded, path),
                 lambda _failure: self._loaded(path, QImage()),
             )
@@ -166,6 +166,6 @@ class _Painter(QStyledItemDelegate):
         painter.restore()
 
 
-def _thumbnail(path: Path, bits: int, side: int) -> QImage:
-    pixels = decode(path, bits)
+def _thumbnail(path: Path, reading: Reading, side: int) -> QImage:
+    pixels = decode(path, reading)
     return to_qimage(resized(pixels, shape_within(pixels.shape, side)))

@@ -10,6 +10,8 @@ from audit_engine.models.classifier import Classifier, noise_views
 
 def use_best_device(classifier: Classifier) -> Trouble | None:
     """Move to CUDA or MPS where present. Returns why the model had to stay on the CPU, if so."""
+    if any(getattr(part, "processor_only", False) for part in classifier.modules()):
+        return None
     if torch.cuda.is_available():
         # Repeatable, and true float32 rather than the TensorFloat-32 that cuDNN would choose.
         torch.backends.cudnn.deterministic = True

@@ -3,21 +3,25 @@
 import pickle
 import re
 import warnings
+import zipfile
 from collections import OrderedDict
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
+from types import ModuleType, SimpleNamespace
 from typing import Any
 
 import torch
 from torch import nn
 
 from audit_engine.base.errors import InputError, last_line
-from audit_engine.models.architectures import build_networks
 from audit_engine.models.formats import SUPPORTED, damaged
-from audit_engine.models.heads import Weights
-from audit_engine.models.loaders.weights import unwrapped
+from audit_engine.models.loaders.python_file import as_main, run_file
+from audit_engine.models.loaders.weights import Ensemble, chosen_sets, models_in, networks_of
+from audit_engine.models.matching import Weights
 from audit_engine.models.network import Network, importing_from
+from audit_engine.schema.card import ModelCard
 from audit_engine.schema.sources import ModelSource
 
 _MOST_STAND_INS = 200
@@ -43,27 +47,73 @@ class _InertMapping(_Inert):
         return OrderedDict()
 
 
+class _PlainUnpickler(pickle.Unpickler):
+    """Builds tensors and dictionaries, and a stand-in for anything else.
+
+    It serves the pickle protocols from 4, which torch's safe reader does not know.
+    """
+
+    def find_class(self, module: str, name: str) -> Any:
+        # New functions each time, so that the pickle can reach and change nothing of torch's.
+        if (module, name) == ("torch._utils", "_rebuild_tensor_v2"):
+            return lambda *arguments: torch._utils._rebuild_tensor(*arguments[:4])
+        if (module, name) == ("torch._utils", "_rebuild_parameter"):
+            return lambda tensor, *_rest: tensor
+        return _stand_in(name)
+
+
 def load(source: ModelSource) -> list[Network]:
     saved, left_out = _read_inertly(source.path)
-    if weights := unwrapped(saved):
-        return build_networks(weights, source.card)
+    if models := models_in(saved):
+        return networks_of(models, source.card)
     if left_out:
         source.require_trust("holds a whole Python object and not just weights")
         saved = _read_fully(source.path)
-        parts = saved.values() if isinstance(saved, Mapping) else [saved]
-        modules = [part for part in parts if isinstance(part, nn.Module)]
-        if modules:
-            module = max(modules, key=lambda part: sum(p.numel() for p in part.parameters()))
-            module = module.module if isinstance(module, nn.DataParallel) else module
-            return [Network(module, has_outside_code=True)]
-        if weights := unwrapped(saved):
-            networks = build_networks(weights, source.card)
+        if modules := _modules_in(saved):
+            return _whole_networks(modules, source.card)
+        if models := models_in(saved):
+            networks = networks_of(models, source.card)
             return [replace(network, has_outside_code=True) for network in networks]
     raise InputError(f"{source.path.name} holds no model weights.", SUPPORTED)
 
 
 def read_weights(path: Path) -> Weights:
-    return unwrapped(_read_inertly(path)[0])
+    return next(iter(models_in(_read_inertly(path)[0]).values()), {})
+
+
+def _modules_in(saved: object) -> dict[str, nn.Module]:
+    """Return the whole models by name. A loss or a lone layer is much smaller than they are."""
+    if isinstance(saved, Mapping | list | tuple):
+        parts = saved.items() if isinstance(saved, Mapping) else enumerate(saved)
+        found = {str(name): part for name, part in parts if isinstance(part, nn.Module)}
+    else:
+        found = {"main": saved} if isinstance(saved, nn.Module) else {}
+    sizes = {name: sum(p.numel() for p in part.parameters()) for name, part in found.items()}
+    return {
+        name: part.module if isinstance(part, nn.DataParallel) else part
+        for name, part in found.items()
+        if sizes[name] >= max(sizes.values()) / 100
+    }
+
+
+def _whole_networks(modules: Mapping[str, nn.Module], card: ModelCard | None) -> list[Network]:
+    if len(modules) == 1:
+        return [Network(next(iter(modules.values())), has_outside_code=True)]
+    networks = []
+    for names in chosen_sets(list(modules), card):
+        members = [modules[name] for name in names]
+        kind = card.output if card else "logits"
+        multi_label = bool(card and card.multi_label)
+        module = (
+            Ensemble(members, multi_label=multi_label, of_logits=kind == "logits")
+            if members[1:]
+            else members[0]
+        )
+        rest = tuple(name for name in modules if name not in names)
+        networks.append(
+            Network(module, has_outside_code=True, weights=names, sets=(*modules,), unused=rest)
+        )
+    return networks
 
 
 def _read_inertly(path: Path) -> tuple[object, bool]:
@@ -80,6 +130,8 @@ def _read_inertly(path: Path) -> tuple[object, bool]:
             ):
                 return torch.load(path, map_location="cpu", weights_only=True), bool(names)
         except pickle.UnpicklingError as error:
+            if "Unsupported operand" in str(error) and zipfile.is_zipfile(path):
+                return _read_plainly(path), True
             refused = re.search(r"Unsupported global: GLOBAL (\S+)", str(error))
             name = refused and ("builtins." if "." not in refused[1] else "") + refused[1]
             if not name or name in names:
@@ -92,6 +144,14 @@ def _read_inertly(path: Path) -> tuple[object, bool]:
     return None, True
 
 
+def _read_plainly(path: Path) -> object:
+    reader = SimpleNamespace(__name__="pickle", Unpickler=_PlainUnpickler)
+    try:
+        return torch.load(path, map_location="cpu", pickle_module=reader, weights_only=False)
+    except Exception:  # It needs its real classes, which the caller asks trust for.
+        return None
+
+
 def _stand_in(name: str) -> type:
     """Make an inert class for one name, since torch keeps one name for a class."""
     is_mapping = re.search("dict|munch|cfgnode", name.rpartition(".")[2].lower())
@@ -99,9 +159,25 @@ def _stand_in(name: str) -> type:
 
 
 def _read_fully(path: Path) -> object:
+    """Unpickle the file. Classes saved from a notebook are sought in a model.py beside it."""
+
+    def definition(name: str) -> object:
+        for file in (path.with_suffix(".py"), path.with_name("model.py")):
+            if file.is_file() and f"class {name}".encode() in file.read_bytes():
+                return getattr(run_once(file), name)
+        raise AttributeError(f"'{name}'")
+
+    notebook, run_once = ModuleType("__main__"), cache(run_file)
+    notebook.__getattr__ = definition  # type: ignore[method-assign]
     try:
         with warnings.catch_warnings(action="ignore"), importing_from(path.parent):
-            return torch.load(path, map_location="cpu", weights_only=False)
+            try:
+                return torch.load(path, map_location="cpu", weights_only=False)
+            except AttributeError:
+                with as_main(notebook):
+                    return torch.load(path, map_location="cpu", weights_only=False)
+    except InputError:
+        raise
     except (ModuleNotFoundError, AttributeError) as error:
         quoted = re.findall(r"'([\w.]+)'", str(error))
         missing = quoted[0] if quoted else last_line(error)

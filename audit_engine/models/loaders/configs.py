@@ -1,4 +1,4 @@
-"""What Hugging Face and timm folders share: class names, and sizes before and after a crop."""
+"""What several formats share: class names, and sizes before and after a crop."""
 
 import re
 from collections import Counter
@@ -13,7 +13,7 @@ def class_names(names: Sequence[object]) -> tuple[str, ...] | None:
         return None
     uses: Counter[str] = Counter()
     distinct = []
-    for name in map(str, names):
+    for name in (str(name).strip() or f"output {at}" for at, name in enumerate(names, 1)):
         uses[plain(name)] += 1
         distinct.append(name + (f" ({uses[plain(name)]})" if uses[plain(name)] > 1 else ""))
     return tuple(distinct) if len(distinct) > 1 else (f"no {distinct[0]}", distinct[0])

@@ -1,71 +1,181 @@
-"""Bare weights: safetensors, and getting them out of a checkpoint's wrapping."""
+"""Bare weights: finding the models in a checkpoint, and choosing among them or averaging them."""
 
 import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import safetensors.torch
 import torch
+from torch import nn
 
-from audit_engine.models import catalogue
+from audit_engine.base.errors import InputError
+from audit_engine.base.names import quoted, shared_start
 from audit_engine.models.architectures import build_networks
 from audit_engine.models.formats import damaged
-from audit_engine.models.heads import Weights
-from audit_engine.models.network import Network
+from audit_engine.models.matching import Weights
+from audit_engine.models.network import Network, main_output
+from audit_engine.schema.card import ModelCard
+from audit_engine.schema.recipes import is_moving_average
 from audit_engine.schema.sources import ModelSource
 
-_WRAPPER_KEYS = ("state_dict", "model_state_dict", "model", "net", "network", "model_state")
-_PREFIXES = ("module", "model", "net")
+MAX_MODELS = 20
+_DEEPEST = 6
 _TRAINING_ONLY = re.compile(
-    r"[^.]*(loss|criterion|metric)[^.]*\.|(n_averaged|(class|pos)_weights?)$"
-    r"|(.*\.)?(AuxLogits|aux[12])\."
+    r"[^.]*(loss|criterion|metric)[^.]*\.|(.*\.)?(n_averaged|(class|pos)_weights?|num_updates|"
+    r"decay|step|initted|num_batches_tracked|total_ops|total_params)$|(.*\.)?(AuxLogits|aux[12])\."
 )
 _OLD_DENSENET = re.compile(r"(denselayer\d+\.(?:norm|conv))\.([12]\.)")
+_SNAPSHOT = re.compile(r"epoch|step|iter|stage|phase|best|last|task", re.IGNORECASE)
+
+
+class Ensemble(nn.Module):
+    """Averages its members' probabilities. It gives logits if they do."""
+
+    def __init__(
+        self, members: Sequence[nn.Module], *, multi_label: bool, of_logits: bool = True
+    ) -> None:
+        super().__init__()
+        self.members, self.multi_label = nn.ModuleList(members), multi_label
+        self.of_logits = of_logits
+
+    def forward(self, batch: torch.Tensor) -> torch.Tensor:
+        logits = torch.stack([main_output(member(batch)) for member in self.members])
+        if not self.of_logits:
+            return logits.mean(0)
+        if self.multi_label or logits.shape[2] == 1:
+            yes, no = (nn.functional.logsigmoid(each).logsumexp(0) for each in (logits, -logits))
+            return yes - no
+        return logits.log_softmax(2).logsumexp(0)
 
 
 def load(source: ModelSource) -> list[Network]:
-    return build_networks(unwrapped(read_safetensors(source.path)), source.card)
+    return networks_of(models_in(read_safetensors(source.path)), source.card)
 
 
 def read_safetensors(path: Path) -> Weights:
+    """Read the tensors, sorted by name, since the format does not keep their order."""
     try:
-        return safetensors.torch.load_file(path)
+        return dict(sorted(safetensors.torch.load_file(path).items()))
     except safetensors.SafetensorError as error:
         raise damaged(path) from error
 
 
-def unwrapped(saved: object) -> Weights:
-    """Return the model's tensors under the names that its architecture gives them.
+def models_in(saved: object) -> dict[str, Weights]:
+    """Return each distinct set of weights in what was saved, named by where it lies."""
+    found: dict[str, Weights] = {}
+    for path, tensors in _state_dicts(saved, ()):
+        for prefix, weights in _copies(tensors).items():
+            if not any(_are_equal(weights, other) for other in found.values()):
+                found[".".join(filter(None, (*path, prefix))) or "main"] = weights
+            if len(found) > MAX_MODELS:
+                raise InputError(
+                    f"The file holds more than {MAX_MODELS} models.",
+                    "Ask its author for the one that is in use, in a file of its own.",
+                )
+    return found
 
-    Empty if none.
+
+def networks_of(models: Mapping[str, Weights], card: ModelCard | None) -> list[Network]:
+    """Build the networks that the card asks for, or else the likely ones."""
+    if len(models) < 2:
+        return build_networks(next(iter(models.values()), {}), card)
+    choices, networks, errors = chosen_sets(list(models), card), [], []
+    for names in choices:
+        try:
+            built = [build_networks(models[name], card) for name in names]
+        except InputError as error:  # It may be a part of the training, such as a discriminator.
+            errors.append(error)
+            continue
+        rest = tuple(name for name in models if name not in names)
+        networks += [
+            replace(each, weights=names, sets=tuple(models), unused=(*rest, *each.unused))
+            for each in _averaged(built, multi_label=bool(card and card.multi_label))
+        ]
+    if not networks:
+        raise errors[0]
+    is_open = len(choices) - len(errors) > 1
+    return [replace(each, usual=False) for each in networks] if is_open else networks
+
+
+def chosen_sets(names: Sequence[str], card: ModelCard | None) -> list[tuple[str, ...]]:
+    """Return the sets of weights that may be meant. Those in one tuple are averaged.
+
+    A moving average is what its author would run, and folds are averaged. Between any others, the
+    user must choose.
     """
-    weights = {
-        _OLD_DENSENET.sub(r"\1\2", key.replace("_orig_mod.", "")): value
-        for key, value in _tensors(saved).items()
-        if not _TRAINING_ONLY.match(key)
+    if card and (unknown := [name for name in card.weights if name not in names]):
+        raise InputError(
+            f"The file holds no weights called {quoted(unknown)}.",
+            f"Choose among {quoted(names, most=MAX_MODELS)}, in the model's description.",
+        )
+    if card and card.weights:
+        return [card.weights]
+    names = [name for name in names if is_moving_average(name)] or names
+    numbered = len({re.sub(r"\d+", "", name) for name in names}) == 1
+    stems = " ".join(part for name in names for part in name.split(".") if re.search(r"\d", part))
+    return [tuple(names)] if numbered and not _SNAPSHOT.search(stems) else [(n,) for n in names]
+
+
+def _averaged(built: Sequence[list[Network]], *, multi_label: bool) -> list[Network]:
+    """Join the members. Where they could be several networks, all are taken to be the same one."""
+    if len(built) == 1:
+        return built[0]
+    kinds = [{(n.architecture, n.head_activation, n.head_order): n for n in each} for each in built]
+    shared = [[own[kind] for own in kinds] for kind in kinds[0] if all(kind in k for k in kinds)]
+    if not shared:
+        raise InputError(
+            "The file holds models of different architectures.",
+            "Ask its author for a model.py that joins them, or for an ONNX file.",
+        )
+    return [
+        replace(group[0], module=Ensemble([n.module for n in group], multi_label=multi_label))
+        for group in shared
+    ]
+
+
+def _state_dicts(
+    saved: object, path: tuple[str, ...]
+) -> Iterator[tuple[tuple[str, ...], dict[str, torch.Tensor]]]:
+    """Yield every dictionary of weights. An optimiser's state has no tensor called "weight"."""
+    if len(path) > _DEEPEST or not isinstance(saved, Mapping | list | tuple):
+        return
+    items = list(saved.items() if isinstance(saved, Mapping) else enumerate(saved))
+    own = {
+        _OLD_DENSENET.sub(r"\1\2", str(key).replace("_orig_mod.", "")): value
+        for key, value in items
+        if isinstance(value, torch.Tensor) and not _TRAINING_ONLY.match(str(key))
     }
-    # A wrapper under any name is dropped too, if that makes the weights a known architecture.
-    inner = weights
-    while len(starts := Counter(key.partition(".")[0] for key in inner)) == 1:
-        (start,) = starts
-        if start in inner or catalogue.candidates(inner):
-            break
-        is_wrapper = inner is weights and start in _PREFIXES
-        inner = {key.partition(".")[2]: value for key, value in inner.items()}
-        weights = inner if is_wrapper or catalogue.candidates(inner) else weights
-    return weights
+    if any(key.endswith("weight") and tensor.ndim > 1 for key, tensor in own.items()):
+        yield path, own
+        return
+    inner = [found for key, value in items for found in _state_dicts(value, (*path, str(key)))]
+    bodies = [found for found in inner if any(each.ndim > 2 for each in found[1].values())]
+    if len(bodies) == 1 < len(inner):  # A body and its head were saved apart.
+        yield path, {f"{at[-1]}.{key}": t for at, part in inner for key, t in part.items()}
+    else:
+        yield from inner
 
 
-def _tensors(saved: object) -> dict[str, torch.Tensor]:
-    if not isinstance(saved, Mapping):
-        return {}
-    for key in _WRAPPER_KEYS:
-        if inner := _tensors(saved.get(key)):
-            return inner
-    own = {str(key): value for key, value in saved.items() if isinstance(value, torch.Tensor)}
-    if any(tensor.ndim > 1 for tensor in own.values()):
-        return own
-    # Under a name of the author's own. An optimiser's state has no tensor called "weight".
-    nested = (_tensors(value) for value in saved.values() if value is not saved)
-    return next((inner for inner in nested if any(key.endswith("weight") for key in inner)), {})
+def _copies(weights: Weights) -> dict[str, Weights]:
+    """Split weights that hold one network several times over, by each copy's prefix."""
+    uses = Counter(tensor.shape for tensor in weights.values() if tensor.ndim > 1)
+    rarest = min(uses, key=uses.__getitem__)
+    keys = [key.split(".") for key, tensor in weights.items() if tensor.shape == rarest]
+    tail = shared_start(parts[::-1] for parts in keys)
+    starts = [".".join([*parts[: len(parts) - tail], ""]) for parts in keys]
+    copies: dict[str, dict[str, torch.Tensor]] = {start: {} for start in starts}
+    for key, tensor in weights.items():
+        start = max((each for each in starts if key.startswith(each)), key=len, default=None)
+        if start is None:
+            return {"": weights}
+        copies[start][key.removeprefix(start)] = tensor
+    if len({frozenset(copy) for copy in copies.values()}) > 1:
+        return {"": weights}
+    return {start.removesuffix("."): copy for start, copy in copies.items()}
+
+
+def _are_equal(one: Weights, other: Weights) -> bool:
+    pairs = zip(one.values(), other.values(), strict=False)
+    return len(one) == len(other) and all(torch.equal(a, b) for a, b in pairs)

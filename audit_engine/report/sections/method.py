@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from audit_engine.report.blocks import Facts, Heading, Section, Text
 from audit_engine.schema import AuditResult
 from audit_engine.schema.card import ModelCard
-from audit_engine.schema.recipes import FITS
+from audit_engine.schema.recipes import FITS, window_name
 
 _METHOD = (
     (
@@ -89,6 +89,8 @@ def _record(result: AuditResult) -> Iterator[tuple[str, str]]:
     yield from ((f"{term} SHA-256", name + digest) for term, name, digest in inputs if digest)
     if model.card:
         yield "Preprocessing", _preprocessing(model.card)
+    if result.window:
+        yield "Grey values", f"Shown in {window_name(result.window)}"
     if rules.merge:
         yield "The disease", f"Any of: {'; '.join(rules.merge)}. Their scores are added up."
     if rules.finding:
@@ -117,8 +119,10 @@ def _preprocessing(card: ModelCard) -> str:
     )
     colour = f"colour ({spec.order.upper()})" if spec.channels == 3 else "grey"
     guessed = "Guessed. " if card.guessed else ""
+    each = f"; standardised in each image (by {spec.standardise})" if spec.standardise else ""
     depth = f", {spec.bits}-bit" if spec.bits else ""
     return (
         f"{guessed}{spec.size[0]} × {spec.size[1]} pixels, {colour}{depth}, "
-        f"{FITS[spec.resize]}{crop}, {spec.interpolation}; mean {mean}; standard deviation {std}"
+        f"{FITS[spec.resize]}{crop}, {spec.interpolation}{each}; mean {mean}; "
+        f"standard deviation {std}"
     )

@@ -25,6 +25,7 @@ def manifest_of(spec: AuditSpec, model: Source, sets: Sequence[ImageSet]) -> Man
             fixed=source.fixed,
             exact_names=source.exact_names,
             suggested_by=source.suggested_by,
+            label=source.label,
         )
 
     def table(path: Path | None) -> Source | None:
@@ -83,7 +84,9 @@ def saved_spec(
 
     def masks(name: str, saved: Masks, moved: Path | None, option: str) -> MaskSource:
         path = find(saved, moved, option) if moved or saved.path else None
-        return MaskSource(name, path, saved.fixed, saved.exact_names, saved.suggested_by)
+        return MaskSource(
+            name, path, saved.fixed, saved.exact_names, saved.suggested_by, saved.label
+        )
 
     sets = dict(manifest.sets)
     training = sets.pop(TRAINING_SET, None)

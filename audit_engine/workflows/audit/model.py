@@ -11,14 +11,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from audit_engine.base.errors import InputError
-from audit_engine.base.files import file_digest
 from audit_engine.base.progress import Progress
 from audit_engine.data.image_set import ImageSet
 from audit_engine.data.task import Task, disease_number
 from audit_engine.inference.cache import Cache
 from audit_engine.inference.keys import key_of
 from audit_engine.models import hub
-from audit_engine.models.formats import detect_format, model_source, side_files, whole_model
+from audit_engine.models.formats import detect_format, model_source, whole_model
 from audit_engine.models.predictor import Predictor
 from audit_engine.models.score_table import read_score_table
 from audit_engine.schema.card import ModelCard, find_card, read_card
@@ -50,8 +49,7 @@ def open_model_and_images(
     source = _located(source, opening)
     path = source.model if isinstance(source.model, Path) else None
     file_format, files = detect_format(path) if path else "module", model_source(path)
-    sides = side_files(path) if path and file_format == "onnx" else []
-    content = (files.sha256, [file_digest(file) for file in sides if file.exists()])
+    content = files.sha256
 
     def predictor_of(
         card: ModelCard, load: Callable[[], "Classifier"], *, cached: bool
@@ -75,20 +73,23 @@ def open_model_and_images(
     if path and (saved := cache.get([key]).get(key)):
         card = ModelCard.model_validate_json(saved)
         load = functools.partial(_load, replace(source, card=card), files, settings.labels)
-        return predictor_of(card, load, cached=True), read_test_set(spec, card.classes, reading)
+        images = read_test_set(spec, card.classes, reading)
+        return predictor_of(card, load, cached=True), images.for_card(card)
 
     from audit_engine.models.load import settled_classifier  # These bring torch.
     from audit_engine.models.loaders import open_networks
 
     networks = open_networks(source)
     classes = source.card.classes if source.card else networks[0].classes or ()
-    images = read_test_set(spec, classes, reading)
+    images = read_test_set(spec, classes, reading).for_card(source.card)
     classifier = settled_classifier(networks, source, images, settings.labels, trying)
     cached = not networks[0].has_outside_code
     # Only what was settled without these images holds for others.
-    if cached and len(networks) == 1 and (source.card or not classifier.card.guessed):
-        cache.put(key, classifier.card.model_dump_json(exclude_unset=True).encode())
-    return predictor_of(classifier.card, lambda: classifier, cached=cached), images
+    card = classifier.card
+    by_images = card.guessed if source.card is None else card.guessed != source.card.guessed
+    if cached and len(networks) == 1 and not by_images and "sigmoid" not in card.output:
+        cache.put(key, card.model_dump_json(exclude_unset=True).encode())
+    return predictor_of(card, lambda: classifier, cached=cached), images.for_card(card)
 
 
 def _located(source: ModelSource, progress: Progress) -> ModelSource:

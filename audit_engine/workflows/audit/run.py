@@ -192,6 +192,7 @@ def _baseline(context: AuditContext, manifest: Manifest) -> AuditResult:
         classes=context.classes,
         disease=None if disease is None else context.classes[disease],
         grouped_by=context.images.grouped_by,
+        window=None if context.images.as_in_0_4 else context.images.reading.window,
         baseline=as_given,
         reliability=baseline.calibration(context),
         external=tuple(

@@ -28,8 +28,7 @@ def kept_apart(
     shared = [kind for kind in kinds if TRAINING_SET in kind and len(kind) > 1]
     copies = np.isin(np.arange(len(training)), [at for kind in shared for at in kind[TRAINING_SET]])
     files = {digest for images in audited for digest in images.digests}
-    patients = {case.patient for images in audited for case in images.cases} - {""}
-    same_patient = np.array([case.patient in patients for case in training.cases])
+    same_patient = training.shares_patient_with(c for images in audited for c in images.cases)
     overlap = np.isin(training.patients, training.patients[copies | same_patient])
     certain = same_patient.any() or not files.isdisjoint(training.digests)
     many = len(shared) > _STRAY_SHARE * min(len(training), len(audited[0]))

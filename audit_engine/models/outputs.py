@@ -1,0 +1,64 @@
+"""Finding out, on images of noise, which of a network's outputs are scores, and of what kind."""
+
+import numpy as np
+import torch
+from torch import nn
+
+from audit_engine.models.classifier import normalised, raw_scores
+from audit_engine.models.network import Network, is_named_as_scores, named_outputs
+from audit_engine.schema.card import InputSpec, Output
+
+
+def by_output(network: Network, spec: InputSpec, classes: int | None) -> list[Network]:
+    """Return the network once for each output that could score so many classes.
+
+    Outputs that rank the classes alike, as logits and their softmax do, count as one.
+    """
+    with torch.no_grad():
+        try:
+            outputs = named_outputs(network.module(_noise(spec)))
+        except Exception:  # Running it for its scores gives the message.
+            return [network]
+    fitting: dict[str, torch.Tensor] = {}
+    for name, output in outputs.items():
+        if len(output) == len(_noise(spec)) and sum(side > 1 for side in output.shape[1:]) < 2:
+            output = output.reshape(len(output), -1).double()
+            fits = classes in (None, max(2, output.shape[1]))
+            if fits and not any(_is_same_score(output, other) for other in fitting.values()):
+                fitting[name] = output
+    names = [name for name in fitting if is_named_as_scores(name)] or list(fitting)
+    if names in ([], list(outputs)[:1]):
+        return [network]
+    return [network.reading(name) for name in names]
+
+
+def probed_output(module: nn.Module, spec: InputSpec) -> tuple[Output, bool]:
+    """Return what the module's outputs seem to be, and whether that is sure.
+
+    A softmax is sure. So is a sigmoid that extreme inputs drive to both of its bounds.
+    """
+    batch = _noise(spec).to(next((p.device for p in module.parameters()), "cpu"))
+    with torch.no_grad():
+        raw = raw_scores(module, batch)
+        if raw.min() < 0 or raw.max() > 1:
+            return "logits", True
+        if raw.shape[1] > 1 and (raw.sum(dim=1) - 1).abs().max() < 2e-3:  # Float16 is so coarse.
+            return "probabilities", True
+        wild = torch.cat([raw, *(raw_scores(module, batch * gain) for gain in (20, -20))])
+    if not (wild.min() >= 0 and wild.max() <= 1):
+        return "logits", True
+    is_sure = bool(wild.min() < 0.01 and wild.max() > 0.99)
+    return "sigmoids" if raw.shape[1] > 1 else "probabilities", is_sure
+
+
+def _noise(spec: InputSpec) -> torch.Tensor:
+    noise = np.random.default_rng(0).integers(0, 256, (3, *spec.size, 3), dtype=np.uint8)
+    return normalised([noise[0], noise[1] // 2, noise[2] // 8], spec, torch.device("cpu"))
+
+
+def _is_same_score(one: torch.Tensor, other: torch.Tensor) -> bool:
+    def follows(a: torch.Tensor, b: torch.Tensor) -> bool:
+        forms = (a, a.sigmoid(), a.softmax(1), a.softmax(1)[:, -1:], a.log_softmax(1))
+        return any(form.shape == b.shape and torch.allclose(form, b, atol=1e-3) for form in forms)
+
+    return follows(one, other) or follows(other, one)
