@@ -7,9 +7,16 @@ import numpy as np
 
 from audit_engine.analyses import subgroups
 from audit_engine.analyses.context import AuditContext
-from audit_engine.data.attributes import Attribute, LeftOut, check_chosen, read_attribute
-from audit_engine.schema import AttributeGroup, AttributeResult
+from audit_engine.data.attributes import (
+    MOST_EXAMINED,
+    Attribute,
+    LeftOut,
+    check_chosen,
+    read_attribute,
+)
+from audit_engine.schema import TOO_MANY, AttributeGroup, AttributeResult
 from audit_engine.schema.queries import coincides, confounded
+from audit_engine.stats.association import dependence
 
 
 @dataclass(frozen=True)
@@ -21,7 +28,7 @@ class Breakdown:
 def read_attributes(context: AuditContext, *, file_facts: bool) -> list[Attribute | LeftOut]:
     """Return the recorded attributes as groups, and if asked, what the files tell."""
     images, classes = context.images, (*context.classes, *context.predictor.task.own)
-    chosen = images.attribute_names() if images.as_in_0_4 else context.settings.labels.shown_columns
+    chosen = context.settings.labels.shown_columns
     read = [
         read_attribute(
             images.headings.get(name, name),
@@ -32,6 +39,7 @@ def read_attributes(context: AuditContext, *, file_facts: bool) -> list[Attribut
         )
         for name in images.attribute_names()
     ]
+    read = _screened(read, context)
     if file_facts:
         for name in dict.fromkeys(name for case in images.cases for name in case.file_facts):
             cells = [case.file_facts.get(name, "") for case in images.cases]
@@ -39,6 +47,17 @@ def read_attributes(context: AuditContext, *, file_facts: bool) -> list[Attribut
             if not isinstance(fact, LeftOut):
                 read.append(fact)
     return read
+
+
+def _screened(read: list[Attribute | LeftOut], context: AuditContext) -> list[Attribute | LeftOut]:
+    """Of very many attributes, keep those that go most with the label or the model's errors."""
+    usable = [each for each in read if isinstance(each, Attribute)]
+    if len(usable) <= MOST_EXAMINED:
+        return read
+    outcomes = (context.labels, (context.answers == context.labels).astype(np.int64))
+    usable.sort(key=lambda each: -max(dependence(each.codes, outcome) for outcome in outcomes))
+    dropped = {each.name for each in usable[MOST_EXAMINED:]}
+    return [LeftOut(each.name, TOO_MANY) if each.name in dropped else each for each in read]
 
 
 def is_confounded(context: AuditContext, examined: Sequence[AttributeResult]) -> bool:

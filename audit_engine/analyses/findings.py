@@ -7,10 +7,11 @@ from audit_engine.analyses.baseline import setup_fault
 from audit_engine.analyses.context import AuditContext
 from audit_engine.analyses.external import shared_gap
 from audit_engine.base.names import plain, quoted
+from audit_engine.data.attributes import MOST_EXAMINED
 from audit_engine.data.image_set import ImageSet
 from audit_engine.data.table import ENCODINGS
 from audit_engine.data.task import Task
-from audit_engine.schema import AttributeResult, AuditResult, Observation
+from audit_engine.schema import TOO_MANY, AttributeResult, AuditResult, Observation
 from audit_engine.schema.queries import (
     confounded,
     contrary_rival,
@@ -42,6 +43,9 @@ def observe(context: AuditContext, result: AuditResult, as_read: ImageSet) -> It
         yield Observation("works_without_anatomy", "anatomy", auc=auc.value)
     yield from about_the_set_up(context)
     yield from _about_the_labels(as_read, context.predictor.task)
+    if count := sum(each.left_out == TOO_MANY for each in result.attributes):
+        kept = MOST_EXAMINED
+        yield Observation("attributes_left_out", "labels", count=count + kept, kept=kept)
     yield from _about_unmatched(context.images)
     if trouble := context.predictor.choice.trouble:
         yield Observation("device_fallback", "model", trouble=trouble)

@@ -10,7 +10,7 @@ import numpy as np
 
 from audit_engine.base.names import quoted
 from audit_engine.data.attributes import NOT_RECORDED, RARER, Attribute, LeftOut
-from audit_engine.schema import AttributeResult, Confounding, Subgroup, WorstGroup
+from audit_engine.schema import TOO_MANY, AttributeResult, Confounding, Subgroup, WorstGroup
 from audit_engine.stats.association import COINCIDING_AUC, association, cross_table
 from audit_engine.stats.intervals import ALPHA, UNKNOWN, proportion
 from audit_engine.stats.limits import FEWEST_FOR_EQUIVALENCE
@@ -27,7 +27,7 @@ def examine(
 
     What the files give for free is only checked for confounding.
     """
-    usable = sum(isinstance(each, Attribute) for each in read)
+    usable = sum(isinstance(each, Attribute) or each.reason == TOO_MANY for each in read)
     alpha = ALPHA / (_KINDS_OF_FINDING * max(1, usable))
 
     def one(attribute: Attribute | LeftOut) -> AttributeResult:

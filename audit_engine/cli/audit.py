@@ -43,6 +43,7 @@ def audit(
     label_column: options.LabelColumn = None,
     patient_column: options.PatientColumn = None,
     show_column: options.ShowColumn = None,
+    encoding: options.Encoding = None,
     split: options.Split = None,
     class_map: options.ClassMap = None,
     merge: options.Merge = None,
@@ -65,7 +66,15 @@ def audit(
         **options.pace_options(no_cache, precision, quick),
     )
     rules = label_rules(
-        image_column, label_column, patient_column, split, class_map, merge, finding, show_column
+        image_column,
+        label_column,
+        patient_column,
+        split,
+        class_map,
+        merge,
+        finding,
+        show_column,
+        encoding,
     )
     settings = Settings.checked({**changes, "labels": rules}, what="The options")
     if project and any((model, card, data, labels, cue, anatomy, external, train)):

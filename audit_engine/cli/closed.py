@@ -25,6 +25,7 @@ def export_edits(
     label_column: options.LabelColumn = None,
     patient_column: options.PatientColumn = None,
     show_column: options.ShowColumn = None,
+    encoding: options.Encoding = None,
     split: options.Split = None,
     class_map: options.ClassMap = None,
     merge: options.Merge = None,
@@ -44,6 +45,7 @@ def export_edits(
             merge,
             finding,
             show_column,
+            encoding,
         ),
     )
     settings = Settings.checked(values, what="The options")

@@ -43,6 +43,7 @@ def compare(
     label_column: options.LabelColumn = None,
     patient_column: options.PatientColumn = None,
     show_column: options.ShowColumn = None,
+    encoding: options.Encoding = None,
     split: options.Split = None,
     class_map: options.ClassMap = None,
     merge: options.Merge = None,
@@ -53,7 +54,15 @@ def compare(
 ) -> None:
     """Rank several models by accuracy and by reliance, and say which to prefer."""
     rules = label_rules(
-        image_column, label_column, patient_column, split, class_map, merge, finding, show_column
+        image_column,
+        label_column,
+        patient_column,
+        split,
+        class_map,
+        merge,
+        finding,
+        show_column,
+        encoding,
     )
     values = given(
         steps=choices("--only", only, STEPS),

@@ -12,6 +12,7 @@ from audit_engine.base.progress import ProgressCallback
 from audit_engine.report import cost_sentences, data_sentences, repair_sentences, sentences
 from audit_engine.report.numbers import percent
 from audit_engine.report.overall import overall
+from audit_engine.report.print_warnings import print_warnings
 from audit_engine.schema import (
     COMPARISON_FILE,
     REPAIR_FILE,
@@ -59,7 +60,14 @@ def print_skipped(skipped: Sequence[Skipped], *, most: int) -> None:
         print(f"  Skipped {item.image}: {item.reason}.")
 
 
+def warn_before_printing(result: AuditResult) -> None:
+    for warning in print_warnings(result):
+        print(f"Warning: {warning}", file=sys.stderr)
+
+
 def print_result(result: AuditResult, folder: Path) -> None:
+    if "report" in result.settings.steps:
+        warn_before_printing(result)
     print(overall(result))
     for cue in result.cues:
         print(

@@ -21,7 +21,7 @@ Out = Annotated[Path, option("The folder for the report and its data.", "DIR")]
 Labels = Annotated[Path | None, option("Labels, if not from folder names.", "TABLE")]
 Cues = Annotated[
     list[str] | None,
-    option("A folder of masks, or one mask for a fixed region. Repeatable.", "NAME=PATH"),
+    option("Masks or annotations, or one mask for a fixed region. Repeatable.", "NAME=PATH"),
 ]
 Anatomy = Annotated[Path | None, option("Outlines of the lesion or organ.", "PATH")]
 AcceptGuess = Annotated[
@@ -62,6 +62,7 @@ PatientColumn = Annotated[str | None, option('Its column of patient ids, or "" f
 ShowColumn = Annotated[
     list[str] | None, option("A column whose values may be printed. Repeat it for more.", "NAME")
 ]
+Encoding = Annotated[str | None, option("The table's text encoding, such as cp1250.", "NAME")]
 Split = Annotated[str | None, option("The part to audit, such as test, or all.", "NAME")]
 ClassMap = Annotated[
     list[str] | None,
@@ -126,7 +127,8 @@ def label_rules(
     class_map: list[str] | None,
     merge: list[str] | None,
     finding: str | None,
-    show_column: list[str] | None = None,
+    show_column: list[str] | None,
+    encoding: str | None,
 ) -> dict[str, object]:
     """Return the fields of LabelRules that these options set."""
     pairs = [argument.partition("=") for argument in class_map or ()]
@@ -135,6 +137,7 @@ def label_rules(
             f"--map {quoted(wrong)} is not LABEL=CLASS.", "Write it like mel=melanoma."
         )
     return given(
+        encoding=encoding,
         image_column=image_column,
         label_columns=tuple(label_column) if label_column else None,
         patient_column=patient_column,

@@ -51,6 +51,8 @@ def repair(
     image_column: options.ImageColumn = None,
     label_column: options.LabelColumn = None,
     patient_column: options.PatientColumn = None,
+    show_column: options.ShowColumn = None,
+    encoding: options.Encoding = None,
     split: options.Split = None,
     class_map: options.ClassMap = None,
     merge: options.Merge = None,
@@ -67,7 +69,15 @@ def repair(
         title=title,
         seed=seed,
         labels=label_rules(
-            image_column, label_column, patient_column, split, class_map, merge, finding
+            image_column,
+            label_column,
+            patient_column,
+            split,
+            class_map,
+            merge,
+            finding,
+            show_column,
+            encoding,
         ),
         **options.pace_options(no_cache, precision, quick=False),
     )
@@ -121,6 +131,7 @@ def fix_data(
     image_column: options.ImageColumn = None,
     label_column: options.LabelColumn = None,
     patient_column: options.PatientColumn = None,
+    encoding: options.Encoding = None,
     split: Annotated[str | None, option("The part to take. Default: train.", "NAME")] = None,
     class_map: options.ClassMap = None,
     merge: options.Merge = None,
@@ -129,7 +140,15 @@ def fix_data(
 ) -> None:
     """Plan which images to collect, and export weights, a balanced subset or an edited copy."""
     rules = label_rules(
-        image_column, label_column, patient_column, split, class_map, merge, finding
+        image_column,
+        label_column,
+        patient_column,
+        split,
+        class_map,
+        merge,
+        finding,
+        None,
+        encoding,
     )
     settings = Settings.checked(
         given(seed=seed, labels=rules, cache=not no_cache), what="The options"

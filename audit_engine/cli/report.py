@@ -36,7 +36,8 @@ def report(
     ] = None,
 ) -> None:
     """Print a saved audit again, with your own statement, and export its tables and figures."""
-    from audit_engine.report.cases import Cases  # Keeps --help quick.
+    from audit_engine.cli.console import warn_before_printing  # Keeps --help quick.
+    from audit_engine.report.cases import Cases
     from audit_engine.schema import AuditResult
     from audit_engine.workflows.outputs import REPORT_FILE
     from audit_engine.workflows.reprint import save_report
@@ -62,5 +63,6 @@ def report(
         hidden_pictures=(*saved.hidden_pictures, *(images[n] for n in hide_case or ())),
     )
     result = result.printed_as(title or result.settings.title, saved.changed(**changes))
+    warn_before_printing(result)
     save_report(result, audit if audit.is_dir() else audit.parent, out)
     print(f"Report: {(out / REPORT_FILE).resolve()}")

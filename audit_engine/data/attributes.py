@@ -19,8 +19,10 @@ from audit_engine.data.identifiers import (
     names_an_id,
 )
 from audit_engine.schema import AttributeSource
+from audit_engine.schema.settings import EVERY_COLUMN
 
 NOT_RECORDED, RARER = "not recorded", "rarer values"
+MOST_EXAMINED = 100
 
 _MOST_VALUES, _MOST_UNBINNED, _BINS, _FINE_BINS = 30, 8, 4, 10
 _FEWEST_TO_NAME, _USUALLY_AT_LEAST = 2, 5
@@ -99,14 +101,14 @@ def read_attribute(
     if numbers is None and len(distinct) > max(_MOST_UNBINNED, most):
         return LeftOut(name, "it is an id or free text")
     found = _categories(name, source, cells) if numbers is None else _binned(name, source, numbers)
-    if source == "file" or plain(name) in map(plain, chosen):
+    if source == "file" or not {plain(name), EVERY_COLUMN}.isdisjoint(map(plain, chosen)):
         return found
     return _safe_to_print(found, np.arange(len(cells)) if patients is None else patients)
 
 
 def check_chosen(chosen: Collection[str], names: Collection[str]) -> None:
     """Raise InputError if a column that is chosen to be shown is not among the attributes."""
-    if unknown := [name for name in chosen if plain(name) not in map(plain, names)]:
+    if unknown := [n for n in chosen if plain(n) not in (EVERY_COLUMN, *map(plain, names))]:
         raise InputError(
             f"The values of {quoted(unknown)} are to be printed, but there is no such attribute.",
             f"Choose among {quoted(names, most=20)}." if names else "Give a table that has it.",

@@ -15,7 +15,7 @@ from audit_engine.data.image_ids import Headers
 from audit_engine.data.image_index import ImageIndex
 from audit_engine.data.image_set import ALL_SPLITS, IS_A_MASK, Case, ImageSet
 from audit_engine.data.labels import patient_id, read_labels
-from audit_engine.data.layout import folder_labels, patient_folder
+from audit_engine.data.layout import folder_labels, patient_folder, table_beside
 from audit_engine.data.scan import Listing, list_images
 from audit_engine.data.splits import HELD_OUT, split_of
 from audit_engine.data.windows import HOUNSFIELD_IN_16_BITS, SetWindow, window_of
@@ -39,6 +39,11 @@ def list_case_files(folder: Path) -> Listing:
 
     masks = [Skipped(image=name, reason=IS_A_MASK) for name in names if is_mask(name)]
     return Listing([name for name in names if not is_mask(name)], listing.skipped + masks)
+
+
+def table_for(folder: Path, classes: Sequence[str]) -> Path | None:
+    """Return a table in the folder, or next to it, that labels most of its images."""
+    return table_beside(folder, list_case_files(folder).names, classes)
 
 
 def load_images(

@@ -13,6 +13,8 @@ from audit_engine.schema.card import ModelCard
 from audit_engine.schema.settings import LabelRules
 
 MERGED = ("other", "disease")
+MAX_AUDITED_CLASSES = 1001
+"""ImageNet's, and a background. Each table of answers grows with their square."""
 
 _HEALTHY = re.compile(r"\b(normal|healthy|negative|neg|controls?|none|absent|well|0|false)\b")
 _NEGATED = re.compile(r"^(no |non|not|un(inf|aff|rem)|without )")
@@ -68,6 +70,16 @@ class Task:
                 raise ClassError("Every class is merged into the disease.", "Leave one class out.")
             return cls(MERGED, own, rules, groups=(rest, ill))
         return cls(own, own, rules)
+
+    def check_size(self) -> None:
+        """Raise InputError if there are too many classes to report on."""
+        if len(self.classes) > MAX_AUDITED_CLASSES:
+            raise ClassError(
+                f"The model has {len(self.classes):,} classes, and an audit can have at most "
+                f"{MAX_AUDITED_CLASSES:,}.",
+                f"Choose the ones that count as the disease, {_IN_THE_WINDOW}.",
+                "--merge CLASS",
+            )
 
     def labelled(self, images: ImageSet) -> ImageSet:
         """Return the set with each label turned into one of the task's classes."""

@@ -19,12 +19,13 @@ from audit_engine.schema.card import InputSpec, ModelCard, WindowChoice
 from audit_engine.schema.recipes import CardScore, Proposal
 from audit_engine.schema.settings import LabelRules
 
-ASK_FOR_A_CARD = "Give it a model card with --card, or describe it in the window."
+ASK_FOR_A_CARD = ("Describe the model, with every class in its order.", "--card FILE")
 LIKELY, CLEAR = 1.0, 2.5
 """By how many standard errors a rival must lead: a little, or beyond doubt."""
 
 _SAMPLE, _LARGEST_SIDE, _BATCH, _PICTURE_SIDE = 64, 1024, 8, 160
-_LEAST_LEAD = 0.015
+_CLEARER, _SATURATED = 1.4, 1e-7
+LEAST_LEAD = 0.015
 """A smaller one comes as easily from being more confident as from being right."""
 
 
@@ -37,6 +38,8 @@ class Trial:
     probabilities: Floats
     influence: Floats
     """Each image's part in `score.error`, from which the noise of a difference follows."""
+    separation: float
+    """The mean margin of the true class over the margins' spread. 0 where the scores saturate."""
 
     @property
     def spec(self) -> InputSpec:
@@ -73,7 +76,7 @@ class Bench:
         self._labels: Ints = self.images.labels
         if len(np.unique(self._labels)) < 2:
             raise InputError(
-                "The model cannot be set up by trying it on images of one class.", ASK_FOR_A_CARD
+                "The model cannot be set up by trying it on images of one class.", *ASK_FOR_A_CARD
             )
 
     def sample(self, spec: InputSpec) -> list[Image]:
@@ -97,14 +100,19 @@ class Bench:
     def preferred(self, trials: Sequence[Trial], sure: float) -> Trial:
         """Return the first, which is the likeliest, of those that the best does not beat."""
         best = min(trials, key=lambda trial: trial.score.error)
-        return next(trial for trial in trials if not self.beats(best, trial, sure))
+        first, *rest = (trial for trial in trials if not self.beats(best, trial, sure))
+        if sure == LIKELY and first.score.error < LEAST_LEAD and first.separation:
+            # Among several that make no mistakes, only the margins can tell.
+            clearest = max([first, *rest], key=lambda trial: trial.separation)
+            return clearest if clearest.separation > _CLEARER * first.separation else first
+        return first
 
     def beats(self, one: Trial, other: Trial, sure: float) -> bool:
         """Return whether `one` leads by `sure` standard errors, the same images judging both."""
         differences = other.influence - one.influence
         classes = [differences[self._labels == at] for at in np.unique(self._labels)]
         noise = np.sqrt(sum(each.var() / max(1, len(each) - 1) for each in classes)) / len(classes)
-        return bool(other.score.error - one.score.error > max(_LEAST_LEAD, sure * noise))
+        return bool(other.score.error - one.score.error > max(LEAST_LEAD, sure * noise))
 
     def proposal(self, best: Trial, doubt: str) -> Proposal:
         """Return the trials, `best` first and then its close rivals. No doubt means settled."""
@@ -159,7 +167,11 @@ class Bench:
             auc=balanced(placement),
             brier=balanced(squared),
         )
-        return Trial(network, score, scores, 2 * (1 - placement) + squared / 2)
+        separation = 0.0
+        if scores.min() > _SATURATED:
+            margins = np.log(own / (1 - own))
+            separation = float(margins.mean() / (margins.std() or np.inf))
+        return Trial(network, score, scores, 2 * (1 - placement) + squared / 2, separation)
 
 
 def are_alike(one: Trial, other: Trial) -> bool:

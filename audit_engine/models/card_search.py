@@ -15,6 +15,7 @@ from audit_engine.data.task import task_from_labels
 from audit_engine.models.bench import (
     ASK_FOR_A_CARD,
     CLEAR,
+    LEAST_LEAD,
     LIKELY,
     Bench,
     Trial,
@@ -27,8 +28,8 @@ from audit_engine.schema.card import InputSpec, ModelCard
 from audit_engine.schema.recipes import CT_WINDOWS, SCALINGS, Proposal, scaled
 from audit_engine.schema.settings import LabelRules
 
-_USUAL_TRIALS, _NEARLY_PERFECT = 14, 0.015
-_NO_CARD = "The model has no model card to give its classes and preprocessing."
+_USUAL_TRIALS = 14
+_NO_CARD = "The model comes with no model card to say how its images are prepared."
 
 
 def propose(
@@ -132,7 +133,7 @@ def _search(bench: Bench, network: Network) -> Trial:
         specs = [best.spec.changed(window=window) for window in windows]
         if (windowed := best_of([best.spec] * (not offset) + specs, LIKELY)) is not best:
             best = rescaled(windowed.spec)
-    if best.score.error < _NEARLY_PERFECT:
+    if best.score.error < LEAST_LEAD:
         return best
     if network.size is None:
         sized = bench.preferred([best, *_other_sizes(bench, best)], CLEAR)
@@ -174,7 +175,7 @@ def _first_guess(
         raise InputError(
             f"The model has {widths[0]} outputs and does not name them, while the images are "
             f"labelled {quoted(classes)}.",
-            ASK_FOR_A_CARD,
+            *ASK_FOR_A_CARD,
         )
     fitting = [replace(n, output=n.output or probed_output(n.module, spec)[0]) for n in fitting]
     return ModelCard(classes=classes, input=spec, guessed=True), fitting

@@ -9,6 +9,7 @@ import numpy as np
 from audit_engine.base.errors import InputError
 from audit_engine.base.files import write_atomically
 from audit_engine.base.progress import SILENT, Progress
+from audit_engine.data.cue import Cue
 from audit_engine.data.decoding import read_header
 from audit_engine.data.image_set import ImageSet
 from audit_engine.data.mask_files import load_cue
@@ -23,18 +24,24 @@ class Imported:
     added: int
     kept: int
     """Images that were already reviewed. Their masks are never replaced."""
-    unmatched: int
+    cue: Cue
 
 
 def import_masks(
-    masks: MaskFolder, entry: CueEntry, path: Path, images: ImageSet, progress: Progress = SILENT
+    masks: MaskFolder,
+    entry: CueEntry,
+    path: Path,
+    images: ImageSet,
+    progress: Progress = SILENT,
+    label: str = "",
 ) -> Imported:
     """Copy masks into the project, where no person's work is.
 
-    `path` is a folder, or one mask for a fixed cue. All are checked before any is saved.
+    `path` has masks or annotations, or is a fixed cue's mask. All are checked before any is saved.
     """
     reading, saving = progress.split(("Reading the masks", 1), ("Saving the masks", 2))
-    cue = load_cue(MaskSource(entry.name, path, fixed=entry.kind == "fixed"), images, reading)
+    source = MaskSource(entry.name, path, fixed=entry.kind == "fixed", label=label)
+    cue = load_cue(source, images, reading)
     reviewed = np.flatnonzero(cue.reviewed)[: 1 if cue.fixed else None]
     if not len(reviewed):
         raise InputError(f"There is nothing to import in {path}.", "Choose masks saved as PNG.")
@@ -51,7 +58,7 @@ def import_masks(
                 key, Origin("plain" if kind == "queue" else kind, 0.5 * mask.any()).stamped(mask)
             )
             added += 1
-    return Imported(added, len(reviewed) - added, cue.unmatched_masks)
+    return Imported(added, len(reviewed) - added, cue)
 
 
 def export_masks(

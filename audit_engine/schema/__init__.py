@@ -38,6 +38,7 @@ from audit_engine.schema.cues import (
 )
 from audit_engine.schema.data import (
     TEST_SET,
+    TOO_MANY,
     TRAINING_SET,
     AttributeGroup,
     AttributeResult,
@@ -95,6 +96,7 @@ __all__ = [
     "RESULT_FILE",
     "RESULT_FORMAT",
     "TEST_SET",
+    "TOO_MANY",
     "TRAINING_SET",
     "Agreement",
     "Anatomy",

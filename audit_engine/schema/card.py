@@ -153,6 +153,12 @@ class ModelCard(Record):
         return tuple(name.strip() for name in names)
 
 
+def for_another_model(card: ModelCard) -> ModelCard:
+    """Return the classes and preprocessing, without what holds only for this model's file."""
+    kept = ("classes", "output", "multi_label", "input", "guessed")
+    return ModelCard(**{name: getattr(card, name) for name in kept})
+
+
 def in_output_order(names: dict[Any, Any]) -> list[Any]:
     """List the names of a mapping from positions to names, or from names to positions."""
     for positions, values in ((names.keys(), names.values()), (names.values(), names.keys())):

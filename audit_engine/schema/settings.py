@@ -16,6 +16,7 @@ MethodName = Literal["augment", "balance", "group-dro", "jtt", "lff", "irm", "pl
 CopyKind = Literal["balanced", "removed", "randomised"]
 
 QUICK_LOOK = 200
+EVERY_COLUMN = "*"
 EPOCHS = 5
 METHOD_NAMES: tuple[MethodName, ...] = get_args(MethodName)
 COPY_KINDS: tuple[CopyKind, ...] = get_args(CopyKind)

@@ -48,6 +48,15 @@ def association(
     return Association(overall, int(kept[np.argmax(aucs)]), max(aucs), linked)
 
 
+def dependence(codes: Ints, labels: Ints) -> float:
+    """Return chi-squared in standard deviations above chance. It is quick, and only for ranking."""
+    counts = cross_table(codes, labels, (int(codes.max()) + 1, int(labels.max()) + 1))
+    counts = counts[counts.any(axis=1)][:, counts.any(axis=0)]
+    expected = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / counts.sum()
+    freedom = max(1, (counts.shape[0] - 1) * (counts.shape[1] - 1))
+    return float((((counts - expected) ** 2 / expected).sum() - freedom) / np.sqrt(2 * freedom))
+
+
 def cross_table(codes: Ints, labels: Ints, shape: tuple[int, int]) -> Ints:
     return np.bincount(codes * shape[1] + labels, minlength=shape[0] * shape[1]).reshape(shape)
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from audit_engine.analyses.baseline import setup_fault
 from audit_engine.analyses.context import AuditContext
+from audit_engine.analyses.findings import about_the_set_up
 from audit_engine.analyses.maps import MAPPERS
 from audit_engine.analyses.maps.base import UnsupportedError
 from audit_engine.analyses.suspects import find_suspects
@@ -41,6 +42,8 @@ from audit_engine.workflows.suggest import fit_and_detect
 from audit_engine.workflows.what_if import what_if
 
 _VIEWS, _SAMPLE = 4, 100
+_NOT_FAULTS = ("setup_guessed", "repaired_model")
+"""Findings that the user has just been told, or cannot act on in Set up."""
 _held: list[tuple[ModelSource, LabelRules, Predictor]] = []
 """The one model in memory, if any. An audit reads its file afresh."""
 _detectors: dict[tuple[Path, Path, Reading], Detector] = {}
@@ -117,9 +120,10 @@ def _check_setup(job: messages.CheckSetup, progress: Progress) -> messages.First
         (context.images.cases[at].label, to_pixels(predictor.view(context.images.read(at))))
         for at in context.everyone[:_VIEWS]
     ]
-    findings = worded(filter(None, [setup_fault(context, performance)]))
+    notes = (each for each in about_the_set_up(context) if each.code not in _NOT_FAULTS)
+    findings = worded(filter(None, [setup_fault(context, performance), *notes]))
     return messages.FirstLook(
-        performance, list(findings), views, context.images.skipped, unsupported
+        performance, list(findings), views, context.images.skipped, unsupported, networks[0].sets
     )
 
 

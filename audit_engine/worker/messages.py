@@ -9,6 +9,7 @@ from audit_engine.base.arrays import Pixels
 from audit_engine.base.errors import (
     ClassError,
     InputError,
+    LabelError,
     OverlapError,
     TrustError,
 )
@@ -47,6 +48,8 @@ class FirstLook:
     """A few images as the model sees them, each with its label."""
     skipped: tuple[Skipped, ...]
     unsupported_maps: dict[MapMethod, str]
+    weight_sets: tuple[str, ...] = ()
+    """Their names, where the file holds several."""
 
 
 @dataclass(frozen=True)
@@ -213,11 +216,15 @@ class Failure:
     """Where the window has a control that mends it."""
     unsaved: UnsavedResult | None = None
     """A finished result that can still be saved elsewhere."""
+    choices: tuple[str, ...] = ()
+    """The labels in some masks, where the user must say which is the cue."""
 
     @classmethod
     def of(cls, error: BaseException) -> "Failure":
         if isinstance(error, SaveError):
             return cls(error.cause, error.remedy, unsaved=error.unsaved)
+        if isinstance(error, LabelError):
+            return cls(error.cause, error.remedy_in_window, choices=error.choices)
         if isinstance(error, InputError):
             return cls(error.cause, error.remedy_in_window, kind=_KINDS.get(type(error)))
         return cls(

@@ -10,6 +10,8 @@ from audit_engine.base.progress import SILENT, Progress
 from audit_engine.report.repeat import RepeatOutcome, compare_audits
 from audit_engine.schema import AuditResult
 from audit_engine.schema.provenance import MANIFEST_FILE, Manifest
+from audit_engine.schema.settings import EVERY_COLUMN
+from audit_engine.version import is_before_0_5
 from audit_engine.workflows.audit.manifest import saved_spec
 from audit_engine.workflows.audit.run import run_audit
 
@@ -28,7 +30,10 @@ def repeat_audit(
             f"The audit in {folder} has no {MANIFEST_FILE} to say what its inputs were.",
             "Run the audit again. The new one can then be repeated.",
         )
-    spec, card = saved_spec(folder, saved.settings.changed(cache=False), **moved), saved.model.card
+    settings = saved.settings.changed(cache=False)
+    if is_before_0_5(saved.version):  # It named every subgroup. A repeat prints none.
+        settings = settings.changed(labels=settings.labels.changed(shown_columns=(EVERY_COLUMN,)))
+    spec, card = saved_spec(folder, settings, **moved), saved.model.card
     model = replace(spec.model, card=card, trusted=trusted, closed=card is None)
     spec = replace(spec, model=model, synthetic=saved.synthetic, repeats=saved)
     output = run_audit(spec, progress=progress)

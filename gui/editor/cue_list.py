@@ -69,7 +69,13 @@ class CueList(QWidget):
             "A cue is something you suspect the model of using. Add one to start.", "muted"
         )
         masks, menu = drop_down("Masks")
-        menu.addAction("Import masks or labelme files…", self._import)
+        menu.addAction("Import masks, or a folder of annotations…", self._import)
+        annotations = menu.addAction("Import a COCO, CVAT or Label Studio file…", self._import_file)
+        menu.aboutToShow.connect(
+            lambda: annotations.setEnabled(
+                bool(session.active_cue and session.active_cue.kind != "fixed")
+            )
+        )
         menu.addAction("Export masks…", self._export)
         self._discard = menu.addAction(
             "Discard the proposals",
@@ -160,6 +166,12 @@ class CueList(QWidget):
                 choose_file(self, "Choose the region's mask", "Masks (*.png)", start)
             else:
                 choose_folder(self, "Choose the folder of masks", start)
+
+    def _import_file(self) -> None:
+        cue, dataset = self._session.active_cue, self._session.inputs.images
+        if cue and dataset:
+            start = partial(transfer.import_masks, self, self._session, cue, dataset)
+            choose_file(self, "Choose the annotations", "Annotations (*.json *.xml)", start)
 
     def _export(self) -> None:
         if cue := self._session.active_cue:

@@ -19,6 +19,7 @@ from ..state.background import in_background
 from ..state.marks import Marks
 from ..state.session import Session
 from ..widgets.dialogs import Dialog
+from ..widgets.label_dialog import ask_label
 from ..widgets.notice import Notice
 
 Outcome = tuple[str, str]
@@ -32,8 +33,11 @@ class _Transfer(Dialog):
         title: str,
         work: Callable[[Progress], Outcome],
         marks: Marks | None,
+        ask: Callable[[Failure], None] | None = None,
     ) -> None:
+        """`ask` takes over where the work fails with a question."""
         super().__init__(parent, title)
+        self._ask = ask
         self._marks, self._working, self._stopping = marks, True, False
         if marks:
             marks.busy = True
@@ -71,6 +75,9 @@ class _Transfer(Dialog):
             self._marks.busy = False
         if self._stopping:
             self.reject()
+        elif isinstance(outcome, Failure) and outcome.choices and self._ask:
+            self.reject()
+            self._ask(outcome)
         elif isinstance(outcome, Failure):
             self._notice.fail(outcome)
         else:
@@ -79,17 +86,28 @@ class _Transfer(Dialog):
 
 
 def import_masks(
-    parent: QWidget, session: Session, cue: CueEntry, dataset: ImageSet, path: Path
+    parent: QWidget, session: Session, cue: CueEntry, dataset: ImageSet, path: Path, label: str = ""
 ) -> None:
     def work(progress: Progress) -> Outcome:
-        done = mask_transfer.import_masks(session.project.masks, cue, path, dataset, progress)
+        done = mask_transfer.import_masks(
+            session.project.masks, cue, path, dataset, progress, label
+        )
         notes = [f"Already reviewed, and left as they were: {done.kept:,}."] if done.kept else []
-        if done.unmatched:
-            notes.append(f"Matching no image: {done.unmatched:,}.")
+        if done.cue.unmatched_masks:
+            notes.append(f"Matching no image: {done.cue.unmatched_masks:,}.")
+        if done.cue.assumed_label:
+            notes.append(f"Their only label, “{done.cue.assumed_label}”, was taken.")
+        if done.cue.background != "black":
+            notes.append(f"Their background is {done.cue.background}. Check one in the picture.")
         return f"{counted(done.added, 'mask')} imported.", " ".join(notes)
 
+    def ask(question: Failure) -> None:
+        ask_label(
+            parent, cue.name, question, partial(import_masks, parent, session, cue, dataset, path)
+        )
+
     if session.flush():
-        _Transfer(parent, "Import masks", work, session.marks)
+        _Transfer(parent, "Import masks", work, session.marks, ask)
 
 
 def export_masks(parent: QWidget, session: Session, cue: CueEntry, inside: Path) -> None:

@@ -11,6 +11,7 @@ from audit_engine.base.errors import InputError
 from audit_engine.base.files import write_atomically
 from audit_engine.base.saving import new_result
 from audit_engine.report.cases import KEY_FILE, case_key
+from audit_engine.report.print_warnings import print_warnings
 from audit_engine.schema import AuditResult
 from audit_engine.worker.messages import Failure
 from audit_engine.workflows.outputs import HANDOUT
@@ -38,7 +39,7 @@ class ExportDialog(QDialog):
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self.resize(QSize(1180, 900).boundedTo(parent.window().size() - QSize(40, 30)))
         self._session, self._run, self._result = session, run, result
-        self._saving = False
+        self._saving, self._warned = False, list[str]()
         self._settle = QTimer(self, singleShot=True, interval=700)
         self._settle.timeout.connect(self._refresh)
         self._notice = Notice(dismissable=True)
@@ -92,6 +93,10 @@ class ExportDialog(QDialog):
 
     def _refresh(self) -> None:
         self._keep()
+        if (warnings := print_warnings(self._printed())) != self._warned:
+            self._warned = warnings
+            self._notice.say("caution", "Before you export", " ".join(warnings))
+            self._notice.setVisible(bool(warnings))
         self._preview.show_pdf(partial(_pdf, self._printed(), self._run))
 
     def _choose_pdf(self) -> None:

@@ -11,7 +11,7 @@ from audit_engine.base.errors import InputError
 from audit_engine.demo import MODEL_NAMES
 from audit_engine.models.formats import BARE_WEIGHTS, RUNS_CODE, detect_format, whole_model
 from audit_engine.models.hub import model_names
-from audit_engine.schema.card import ModelCard, find_card, read_card
+from audit_engine.schema.card import ModelCard, find_card, for_another_model, read_card
 from audit_engine.schema.project import RivalEntry
 from audit_engine.worker.messages import Failure
 
@@ -97,14 +97,13 @@ class ModelList(QFrame):
             self._refuse(Failure.of(error))
             return
         own = self._session.state.card
-        self._describe(path, own and own.changed(architecture=None, head_activation=None))
+        self._describe(path, own and for_another_model(own))
 
     def _describe(self, path: Path, card: ModelCard | None) -> None:
-        dataset = self._session.inputs.images
         CardForm(
             self,
             card,
-            list(dataset.class_counts()) if dataset else [],
+            self._session.inputs.images,
             needs_architecture=path.exists() and detect_format(path) in BARE_WEIGHTS,
             then=partial(self._store, path),
         )

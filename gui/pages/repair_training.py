@@ -6,12 +6,18 @@ from pathlib import Path
 from PySide6.QtWidgets import QFrame, QLayout
 
 from audit_engine.data.image_set import ImageSet
+from audit_engine.data.mask_files import load_cue
+from audit_engine.data.sets import training_part
 from audit_engine.report.numbers import named
 from audit_engine.schema.project import CueEntry
+from audit_engine.schema.sources import MaskSource
+from audit_engine.worker.messages import Failure
 
+from ..state.background import in_background
 from ..state.session import Session
 from ..widgets.basic import STRETCH, button, clear, column, label, row, tooltip
 from ..widgets.dialogs import choose_folder
+from ..widgets.label_dialog import ask_label
 from .setup_other_sets import set_row
 
 
@@ -65,12 +71,38 @@ class TrainingPanel(QFrame):
         else:
             text = f"CueCheck will look for {named(cue.name)} in them, from what you have painted."
             title = "Choose the training images' masks"
-            action = button("I have their masks…", lambda: choose_folder(self, title, take), "link")
+            check = partial(self._check, cue)
+            action = button(
+                "I have their masks…", lambda: choose_folder(self, title, check), "link"
+            )
         words = label(text, "muted")
         words.setToolTip(tooltip(stored) if stored else "")
         line = row(words, STRETCH, action)
         line.setStretch(0, 100)
         return line
+
+    def _check(self, cue: CueEntry, folder: Path) -> None:
+        """Keep the folder, and ask now if its masks mark several things."""
+
+        def read(audited: ImageSet) -> None:
+            images = (
+                found if isinstance(found, ImageSet) else training_part(audited, inputs.rules, ())
+            )
+            if images:
+                load_cue(MaskSource.at(cue.name, folder), images)
+
+        def take(chosen: str) -> None:
+            self._store(cue, folder.with_name(f"{folder.name}#{chosen}"))
+
+        def failed(failure: Failure) -> None:
+            if failure.choices:  # The repair itself reports any other fault.
+                ask_label(self, cue.name, failure, take)
+
+        self._store(cue, folder)
+        inputs, training = self._session.inputs, self._session.state.training
+        found = training and inputs.other_sets.found.get(training)
+        if inputs.images:
+            in_background(self, "files", partial(read, inputs.images), lambda _: None, failed)
 
     def _store(self, cue: CueEntry, folder: Path | None) -> None:
         masks = {k: v for k, v in self._session.state.training_masks.items() if k != cue.id}

@@ -24,8 +24,10 @@ class SetupPage(Page):
         super().__init__(session)
         self.setAcceptDrops(True)
         self._model, self._images = ModelPanel(session), ImagesPanel(session)
-        self._look = FirstLookPanel(session, self._model.describe, self._images.match_classes)
-        self._others = OtherSetsPanel(session)
+        self._look = FirstLookPanel(
+            session, self._model.describe, self._images.match_classes, self._model.ask_author
+        )
+        self._others = OtherSetsPanel(session, self._images.match_classes)
         self._next = button("Next: mark what you suspect", lambda: self.go_to.emit(MARK), "primary")
         self._skip = button("Run the audit now", self._run_now)
         pair = row(spacing=14)

@@ -23,11 +23,12 @@ class FirstLookPanel(QFrame):
         session: Session,
         describe_model: Callable[..., None],
         match_classes: Callable[[], None],
+        ask_author: Callable[[], None],
     ) -> None:
         super().__init__()
         self.setProperty("role", "card")
         self._session, self._describe_model = session, describe_model
-        self._match_classes = match_classes
+        self._match_classes, self._ask_author = match_classes, ask_author
         self._shown: FirstLook | Proposal | None = None
         self._summary, self._notice = label(role="muted"), Notice()
         self._busy = QProgressBar(minimum=0, maximum=0, textVisible=False)
@@ -46,15 +47,22 @@ class FirstLookPanel(QFrame):
         self._busy.setVisible(inputs.trying)
         self._summary.setVisible(failure is None)
         self._summary.setText(self._describe())
+        edit = ("Edit description…", self._describe_model)
         if failure and failure.kind == "classes":
             self._notice.say(
                 "caution", failure.cause, "", ("Match the classes…", self._match_classes)
             )
         elif failure:
-            self._notice.fail(failure, ("Retry", inputs.reload))
+            self._notice.fail(failure, edit, ("Retry", inputs.reload))
         elif first_look and first_look.findings:
-            action = ("Edit description…", self._describe_model)
-            self._notice.say("caution", first_look.findings[0].text, "", action)
+            first, *rest = (finding.text for finding in first_look.findings)
+            self._notice.say("caution", first, "\n".join(rest), edit)
+        elif inputs.proposal and any(each.close for each in inputs.proposal.ranked):
+            self._notice.say(
+                "caution",
+                "Several ways are too close to call on these images.",
+                "The choice can change the audit's answer, so it is worth asking its author.",
+            )
         else:
             self._notice.hide()
         if (first_look or inputs.proposal) is not self._shown:
@@ -63,7 +71,9 @@ class FirstLookPanel(QFrame):
             if first_look and inputs.task:
                 self._show(first_look, inputs.task.classes)
             elif inputs.proposal:
-                view = ProposalView(inputs.proposal, inputs.describe_model, self._describe_model)
+                view = ProposalView(
+                    inputs.proposal, inputs.describe_model, self._describe_model, self._ask_author
+                )
                 self._content.addWidget(view)
 
     def _describe(self) -> str:
@@ -77,8 +87,8 @@ class FirstLookPanel(QFrame):
             )
         if inputs.proposal:
             return (
-                "The file does not say exactly how to run this model, so the usual ways were tried "
-                f"on {inputs.proposal.ranked[0].images} of your images. The report will call your "
+                f"{inputs.proposal.doubt} The likely ways to run it were tried on "
+                f"{inputs.proposal.ranked[0].images} of your images. The report will call your "
                 "choice a guess."
             )
         if inputs.trying:

@@ -151,9 +151,7 @@ def list_skipped(parent: QWidget, skipped: Sequence[Skipped]) -> None:
 
 
 def class_summary(dataset: ImageSet) -> str:
-    counts = [
-        f"{count:,} {name or 'load_unlabelled'}" for name, count in dataset.class_counts().items()
-    ]
+    counts = [f"{count:,} {name or 'unlabelled'}" for name, count in dataset.class_counts().items()]
     rest = (
         f" and {len(counts) - _CLASSES_SHOWN} more classes" if len(counts) > _CLASSES_SHOWN else ""
     )
@@ -167,6 +165,10 @@ def _summary(dataset: ImageSet) -> str:
         lines.append(f"They come from {counted(patients, dataset.grouped_by)}.")
     else:
         lines.append("No patient ids, so each image counts as a patient.")
+    if dataset.keyed_by:
+        lines.append(f"The table is matched to them by {dataset.keyed_by}.")
+    if dataset.guessed_encoding:
+        lines.append("If accents look wrong, choose the table's letters under “Columns”.")
     if columns := dataset.like_ids:
         lines.append(f"Is {quoted(columns)} the patient id? Say so under “Columns”.")
     if trained_on := dataset.training_images:

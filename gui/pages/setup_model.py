@@ -8,6 +8,7 @@ from audit_engine.base.names import quoted
 from audit_engine.demo import MODEL_NAMES
 from audit_engine.models.formats import BARE_WEIGHTS, SUFFIXES
 from audit_engine.models.hub import display_name, hub_name
+from audit_engine.report.author_request import request_for_file, request_for_set_up
 from audit_engine.schema.card import ModelCard
 
 from ..state.session import Session
@@ -15,6 +16,7 @@ from ..widgets.basic import STRETCH, button, column, label, row, tooltip
 from ..widgets.card_form import CardForm
 from ..widgets.dialogs import Dialog, choose_file, choose_folder
 from ..widgets.notice import Notice
+from ..widgets.request_dialog import ASK_THE_AUTHOR, RequestDialog
 
 MODEL_KINDS = f"Models ({' '.join(f'*{suffix}' for suffix in SUFFIXES)})"
 _ANY_MODEL = "PyTorch, safetensors, ONNX or Keras, a Hugging Face or timm folder, or a model.py."
@@ -37,6 +39,7 @@ class ModelPanel(QFrame):
             self._demo_models.addItem(name, path)
         self._demo_models.activated.connect(self._choose_demo_model)
         self._edit = button("Edit description…", self.describe)
+        self._ask = button(ASK_THE_AUTHOR, self.ask_author)
         self._closed = button("I have no model file", session.inputs.choose_closed_model, "link")
         choose = button("Choose model…", self._browse)
         layout = column(
@@ -47,7 +50,7 @@ class ModelPanel(QFrame):
             self._failure,
             self._need,
             STRETCH,
-            row(choose, self._edit, STRETCH),
+            row(choose, self._edit, self._ask, STRETCH),
             row(
                 button("A model folder…", self._browse_folder, "link"),
                 button("Download by name…", self._ask_name, "link"),
@@ -81,6 +84,8 @@ class ModelPanel(QFrame):
         self._closed.setVisible(not state.closed)
         self._edit.setText("Edit description…" if card else "Describe it…")
         self._edit.setVisible(inputs.model_format is not None)
+        in_doubt = (card and card.guessed) or (inputs.first_look_failure and not inputs.needs_trust)
+        self._ask.setVisible(bool(model and in_doubt))
         self._failure.fail(inputs.model_failure)
         if inputs.needs_trust:
             self._need.say(
@@ -100,11 +105,25 @@ class ModelPanel(QFrame):
         inputs = self._session.inputs
         CardForm(
             self,
-            start or self._session.state.card,
-            list(inputs.images.class_counts()) if inputs.images else [],
+            start or (inputs.proposal and inputs.proposal.card) or self._session.state.card,
+            inputs.images,
             needs_architecture=inputs.model_format in BARE_WEIGHTS,
             then=inputs.describe_model,
+            weight_sets=inputs.first_look.weight_sets if inputs.first_look else (),
         )
+
+    def ask_author(self) -> None:
+        """Offer a message that asks for whatever stands in the way, or has been guessed."""
+        inputs, state = self._session.inputs, self._session.state
+        name, failure = display_name(Path(state.model or "")), inputs.first_look_failure
+        if failure and failure.kind is None:
+            text = request_for_file(name, failure.cause.replace(state.model or name, name))
+        elif proposal := inputs.proposal:
+            close = [each.card for each in proposal.ranked if each.close]
+            text = request_for_set_up(name, [proposal.card, *close])
+        else:
+            text = request_for_set_up(name, [state.card] if state.card else [])
+        RequestDialog(self, text)
 
     def _browse(self) -> None:
         choose_file(self, "Choose the model", MODEL_KINDS, self._session.inputs.choose_model)

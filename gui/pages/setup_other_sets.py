@@ -1,7 +1,9 @@
 """The optional part of Set up: images from elsewhere, and the model's training images."""
 
+from collections.abc import Callable
 from functools import partial
 
+from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QFrame, QLayout, QWidget
 
 from audit_engine.data.image_set import ImageSet
@@ -10,15 +12,16 @@ from audit_engine.schema.sources import ImageSource
 
 from ..state.other_sets import OtherSets
 from ..state.session import Session
-from ..widgets.basic import STRETCH, button, clear, column, label, row, tooltip
+from ..widgets.basic import STRETCH, button, clear, column, label, row, scroll_to, tooltip
 from ..widgets.dialogs import choose_file, choose_folder
 from ..widgets.notice import Notice
 from .setup_images import TABLE_KINDS, class_summary, list_skipped
 
 
 class OtherSetsPanel(QFrame):
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: Session, match_classes: Callable[[], None]) -> None:
         super().__init__()
+        self._match_classes = match_classes
         self.setProperty("role", "card")
         self._sets = sets = session.inputs.other_sets
         self._rows, self._shown = column(spacing=10), list[object]()
@@ -45,16 +48,26 @@ class OtherSetsPanel(QFrame):
 
     def refresh(self) -> None:
         sets = self._sets
-        now: list[object] = [(e, id(sets.found.get(e)), sets.fault(e)) for e in sets.entries]
+        now: list[object] = [
+            (e, id(sets.found.get(e)), sets.fault(e), sets.offered_tables.get(e))
+            for e in sets.entries
+        ]
         self._training.setVisible(all(entry.name != TRAINING_SET for entry in sets.entries))
         if now != self._shown:
-            self._shown = now
+            is_news, self._shown = bool(self._shown) or self.isVisible(), now
             clear(self._rows)
             for entry in sets.entries:
-                self._rows.addLayout(set_row(self, sets, entry))
+                self._rows.addLayout(set_row(self, sets, entry, self._match_classes))
+            if is_news and any(sets.fault(e) or e in sets.offered_tables for e in sets.entries):
+                QTimer.singleShot(50, self, partial(scroll_to, self))  # Once it is laid out.
 
 
-def set_row(parent: QWidget, sets: OtherSets, entry: ImageSource) -> QLayout:
+def set_row(
+    parent: QWidget,
+    sets: OtherSets,
+    entry: ImageSource,
+    match_classes: Callable[[], None] | None = None,
+) -> QLayout:
     found, fault = sets.found.get(entry), Notice()
     name = label("Training images" if entry.name == TRAINING_SET else entry.name, "strong")
     name.setToolTip(tooltip(entry.data))
@@ -76,5 +89,17 @@ def set_row(parent: QWidget, sets: OtherSets, entry: ImageSource) -> QLayout:
     line.setStretch(0, 1)
     whole = column(line, fault, spacing=4)
     fault.setParent(parent)
-    fault.fail(sets.fault(entry))
+    failure, table = sets.fault(entry), sets.offered_tables.get(entry)
+    if table:
+        use = ("Use it", partial(take_table, table))
+        fault.say(
+            "caution",
+            f"{table.name} describes these images.",
+            failure.cause if failure else "",
+            use,
+        )
+    elif failure and failure.kind == "classes" and match_classes:
+        fault.say("alarm", failure.cause, "", ("Match the classes…", match_classes))
+    else:
+        fault.fail(failure)
     return whole

@@ -1,6 +1,5 @@
 """The project's model and images: what has been understood, and what stands in the way."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -9,9 +8,8 @@ from PySide6.QtCore import QObject
 
 from audit_engine.base.errors import InputError
 from audit_engine.base.progress import Progress
-from audit_engine.data.folders import list_case_files, load_images
+from audit_engine.data.folders import load_images, table_for
 from audit_engine.data.image_set import ImageSet
-from audit_engine.data.layout import table_beside
 from audit_engine.data.task import Task, task_from_labels
 from audit_engine.models.formats import RUNS_CODE, FileFormat, detect_format, whole_model
 from audit_engine.schema.card import ModelCard, find_card, read_card
@@ -124,6 +122,7 @@ class Inputs(QObject):
         kept = state.card if moved or stored == state.model else None
         self.trusted_paths.discard(self._document.project.locate(stored))
         self._document.update(model=stored, card=kept, closed=False, scores=None)
+        self.images = self.images and self.images.for_card(kept)
         self._inspect_model()
         if kept is None and (beside := find_card(path)):
             self.choose_card(beside)
@@ -151,6 +150,7 @@ class Inputs(QObject):
     def choose_closed_model(self) -> None:
         """Switch to a closed model. The card stays, in case the same file is chosen again."""
         self._document.update(closed=True)
+        self.images = self.images and self.images.for_card(None)
         self._inspect_model()
         self.check()
 
@@ -170,6 +170,7 @@ class Inputs(QObject):
         self._document.update(card=card)
         self._inspect_model()
         if before and set(before.classes) == set(card.classes):
+            self.images = self.images and self.images.for_card(card)
             self.check()
         else:
             self._scan()
@@ -194,7 +195,12 @@ class Inputs(QObject):
         split = by_folders.split if by_folders and by_folders.other_splits else None
         self._document.update(labels=table and self._document.project.stored(table))
         self.change_rules(
-            image_column=None, label_columns=(), patient_column=None, shown_columns=(), split=split
+            encoding=None,
+            image_column=None,
+            label_columns=(),
+            patient_column=None,
+            shown_columns=(),
+            split=split,
         )
 
     def change_rules(self, **changes: object) -> None:
@@ -238,6 +244,7 @@ class Inputs(QObject):
             task = Task.of_card(state.card, self.rules)
         else:
             return
+        task.check_size()
         task.outcomes(self.images)
         self.task, settings = task, state.settings
         if len(task.classes) != 2:
@@ -281,7 +288,7 @@ class Inputs(QObject):
             scanned = partial(self._scanned, number)
             in_background(self, "files", partial(read, folder), scanned, scanned)
         if folder and not table:
-            search, found = partial(_table_for, folder, classes), partial(self._offer, number)
+            search, found = partial(table_for, folder, classes), partial(self._offer, number)
             in_background(
                 self, "files", search, found, lambda _: None
             )  # The scan reports any fault.
@@ -299,7 +306,8 @@ class Inputs(QObject):
         if isinstance(outcome, Failure):
             self.data_failure = outcome
         else:
-            self.images = outcome
+            state = self._document.state
+            self.images = outcome.for_card(None if state.closed else state.card)
             self.position = {case.name: at for at, case in enumerate(outcome.cases)}
         self.check()
 
@@ -314,7 +322,3 @@ class Inputs(QObject):
         else:
             self.first_look = outcome
         self._document.changed.emit()
-
-
-def _table_for(folder: Path, classes: Sequence[str]) -> Path | None:
-    return table_beside(folder, list_case_files(folder).names, classes)

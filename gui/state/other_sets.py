@@ -9,6 +9,7 @@ from PySide6.QtCore import QObject
 from audit_engine.base.errors import InputError
 from audit_engine.base.names import numbered_names, plain
 from audit_engine.base.progress import Progress
+from audit_engine.data.folders import table_for
 from audit_engine.data.image_set import ImageSet
 from audit_engine.data.sets import load_beside, naming
 from audit_engine.data.task import Task
@@ -30,6 +31,8 @@ class OtherSets(QObject):
         self._document = document
         self.found: dict[ImageSource, ImageSet | Failure | None] = {}
         """None while a set is being read."""
+        self.offered_tables: dict[ImageSource, Path] = {}
+        """One that lies beside a set and fits it, where the set has none."""
         self._basis: tuple[ImageSet | None, Task | None] = (None, None)
 
     @property
@@ -96,6 +99,15 @@ class OtherSets(QObject):
                 partial(self._done, entry, test_set),
             )
             in_background(self, "files", partial(self._load, source, test_set, task), done, done)
+            if entry.labels is None:
+                search = partial(table_for, source.folder, task.own if task else ())
+                # Reading the set reports any fault.
+                in_background(self, "files", search, partial(self._offer, entry), lambda _: None)
+
+    def _offer(self, entry: ImageSource, table: Path | None) -> None:
+        if table and table != self._document.path(self._document.state.labels):
+            self.offered_tables[entry] = table
+            self._document.changed.emit()
 
     def _load(
         self, source: ImageSource, test_set: ImageSet | None, task: Task | None

@@ -1,11 +1,12 @@
 """Small builders for labels, buttons and layouts. Text given to them is never read as markup."""
 
 import html
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import (
     QBoxLayout,
+    QComboBox,
     QFrame,
     QHBoxLayout,
     QLabel,
@@ -39,6 +40,16 @@ def button(text: str, action: Callable[[], object], role: str = "") -> QPushButt
         made.setCursor(Qt.CursorShape.PointingHandCursor)
     made.clicked.connect(lambda: action())
     return made
+
+
+def choice(name: str, options: Mapping[str, object], chosen: object) -> QComboBox:
+    """Return a drop-down of these texts and their values. `name` is for screen readers."""
+    box = QComboBox()
+    box.setAccessibleName(name)
+    for text, value in options.items():
+        box.addItem(text, value)
+    box.setCurrentIndex(box.findData(chosen))
+    return box
 
 
 def literal(text: str) -> str:
@@ -92,6 +103,15 @@ def scrolling(layout: QLayout) -> QScrollArea:
     area = QScrollArea(widgetResizable=True)
     area.setWidget(sheet)
     return area
+
+
+def scroll_to(widget: QWidget) -> None:
+    """Scroll whatever holds the widget until it is in view."""
+    parent = widget.parentWidget()
+    while parent and not isinstance(parent, QScrollArea):
+        parent = parent.parentWidget()
+    if isinstance(parent, QScrollArea):
+        parent.ensureWidgetVisible(widget, 0, 0)
 
 
 def clear(layout: QLayout) -> None:

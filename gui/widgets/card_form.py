@@ -1,7 +1,7 @@
 """The form in which a model's card is filled in."""
 
-import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
+from typing import get_args
 
 from PySide6.QtWidgets import (
     QCheckBox,
@@ -15,20 +15,32 @@ from PySide6.QtWidgets import (
 )
 
 from audit_engine.base.errors import InputError
-from audit_engine.schema.card import InputSpec, ModelCard
-from audit_engine.schema.recipes import SCALINGS, scaled, scaling_of
+from audit_engine.data.image_set import ImageSet
+from audit_engine.schema.card import Activation, HeadOrder, InputSpec, ModelCard
+from audit_engine.schema.recipes import SCALINGS, scaled
 from audit_engine.worker.messages import Failure
 
-from .basic import STRETCH, button, column, label, row
+from .basic import STRETCH, button, choice, column, label, row
 from .dialogs import Dialog
 from .notice import Notice
+from .pixel_fields import PixelFields
 
 _ARCHITECTURES = (
     *("resnet18", "resnet34", "resnet50", "densenet121", "efficientnet_b0", "mobilenet_v2"),
     *("inception_v3", "vgg16", "convnext_tiny", "vit_base_patch16_224", "swin_t"),
 )
-_SCALINGS = {name[0].upper() + name[1:]: name for name in SCALINGS}
-_OTHER = "Other"
+_FITS = {
+    "Stretch": "stretch",
+    "Crop the centre": "crop",
+    "Pad": "pad",
+    "Stretch, then crop": "stretch crop",
+}
+_OUTPUTS = {
+    "Raw scores (usual in PyTorch)": "logits",
+    "Probabilities": "probabilities",
+    "A sigmoid for each class, of which the highest wins": "sigmoids",
+    "Two sigmoids, of which the disease's counts": "disease sigmoid",
+}
 
 
 class CardForm(Dialog):
@@ -36,59 +48,53 @@ class CardForm(Dialog):
         self,
         parent: QWidget,
         card: ModelCard | None,
-        labels: Sequence[str],
+        images: ImageSet | None,
         *,
         needs_architecture: bool,
         then: Callable[[ModelCard], None],
+        weight_sets: Sequence[str] = (),
     ) -> None:
-        """`labels` are the dataset's classes, offered as a start where there is no card yet."""
+        """The labels of `images` are offered as the classes, where there is no card yet."""
         super().__init__(parent, "Describe the model")
-        self.setMinimumWidth(620)
-        self._then, self._needs_architecture = then, needs_architecture
+        self.setMinimumWidth(680)
         usual = scaled(InputSpec(size=(224, 224), mean=(0,), std=(1,)), next(iter(SCALINGS)))
-        self._before, self._spec = card, card.input if card else usual
-        spec = self._spec
+        self._then, self._before, spec = then, card, card.input if card else usual
+        self._form = form = QFormLayout()
+        form.setVerticalSpacing(7)
 
         self._architecture = QComboBox(editable=True)
         self._architecture.addItems(_ARCHITECTURES)
         self._architecture.setCurrentText((card and card.architecture) or "")
+        if field := self._architecture.lineEdit():
+            field.setPlaceholderText("Any torchvision or timm name, or blank to have it recognised")
+        if needs_architecture:
+            form.addRow("Architecture", self._architecture)
+        labels = list(images.class_counts()) if images else []
         self._classes = QPlainTextEdit("\n".join(card.classes if card else labels))
         self._classes.setTabChangesFocus(True)
-        self._classes.setFixedHeight(76)
-        self._height, self._width = (QSpinBox(minimum=4, maximum=4096, value=v) for v in spec.size)
-        self._channels = _choice({"Colour": 3, "Grey": 1}, spec.channels)
-        fits = {
-            "Stretch": "stretch",
-            "Crop the centre": "crop",
-            "Pad with black": "pad",
-            "Stretch, then crop": "stretch crop",
-        }
-        self._resize = _choice(fits, spec.resize)
-        self._crop = QDoubleSpinBox(minimum=25, maximum=100, decimals=1, prefix="keep ", suffix="%")
-        self._crop.setValue(100 * spec.crop_fraction)
-        smoothing = {
-            name.capitalize(): name for name in ("bilinear", "bicubic", "nearest", "lanczos")
-        }
-        self._interpolation = _choice(smoothing, spec.interpolation)
-        self._scaling = _choice({**_SCALINGS, _OTHER: _OTHER}, scaling_of(spec) or _OTHER)
-        scales = {
-            f"{bits}-bit: {2**bits - 1:,} is white": bits
-            for bits in sorted({16, 14, 12, 10, spec.bits or 16}, reverse=True)
-        }
-        self._bits = _choice({"The depth that the files use": 0, **scales}, spec.bits or 0)
-        self._order = _choice({"Red, green, blue": "rgb", "Blue, green, red": "bgr"}, spec.order)
-        self._mean, self._std = (QLineEdit(" ".join(map(str, v))) for v in (spec.mean, spec.std))
-        outputs = {"Raw scores (usual in PyTorch)": "logits", "Probabilities": "probabilities"}
-        self._output = _choice(outputs, card.output if card else "logits")
+        self._classes.setFixedHeight(64)
+        hint = label("One per line, in the order of the model's outputs.", "note", wrap=False)
+        order = row(hint, STRETCH, button("Reverse the order", self._reverse, "link"))
+        form.addRow("Classes", column(self._classes, order, spacing=2))
+        self._add_size(spec)
+        deep = bool(images and (images.deep or images.own_window.choice))
+        self._pixels = PixelFields(form, spec, self._show_what_applies, deep=deep)
+        self._output = choice("Output", _OUTPUTS, card.output if card else "logits")
         self._multi_label = QCheckBox("It scores several findings independently")
         self._multi_label.setChecked(bool(card and card.multi_label))
-        self._notice = Notice()
+        form.addRow("The model returns", column(self._output, self._multi_label, spacing=4))
+        self._add_parts(card, weight_sets, has_head=needs_architecture)
 
-        self._form = self._lay_out()
-        for control in (self._scaling, self._resize):
-            control.currentIndexChanged.connect(self._show_what_applies)
-        intro = "The model's author will know these answers."
-        self.present(label(intro, "muted"), self._form, self._notice, confirm="Save")
+        self._confirmed = QCheckBox("The model's author has confirmed this")
+        self._notice = Notice()
+        names = {"Architecture": self._architecture, "Classes": self._classes}
+        for name, control in {**names, "Height": self._height, "Width": self._width}.items():
+            control.setAccessibleName(name)
+        self._resize.currentIndexChanged.connect(self._show_what_applies)
+        is_guess = bool(card and card.guessed)
+        intro = "This is CueCheck's guess." if is_guess else "The model's author will know this."
+        self.present(label(intro, "muted"), form, self._confirmed, self._notice, confirm="Save")
+        self._confirmed.setVisible(is_guess)
         self._show_what_applies()
         (self._architecture if needs_architecture else self._classes).setFocus()
 
@@ -102,40 +108,52 @@ class CardForm(Dialog):
             super().accept()
             self._then(card)
 
-    def _lay_out(self) -> QFormLayout:
-        form = QFormLayout()
-        form.setVerticalSpacing(9)
-        if self._needs_architecture:
-            hint = label(
-                "Any torchvision or timm name. Leave it blank to have it recognised.",
-                "note",
-                wrap=False,
-            )
-            form.addRow("Architecture", column(self._architecture, hint, spacing=2))
-        hint = label("One per line, in the order of the model's outputs.", "note", wrap=False)
-        order = row(hint, STRETCH, button("Reverse the order", self._reverse, "link"))
-        form.addRow("Classes", column(self._classes, order, spacing=2))
+    def _add_size(self, spec: InputSpec) -> None:
+        self._height, self._width = (QSpinBox(minimum=4, maximum=4096, value=v) for v in spec.size)
+        self._channels = choice("Channels", {"Colour": 3, "Grey": 1}, spec.channels)
+        self._resize = choice("Fitting", _FITS, spec.resize)
+        self._crop = QDoubleSpinBox(minimum=25, maximum=100, decimals=1, prefix="keep ", suffix="%")
+        self._crop.setValue(100 * spec.crop_fraction)
+        smoothing = {n.capitalize(): n for n in ("bilinear", "bicubic", "nearest", "lanczos")}
+        self._interpolation = choice("Interpolation", smoothing, spec.interpolation)
         high, wide = (label(word, "muted", wrap=False) for word in ("high", "wide"))
-        form.addRow(
-            "Input size", row(self._height, high, self._width, wide, self._channels, STRETCH)
+        size = row(self._height, high, self._width, wide, self._channels, STRETCH)
+        self._form.addRow("Input size", size)
+        fitting = row(self._resize, self._crop, self._interpolation, STRETCH)
+        self._form.addRow("Fitting to that size", fitting)
+
+    def _add_parts(self, card: ModelCard | None, sets: Sequence[str], *, has_head: bool) -> None:
+        """Add the rows that choose among a file's weights and outputs. Few models need them."""
+        self._weights = QComboBox(editable=True)
+        self._weights.setAccessibleName("Weights")
+        self._weights.addItems([*sets, ", ".join(sets)] if sets else [])
+        self._weights.setCurrentText(", ".join(card.weights) if card else "")
+        self._output_name = QLineEdit((card and card.output_name) or "")
+        self._output_name.setAccessibleName("Output to read")
+        activations = {"Try each": ""} | {name: name for name in get_args(Activation)}
+        orders = {"Either order": ""} | {name.capitalize(): name for name in get_args(HeadOrder)}
+        self._activation = choice("Activation", activations, (card and card.head_activation) or "")
+        self._head_order = choice("Order in the head", orders, (card and card.head_order) or "")
+        parts = row(self._weights, label("Output to read", wrap=False), self._output_name)
+        parts.setStretch(0, 1)
+        head = row(self._activation, self._head_order, STRETCH)
+        more = button(
+            "It has several sets of weights, outputs or last layers", lambda: show(True), "link"
         )
-        form.addRow(
-            "Fitting to that size", row(self._resize, self._crop, self._interpolation, STRETCH)
-        )
-        form.addRow("Pixel scaling", self._scaling)
-        form.addRow("Scale of 16-bit files", self._bits)
-        form.addRow("Mean", self._mean)
-        form.addRow("Standard deviation", self._std)
-        form.addRow("Order of colours", self._order)
-        form.addRow("The model returns", column(self._output, self._multi_label, spacing=4))
-        names = {"Architecture": self._architecture, "Classes": self._classes}
-        for name, control in {**names, "Height": self._height, "Width": self._width}.items():
-            control.setAccessibleName(name)
-        return form
+        self._form.addRow("Weights to use", parts)
+        self._form.addRow("Activation in its head", head)
+        self._form.addRow("", more)
+
+        def show(shown: bool) -> None:
+            self._form.setRowVisible(parts, shown)
+            self._form.setRowVisible(head, shown and has_head)
+            self._form.setRowVisible(more, not shown)
+            self.fit_height()
+
+        show(bool(sets or (card and (card.weights or card.output_name or card.head_activation))))
 
     def _show_what_applies(self) -> None:
-        for field in (self._mean, self._std, self._order):
-            self._form.setRowVisible(field, self._scaling.currentText() == _OTHER)
+        self._pixels.show_what_applies()
         self._crop.setVisible("crop" in self._resize.currentData())
         self.fit_height()
 
@@ -146,52 +164,27 @@ class CardForm(Dialog):
         self._classes.setPlainText("\n".join(reversed(self._class_names())))
 
     def _card(self) -> ModelCard:
-        scaling, resize = self._scaling.currentData(), self._resize.currentData()
-        spec = self._spec.changed(channels=self._channels.currentData())
-        if scaling == _OTHER:
-            mean, std = _numbers(self._mean.text()), _numbers(self._std.text())
-            spec = spec.changed(mean=mean, std=std, order=self._order.currentData())
-        elif scaling != scaling_of(spec) or spec.channels != self._spec.channels:
-            spec = scaled(spec, scaling)
-        kept = self._crop.value() / 100 if "crop" in resize else 1
-        values = {
+        before, resize = self._before, self._resize.currentData()
+        spec = self._pixels.spec(self._channels.currentData())
+        kept = self._crop.value() / 100 if "crop" in resize or spec.padding == "mean" else 1
+        fitting = {
+            "size": (self._height.value(), self._width.value()),
+            "resize": resize,
+            # The box rounds, and must not move a crop that was left alone.
+            "crop_fraction": spec.crop_fraction if abs(kept - spec.crop_fraction) < 6e-4 else kept,
+            "interpolation": self._interpolation.currentData(),
+        }
+        weights = [name.strip() for name in self._weights.currentText().split(",")]
+        values = (dict(before) if before else {}) | {
             "architecture": self._architecture.currentText().strip() or None,
-            "head_activation": self._before and self._before.head_activation,
+            "head_activation": self._activation.currentData() or None,
+            "head_order": self._head_order.currentData() or None,
+            "weights": list(filter(None, weights)),
+            "output_name": self._output_name.text().strip() or None,
             "classes": self._class_names(),
             "output": self._output.currentData(),
             "multi_label": self._multi_label.isChecked(),
-            "input": dict(spec)
-            | {
-                "size": (self._height.value(), self._width.value()),
-                "resize": resize,
-                # The box rounds, and must not move a crop that was left alone.
-                "crop_fraction": spec.crop_fraction
-                if abs(kept - spec.crop_fraction) < 6e-4
-                else kept,
-                "interpolation": self._interpolation.currentData(),
-                "bits": self._bits.currentData() or None,
-            },
+            "input": dict(spec) | fitting,
+            "guessed": bool(before and before.guessed) and not self._confirmed.isChecked(),
         }
-        card = ModelCard.checked(values, what="This description")
-        is_the_guess = self._before and self._before == card.changed(guessed=True)
-        return card.changed(guessed=bool(is_the_guess))
-
-
-def _choice(options: Mapping[str, object], chosen: object) -> QComboBox:
-    box = QComboBox()
-    for text, value in options.items():
-        box.addItem(text, value)
-    box.setCurrentIndex(box.findData(chosen))
-    return box
-
-
-def _numbers(text: str) -> tuple[float, ...]:
-    """Read `[0.5, 0.5]` as pasted from code, or `0,5 0,5` as typed with decimal commas."""
-    if "." not in text:
-        text = re.sub(r"(?<![\d,])(\d+),(\d+)(?!\d|,\d)", r"\1.\2", text)
-    try:
-        return tuple(float(part) for part in re.split(r"[\s,;()\[\]]+", text) if part)
-    except ValueError as error:
-        raise InputError(
-            f'"{text}" is not a list of numbers.', "Type one number, or three, like 0.5 0.5 0.5."
-        ) from error
+        return ModelCard.checked(values, what="This description")

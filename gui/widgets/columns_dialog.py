@@ -9,17 +9,18 @@ from PySide6.QtWidgets import QAbstractItemView, QComboBox, QTableWidget, QTable
 
 from audit_engine.base.names import plain
 from audit_engine.data.preview import TablePreview, preview_table
+from audit_engine.data.table import ENCODINGS
 from audit_engine.schema.settings import LabelRules
 
 from ..state.background import in_background
-from .basic import label
+from .basic import STRETCH, choice, holder, label, row
 from .dialogs import Dialog
 from .notice import Notice
 
 _OTHER, _SHOWN, _IMAGE, _LABEL, _PATIENT, _BOTH = _ROLES = (
     "Other",
     "Other, print its values",
-    "Image name",
+    "Image name or id",
     "Label",
     "Patient id",
     "Image and patient",
@@ -50,9 +51,17 @@ class ColumnsDialog(Dialog):
             "or finding with 1. A patient id makes the intervals honest. The report numbers "
             "the values of other columns that could identify someone, unless you have them printed."
         )
-        self.present(label(advice, "muted"), self._grid, self._notice, confirm="Save")
-        work = partial(preview_table, table, folder, rules, classes)
-        in_background(self, "files", work, self._show, self._notice.fail)
+        self._encoding, letters = rules.encoding, {w: name for name, w in ENCODINGS.items()}
+        self._letters = choice("Letters", letters, rules.encoding)
+        self._letters.activated.connect(self._read_again)
+        self._encodings = holder(
+            row(label("Read its letters as", wrap=False), self._letters, STRETCH)
+        )
+        self.present(
+            label(advice, "muted"), self._grid, self._encodings, self._notice, confirm="Save"
+        )
+        self._preview = lambda given: preview_table(table, folder, given, classes)
+        in_background(self, "files", partial(self._preview, rules), self._show, self._notice.fail)
 
     def accept(self) -> None:
         def having(*roles: str) -> list[str]:
@@ -67,13 +76,24 @@ class ColumnsDialog(Dialog):
             return
         super().accept()
         self._then(
+            encoding=self._encoding,
             image_column=images[0],
             label_columns=tuple(labels),
             patient_column="".join(patients),
             shown_columns=tuple(having(_SHOWN)),
         )
 
+    def _read_again(self) -> None:
+        """Show the table in the chosen encoding. Its headings may change, and so are found anew."""
+        self._encoding = self._letters.currentData()
+        work = partial(self._preview, LabelRules(encoding=self._encoding))
+        in_background(self, "files", work, self._show, self._notice.fail)
+
     def _show(self, preview: TablePreview) -> None:
+        self._notice.hide()
+        self._roles.clear()
+        self._encodings.setVisible(preview.encoding is not None)
+        self._letters.setCurrentIndex(self._letters.findData(preview.encoding))
         grid = self._grid
         grid.setColumnCount(len(preview.header))
         grid.setRowCount(1 + len(preview.rows))

@@ -38,7 +38,7 @@ class Dialog(QDialog):
 
         Qt sizes wrapped text for a narrower dialog than this, which leaves gaps.
         """
-        if self._wraps_content:
+        if self._wraps_content and self.layout():
             self.resize(self.minimumWidth(), self.heightForWidth(self.minimumWidth()))
 
 

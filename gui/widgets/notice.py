@@ -1,4 +1,4 @@
-"""A message in place, with its remedy and at most one action."""
+"""A message in place, with its remedy and what can be done about it."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -31,10 +31,12 @@ class Notice(QFrame):
         for text in (self._cause, self._remedy):
             text.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         self._button = button("", lambda: self._action and self._action[1]())
+        self._other: Action | None = None
+        self._other_button = button("", lambda: self._other and self._other[1]())
         self._details = button("Details…", self._show_details)
         self._elsewhere = button("Save elsewhere…", self._save_elsewhere)
         words = column(self._cause, self._remedy, spacing=2)
-        layout = row(words, self._details, self._elsewhere, self._button)
+        layout = row(words, self._details, self._elsewhere, self._button, self._other_button)
         layout.setStretch(0, 1)
         if dismissable:
             layout.addWidget(button("Dismiss", self.hide))
@@ -53,17 +55,22 @@ class Notice(QFrame):
         self._action = action
         self._button.setText(literal(action[0]) if action else "")
         self._button.setVisible(action is not None)
+        self._other_button.hide()
         self._details.hide()
         self._elsewhere.hide()
         self.show()
 
-    def fail(self, failure: Failure | None, action: Action | None = None) -> None:
+    def fail(
+        self, failure: Failure | None, action: Action | None = None, other: Action | None = None
+    ) -> None:
         """Show the failure, or hide if there is none."""
         if failure is None:
             self.hide()
             return
         self.say("alarm", failure.cause, failure.remedy, action)
-        self._failure = failure
+        self._failure, self._other = failure, other
+        self._other_button.setText(literal(other[0]) if other else "")
+        self._other_button.setVisible(other is not None)
         self._details.setVisible(bool(failure.details))
         self._elsewhere.setVisible(failure.unsaved is not None)
 

@@ -83,6 +83,8 @@ class _Images(QStringListModel):
         self._loading: OrderedDict[Path, Future[QImage]] = OrderedDict()
 
     def replace(self, folder: Path, names: Sequence[str], reading: Reading) -> None:
+        if reading != self._reading:
+            self._images.clear()
         self._folder, self._names, self._reading = folder, names, reading
         self.setStringList([""] * len(names))
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from audit_engine.report.blocks import Facts, Heading, Section, Text
+from audit_engine.report.print_warnings import unprintable_text
 from audit_engine.schema import AuditResult
 from audit_engine.schema.card import ModelCard
 from audit_engine.schema.recipes import FITS, window_name
@@ -68,7 +69,7 @@ def sections(result: AuditResult) -> Iterator[Section]:
             Facts(method),
             Heading("To repeat this audit"),
             Facts(list(_record(result))),
-            Text(_REPEAT, "note"),
+            Text(f"{_REPEAT} {unprintable_text(result)}".strip(), "note"),
         ],
     )
 

@@ -25,6 +25,7 @@ from audit_engine.schema import (
 )
 from audit_engine.stats.limits import FEWEST_FOR_EQUIVALENCE
 
+_MOST_UNUSED = 12
 GAP_NOTE = (
     "The gap is in points of accuracy, class for class, against all the other cases. It is bold "
     "where it is clear even allowing for the number of groups. A small group has fewer than "
@@ -109,7 +110,8 @@ def left_out(attributes: Sequence[AttributeResult]) -> Iterator[Block]:
     if unused := [
         f"{named(each.name)}, since {each.left_out}" for each in attributes if each.left_out
     ]:
-        yield Text(f"Columns not used: {'; '.join(unused)}.", "note")
+        rest = f"; and {len(unused) - _MOST_UNUSED:,} more" if unused[_MOST_UNUSED:] else ""
+        yield Text(f"Columns not used: {'; '.join(unused[:_MOST_UNUSED])}{rest}.", "note")
     if withheld := [named(each.name) for each in attributes if each.withheld]:
         yield Text(
             f"Values of {joined(withheld)} are numbered, since they could identify someone. If "

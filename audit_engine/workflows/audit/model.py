@@ -47,6 +47,8 @@ def open_model_and_images(
         images = read_test_set(spec, (), reading)
         return read_score_table(source.path, images, settings), images
     source = _located(source, opening)
+    if source.card:
+        Task.of_card(source.card, settings.labels).check_size()
     path = source.model if isinstance(source.model, Path) else None
     file_format, files = detect_format(path) if path else "module", model_source(path)
     content = files.sha256
@@ -55,6 +57,7 @@ def open_model_and_images(
         card: ModelCard, load: Callable[[], "Classifier"], *, cached: bool
     ) -> Predictor:
         task = Task.of_card(card, settings.labels)
+        task.check_size()
         digest = key_of(content, card.model_dump_json(), task.output, task.groups).hex()
         return Predictor(
             task,

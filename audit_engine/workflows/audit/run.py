@@ -40,6 +40,8 @@ from audit_engine.workflows.audit.manifest import manifest_of
 from audit_engine.workflows.audit.model import open_model_and_images
 from audit_engine.workflows.outputs import ATTRIBUTES_FILE, REPORT_FILE
 
+MAX_CUES = 40
+
 
 @dataclass(frozen=True)
 class AuditOutput:
@@ -71,6 +73,12 @@ def run_audit(
         ("", 92),
         ("Saving the results", 3),
     )
+    if len(spec.cues) > MAX_CUES:
+        raise InputError(
+            f"There are {len(spec.cues)} cues, and one audit can test at most {MAX_CUES}.",
+            "Keep those that you suspect most, or join similar ones. Each further cue makes the "
+            "test of every other stricter.",
+        )
     with Cache(persistent=spec.settings.cache) as cache:
         predictor, as_read = opened or open_model_and_images(spec, cache, opening)
         _check_settings(spec.settings, predictor.task.classes)
