@@ -1,5 +1,6 @@
 """Working out where a table's header is, and which column is which."""
 
+import itertools
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -84,6 +85,16 @@ class Columns:
     """With no column headed as the patient's, those whose values look so. A lone one is taken."""
 
 
+@dataclass(frozen=True)
+class _Key:
+    """A column read as one kind of id, with how many ids and images it matches."""
+
+    column: int
+    index: IdIndex
+    ids: int
+    images: int
+
+
 def read_sheet(
     path: Path, index: ImageIndex, what: str = "label table", encoding: str | None = None
 ) -> Sheet:
@@ -126,9 +137,8 @@ def key_column(
     if 2 * named < min(len(names), len(sheet.body)):
         by_id = _id_column(sheet, places, id_indexes(names, headers), chosen=bool(chosen))
         # A table of some files must not label all the other images of their patients.
-        cells = {row[by_id[0]] for row in sheet.body} if by_id else set()
-        if by_id and sum(bool(by_id[1].find(cell)[0]) for cell in cells) > 2 * named:
-            return by_id
+        if by_id and by_id.ids > 2 * named:
+            return by_id.column, by_id.index
     if refusal:
         raise refusal
     return at, index
@@ -136,30 +146,29 @@ def key_column(
 
 def _id_column(
     sheet: Sheet, places: Sequence[int], indexes: Sequence[IdIndex], *, chosen: bool
-) -> tuple[int, IdIndex] | None:
-    """Return the column of ids that labels the most images, and its kind of id.
+) -> _Key | None:
+    """Return the column of ids that labels the most images.
 
-    Of those that label nearly as many, the most specific kind wins. A short number is as likely to
-    be a row counter or an age, so it counts only under a heading that calls it an id.
+    Of those that label nearly as many, the one with the most ids wins. A short number may be a
+    row counter or an age, so it counts only under a heading that calls it an id.
     """
     found = []
-    for index in filter(None, indexes):
-        for at in places:
-            heading = sheet.header[at]
-            is_id = chosen or is_personal(heading) or names_an_id(heading.partition("(column")[0])
-            cells = {row[at] for row in sheet.body if is_id or len(row[at]) > 3}
-            if count := len({image for cell in cells for image in index.find(cell)[0]}):
-                found.append((count, at, index))
-    most = max((count for count, _, _ in found), default=0)
-    good = [each for each in found if each[0] >= 0.9 * most]
-    for count, at, index in good[1:]:
-        _, first, kind = good[0]
+    for index, at in itertools.product(filter(None, indexes), places):
+        heading = sheet.header[at]
+        is_id = chosen or is_personal(heading) or names_an_id(heading.partition("(column")[0])
+        cells = {row[at] for row in sheet.body if is_id or len(row[at]) > 3}
+        if groups := [group for cell in cells if (group := index.find(cell)[0])]:
+            found.append(_Key(at, index, len(groups), sum(map(len, groups))))
+    most = max((key.images for key in found), default=0)
+    good = sorted((key for key in found if key.images >= 0.9 * most), key=lambda key: -key.ids)
+    for rival in good[1:]:
+        best, index = good[0], rival.index
         differ = (
-            not {*kind.find(row[first])[0]} <= {*index.find(row[at])[0]} for row in sheet.body
+            index.find(row[best.column]) != index.find(row[rival.column]) for row in sheet.body
         )
-        if count == good[0][0] and index is kind and any(differ):
-            raise _unclear_key(sheet, first, at)
-    return good[0][1:] if good else None
+        if (rival.index, rival.ids) == (best.index, best.ids) and any(differ):
+            raise _unclear_key(sheet, best.column, rival.column)
+    return next(iter(good), None)
 
 
 def find_columns(sheet: Sheet, image: int, rules: LabelRules, classes: Sequence[str]) -> Columns:

@@ -131,6 +131,11 @@ def chosen_claims(
             )
         if len({claim.folder for claim in rivals}) > 1:
             raise which_label(source, "lie in several folders", {c.folder for c in every} - {""})
+        if len({without_suffix(claim.name) for claim in rivals}) < len(rivals):
+            raise InputError(
+                f'Several masks fit the image "{images[at]}": {quoted(c.name for c in rivals)}.',
+                "Keep one, or to have them joined, number them like _mask and _mask_1.",
+            )
     return _by_image(claims, kept)
 
 

@@ -26,6 +26,7 @@ Colour = tuple[int, ...]
 LABEL_MAP = "labelmap.txt"
 _HUES = ("grey", "blue", "green", "cyan", "red", "magenta", "yellow", "grey")
 _MOST_COLOURS, _FEWEST_IN_A_PHOTO, _LOOK_SIDE = 12, 32, 256
+_TEXTURE = 0.5
 _MOSTLY, _MOSTLY_IF_FIXED = 0.6, 0.9
 """The share of white from which a mask is likelier to be drawn in black."""
 
@@ -188,8 +189,8 @@ def _is_photo(grey: NDArray[np.int32]) -> bool:
         return False
     small = 255 * (small - small.min()) / (np.ptp(small) or 1)
     middle = cv2.erode(((small > 16) & (small < 239)).astype(np.uint8), np.ones((5, 5))) > 0
-    texture = np.abs(cv2.Laplacian(small, cv2.CV_32F))[middle]
-    return bool(middle.mean() > 0.6 or (middle.mean() > 0.03 and np.median(texture) > 2.5))
+    texture = np.abs(small - cv2.medianBlur(small, 5))[middle]  # A smooth slope leaves none.
+    return bool(middle.mean() > 0.6 or (middle.mean() > 0.03 and np.median(texture) > _TEXTURE))
 
 
 def _flat_colours(values: NDArray[np.int32], marked: Mask) -> tuple[Colour, ...]:

@@ -1,5 +1,6 @@
 """Reading a CSV, TSV or Excel file into rows of text."""
 
+import codecs
 import csv
 import io
 import re
@@ -7,7 +8,7 @@ import zipfile
 from collections import Counter
 from pathlib import Path
 
-import charset_normalizer
+import chardet
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
 
 from audit_engine.base.errors import InputError
@@ -18,12 +19,11 @@ Rows = list[list[str]]
 MAX_BYTES = 200_000_000
 MAX_CELLS, MAX_ROWS = 30_000_000, 2_000_000
 ENCODINGS = {
-    "utf_8": "Unicode (UTF-8)",
-    "utf_16": "Unicode (UTF-16)",
+    "utf-8": "Unicode (UTF-8)",
+    "utf-16": "Unicode (UTF-16)",
     "cp1252": "Western European",
     "cp1250": "Central European",
     "cp1254": "Turkish",
-    "cp1257": "Baltic",
     "cp1251": "Cyrillic",
     "cp1253": "Greek",
     "cp1255": "Hebrew",
@@ -31,16 +31,15 @@ ENCODINGS = {
     "cp874": "Thai",
     "cp932": "Japanese",
     "gb18030": "Simplified Chinese",
-    "cp950": "Traditional Chinese",
+    "big5hkscs": "Traditional Chinese",
     "cp949": "Korean",
-    "mac_roman": "Western European (Mac)",
-    "utf_16_le": "Unicode (UTF-16 with no mark)",
-    "utf_16_be": "Unicode (UTF-16, big-endian, with no mark)",
-    "utf_32": "Unicode (UTF-32)",
-    "ascii": "Plain English letters",
+    "cp1257": "Baltic",
+    "mac-roman": "Western European (Mac)",
 }
 """Those in which spreadsheets save text."""
 
+_DETECTED = (*list(ENCODINGS)[:-2], "ascii", "utf-8-sig", "utf-16-le", "utf-16-be", "utf-32")
+"""A few Western accents are too easily taken for the last two, which the user can still choose."""
 _TOO_MANY = f"it has more than {MAX_CELLS:,} cells"
 _SEPARATORS = ",;\t|"
 _REMEDY = "Save it from your spreadsheet program as CSV (UTF-8) or .xlsx."
@@ -61,12 +60,12 @@ def read_table(path: Path, what: str, encoding: str | None = None) -> tuple[Rows
         elif content.count(b"\n") > MAX_ROWS + 1:
             raise ValueError(f"it has more than {MAX_ROWS:,} rows")
         else:
-            text, encoding = _text(content, encoding)
-            raw = _text_rows(text)
+            encoding = codecs.lookup(encoding or _encoding_of(content)).name
+            raw = _text_rows(content.decode(encoding).removeprefix("\ufeff"))
     except (LookupError, UnicodeDecodeError) as error:
         raise InputError(
             f'The {what} {path} cannot be read in the encoding "{encoding}".',
-            "Choose another, under “Columns” in the window.",
+            "Choose another, under “Columns” in the window, or save it as CSV (UTF-8).",
             "--encoding NAME",
         ) from error
     except (CalamineError, zipfile.BadZipFile, csv.Error, ValueError, NotImplementedError) as error:
@@ -86,14 +85,13 @@ def read_table(path: Path, what: str, encoding: str | None = None) -> tuple[Rows
     return [row + [""] * (width - len(row)) for row in rows], encoding
 
 
-def _text(content: bytes, encoding: str | None) -> tuple[str, str]:
-    """Return the text, and the encoding in which it was read."""
-    if encoding:
-        return content.decode(encoding).removeprefix("\ufeff"), encoding
-    found = charset_normalizer.from_bytes(content, cp_isolation=[*ENCODINGS]).best()
-    if found is None:
-        raise UnicodeError("it is not text in any usual encoding")
-    return str(found), found.encoding
+def _encoding_of(content: bytes) -> str:
+    found = chardet.detect(
+        content, max_bytes=MAX_BYTES, compat_names=False, include_encodings=_DETECTED
+    )
+    if found["encoding"] is None:
+        raise ValueError("it is not text")
+    return found["encoding"]
 
 
 def _text_rows(text: str) -> Rows:

@@ -140,8 +140,11 @@ class Bench:
         from scipy import optimize, stats  # Slow to import, and not needed with a card.
 
         labels, present = self._labels, np.unique(self._labels)
-        if card.output != "logits" and not 0 <= raw.min() <= raw.max() <= 1 and card.guessed:
-            card = card.changed(output="logits")
+        if card.guessed and card.output != "logits":  # Real images can tell more than noise did.
+            if not 0 <= raw.min() <= raw.max() <= 1:
+                card = card.changed(output="logits")
+            elif raw.shape[1] > 1 and (raw.sum(dim=1) - 1).abs().max() > 0.02:
+                card = card.changed(output="sigmoids")
         scores = Classifier(torch.nn.Identity(), card, self._rules)(raw).double().softmax(1).numpy()
         if self._reorders and len(present) == scores.shape[1]:
             ranks = stats.rankdata(scores, axis=0)

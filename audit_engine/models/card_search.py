@@ -130,7 +130,8 @@ def _search(bench: Bench, network: Network) -> Trial:
     best = rescaled(start)
     if (offset := bench.images.own_window.hounsfield_offset) is not None:
         windows = [window.changed(offset=offset) for window in CT_WINDOWS.values()]
-        specs = [best.spec.changed(window=window) for window in windows]
+        usual = list(SCALINGS)[:2]
+        specs = [scaled(start, name).changed(window=each) for each in windows for name in usual]
         if (windowed := best_of([best.spec] * (not offset) + specs, LIKELY)) is not best:
             best = rescaled(windowed.spec)
     if best.score.error < LEAST_LEAD:

@@ -42,7 +42,8 @@ def probed_output(module: nn.Module, spec: InputSpec) -> tuple[Output, bool]:
         raw = raw_scores(module, batch)
         if raw.min() < 0 or raw.max() > 1:
             return "logits", True
-        if raw.shape[1] > 1 and (raw.sum(dim=1) - 1).abs().max() < 2e-3:  # Float16 is so coarse.
+        rounding = 2e-3 if torch.equal(raw, raw.half().to(raw.dtype)) else 1e-5
+        if raw.shape[1] > 1 and (raw.sum(dim=1) - 1).abs().max() < rounding:
             return "probabilities", True
         wild = torch.cat([raw, *(raw_scores(module, batch * gain) for gain in (20, -20))])
     if not (wild.min() >= 0 and wild.max() <= 1):

@@ -93,7 +93,9 @@ class ColumnsDialog(Dialog):
         self._notice.hide()
         self._roles.clear()
         self._encodings.setVisible(preview.encoding is not None)
-        self._letters.setCurrentIndex(self._letters.findData(preview.encoding))
+        is_wide = str(preview.encoding).startswith("utf-16")
+        at = self._letters.findData("utf-16" if is_wide else preview.encoding)
+        self._letters.setCurrentIndex(max(0, at))
         grid = self._grid
         grid.setColumnCount(len(preview.header))
         grid.setRowCount(1 + len(preview.rows))

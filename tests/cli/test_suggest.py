@@ -12,6 +12,8 @@ def test_proposals_find_the_cue_and_give_an_exploratory_verdict(cuecheck, scene,
     painted, out = tmp_path / "painted", tmp_path / "out"
     painted.mkdir()
     arguments = ("suggest", "--data", scene.images, "--cue", f"square={painted}", "--out", out)
+    assert "There are no masks" in cuecheck(*arguments)[2]
+    shutil.copy(scene.masks / scene.names[0], painted)
     assert "once the cue is painted on 3" in cuecheck(*arguments)[2]
     for name in scene.names[:16]:
         shutil.copy(scene.masks / name, painted)

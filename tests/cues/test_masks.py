@@ -12,7 +12,7 @@ from audit_engine.cues.refined_mask import RefinedMask
 from audit_engine.data.cue import Region
 from audit_engine.data.folders import load_images
 from audit_engine.data.mask_files import load_cue
-from audit_engine.data.mask_matching import match_masks
+from audit_engine.data.mask_matching import chosen_claims, match_masks
 from audit_engine.data.masks import decode_mask, encode_mask, fit_mask, moved
 from audit_engine.schema.sources import MaskSource
 from tests.scenes import save
@@ -77,10 +77,14 @@ def test_a_transplant_brings_the_cue_and_not_the_donors_skin():
     assert np.abs(transplant(host, donor, mask).astype(int) - expected).max() <= 6
 
 
+def matched(files, images):
+    return chosen_claims(MaskSource("cue", None, False), match_masks(files, images), images)
+
+
 def test_masks_match_by_path_then_by_a_unique_stem():
     images = ["a/1.jpg", "b/1.jpg", "b/2.jpg", "b/3.jpg", "b/4.jpg"]
     files = ["b/1.png", "2.png", "3_segmentation.png", "test/b/4.jpg.png", "9.png"]
-    assert match_masks(files, images) == dict(enumerate(files[:4], 1))
+    assert matched(files, images) == {at: [file] for at, file in enumerate(files[:4], 1)}
 
 
 @pytest.mark.parametrize(
@@ -88,7 +92,7 @@ def test_masks_match_by_path_then_by_a_unique_stem():
 )
 def test_an_ambiguous_match_is_an_error(files, message):
     with pytest.raises(InputError, match=message):
-        match_masks(files, ["a/1.jpg", "b/1.jpg", "b/2.jpg"])
+        matched(files, ["a/1.jpg", "b/1.jpg", "b/2.jpg"])
 
 
 @pytest.fixture

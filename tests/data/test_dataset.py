@@ -52,17 +52,17 @@ def test_a_flat_folder_asks_for_a_table(flat):
 @pytest.mark.parametrize(
     ("text", "encoding"),
     [
-        ("image,label\n001,naïve\n002,b\n", "utf-8"),
-        ("Image ; Diagnosis\r\n001.PNG ; naïve\r\n\r\n;\r\n002.jpg;b\r\n", "cp1252"),
+        ("image,label\n001,bénin\n002,b\n", "utf-8"),
+        ("Image ; Diagnosis\r\n001.PNG ; bénin\r\n\r\n;\r\n002.jpg;b\r\n", "cp1252"),
         (
-            "AuditContext export\n\nlabel\tfile\nnaïve\tC:\\x\\images\\001.png\nb\timages/002\n",
+            "AuditContext export\n\nlabel\tfile\nbénin\tC:\\x\\images\\001.png\nb\timages/002\n",
             "utf-16",
         ),
-        ("n,id,dx\n1,001,naïve\n2,002,b\n3,003,c\n", "utf-8-sig"),
+        ("n,id,dx\n1,001,bénin\n2,002,b\n3,003,c\n", "utf-8-sig"),
     ],
 )
 def test_a_table_reads_the_same_however_it_was_saved(flat, text, encoding):
-    assert labels_of(flat, text, encoding) == {"001.png": "naïve", "002.jpg": "b"}
+    assert labels_of(flat, text, encoding) == {"001.png": "bénin", "002.jpg": "b"}
 
 
 def test_a_workbook_gives_labels_and_patients(flat, tmp_path):
