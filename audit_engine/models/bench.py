@@ -178,9 +178,7 @@ class Bench:
 
 
 def are_alike(one: Trial, other: Trial) -> bool:
-    return bool(np.abs(one.probabilities - other.probabilities).max() < 1e-3) and (
-        one.spec.resize == other.spec.resize
-    )
+    return bool(np.abs(one.probabilities - other.probabilities).max() < 1e-3)
 
 
 def raw_outputs(network: Network, images: Sequence[Image], spec: InputSpec) -> torch.Tensor:

@@ -29,7 +29,7 @@ from audit_engine.schema.recipes import CT_WINDOWS, SCALINGS, Proposal, scaled
 from audit_engine.schema.settings import LabelRules
 
 _USUAL_TRIALS = 14
-_NO_CARD = "The model comes with no model card to say how its images are prepared."
+_NO_CARD = "There is no model card to say how to run this model."
 
 
 def propose(

@@ -127,8 +127,8 @@ class Frozen(nn.Module):
         for part in images.split(size):
             padding = part[-1:].expand(size - len(part), *part.shape[1:])
             for name, output in named_outputs(self.run(torch.cat([part, padding]))).items():
-                squeezed = size == 1 and output.ndim == 1
-                parts[name].append(output[None] if squeezed else output[: len(part)])
+                output = output[None] if size == 1 and output.ndim == 1 else output  # Squeezed.
+                parts[name].append(output[: len(output) - len(padding)])
         joined = {name: torch.cat(each) for name, each in parts.items()}
         return joined if len(joined) > 1 else next(iter(joined.values()))
 

@@ -97,6 +97,10 @@ def window_name(window: WindowChoice) -> str:
 
 
 def describe(card: ModelCard) -> str:
+    return ", ".join(phrases_for(card))
+
+
+def phrases_for(card: ModelCard) -> list[str]:
     spec = card.input
     parts = [
         card.architecture,
@@ -108,4 +112,4 @@ def describe(card: ModelCard) -> str:
         spec.window and window_name(spec.window),
         f"pixels {scaling_of(spec) or 'scaled in its own way'}",
     ]
-    return ", ".join(part for part in parts if part)
+    return [part for part in parts if part]

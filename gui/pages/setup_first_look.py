@@ -87,9 +87,9 @@ class FirstLookPanel(QFrame):
             )
         if inputs.proposal:
             return (
-                f"{inputs.proposal.doubt} The likely ways to run it were tried on "
-                f"{inputs.proposal.ranked[0].images} of your images. The report will call your "
-                "choice a guess."
+                f"{inputs.proposal.doubt} The likely ways were tried on "
+                f"{inputs.proposal.ranked[0].images} images. The report will call your choice a "
+                "guess."
             )
         if inputs.trying:
             return "Trying the model on some of the images…" + (

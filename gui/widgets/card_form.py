@@ -93,9 +93,10 @@ class CardForm(Dialog):
         self._resize.currentIndexChanged.connect(self._show_what_applies)
         is_guess = bool(card and card.guessed)
         intro = "This is CueCheck's guess." if is_guess else "The model's author will know this."
-        self.present(label(intro, "muted"), form, self._confirmed, self._notice, confirm="Save")
-        self._confirmed.setVisible(is_guess)
         self._show_what_applies()
+        self.present(
+            label(intro, "muted"), form, *[self._confirmed] * is_guess, self._notice, confirm="Save"
+        )
         (self._architecture if needs_architecture else self._classes).setFocus()
 
     def accept(self) -> None:

@@ -38,7 +38,8 @@ class Dialog(QDialog):
 
         Qt sizes wrapped text for a narrower dialog than this, which leaves gaps.
         """
-        if self._wraps_content and self.layout():
+        if self._wraps_content and (layout := self.layout()):
+            layout.activate()  # Rows that have just been hidden must not count.
             self.resize(self.minimumWidth(), self.heightForWidth(self.minimumWidth()))
 
 

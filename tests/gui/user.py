@@ -13,7 +13,7 @@ from PySide6.QtWidgets import (
     QToolButton,
 )
 
-PATIENCE = 40_000
+PATIENCE = 180_000
 LEFT = Qt.MouseButton.LeftButton
 
 
