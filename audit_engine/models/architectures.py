@@ -3,10 +3,12 @@
 import difflib
 import itertools
 import math
+import re
 import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
+from typing import Any, cast
 
 import torch
 from torch import nn
@@ -24,6 +26,8 @@ _Builder = tuple[Callable[[int], nn.Module], bool]
 
 _MOST_RIVALS, _IMAGENET = 5, 1000
 _INCEPTIONS, _TRANSFORMED = ("inception_v3", "googlenet"), " with transform_input"
+_MONAI = " as in monai"
+"""Its ResNets have torchvision's names, but no stride in the stem, and a bias in each shortcut."""
 
 
 def build_networks(weights: Weights, card: ModelCard | None) -> list[Network]:
@@ -48,6 +52,7 @@ def build_networks(weights: Weights, card: ModelCard | None) -> list[Network]:
                     continue
                 if len(found) < _MOST_RIVALS and _structure(outline) not in found:
                     usual &= bool(named) or not name.startswith(_INCEPTIONS)
+                    usual &= bool(named) or fits[0].keeps_layer_names
                     made = _networks(fits, partial(build, outputs), card)
                     found[_structure(outline)] = [
                         replace(each, architecture=name, usual=usual and len(made) == 1)
@@ -118,9 +123,17 @@ def _stock_outputs(weights: Weights) -> int | None:
 def _names(named: str | None, card: ModelCard | None, weights: Weights) -> Iterator[str]:
     """Yield the architectures to try.
 
-    torchvision rescales an Inception's input if it started from pretrained weights.
+    torchvision rescales an Inception's input if it started from pretrained weights. The
+    EfficientNets of MONAI and efficientnet_pytorch pad as TensorFlow's do.
     """
-    for name in [named] if named else catalogue.candidates(weights):
+    names = [named] if named else catalogue.candidates(weights)
+    if any(key.endswith("_conv_stem.weight") for key in weights):
+        names = [
+            f"tf_{n}".replace("-", "_") for n in names if re.match(r"efficientnet.b\d$", n)
+        ] or names
+    if any(key.endswith("layer2.0.downsample.0.bias") for key in weights):
+        names = [name + _MONAI for name in names if re.fullmatch(r"resnet\d+", name)] or names
+    for name in names:
         if name in _INCEPTIONS and not named:
             yield name + _TRANSFORMED
         yield name
@@ -142,7 +155,8 @@ def _builders(
     import torchvision  # Each library takes a second to import, so wait until it is needed.
 
     classifiers = torchvision.models.list_models(module=torchvision.models)
-    if name.removesuffix(_TRANSFORMED) in classifiers:
+    stock = name.removesuffix(_TRANSFORMED).removesuffix(_MONAI)
+    if stock in classifiers:
         yield partial(_from_torchvision, name, size), True
     elif name in torchvision.models.list_models():
         raise InputError(f'"{name}" is not a classifier of images.', NOT_A_CLASSIFIER)
@@ -151,7 +165,7 @@ def _builders(
     base = name.removeprefix("timm/").partition(".")[0]
     if timm.is_model(base):
         yield partial(_from_timm, base, size), False
-    elif name.removesuffix(_TRANSFORMED) not in classifiers and card and card.architecture:
+    elif stock not in classifiers and card and card.architecture:
         if any(word in name for word in ("unet", "u-net", "deeplab", "segformer", "yolo")):
             raise InputError(f'"{name}" is not a classifier of images.', NOT_A_CLASSIFIER)
         near = difflib.get_close_matches(name, {*classifiers, *timm.list_models()})
@@ -178,6 +192,12 @@ def _size_of_token_grid(weights: Weights) -> tuple[int, int] | None:
 def _from_torchvision(name: str, size: tuple[int, int] | None, outputs: int) -> nn.Module:
     import torchvision
 
+    if name.endswith(_MONAI):
+        resnet: Any = _from_torchvision(name.removesuffix(_MONAI), size, outputs)
+        resnet.conv1.stride = (1, 1)
+        for shortcut in (m[0] for key, m in resnet.named_modules() if key.endswith("downsample")):
+            shortcut.bias = nn.Parameter(torch.zeros(shortcut.out_channels))
+        return cast(nn.Module, resnet)
     options: dict[str, object] = {}
     if name.startswith(_INCEPTIONS):
         options = {

@@ -41,6 +41,12 @@ class Fit:
         return self.head.last.name if self.head and self.other_heads else None
 
     @property
+    def keeps_layer_names(self) -> bool:
+        """Whether most layers are named as in the architecture, which then is likely their own."""
+        same = [a.split(".")[-2:] == b.split(".")[-2:] for a, b in self.body.items()]
+        return sum(same) > 0.8 * len(same)
+
+    @property
     def unused(self) -> list[str]:
         used = {*self.body.values(), *(self.head.keys if self.head else ())}
         return [key for key in self.weights if key not in used]

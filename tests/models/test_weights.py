@@ -137,6 +137,14 @@ def test_foreign_names_are_matched_in_order_or_refused_where_that_is_lost(tmp_pa
         loaded(tmp_path, weights, "safetensors", architecture="mobilenetv3_small_050")
 
 
+def test_monais_resnet_has_no_stride_in_its_stem(resnet, tmp_path):
+    resnet.conv1.stride = (1, 1)
+    for stage in (resnet.layer2, resnet.layer3, resnet.layer4):
+        stage[0].downsample[0].bias = nn.Parameter(torch.rand(stage[0].conv1.out_channels))
+    found = loaded(tmp_path, resnet.state_dict(), architecture="resnet18")
+    assert scores(found) == pytest.approx(expected(resnet), abs=1e-5)
+
+
 def other_than(resnet, seed):
     torch.manual_seed(seed)
     return with_fc(copy.deepcopy(resnet), nn.Linear(512, 2))
