@@ -1,5 +1,6 @@
 """The result as a whole."""
 
+import re
 from pathlib import Path
 from typing import Literal
 
@@ -76,6 +77,10 @@ class AuditResult(Record):
     skipped: tuple[Skipped, ...] = ()
     checksums: Checksums | None = None
     libraries: dict[str, str] = {}  # noqa: RUF012
+
+    def as_json(self) -> bytes:
+        """Return the file's content, with each row of counts on one line."""
+        return re.sub(rb"\n +(?=\d+,?\n)", b"", super().as_json())
 
     def printed_as(self, title: str, options: ReportOptions) -> "AuditResult":
         return self.changed(settings=self.settings.changed(title=title, report=options))
