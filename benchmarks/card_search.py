@@ -1,7 +1,7 @@
 """python -m benchmarks.card_search DIR...: how often set-up finds a model's true preprocessing.
 
 Each folder holds `train` and `test`, with a subfolder per class. A small network is trained under
-each scaling and fit in turn, and set-up then searches on the test images with no card.
+each scaling in turn, and set-up then searches on the test images with no card.
 """
 
 import argparse
@@ -21,7 +21,7 @@ from audit_engine.models.network import Network
 from audit_engine.models.preprocess import model_view
 from audit_engine.models.small_cnn import small_cnn
 from audit_engine.schema.card import InputSpec
-from audit_engine.schema.recipes import SCALINGS, scaled, scaling_of
+from audit_engine.schema.recipes import scaled, scaling_of, scalings_for
 from audit_engine.schema.settings import LabelRules
 
 SIZE, TRAINED_ON, STEPS = (64, 64), 600, 250
@@ -47,10 +47,7 @@ def measure(folder: Path, seeds: range, counts: Counter[str]) -> None:
     images = [train.read(at) for at in range(len(train))]
     classes = sorted(train.class_counts())
     labels = torch.tensor([classes.index(case.label) for case in train.cases])
-    is_grey = all(np.ptp(image.values, axis=2).max() == 0 for image in images[:20])
-    for scaling, seed in itertools.product(SCALINGS, seeds):
-        if is_grey and "blue first" in scaling:
-            continue
+    for scaling, seed in itertools.product(scalings_for(colour=images[0].has_colour), seeds):
         spec = scaled(InputSpec(size=SIZE, mean=0, std=1), scaling)
         batch = normalised([model_view(i, spec) for i in images], spec, torch.device("cpu"))
         network = Network(trained(batch, labels, seed), size=SIZE, channels=3)

@@ -123,6 +123,8 @@ def about_the_set_up(context: AuditContext) -> Iterator[Observation]:
         yield Observation("weights_chosen", "model", used=card.weights, others=card.unused_weights)
     elif card and card.unused_weights:
         yield Observation("weights_unused", "model", names=quoted(card.unused_weights, most=4))
+    if card and card.output_name:
+        yield Observation("output_chosen", "model", name=card.output_name)
     if card and card.matched_by_shape:
         yield Observation("weights_matched", "model", architecture=card.architecture)
     if card and card.output == "sigmoids" and context.predictor.task.output is None:

@@ -12,7 +12,7 @@ from audit_engine.data.cue import Cue
 from audit_engine.models.preprocess import view_box
 from audit_engine.schema import CueResult, RivalSetup
 from audit_engine.schema.card import InputSpec
-from audit_engine.schema.recipes import SCALINGS, scaled, scaling_of
+from audit_engine.schema.recipes import scaled, scaling_of, scalings_for
 from audit_engine.stats.intervals import mean_of
 
 _SCREENED, _MOST_MARKED, _MOST_RIVALS = 64, 100, 3
@@ -68,7 +68,8 @@ def _variations(context: AuditContext, spec: InputSpec) -> Iterator[InputSpec]:
         if not any(np.allclose(view, seen, atol=0.01) for seen in views):
             views.append(view)
             yield other
-    yield from (scaled(spec, name) for name in SCALINGS if name != scaling_of(spec))
+    names = scalings_for(colour=context.images.read(0).has_colour)
+    yield from (scaled(spec, name) for name in names if name != scaling_of(spec))
 
 
 def _under(

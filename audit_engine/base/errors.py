@@ -23,18 +23,22 @@ class TrustError(InputError):
     """The model file can run code, and the user has not agreed to that."""
 
 
-class ClassError(InputError):
-    """The labels and the model's classes do not go together, until the user says how."""
-
-
-class LabelError(InputError):
-    """A cue's masks mark several things, and the user must say which of `choices` it is."""
+class ChoiceError(InputError):
+    """The user must choose, and `choices` may list what among."""
 
     def __init__(
         self, cause: str, remedy: str = "", option: str = "", *, choices: tuple[str, ...] = ()
     ) -> None:
         super().__init__(cause, remedy, option)
         self.choices = choices
+
+
+class ClassError(ChoiceError):
+    """The labels and the model's classes do not go together, until the user says how."""
+
+
+class LabelError(ChoiceError):
+    """A cue's masks mark several things, and the user must say which it is."""
 
 
 class UntrainableError(InputError):

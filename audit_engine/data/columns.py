@@ -15,7 +15,6 @@ from audit_engine.data.identifiers import (
     could_be_patients,
     holds_repeated_ids,
     is_personal,
-    names_an_id,
     patient_rank,
 )
 from audit_engine.data.image_ids import Headers, IdIndex, id_indexes
@@ -125,7 +124,7 @@ def key_column(
 ) -> tuple[int, ImageIndex | IdIndex]:
     """Return the column that says which images a row is for, and the index that finds them.
 
-    File names come first. Where they leave most images out, DICOM's ids and folders are tried.
+    File names come first. Where they fit few images or are bare numbers, other ids are tried.
     """
     places = [sheet.position(chosen)] if chosen else range(len(sheet.header))
     at, refusal, named = places[0], None, 0
@@ -134,10 +133,13 @@ def key_column(
         named = sum(map(index.knows, {row[at] for row in sheet.body}))
     except InputError as error:
         refusal = error
-    if 2 * named < min(len(names), len(sheet.body)):
+    # Bare numbers under no heading of an image's may fit numbered files by chance.
+    is_doubtful = not chosen and _key(sheet.header[at]) not in _IMAGE_HEADERS
+    is_doubtful &= all(row[at].isdecimal() for row in sheet.body[:_SAMPLE])
+    if is_doubtful or 2 * named < min(len(names), len(sheet.body)):
         by_id = _id_column(sheet, places, id_indexes(names, headers), chosen=bool(chosen))
         # A table of some files must not label all the other images of their patients.
-        if by_id and by_id.ids > 2 * named:
+        if by_id and by_id.ids >= (0.8 if is_doubtful else 2) * named:
             return by_id.column, by_id.index
     if refusal:
         raise refusal
@@ -150,14 +152,16 @@ def _id_column(
     """Return the column of ids that labels the most images.
 
     Of those that label nearly as many, the one with the most ids wins. A short number may be a
-    row counter or an age, so it counts only under a heading that calls it an id.
+    row counter or an age, so it counts only under the heading of a study or patient.
     """
     found = []
     for index, at in itertools.product(filter(None, indexes), places):
         heading = sheet.header[at]
-        is_id = chosen or is_personal(heading) or names_an_id(heading.partition("(column")[0])
+        is_id = chosen or is_personal(heading)
         cells = {row[at] for row in sheet.body if is_id or len(row[at]) > 3}
-        if groups := [group for cell in cells if (group := index.find(cell)[0])]:
+        if index.suits(heading) and (
+            groups := [group for cell in cells if (group := index.find(cell)[0])]
+        ):
             found.append(_Key(at, index, len(groups), sum(map(len, groups))))
     most = max((key.images for key in found), default=0)
     good = sorted((key for key in found if key.images >= 0.9 * most), key=lambda key: -key.ids)

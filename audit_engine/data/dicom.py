@@ -155,7 +155,10 @@ def _grey(stored: np.ndarray, file: Any, choice: WindowChoice | None) -> tuple[n
         values = processing.apply_modality_lut(stored, file)
     elif rescale != (1, 0):
         values = stored * float(rescale[0]) + rescale[1]
-    values, window = _with_window(values, file, choice)
+    is_picture = file.BitsStored <= 8 and values is stored  # It has been windowed already.
+    values, window = _with_window(
+        values, file, None if is_picture and choice != "table" else choice
+    )
     if window is None and (limits := _numbers(file, "PixelPaddingValue")):
         limits += _numbers(file, "PixelPaddingRangeLimit")
         tissue = (stored < min(limits)) | (stored > max(limits))
@@ -212,7 +215,7 @@ def _offered_windows(file: Any) -> FileWindows | None:
     if not is_grey or not (listed or table or is_deep):
         return None
     is_ct = _text(file, "Modality") == "CT" or _text(file, "RescaleType") == "HU"
-    return FileWindows(listed, table, is_ct and is_deep)
+    return FileWindows(listed, table, is_ct, is_deep)
 
 
 def _listed_windows(file: Any) -> tuple[Window, ...]:

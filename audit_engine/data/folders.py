@@ -1,15 +1,16 @@
 """Reading a folder of images, with labels from its subfolders or from a table."""
 
 import re
-from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
 from audit_engine.base.errors import InputError
 from audit_engine.base.names import plain, quoted, without_suffix
 from audit_engine.base.progress import SILENT, Progress
-from audit_engine.data.decoding import depth_of, is_dicom, read_header
+from audit_engine.data.decoding import depth_of, is_dicom, opened, read_header
 from audit_engine.data.image import FileWindows, ImageError
 from audit_engine.data.image_ids import Headers
 from audit_engine.data.image_index import ImageIndex
@@ -23,7 +24,7 @@ from audit_engine.schema import Skipped
 from audit_engine.schema.settings import LabelRules
 
 _COMPANION_ENDINGS = ("_superpixels", "_segmentation")
-_DEPTH_SAMPLE, _HOUNSFIELD_REACH = 24, 4200
+_DEPTH_SAMPLE, _HOUNSFIELD_REACH, _MOST_MASK_COLOURS = 24, 4200, 8
 
 
 def list_case_files(folder: Path) -> Listing:
@@ -31,14 +32,39 @@ def list_case_files(folder: Path) -> Listing:
     names = [n for n in listing.names if not without_suffix(n).endswith(_COMPANION_ENDINGS)]
     stems, folders = set(map(without_suffix, names)), {name.rpartition("/")[0] for name in names}
 
+    drawn = _drawn_companions(folder, names, stems)
+
     def is_mask(name: str) -> bool:
         stem, folder = without_suffix(name), name.rpartition("/")[0]
         bare = re.sub(r"[-_ ](mask|seg|gt)([-_ ]?\d+)?$", "", stem, flags=re.IGNORECASE)
         beside = re.sub(r"\bmasks$", "images", folder)
-        return (bare != stem and bare in stems) or (beside != folder and beside in folders)
+        return (
+            name in drawn
+            or (bare != stem and bare in stems)
+            or (beside != folder and beside in folders)
+        )
 
     masks = [Skipped(image=name, reason=IS_A_MASK) for name in names if is_mask(name)]
     return Listing([name for name in names if not is_mask(name)], listing.skipped + masks)
+
+
+def _drawn_companions(root: Path, names: Sequence[str], stems: Collection[str]) -> set[str]:
+    """Return the files that are named after another with a word added, and have few colours.
+
+    They are masks, such as `0042_tumour.png`. A few files of each word are looked at.
+    """
+    by_word = defaultdict(list)
+    for name in names:
+        found = re.fullmatch(r"(.+?)[-_ ]([^\W\d_]+)[-_ ]?\d*", without_suffix(name))
+        if found and found[1] in stems:
+            by_word[found[2].casefold()].append(name)
+
+    def is_drawn(name: str) -> bool:
+        with suppress(ImageError), opened(root / name) as image:
+            return image.convert("RGBA").getcolors(_MOST_MASK_COLOURS) is not None
+        return False
+
+    return {name for each in by_word.values() if all(map(is_drawn, each[:3])) for name in each}
 
 
 def table_for(folder: Path, classes: Sequence[str]) -> Path | None:

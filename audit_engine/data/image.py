@@ -58,6 +58,7 @@ class FileWindows:
     listed: tuple[Window, ...]
     table: bool
     hounsfield: bool
+    deep: bool
 
 
 @dataclass(frozen=True)
@@ -103,6 +104,10 @@ class Image:
     @property
     def shape(self) -> tuple[int, ...]:
         return self.values.shape[:2]
+
+    @property
+    def has_colour(self) -> bool:
+        return bool(np.ptp(self.values, axis=2).any())
 
     @cached_property
     def levels(self) -> Levels:

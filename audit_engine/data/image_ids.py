@@ -1,13 +1,15 @@
 """Finding the images that a table's row means where it names a study or a patient, not a file."""
 
+import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from audit_engine.base.names import plain
+from audit_engine.base.names import plain, without_suffix
 from audit_engine.base.progress import SILENT, Progress
 from audit_engine.data.decoding import is_dicom, read_header
+from audit_engine.data.identifiers import patient_rank
 from audit_engine.data.image import DICOM_IDS, Header, ImageError
 
 FOLDER = "folder name"
@@ -45,6 +47,13 @@ class IdIndex:
     def __len__(self) -> int:
         return len(self._images)
 
+    def suits(self, heading: str) -> bool:
+        """Return whether a column could hold this kind, unless its heading names another."""
+        if self.kind != FOLDER and patient_rank(heading) == 0:
+            return self.kind == DICOM_IDS["PatientID"]
+        is_accession = "accession" in plain(heading)
+        return not is_accession or self.kind in (DICOM_IDS["AccessionNumber"], FOLDER)
+
     def add(self, value: str, image: str) -> None:
         if key := plain(value):
             self._images[key].append(image)
@@ -52,7 +61,7 @@ class IdIndex:
 
     def find(self, cell: str) -> tuple[list[str], int]:
         """Return the images, as `ImageIndex.find` does. A spreadsheet strips 0042 to 42."""
-        key = plain(cell)
+        key = plain(re.sub(r"^(\d+)[.,]0$", r"\1", without_suffix(cell)))
         if key not in self._images and key.isdecimal() and len(self._padded.get(key, ())) == 1:
             (key,) = self._padded[key]
         return self._images.get(key, []), 0

@@ -11,7 +11,7 @@ import numpy as np
 from audit_engine.base.arrays import Position
 from audit_engine.base.errors import InputError
 from audit_engine.base.files import read_bytes
-from audit_engine.base.names import plain, quoted
+from audit_engine.base.names import plain, quoted, without_suffix
 from audit_engine.base.progress import SILENT, Progress
 from audit_engine.data.annotations import read_annotations
 from audit_engine.data.annotations.shapes import Annotations, Drawing
@@ -19,14 +19,14 @@ from audit_engine.data.cue import Background, Cue, Region, Regions
 from audit_engine.data.decoding import is_dicom, opened
 from audit_engine.data.image import ImageError
 from audit_engine.data.image_set import ImageSet
-from audit_engine.data.mask_labels import chosen_labels
+from audit_engine.data.mask_labels import chosen_labels, named_by
 from audit_engine.data.mask_matching import EVERY_FILE, Claim, Share, chosen_claims, match_masks
 from audit_engine.data.mask_origin import Origin, OriginKind
-from audit_engine.data.mask_pictures import LABEL_MAP, Rule, look_at, read_legend, rule_for
+from audit_engine.data.mask_pictures import LABEL_MAPS, Rule, look_at, read_legend, rule_for
 from audit_engine.data.masks import decode_mask, encode_mask
 from audit_engine.data.scan import list_images
-from audit_engine.data.splits import split_of
-from audit_engine.schema.sources import MaskSource
+from audit_engine.data.splits import HELD_OUT, TRAINING, split_of
+from audit_engine.schema.sources import ALL_LABELS, MaskSource
 
 MAX_MASK_PIXELS = 50_000_000
 """For a mask that is larger than its image."""
@@ -92,8 +92,10 @@ def _find(
         raise _photos(source, photos)
     elif not files:
         is_archive = path.suffix.lower() == ".zip" or (path.is_dir() and any(path.glob("*.zip")))
+        skipped = list_images(path).skipped[:1] if path.is_dir() else []
+        why = "".join(f' "{each.image}" was left out: {each.reason}.' for each in skipped)
         raise InputError(
-            f'There are no masks for "{source.name}" in {path}.',
+            f'There are no masks for "{source.name}" in {path}.{why}',
             "Unpack the zip file first." if is_archive else f"Choose {_FORMATS}.",
         )
     if found.unmatched and not found.matches_any and not share.optional:
@@ -101,7 +103,9 @@ def _find(
             f'None of the {len(found.unmatched)} masks for "{source.name}" is named after an '
             f"image: there is {quoted(found.unmatched[:1])}, and the images have names like "
             f"{quoted(images.every_name()[:1])}.",
-            "Check that the masks belong to this image folder, and name each after its image.",
+            "Check that the masks belong to this image folder, and name each after its image. "
+            "Those filed under train are not used for images filed under test. From Label Studio, "
+            "export JSON.",
         )
     return found
 
@@ -138,6 +142,9 @@ def _claims(
     splits = {split_of(f"{images.folder.resolve().name}/{name}") for name in every}
     # A mask for train/a/1.png is not for test/a/1.png.
     own = [name for name in names if "" in splits or split_of(name) in ("", *splits)]
+    stems = {without_suffix(name.rpartition("/")[2]) for name in names}
+    if by_tool and own and len(stems) == len(names):  # The tool split these very images.
+        own = list(names)
     return match_masks(own, every, by_tool=by_tool)
 
 
@@ -159,15 +166,19 @@ def _from_pictures(
                 else:
                     contents[file], looks[file] = content, look
     masks = {at: [c for c in each if c.name in contents] for at, each in own.items()}
-    chosen = chosen_claims(source, masks, images.every_name())
+    sorting = {*(case.label.casefold() for case in images.cases), *TRAINING, *HELD_OUT}
+    no_labels = None if images.as_in_0_4 else sorting
+    chosen = chosen_claims(source, masks, images.every_name(), no_labels=no_labels)
     if bare := [claim.name for at in own if not masks[at] for claim in own[at] if claim.plain]:
         if chosen:
             raise _photos(source, bare)
         return _Found(), photos
-    places = (folder / LABEL_MAP, folder.parent / LABEL_MAP)[
-        : 1 + (folder.name == "SegmentationClass")
-    ]
-    legend = next((read_legend(file) for file in places if chosen and file.is_file()), {})
+    places = [folder, *((folder / each[0]).parent for each in list(chosen.values())[:1])]
+    places += [folder.parent] * (folder.name == "SegmentationClass")
+    maps = (place / name for place in places for name in LABEL_MAPS if (place / name).is_file())
+    legend = read_legend(first) if chosen and (first := next(maps, None)) else {}
+    if named_by(source, {c.suffix or c.folder for each in masks.values() for c in each}):
+        source = replace(source, label=source.label * (source.label == ALL_LABELS))  # It is spent.
     rule = Rule()
     if not images.as_in_0_4:
         rule = rule_for(source, [looks[file] for each in chosen.values() for file in each], legend)

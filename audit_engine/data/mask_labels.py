@@ -39,6 +39,6 @@ def which_label(source: MaskSource, fault: str, labels: Collection[str]) -> Labe
     return LabelError(
         f"The masks in {source.path} {fault}. They have {quoted(sorted(labels), most=12)}.",
         f'Say which is "{source.name}".',
-        f'put # and the label after the path, such as "{source.path}#{min(labels)}"',
+        f'end the path with # and one or more labels, or with #all: "{source.path}#LABEL,LABEL"',
         choices=tuple(sorted(labels)),
     )

@@ -2,16 +2,16 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from audit_engine.base.errors import InputError
 from audit_engine.base.names import path_parts, quoted, without_suffix
 from audit_engine.data.mask_labels import named_by, which_label
-from audit_engine.schema.sources import MaskSource
+from audit_engine.schema.sources import ALL_LABELS, MaskSource
 
 _WORDS = "masks?|seg|segmentations?|gt|labels?|anno|annotations?|roi|attribute"
-_AS_A_MASK = re.compile(rf"^({_WORDS})[-_ .]|([-_ .]({_WORDS})([-_ ]?\d+)?)+$")
+_AS_A_MASK = re.compile(rf"^({_WORDS})[-_ .]|(([-_ .]({_WORDS})|mask)([-_ ]?\d+)?)+$")
 _BY_A_TOOL = re.compile(r"^[0-9a-f]{8}(-|__)|_(jpe?g|png|bmp|tiff?|webp)\.rf\.\w+$")
 """What Label Studio puts before a name, and Roboflow after it."""
 _ANYWHERE = 1000
@@ -108,8 +108,13 @@ def chosen_claims(
     images: Sequence[str],
     *,
     by_tool: bool = False,
+    no_labels: Collection[str] | None = None,
 ) -> dict[int, list[str]]:
-    """Return the masks of each image that are the cue's. Several in one folder are joined."""
+    """Return the masks of each image that are the cue's. Several in one folder are joined.
+
+    Folders count as labels, unless they are numbered or among `no_labels`. With None, only those
+    do that hold masks of one image.
+    """
     every = [claim for each in claims.values() for claim in each]
     labels = {claim.suffix or claim.folder for claim in every}
     if not by_tool and len(labels) > 1 and (named := named_by(source, labels - {""})):
@@ -119,6 +124,10 @@ def chosen_claims(
         every = [claim for claim in every if claim.plain]
     elif len(suffixes := {claim.suffix for claim in every}) > 1:
         raise which_label(source, "are named for several things", suffixes)
+    folders = {part for c in every if (part := c.folder) and not re.search(r"\d", part)}
+    words = [f for f in folders if no_labels is not None and not {*f.split("/")} & {*no_labels}]
+    if len(words) > 1 and source.label != ALL_LABELS:
+        raise which_label(source, "lie in several folders", words)
     kept = set(every)
     for at, each in claims.items():
         best = min((claim.rank for claim in each if claim in kept), default=0)
@@ -157,8 +166,8 @@ def _labelled(file: str) -> Iterator[tuple[list[str], str]]:
     for gap in reversed(list(re.finditer("[-_ .]", stem))):
         words = re.split("[-_ .]", stem[gap.end() :])
         label = " ".join(w for w in words if not re.fullmatch(rf"({_WORDS})?\d*", w))
-        if label:
-            yield [stem[: gap.start()]], label
+        if label or "".join(words).isdecimal():
+            yield [stem[: gap.start()]], label or "numbered"
 
 
 def _letters(name: str) -> str:

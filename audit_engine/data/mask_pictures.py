@@ -23,10 +23,10 @@ from audit_engine.schema.sources import ALL_LABELS, MaskSource
 Colour = tuple[int, ...]
 """Red, green and blue, or one grey value."""
 
-LABEL_MAP = "labelmap.txt"
+LABEL_MAPS = ("labelmap.txt", "_classes.csv")
 _HUES = ("grey", "blue", "green", "cyan", "red", "magenta", "yellow", "grey")
 _MOST_COLOURS, _FEWEST_IN_A_PHOTO, _LOOK_SIDE = 12, 32, 256
-_TEXTURE = 0.5
+_TEXTURE, _RIPPLE = 0.5, 16
 _MOSTLY, _MOSTLY_IF_FIXED = 0.6, 0.9
 """The share of white from which a mask is likelier to be drawn in black."""
 
@@ -46,7 +46,7 @@ class Look:
     is_speckled: bool = False
     """Its background is faint noise."""
     colours: tuple[Colour, ...] = ()
-    """Those of its flat regions, if there are several."""
+    """Those of its flat regions."""
     is_photo: bool = False
 
 
@@ -71,10 +71,12 @@ def look_at(content: bytes) -> Look:
     contrast, ends = int(distance.max()), (int(grey.min()), int(grey.max()))
     share = float(np.mean(distance <= contrast // 2))
     if not contrast or not np.ptp(values[distance > 0], axis=0).any():  # At most two colours.
-        return Look(border, share, *ends, contrast)
+        paint = (_colour(values[distance > 0][0].tolist()),) if contrast and not is_lossy else ()
+        return Look(border, share, *ends, contrast, is_lossy and 0 < contrast < _RIPPLE, paint)
     if _is_photo(grey):
         return Look(border, share, *ends, contrast, is_photo=True)
     speckled = bool(np.mean((distance > 0) & (distance <= contrast // 8)) > 0.1)
+    speckled |= is_lossy and contrast < _RIPPLE
     colours = () if is_lossy or speckled else _flat_colours(values, distance > 0)
     return Look(border, share, *ends, contrast, speckled, colours)
 
@@ -89,19 +91,22 @@ def rule_for(
     marked = [look for look in looks if look.contrast]
     if not marked:
         return Rule()
-    names = {_name(colour): colour for look in marked for colour in look.colours}
-    if source.label and source.label != ALL_LABELS and names:
+    border = Counter(look.border for look in marked).most_common(1)[0][0]
+    own = [look for look in marked if look.border == border]
+    names = {_name(colour): colour for look in own for colour in look.colours if any(colour)}
+    if source.label not in ("", ALL_LABELS, "black", "white") and names:
         hues = {name: colour for name, colour in names.items() if name.split()[0] == source.label}
         if chosen := [names[name] for name in named_by(source, names)] or list(hues.values()):
             return Rule(_having(chosen))
-    if names and source.label != ALL_LABELS:
+        raise which_label(source, f'mark nothing as "{source.label}"', names)
+    # One tool writes 1 where another writes 255, but no picture then holds both.
+    is_one_kind = {*names.values()} <= {(1,), (255,)} and all(len(k.colours) < 2 for k in own)
+    if len(names) > 1 and not is_one_kind and source.label != ALL_LABELS:
         raise which_label(source, "hold regions of several colours", names)
-    border = Counter(look.border for look in marked).most_common(1)[0][0]
     stands_out = _standing_out(border, max(look.contrast for look in marked) // 2)
     if not any(border):
         speckled = any(look.is_speckled for look in marked)
         return Rule(stands_out, "faint") if speckled else Rule()
-    own = [look for look in marked if look.border == border]
     if all(look.darkest > 0 for look in own) or max(border) < own[0].brightest / 2:
         return Rule(stands_out, "white" if min(border) > 200 else "faint")
     return _black_or_white(source, looks, own, Rule(stands_out, "white"))
@@ -111,6 +116,11 @@ def read_legend(file: Path) -> dict[str, list[Colour]]:
     """Read a label map. A mask shows each label by its colour, or by its line's number."""
     text = read_bytes(file, "label map").decode("utf-8-sig", errors="replace")
     lines = [line for line in text.splitlines() if line.strip() and not line.startswith("#")]
+    if file.suffix == ".csv":  # Roboflow's: a header, then a value and a name.
+        rows = (line.partition(",") for line in lines)
+        return {
+            name.strip(): [(int(n),)] for n, _, name in rows if n.strip().isdecimal() and int(n)
+        }
     legend = {}
     for number, line in enumerate(lines):
         if not (found := re.match(r"(.+?):\s*(\d+),\s*(\d+),\s*(\d+)", line)):
@@ -130,9 +140,9 @@ def _black_or_white(
         return Rule(inverted.mask_of) if source.label == "black" else Rule()
     blanks = {look.brightest > 0 for look in looks if not look.contrast}
     mostly = _MOSTLY_IF_FIXED if source.fixed else _MOSTLY
-    if False in blanks or np.median([look.border_share for look in white]) < mostly:
+    if blanks == {False} or np.median([look.border_share for look in white]) < mostly:
         return Rule()
-    if blanks:
+    if blanks == {True} and not source.is_anatomy:  # Anatomy can fill an image.
         return inverted
     raise which_label(source, "are mostly white, as if drawn in black on white", ("black", "white"))
 
@@ -190,7 +200,8 @@ def _is_photo(grey: NDArray[np.int32]) -> bool:
     small = 255 * (small - small.min()) / (np.ptp(small) or 1)
     middle = cv2.erode(((small > 16) & (small < 239)).astype(np.uint8), np.ones((5, 5))) > 0
     texture = np.abs(small - cv2.medianBlur(small, 5))[middle]  # A smooth slope leaves none.
-    return bool(middle.mean() > 0.6 or (middle.mean() > 0.03 and np.median(texture) > _TEXTURE))
+    is_spread = middle.mean() > 0.6 and np.mean(np.abs(small - np.median(small)) < 6) < 0.5
+    return bool(is_spread or (middle.mean() > 0.03 and np.median(texture) > _TEXTURE))
 
 
 def _flat_colours(values: NDArray[np.int32], marked: Mask) -> tuple[Colour, ...]:

@@ -134,6 +134,7 @@ class Task:
                 f"model knows {quoted(self.own)}, and not {quoted(unknown)}.",
                 f"Match them {_IN_THE_WINDOW}. A label can be left out.",
                 "--map LABEL=CLASS",
+                choices=self.own,
             )
         merged = {
             self.own[at]: name for name, g in zip(MERGED, self.groups, strict=False) for at in g

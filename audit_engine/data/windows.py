@@ -28,16 +28,20 @@ def window_of(grey: Sequence[FileWindows]) -> SetWindow:
 
     Other values, such as an X-ray's, have no fixed scale, so each file keeps its own window.
     """
+    grey = [each for each in grey if each.deep] or grey  # 8-bit files keep their own.
     if not grey:
         return SetWindow()
     listed = Counter(window for each in grey for window in dict.fromkeys(each.listed))
     firsts = Counter(each.listed[0] for each in grey if each.listed)
-    is_ct, tables = all(each.hounsfield for each in grey), any(each.table for each in grey)
+    is_ct, tables = (
+        all(each.hounsfield and each.deep for each in grey),
+        any(each.table for each in grey),
+    )
     choice: WindowChoice = "first" if listed else "table" if tables else "range"
     if listed:
         best: Window = max(
             listed, key=lambda window: (listed[window], firsts[window], window.width)
         )
-        choice = best if is_ct or listed[best] == len(grey) else choice
+        choice = best if is_ct or (listed[best] == len(grey) and grey[0].deep) else choice
     several = any(len(each.listed) + each.table > 1 for each in grey)
     return SetWindow(choice, is_ct or several, 0 if is_ct else None)

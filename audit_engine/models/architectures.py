@@ -5,6 +5,7 @@ import itertools
 import math
 import re
 import warnings
+from collections import OrderedDict
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
@@ -26,6 +27,7 @@ _Builder = tuple[Callable[[int], nn.Module], bool]
 
 _MOST_RIVALS, _IMAGENET = 5, 1000
 _INCEPTIONS, _TRANSFORMED = ("inception_v3", "googlenet"), " with transform_input"
+_NO_RELU, _AVERAGED = " without its last relu", " with average pooling"
 _MONAI = " as in monai"
 """Its ResNets have torchvision's names, but no stride in the stem, and a bias in each shortcut."""
 
@@ -124,7 +126,8 @@ def _names(named: str | None, card: ModelCard | None, weights: Weights) -> Itera
     """Yield the architectures to try.
 
     torchvision rescales an Inception's input if it started from pretrained weights. The
-    EfficientNets of MONAI and efficientnet_pytorch pad as TensorFlow's do.
+    EfficientNets of MONAI and efficientnet_pytorch pad as TensorFlow's do. Whoever pools a
+    DenseNet's features themselves may leave out its last activation.
     """
     names = [named] if named else catalogue.candidates(weights)
     if any(key.endswith("_conv_stem.weight") for key in weights):
@@ -133,12 +136,19 @@ def _names(named: str | None, card: ModelCard | None, weights: Weights) -> Itera
         ] or names
     if any(key.endswith("layer2.0.downsample.0.bias") for key in weights):
         names = [name + _MONAI for name in names if re.fullmatch(r"resnet\d+", name)] or names
+    is_rebuilt = not any(re.search(r"(classifier|class_layers)\.", key) for key in weights)
     for name in names:
         if name in _INCEPTIONS and not named:
             yield name + _TRANSFORMED
         yield name
         if name in _INCEPTIONS and named and card and not card.guessed:
             yield name + _TRANSFORMED
+        if re.fullmatch(r"densenet\d+", name) and is_rebuilt and not (card and card.guessed):
+            yield name + _NO_RELU
+        if re.match(r"(vit|deit)(?!.*distil)\w+$", name) and any(
+            "fc_norm." in key for key in weights
+        ):
+            yield name + _AVERAGED
 
 
 def _structure(network: nn.Module) -> str:
@@ -155,16 +165,17 @@ def _builders(
     import torchvision  # Each library takes a second to import, so wait until it is needed.
 
     classifiers = torchvision.models.list_models(module=torchvision.models)
-    stock = name.removesuffix(_TRANSFORMED).removesuffix(_MONAI)
+    stock = name.removesuffix(_TRANSFORMED).removesuffix(_MONAI).removesuffix(_NO_RELU)
     if stock in classifiers:
         yield partial(_from_torchvision, name, size), True
     elif name in torchvision.models.list_models():
         raise InputError(f'"{name}" is not a classifier of images.', NOT_A_CLASSIFIER)
     import timm
 
-    base = name.removeprefix("timm/").partition(".")[0]
+    base = name.removeprefix("timm/").removesuffix(_AVERAGED).partition(".")[0]
     if timm.is_model(base):
-        yield partial(_from_timm, base, size), False
+        options = {"global_pool": "avg"} if name.endswith(_AVERAGED) else {}
+        yield partial(_from_timm, base, size, options), False
     elif stock not in classifiers and card and card.architecture:
         if any(word in name for word in ("unet", "u-net", "deeplab", "segformer", "yolo")):
             raise InputError(f'"{name}" is not a classifier of images.', NOT_A_CLASSIFIER)
@@ -192,6 +203,10 @@ def _size_of_token_grid(weights: Weights) -> tuple[int, int] | None:
 def _from_torchvision(name: str, size: tuple[int, int] | None, outputs: int) -> nn.Module:
     import torchvision
 
+    if name.endswith(_NO_RELU):
+        parts = dict(_from_torchvision(name.removesuffix(_NO_RELU), size, outputs).named_children())
+        between = {"pool": nn.AdaptiveAvgPool2d(1), "flat": nn.Flatten()}
+        return nn.Sequential(OrderedDict(features=parts.pop("features"), **between, **parts))
     if name.endswith(_MONAI):
         resnet: Any = _from_torchvision(name.removesuffix(_MONAI), size, outputs)
         resnet.conv1.stride = (1, 1)
@@ -215,12 +230,18 @@ def _from_torchvision(name: str, size: tuple[int, int] | None, outputs: int) -> 
     return network
 
 
-def _from_timm(name: str, size: tuple[int, int] | None, outputs: int) -> nn.Module:
+def _from_timm(
+    name: str, size: tuple[int, int] | None, options: dict[str, str], outputs: int
+) -> nn.Module:
     import timm
 
-    build: Callable[..., nn.Module] = partial(timm.create_model, name, num_classes=outputs)
+    build: Callable[..., nn.Module] = partial(
+        timm.create_model, name, num_classes=outputs, **options
+    )
     with warnings.catch_warnings(action="ignore"):  # timm announces renamed architectures.
         try:
             return build(img_size=size) if size else build()
+        except AssertionError:  # It cannot be built with these options, and so will not fit.
+            return timm.create_model(name, num_classes=outputs)  # type: ignore[no-any-return]
         except TypeError:  # Only architectures with a fixed input size accept one.
             return build()

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
 import torch
@@ -12,7 +13,7 @@ from audit_engine.base.progress import Progress
 from audit_engine.data.image import Image, ImageError, encode_png, resized, to_pixels
 from audit_engine.data.image_set import ImageSet
 from audit_engine.data.task import Task, disease_number
-from audit_engine.models.classifier import Classifier, normalised, raw_scores
+from audit_engine.models.classifier import Classifier, are_percentages, normalised, raw_scores
 from audit_engine.models.network import Network
 from audit_engine.models.preprocess import model_view
 from audit_engine.schema.card import InputSpec, ModelCard, WindowChoice
@@ -36,8 +37,10 @@ class Trial:
     network: Network
     score: CardScore
     probabilities: Floats
+    error: float
+    """AUC forgives an unknown threshold, and the Brier score parts cards that tie on it."""
     influence: Floats
-    """Each image's part in `score.error`, from which the noise of a difference follows."""
+    """Each image's part in `error`, from which the noise of a difference follows."""
     separation: float
     """The mean margin of the true class over the margins' spread. 0 where the scores saturate."""
 
@@ -47,7 +50,13 @@ class Trial:
 
 
 class Bench:
-    """Runs trials on one sample. If `reorders`, classes are put in the order that fits best."""
+    """Runs trials on one sample.
+
+    With an `order`, each is judged with its classes as they fit best.
+
+    The card then lists them so (`best`), or as the file does (`stated`), and a model that is wrong
+    on these images is not given whichever preprocessing hides that.
+    """
 
     def __init__(
         self,
@@ -57,9 +66,9 @@ class Bench:
         progress: Progress,
         *,
         expected: int,
-        reorders: bool = False,
+        order: Literal["best", "stated"] | None = None,
     ) -> None:
-        self.card, self._rules, self._reorders = card, rules, reorders
+        self.card, self._rules, self._order = card, rules, order
         self._tick: Callable[[float], None] = lambda n: progress(min(0.98, n / expected))
         self._trials: dict[tuple[int, InputSpec], Trial] = {}
         images, sample = Task.of_card(card, rules).labelled(images).in_review_order(), {}
@@ -99,9 +108,9 @@ class Bench:
 
     def preferred(self, trials: Sequence[Trial], sure: float) -> Trial:
         """Return the first, which is the likeliest, of those that the best does not beat."""
-        best = min(trials, key=lambda trial: trial.score.error)
+        best = min(trials, key=lambda trial: trial.error)
         first, *rest = (trial for trial in trials if not self.beats(best, trial, sure))
-        if sure == LIKELY and first.score.error < LEAST_LEAD and first.separation:
+        if sure == LIKELY and first.error < LEAST_LEAD and first.separation:
             # Among several that make no mistakes, only the margins can tell.
             clearest = max([first, *rest], key=lambda trial: trial.separation)
             return clearest if clearest.separation > _CLEARER * first.separation else first
@@ -112,12 +121,12 @@ class Bench:
         differences = other.influence - one.influence
         classes = [differences[self._labels == at] for at in np.unique(self._labels)]
         noise = np.sqrt(sum(each.var() / max(1, len(each) - 1) for each in classes)) / len(classes)
-        return bool(other.score.error - one.score.error > max(LEAST_LEAD, sure * noise))
+        return bool(other.error - one.error > max(LEAST_LEAD, sure * noise))
 
     def proposal(self, best: Trial, doubt: str) -> Proposal:
         """Return the trials, `best` first and then its close rivals. No doubt means settled."""
         ranked: list[Trial] = [best]
-        for trial in sorted(self._trials.values(), key=lambda trial: trial.score.error):
+        for trial in sorted(self._trials.values(), key=lambda trial: trial.error):
             if not any(are_alike(trial, other) for other in ranked):
                 close = not self.beats(best, trial, CLEAR)
                 ranked.append(replace(trial, score=trial.score.changed(close=close)))
@@ -140,41 +149,53 @@ class Bench:
         from scipy import optimize, stats  # Slow to import, and not needed with a card.
 
         labels, present = self._labels, np.unique(self._labels)
-        if card.guessed and card.output != "logits":  # Real images can tell more than noise did.
+        if card.guessed and card.output != "logits" and not are_percentages(raw):
+            # Real images can tell more than noise did.
             if not 0 <= raw.min() <= raw.max() <= 1:
                 card = card.changed(output="logits")
             elif raw.shape[1] > 1 and (raw.sum(dim=1) - 1).abs().max() > 0.02:
                 card = card.changed(output="sigmoids")
         scores = Classifier(torch.nn.Identity(), card, self._rules)(raw).double().softmax(1).numpy()
-        if self._reorders and len(present) == scores.shape[1]:
+        fitted = scores
+        if self._order and len(present) == scores.shape[1]:
             ranks = stats.rankdata(scores, axis=0)
             means = np.array([ranks[labels == label].mean(axis=0) for label in present])
             outputs = optimize.linear_sum_assignment(means, maximize=True)[1]
-            scores = scores[:, outputs]
-            card = card.changed(classes=tuple(card.classes[at] for at in np.argsort(outputs)))
+            fitted = scores[:, outputs]
+            if self._order == "best":
+                classes = tuple(card.classes[at] for at in np.argsort(outputs))
+                card, scores = card.changed(classes=classes), fitted
         if card.output == "sigmoids" and _disease_sigmoid_decides(card, raw):
             card = card.changed(output="disease sigmoid")
 
         def balanced(values: np.ndarray) -> float:
             return float(np.mean([values[labels == at].mean() for at in present]))
 
-        squared = ((scores - np.eye(scores.shape[1])[labels]) ** 2).sum(axis=1) / 2
-        own = scores[np.arange(len(labels)), labels][:, None]
-        # The share of other classes' images that each image outranks, in its own class's score.
-        wins, others = (np.sign(own - scores[:, labels].T) + 1) / 2, labels[:, None] != labels
-        placement = (wins * others).sum(axis=1) / others.sum(axis=1)
         score = CardScore(
             card=card,
             images=len(scores),
             balanced_accuracy=balanced(scores.argmax(axis=1) == labels),
-            auc=balanced(placement),
-            brier=balanced(squared),
+            auc=balanced(_placements(scores, labels)),
         )
-        separation = 0.0
-        if scores.min() > _SATURATED:
-            margins = np.log(own / (1 - own))
-            separation = float(margins.mean() / (margins.std() or np.inf))
-        return Trial(network, score, scores, 2 * (1 - placement) + squared / 2, separation)
+        misplaced = 1 - _placements(fitted, labels)
+        brier = ((fitted - np.eye(fitted.shape[1])[labels]) ** 2).sum(axis=1) / 2
+        error, influence = balanced(misplaced + brier / 2), 2 * misplaced + brier / 2
+        return Trial(network, score, scores, error, influence, _separation(fitted, labels))
+
+
+def _placements(scores: Floats, labels: Ints) -> Floats:
+    """Return the share of other classes' images that each image outranks, in its class's score."""
+    own = scores[np.arange(len(labels)), labels][:, None]
+    wins, others = (np.sign(own - scores[:, labels].T) + 1) / 2, labels[:, None] != labels
+    return np.asarray((wins * others).sum(axis=1) / others.sum(axis=1))
+
+
+def _separation(scores: Floats, labels: Ints) -> float:
+    if scores.min() < _SATURATED:
+        return 0.0
+    own = scores[np.arange(len(labels)), labels]
+    margins = np.log(own / (1 - own))
+    return float(margins.mean() / (margins.std() or np.inf))
 
 
 def are_alike(one: Trial, other: Trial) -> bool:

@@ -25,7 +25,7 @@ from audit_engine.models.bench import (
 from audit_engine.models.network import SIDES, Network, trial_inputs
 from audit_engine.models.outputs import by_output, probed_output
 from audit_engine.schema.card import InputSpec, ModelCard
-from audit_engine.schema.recipes import CT_WINDOWS, SCALINGS, Proposal, scaled
+from audit_engine.schema.recipes import CT_WINDOWS, SCALINGS, Proposal, scaled, scalings_for
 from audit_engine.schema.settings import LabelRules
 
 _USUAL_TRIALS = 14
@@ -55,7 +55,7 @@ def propose(
         rules.changed(merge=()),
         progress,
         expected=_USUAL_TRIALS + len(networks),
-        reorders=first.classes is None,
+        order="best" if first.classes is None else "stated",
     )
     best = _search(bench, networks[0])
     rivals = [best, *(bench.run(other, best.spec) for other in networks[1:])]
@@ -122,8 +122,7 @@ def _search(bench: Bench, network: Network) -> Trial:
         return bench.preferred([bench.run(network, spec) for spec in specs], sure)
 
     def rescaled(spec: InputSpec) -> Trial:
-        is_grey = all(np.ptp(i.values, axis=2).max() == 0 for i in bench.sample(spec))
-        names = (name for name in SCALINGS if not (is_grey and "blue first" in name))
+        names = scalings_for(colour=any(image.has_colour for image in bench.sample(spec)))
         return best_of((scaled(spec, name) for name in names), LIKELY)
 
     start = bench.card.input
@@ -134,7 +133,7 @@ def _search(bench: Bench, network: Network) -> Trial:
         specs = [scaled(start, name).changed(window=each) for each in windows for name in usual]
         if (windowed := best_of([best.spec] * (not offset) + specs, LIKELY)) is not best:
             best = rescaled(windowed.spec)
-    if best.score.error < LEAST_LEAD:
+    if best.error < LEAST_LEAD:
         return best
     if network.size is None:
         sized = bench.preferred([best, *_other_sizes(bench, best)], CLEAR)
@@ -153,7 +152,7 @@ def _other_sizes(bench: Bench, start: Trial) -> Iterable[Trial]:
             if not _runs(start.network, spec):
                 break
             yield (trial := bench.run(start.network, spec))
-            if trial.score.error >= last.score.error - 0.005:
+            if trial.error >= last.error - 0.005:
                 break
             last = trial
 

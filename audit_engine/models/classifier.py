@@ -63,6 +63,8 @@ class Classifier(nn.Module):
                 "classes.",
                 "List every class that the model was trained on, in the model's own order.",
             )
+        if self.card.output == "probabilities" and are_percentages(output):
+            output = output / 100
         if self.task.output is not None:
             output = output[:, self.task.output, None]
         elif self.card.output == "disease sigmoid" and outputs == 2:
@@ -142,9 +144,18 @@ def raw_scores(network: nn.Module, batch: torch.Tensor) -> torch.Tensor:
             "The model returns a map for each image, as a segmentation model does.",
             NOT_A_CLASSIFIER,
         )
-    if len(output) != len(batch) or not output.is_floating_point():
+    if not output.is_floating_point():
+        raise InputError(
+            "The model returns whole numbers, such as a class or quantised scores.",
+            "Ask its author for a version that returns its scores as decimal numbers.",
+        )
+    if len(output) != len(batch):
         raise InputError("The model does not return a score for each image.", NOT_A_CLASSIFIER)
     return output.reshape(len(output), -1).to(torch.promote_types(output.dtype, torch.float32))
+
+
+def are_percentages(output: torch.Tensor) -> bool:
+    return output.shape[1] > 1 and bool(((output.sum(dim=1) - 100).abs() < 0.1).all())
 
 
 def _check_probabilities(output: torch.Tensor, *, add_up: bool) -> None:

@@ -27,7 +27,7 @@ ASK_FOR_ONNX = (
 )
 SIDES = (32, 64, 96, 128, 160, 224, 256, 299, 384, 512)
 _RARER = (28, 48, 150, 180, 192, 200, 240, 260, 300, 320, 380, 448, 456, 480, 528, 600, 1024)
-_LIKELY_OUTPUTS = ("logits", "logit", "scores", "probs", "out", "output", "pred")
+LIKELY_OUTPUTS = ("logits", "logit", "scores", "probs", "out", "output", "pred")
 
 
 @dataclass(frozen=True)
@@ -161,13 +161,13 @@ def main_output(output: object) -> torch.Tensor:
     return next(iter(named_outputs(output).values()))
 
 
-def is_named_as_scores(name: object) -> bool:
+def _is_named_as_scores(name: object) -> bool:
     return bool(re.search("logit|prob|score", str(name).lower()))
 
 
 def _unlikeliness(name: object) -> tuple[bool, int]:
-    place = _LIKELY_OUTPUTS.index(name) if name in _LIKELY_OUTPUTS else len(_LIKELY_OUTPUTS)
-    return not is_named_as_scores(name), place
+    place = LIKELY_OUTPUTS.index(name) if name in LIKELY_OUTPUTS else len(LIKELY_OUTPUTS)
+    return not _is_named_as_scores(name), place
 
 
 def trial_inputs(network: Network) -> Iterator[InputSpec]:

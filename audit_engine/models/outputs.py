@@ -1,12 +1,16 @@
 """Finding out, on images of noise, which of a network's outputs are scores, and of what kind."""
 
+from dataclasses import replace
+
 import numpy as np
 import torch
 from torch import nn
 
-from audit_engine.models.classifier import normalised, raw_scores
-from audit_engine.models.network import Network, is_named_as_scores, named_outputs
+from audit_engine.models.classifier import are_percentages, normalised, raw_scores
+from audit_engine.models.network import LIKELY_OUTPUTS, Network, named_outputs
 from audit_engine.schema.card import InputSpec, Output
+
+_IMAGES = 3
 
 
 def by_output(network: Network, spec: InputSpec, classes: int | None) -> list[Network]:
@@ -19,17 +23,22 @@ def by_output(network: Network, spec: InputSpec, classes: int | None) -> list[Ne
             outputs = named_outputs(network.module(_noise(spec)))
         except Exception:  # Running it for its scores gives the message.
             return [network]
+    scores = {
+        name: output.reshape(len(output), -1).double()
+        for name, output in outputs.items()
+        if len(output) == _IMAGES and sum(side > 1 for side in output.shape[1:]) < 2
+    }
     fitting: dict[str, torch.Tensor] = {}
-    for name, output in outputs.items():
-        if len(output) == len(_noise(spec)) and sum(side > 1 for side in output.shape[1:]) < 2:
-            output = output.reshape(len(output), -1).double()
-            fits = classes in (None, max(2, output.shape[1]))
-            if fits and not any(_is_same_score(output, other) for other in fitting.values()):
-                fitting[name] = output
-    names = [name for name in fitting if is_named_as_scores(name)] or list(fitting)
-    if names in ([], list(outputs)[:1]):
+    for name, output in sorted(scores.items(), key=lambda each: -each[1].shape[1]):
+        fits = classes in (None, max(2, output.shape[1]))
+        if fits and not any(is_same_score(output, other) for other in fitting.values()):
+            fitting[name] = output
+    if list(fitting) in ([], list(outputs)[:1]):
         return [network]
-    return [network.reading(name) for name in names]
+    names = [name for name in fitting if "aux" not in name.lower()] or list(fitting)
+    names = [name for name in names if name in LIKELY_OUTPUTS] or names
+    # Of outputs that have only numbers, the first is nearly always the answer.
+    return [replace(network.reading(name), usual=name == "1") for name in names]
 
 
 def probed_output(module: nn.Module, spec: InputSpec) -> tuple[Output, bool]:
@@ -40,6 +49,8 @@ def probed_output(module: nn.Module, spec: InputSpec) -> tuple[Output, bool]:
     batch = _noise(spec).to(next((p.device for p in module.parameters()), "cpu"))
     with torch.no_grad():
         raw = raw_scores(module, batch)
+        if are_percentages(raw):
+            return "probabilities", True
         if raw.min() < 0 or raw.max() > 1:
             return "logits", True
         rounding = 2e-3 if torch.equal(raw, raw.half().to(raw.dtype)) else 1e-5
@@ -57,9 +68,21 @@ def _noise(spec: InputSpec) -> torch.Tensor:
     return normalised([noise[0], noise[1] // 2, noise[2] // 8], spec, torch.device("cpu"))
 
 
-def _is_same_score(one: torch.Tensor, other: torch.Tensor) -> bool:
+def is_same_score(one: torch.Tensor, other: torch.Tensor) -> bool:
+    """Return whether one output follows from the other, as a softmax does from its logits."""
+
     def follows(a: torch.Tensor, b: torch.Tensor) -> bool:
-        forms = (a, a.sigmoid(), a.softmax(1), a.softmax(1)[:, -1:], a.log_softmax(1))
-        return any(form.shape == b.shape and torch.allclose(form, b, atol=1e-3) for form in forms)
+        forms: tuple[torch.Tensor, ...] = (
+            a,
+            a.sigmoid(),
+            a.softmax(1),
+            a.softmax(1)[:, -1:],
+            a.log_softmax(1),
+        )
+        forms += tuple(each.amax(1, keepdim=True) for each in forms)  # Its confidence.
+        return any(
+            form.shape == b.shape and torch.allclose(form, b, atol=1e-4, rtol=1e-3)
+            for form in forms
+        )
 
     return follows(one, other) or follows(other, one)

@@ -7,6 +7,7 @@ from audit_engine.report import data_sentences
 from audit_engine.report.numbers import named
 from audit_engine.report.repair_sentences import retest_name
 from audit_engine.schema import Finding, Observation, Retest, RivalSetup, SubgroupTest, TrainingCue
+from audit_engine.schema.card import LOAD_MODEL, PREDICT
 from audit_engine.schema.recipes import FITS, is_moving_average, scaling_of, window_name
 
 _MOST_LISTED = 8
@@ -77,6 +78,13 @@ def _weights_chosen(used: Sequence[str], others: Sequence[str]) -> str:
         )
     kind = ", a moving average" if is_moving_average(used[0]) else ""
     return f"Of the weights in the file, those called {named(used[0])} were used{kind}.{rest}"
+
+
+def _output_chosen(name: str) -> str:
+    if name in (LOAD_MODEL, PREDICT):
+        other = PREDICT if name == LOAD_MODEL else LOAD_MODEL
+        return f"The scores come from the file's {name}(), and are not those of its {other}()."
+    return f"Of the model's outputs, {named(name)} was read. Its description can choose another."
 
 
 def _cache_unusable(trouble: str | None) -> str:
@@ -243,6 +251,7 @@ TEXTS: dict[str, str | Callable[..., str]] = {
         "The weights have names of their own, and were matched to {architecture} by their shapes. "
         "If the accuracy is lower than its author's, ask for an ONNX file."
     ),
+    "output_chosen": _output_chosen,
     "sigmoids_compared": (
         "The model scores each class separately. The highest was taken for its answer, and the "
         "scores were scaled to add up to 1."

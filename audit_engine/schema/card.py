@@ -10,6 +10,8 @@ from audit_engine.base.names import plain
 from audit_engine.schema.record import Record, read_json
 
 MAX_CARD_BYTES, MAX_CLASSES = 5_000_000, 25_000
+LOAD_MODEL, PREDICT = "load_model", "predict"
+"""The outputs of a model.py that has both functions."""
 
 
 def _listed(value: object) -> object:

@@ -14,17 +14,10 @@ class CardScore(Record):
     images: int
     balanced_accuracy: float
     auc: float
-    brier: float
-    """Averaged over the classes."""
     close: bool = False
     """It is a rival that the sample does not show to be worse than the proposed card."""
     picture: bytes = b""
     """One image as this card gives it to the model, as PNG."""
-
-    @property
-    def error(self) -> float:
-        """AUC forgives an unknown threshold, and the Brier score parts cards that tie on it."""
-        return 1 - self.auc + self.brier / 2
 
 
 class Proposal(Record):
@@ -37,8 +30,9 @@ class Proposal(Record):
     """Why the user is asked."""
 
 
+_IMAGENET = {"mean": (0.485, 0.456, 0.406), "std": (0.229, 0.224, 0.225)}
 SCALINGS: dict[str, dict[str, object]] = {
-    "as for ImageNet": {"mean": (0.485, 0.456, 0.406), "std": (0.229, 0.224, 0.225)},
+    "as for ImageNet": {**_IMAGENET},
     "from 0 to 1": {"mean": (0.0,), "std": (1.0,)},
     "from −1 to 1": {"mean": (0.5,), "std": (0.5,)},
     "from 0 to 255": {"mean": (0.0,), "std": (1 / 255,)},
@@ -46,6 +40,8 @@ SCALINGS: dict[str, dict[str, object]] = {
     "from 0 to 1, blue first": {"mean": (0.0,), "std": (1.0,), "order": "bgr"},
     "standardised in each image": {"mean": (0.0,), "std": (1.0,), "standardise": "image"},
     "from −1024 to 1024": {"mean": (0.5,), "std": (1 / 2048,)},
+    "as for ImageNet, blue first": {**_IMAGENET, "order": "bgr"},
+    "from 0 to 255, blue first": {"mean": (0.0,), "std": (1 / 255,), "order": "bgr"},
 }
 """The likeliest first."""
 CT_WINDOWS = {
@@ -67,6 +63,11 @@ FITS = {
 }
 
 
+def scalings_for(*, colour: bool) -> list[str]:
+    """Return the scalings worth trying. For grey images, the order of colours is not."""
+    return [name for name in SCALINGS if colour or "blue first" not in name]
+
+
 def scaled(spec: InputSpec, scaling: str) -> InputSpec:
     changed = spec.changed(**{"order": "rgb", "standardise": None, **SCALINGS[scaling]})
     if spec.channels == 3:
@@ -85,7 +86,8 @@ def scaling_of(spec: InputSpec) -> str | None:
 
 def is_moving_average(weights: str) -> bool:
     """Return whether a set of weights is named as an average over training."""
-    return bool(re.search(r"(?<![a-z])(ema|swa|averaged?|avg)(?![a-z])", weights.lower()))
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", weights).lower()
+    return bool(re.search(r"(?<![a-z])(ema|swa|averaged?|avg)(?![a-z])", words))
 
 
 def window_name(window: WindowChoice) -> str:

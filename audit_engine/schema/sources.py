@@ -77,6 +77,10 @@ class MaskSource:
     label: str = ""
     """Which of several labels or colours is the cue, if not the one with the cue's name."""
 
+    @property
+    def is_anatomy(self) -> bool:
+        return self.name == "anatomy"
+
     @classmethod
     def at(cls, name: str, path: Path) -> "MaskSource":
         """Return the masks at a path, which may end in `#` and a label."""

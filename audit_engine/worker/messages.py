@@ -9,7 +9,6 @@ from audit_engine.base.arrays import Pixels
 from audit_engine.base.errors import (
     ClassError,
     InputError,
-    LabelError,
     OverlapError,
     TrustError,
 )
@@ -217,16 +216,15 @@ class Failure:
     unsaved: UnsavedResult | None = None
     """A finished result that can still be saved elsewhere."""
     choices: tuple[str, ...] = ()
-    """The labels in some masks, where the user must say which is the cue."""
+    """What the user must choose among: the labels in some masks, or the model's classes."""
 
     @classmethod
     def of(cls, error: BaseException) -> "Failure":
         if isinstance(error, SaveError):
             return cls(error.cause, error.remedy, unsaved=error.unsaved)
-        if isinstance(error, LabelError):
-            return cls(error.cause, error.remedy_in_window, choices=error.choices)
         if isinstance(error, InputError):
-            return cls(error.cause, error.remedy_in_window, kind=_KINDS.get(type(error)))
+            kind, choices = _KINDS.get(type(error)), getattr(error, "choices", ())
+            return cls(error.cause, error.remedy_in_window, kind=kind, choices=choices)
         return cls(
             f"CueCheck ran into an unexpected problem ({type(error).__name__}).",
             "Your saved work is safe. Try again, and if it recurs, report it with the details.",

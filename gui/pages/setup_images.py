@@ -119,8 +119,9 @@ class ImagesPanel(QFrame):
         state, inputs = self._session.state, self._session.inputs
         if inputs.images:
             labels = inputs.other_sets.label_counts() | inputs.images.class_counts()
-            card = None if state.closed else state.card
-            ClassesDialog(self, card, labels, inputs.rules, inputs.change_rules)
+            card, failure = None if state.closed else state.card, inputs.first_look_failure
+            in_file = failure.choices if failure and not state.closed else ()
+            ClassesDialog(self, card, labels, inputs.rules, inputs.change_rules, in_file)
 
     def _correct_columns(self) -> None:
         session, state = self._session, self._session.state

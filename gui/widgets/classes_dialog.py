@@ -1,6 +1,6 @@
 """Matching the images' labels to the model's classes, and choosing the question to audit."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 
 from PySide6.QtCore import QSize, QStringListModel, Qt
 from PySide6.QtWidgets import (
@@ -34,12 +34,13 @@ class ClassesDialog(Dialog):
         labels: Mapping[str, int],
         rules: LabelRules,
         then: Callable[..., None],
+        in_file: Sequence[str] = (),
     ) -> None:
         """`labels` has each label's count. `then` receives the fields of LabelRules that change.
 
-        A closed model has no card, and its classes are the labels.
+        With no card, the classes are those `in_file`, or else the labels.
         """
-        classes = card.classes if card else findings_in(labels)
+        classes = card.classes if card else in_file or findings_in(labels)
         multi_label = bool(card and card.multi_label)
         super().__init__(
             parent, "Classes", QSize(760, min(560, 290 + 38 * max(len(labels), len(classes))))

@@ -370,3 +370,37 @@ def test_real_images_are_photographs_and_their_masks_are_not(shared):
         for file in list_images(folder).names[::40]:
             is_mask = "mask" in file or "segmentation" in file
             assert look_at((folder / file).read_bytes()).is_photo != is_mask, file
+
+
+def test_labels_that_never_share_an_image_are_still_told_apart(images, tmp_path):
+    masks = [painted(0, 1)[0], painted(0, 0, 2)[1]]
+    with pytest.raises(LabelError, match='"value 1", "value 2"'):
+        read(images, save_masks(tmp_path / "m", masks))
+    assert_ruler(read(images, tmp_path / "m#value 1"))
+    put(tmp_path / "m/_classes.csv", "Pixel Value, Class\n0, background\n1, ruler\n2, lesion")
+    assert_ruler(read(images, tmp_path / "m"))
+    save(tmp_path / "f/scale/scan (1).png", RULER)
+    save(tmp_path / "f/ink/scan (2).png", LESION)
+    with pytest.raises(LabelError, match='"ink", "scale"'):
+        read(images, tmp_path / "f")
+
+
+def test_a_mask_under_any_word_beside_its_image_is_no_image(tmp_path):
+    for at, name in enumerate(NAMES):
+        save(tmp_path / f"{name}.png", photograph(at))
+    save(tmp_path / f"{NAMES[0]}_flipped.png", photograph()[:, ::-1])
+    save(tmp_path / f"{NAMES[0]}_tumour.png", RULER)
+    save(tmp_path / f"{NAMES[1]}_tumour.png", RULER & False)
+    images = load_images(tmp_path)
+    assert len(images) == 4
+    assert load_cue(MaskSource.at("tumour", tmp_path), images).marked.sum() == 1
+
+
+def test_keypoints_and_roboflows_polygons_are_not_misread(images, tmp_path):
+    put(tmp_path / "pose/data.yaml", "names: [ruler]\nkpt_shape: [2, 3]")
+    put(tmp_path / "pose/scan (1).txt", "0 0.225 0.2 0.25 0.2 .1 .1 2 .3 .3 2")
+    assert np.array_equal(read(images, tmp_path / "pose")[1], RULER)
+    points = "".join(f"<x{n}>{x}</x{n}><y{n}>{y}</y{n}>" for n, (x, y) in enumerate(CORNERS, 1))
+    item = f"<object><name>ruler</name><bndbox/><polygon>{points}</polygon></object>"
+    put(tmp_path / "voc/scan (1).xml", f"<annotation>{item}</annotation>")
+    assert np.array_equal(read(images, tmp_path / "voc")[1], RULER)

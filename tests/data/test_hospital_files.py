@@ -301,3 +301,28 @@ def test_letters_that_the_pdf_cannot_set_are_warned_of(scene):
     result = scene.audit(Reader(), steps=(), cues={"סרגל": scene.masks, "尺 é": scene.masks})
     assert ["Hebrew text" in each for each in print_warnings(result)] == [True]
     assert print_warnings(result.changed(cues=result.cues[1:])) == []
+
+
+def test_an_eight_bit_file_keeps_its_greys_in_a_set_with_a_window(tmp_path):
+    for at in range(2):
+        save_dicom(tmp_path / name_of(at, "dcm"), RAMP, WindowCenter=2048, WindowWidth=4096, **CT)
+    save_dicom(tmp_path / "well/9.dcm", values := (RAMP // 40).astype(np.uint8), Modality="CT")
+    images = load_images(tmp_path)
+    for each in (images, images.for_card(card(window=CT_WINDOWS["lung"]))):
+        assert np.array_equal(each.pixels(2)[..., 0], values)
+
+
+@pytest.mark.parametrize(
+    ("heading", "key"), [("AccessionNumber", "{}.0"), ("uid", "1.2.{}.dcm"), ("PatientID", "{}")]
+)
+def test_a_row_number_is_not_taken_for_a_numbered_file(tmp_path, heading, key):
+    for at in range(4):
+        ids = {
+            "AccessionNumber": str(at + 5000 * (heading != "PatientID")),
+            "PatientID": str(3 - at),
+        }
+        save_dicom(tmp_path / f"images/{at}.dcm", RAMP, SeriesInstanceUID=f"1.2.{5000 + at}", **ids)
+    keys = [key.format(row if heading == "PatientID" else 5003 - row) for row in range(4)]
+    rows = [(row, keys[row], "aabb"[row]) for row in range(4)]
+    labels = write(tmp_path / "t.csv", [("", heading, "label"), *rows])
+    assert [case.label for case in load_images(tmp_path / "images", labels).cases] == list("bbaa")

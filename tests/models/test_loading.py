@@ -115,6 +115,7 @@ def test_code_in_a_pickle_does_not_run(tmp_path):
         (lambda logits: logits[:, 1] - logits[:, 0], "logits"),
         (lambda logits: logits.softmax(1), "probabilities"),
         (lambda logits: logits.softmax(1)[:, 1:], "probabilities"),
+        (lambda logits: 100 * logits.softmax(1), "probabilities"),
         (lambda logits: {"features": logits * 0, "logits": logits}, "logits"),
         (lambda logits: (logits, None), "logits"),
     ],

@@ -173,8 +173,15 @@ def test_of_several_outputs_the_one_that_fits_the_classes_is_read(few, tmp_path)
     for model in (module, as_onnx(tmp_path, module, ("embedding", "a", "b"))):
         _, found, batch = audited(few, model, tmp_path / "out")
         assert found == pytest.approx(module(batch)[2][:, 1].detach().numpy(), abs=1e-5)
-    rivals = Outputs(lambda logits, colours: {"sex": colours[:, :2], "dx": logits})
-    with pytest.raises(InputError, match='several outputs that could be its answer: "sex", "dx"'):
+    for make in (
+        lambda logits, colours: {"aux_logits": colours[:, :2], "dx": logits},
+        lambda logits, _: {"score": logits.softmax(1).amax(1), "dx": logits},
+    ):
+        result, found, batch = audited(few, Outputs(make), tmp_path / "out")
+        assert found == pytest.approx(module(batch)[2][:, 1].detach().numpy(), abs=1e-5)
+        assert "output_chosen" in [finding.code for finding in result.findings]
+    rivals = Outputs(lambda logits, colours: {"sex_logits": colours[:, :2], "dx": logits})
+    with pytest.raises(InputError, match='could be its answer: "sex_logits", "dx"'):
         audited(few, rivals, tmp_path / "out")
     _, found, batch = audited(few, rivals, tmp_path / "out", card=card().changed(output_name="dx"))
     assert found == pytest.approx(module(batch)[2][:, 1].detach().numpy(), abs=1e-5)
@@ -223,6 +230,9 @@ BUILDER = "from tests.scenes import Reader\ndef load_model(): return Reader(0.3)
         ("def predict(model, images): return 2 * model(images)", 0.6, False),
         ("def predict(batch): return load_model()(batch).softmax(1)", 0.3, True),
         ("def predict(file): return open(file).read()", 0.3, True),
+        ("def predict(batch): return load_model()(batch).softmax(1).max(1)", 0.3, True),
+        ("def predict(batch): return (load_model()(batch) > 0).float()", 0.3, True),
+        ("def predict(batch): return load_model()((batch - 0.5) * 4)", 0.3, True),
     ],
 )
 def test_predict_overrides_load_model_if_it_takes_a_batch(tmp_path, predict, disc, is_module):
@@ -307,7 +317,7 @@ class Nearest(nn.Module):
         return 6 * torch.stack([near[:, self.labels == at].amax(1) for at in (0, 1)], dim=1)
 
 
-@pytest.mark.parametrize("scaling", list(SCALINGS)[-3:])
+@pytest.mark.parametrize("scaling", list(SCALINGS)[5:])
 def test_set_up_finds_the_rarer_scalings(oblong, scaling):
     spec = scaled(card().input, scaling)
     batch = normalised([model_view(oblong.read(at), spec) for at in range(40)], spec, CPU)

@@ -216,3 +216,28 @@ def test_a_newer_pickle_needs_no_trust_and_runs_no_code(resnet, tmp_path):
     (found,) = open_networks(ModelSource(tmp_path / "m.pth", described))
     assert torch.equal(expected(found.module), expected(resnet))
     assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize("saver", ["torch_ema", "parameters only", "mmengine"])
+def test_an_average_is_found_as_each_library_saves_it(resnet, tmp_path, saver):
+    raw, learned = other_than(resnet, 1).state_dict(), dict(resnet.named_parameters())
+    saved = {
+        "torch_ema": {"model": raw, "ema": {"decay": 0.9, "shadow_params": [*learned.values()]}},
+        "parameters only": {"model": raw, "modelEMA": learned},
+        "mmengine": {
+            "state_dict": resnet.state_dict(),
+            "ema_state_dict": {"steps": torch.tensor(9)} | raw,
+        },
+    }[saver]
+    found = loaded(tmp_path, saved, architecture="resnet18")
+    assert scores(found) == pytest.approx(expected(resnet), abs=1e-5)
+
+
+def test_a_checkpoint_names_its_classes_and_a_vit_may_average_its_tokens(tmp_path):
+    name = "vit_tiny_patch16_224"
+    network = timm.create_model(name, num_classes=2, img_size=SIDE, global_pool="avg")
+    saved = {"model": network.state_dict(), "class_to_idx": {"well": 1, "ill": 0}}
+    torch.save(saved, tmp_path / "m.pth")
+    (found,) = open_networks(ModelSource(tmp_path / "m.pth", card().changed(architecture=name)))
+    assert found.classes == ("ill", "well")
+    assert torch.equal(expected(found.module), expected(network))

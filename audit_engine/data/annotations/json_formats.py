@@ -38,6 +38,13 @@ def read_coco(saved: Any, file: Path, _name: str) -> Annotations | None:
     for each in saved["annotations"]:
         label = names.get(kind := str(each.get("category_id", UNLABELLED)), kind)
         drawn[str(each["image_id"])] += [(label, shape) for shape in _coco_shapes(each)]
+    boxes = [each["bbox"] for each in saved["annotations"] if each.get("bbox")]
+    if (
+        boxes
+        and all(0 <= float(number) <= 1 for box in boxes for number in box)
+        and any(float(box[2]) % 1 for box in boxes)
+    ):
+        raise ValueError("their boxes are fractions of the image, where COCO's are in pixels")
     drawings = [
         Drawing(
             file,
@@ -62,7 +69,7 @@ def read_label_studio(saved: Any, file: Path, _name: str) -> Annotations | None:
         addresses = (unquote(text.rpartition("?d=")[2].partition("?")[0]) for text in texts)
         image = next((each for each in addresses if without_suffix(each) != each), None)
         done = [each for each in task.get("annotations", ()) if not each.get("was_cancelled")]
-        regions = [result | result["value"] for each in done for result in each["result"]]
+        regions = [result | result.get("value", {}) for each in done for result in each["result"]]
         if "annotation_id" in task:
             lists = (value for value in task.values() if isinstance(value, list))
             regions = [region for value in lists for region in value if isinstance(region, dict)]

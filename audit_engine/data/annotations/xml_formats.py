@@ -41,6 +41,8 @@ def read_voc(root: Element, file: Path, name: str) -> Annotations | None:
     def outline(item: Element) -> Shape:
         if corners := [numbers(point, "x", "y") for point in item.iterfind("polygon/pt")]:
             return shapes.polygon(corners)
+        if tags := [f"polygon/{each.tag}" for each in item.iterfind("polygon/*")][2:]:
+            return shapes.polygon(numbers(item, "polygon/x1", "polygon/y1", *tags))  # Roboflow's.
         sides = ("xmin", "ymin", "xmax", "ymax")
         left, top, right, bottom = numbers(item, *(f"bndbox/{side}" for side in sides))
         # VOC counts pixels from 1, and includes both ends.

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import yaml
 
@@ -20,13 +21,14 @@ def read_yolo(folder: Path, files: Sequence[Path]) -> Annotations | None:
     texts = {file: text for file in files if _FIRST_LINE.match(text := _text(file))}
     if not any(text.strip() for text in texts.values()):
         return None
-    names, drawings = _class_names(folder, next(iter(texts))), []
+    (names, has_keypoints), drawings = _settings(folder, next(iter(texts))), []
+    end = 5 if has_keypoints else None
     for file, text in texts.items():
         with shapes.reading(file):
             rows = [
                 [float(each) for each in row.split()] for row in text.splitlines() if row.strip()
             ]
-            drawn = [(names.get(int(row[0]), str(int(row[0]))), _shape(row[1:])) for row in rows]
+            drawn = [(names.get(int(row[0]), str(int(row[0]))), _shape(row[1:end])) for row in rows]
         drawings.append(
             Drawing(file, f"{file.relative_to(folder).with_suffix('').as_posix()}.png", drawn)
         )
@@ -47,27 +49,29 @@ def _shape(numbers: Sequence[float]) -> Shape:
     return shapes.polygon(shapes.box_corners(x - width / 2, y - height / 2, width, height), unit=1)
 
 
-def _class_names(folder: Path, label_file: Path) -> dict[int, str]:
-    """Read the nearest list of names. It lies above `labels`, which may be the chosen folder."""
+def _settings(folder: Path, label_file: Path) -> tuple[dict[int, str], bool]:
+    """Return the nearest list of names, and whether each box is followed by keypoints.
+
+    The list lies above `labels`, which may be the chosen folder.
+    """
     places = [p for p in label_file.absolute().parents if p.is_relative_to(folder.absolute())]
     places += folder.absolute().parents[:2] if "labels" in folder.absolute().parts[-2:] else []
     for file in (f for place in places for kind in _NAME_FILES for f in sorted(place.glob(kind))):
         with shapes.reading(file):
-            names = (
-                _text(file).splitlines() if file.suffix in (".txt", ".names") else _in_yaml(file)
-            )
-            if names:
+            is_yaml = file.suffix in (".yaml", ".yml")
+            settings = _yaml(file) if is_yaml else {"names": _text(file).splitlines()}
+            if names := settings.get("names"):
                 pairs = names.items() if isinstance(names, dict) else enumerate(names)
-                return {int(number): str(name).strip() for number, name in pairs}
-    return {}
+                return {int(at): str(name).strip() for at, name in pairs}, "kpt_shape" in settings
+    return {}, False
 
 
-def _in_yaml(file: Path) -> list[object] | dict[int, object] | None:
+def _yaml(file: Path) -> dict[str, Any]:
     try:
         settings = yaml.safe_load(_text(file))
     except yaml.YAMLError as error:
         raise ValueError("it is not valid YAML") from error
-    return settings.get("names") if isinstance(settings, dict) else None
+    return settings if isinstance(settings, dict) else {}
 
 
 def _text(file: Path) -> str:

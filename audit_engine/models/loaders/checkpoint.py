@@ -6,6 +6,7 @@ import warnings
 import zipfile
 from collections import OrderedDict
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -17,14 +18,16 @@ from torch import nn
 
 from audit_engine.base.errors import InputError, last_line
 from audit_engine.models.formats import SUPPORTED, damaged
+from audit_engine.models.loaders.configs import class_names
 from audit_engine.models.loaders.python_file import as_main, run_file
 from audit_engine.models.loaders.weights import Ensemble, chosen_sets, models_in, networks_of
 from audit_engine.models.matching import Weights
 from audit_engine.models.network import Network, importing_from
-from audit_engine.schema.card import ModelCard
+from audit_engine.schema.card import ModelCard, in_output_order
 from audit_engine.schema.sources import ModelSource
 
 _MOST_STAND_INS = 200
+_CLASS_KEYS = ("class_to_idx", "idx_to_class", "classes", "class_names", "label2id", "id2label")
 
 
 class _Inert:
@@ -65,7 +68,8 @@ class _PlainUnpickler(pickle.Unpickler):
 def load(source: ModelSource) -> list[Network]:
     saved, left_out = _read_inertly(source.path)
     if models := models_in(saved):
-        return networks_of(models, source.card)
+        networks, classes = networks_of(models, source.card), _class_names(saved)
+        return [replace(network, classes=classes) for network in networks]
     if left_out:
         source.require_trust("holds a whole Python object and not just weights")
         saved = _read_fully(source.path)
@@ -79,6 +83,16 @@ def load(source: ModelSource) -> list[Network]:
 
 def read_weights(path: Path) -> Weights:
     return next(iter(models_in(_read_inertly(path)[0]).values()), {})
+
+
+def _class_names(saved: object) -> tuple[str, ...] | None:
+    """Return the classes that a checkpoint lists beside its weights."""
+    for names in (saved[key] for key in _CLASS_KEYS if isinstance(saved, Mapping) and key in saved):
+        with suppress(ValueError):  # They are not numbered from 0, and so give no order.
+            listed = in_output_order(names) if isinstance(names, dict) else names
+            if isinstance(listed, list | tuple) and listed[1:] and {*map(type, listed)} == {str}:
+                return class_names(listed)
+    return None
 
 
 def _modules_in(saved: object) -> dict[str, nn.Module]:

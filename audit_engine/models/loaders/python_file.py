@@ -9,13 +9,15 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+import numpy as np
 import torch
 from torch import nn
 
 from audit_engine.base.errors import InputError, last_line
 from audit_engine.models.classifier import raw_scores
 from audit_engine.models.network import Frozen, Network, importing_from, trial_inputs
-from audit_engine.schema.card import ModelCard
+from audit_engine.models.outputs import is_same_score, probed_output
+from audit_engine.schema.card import LOAD_MODEL, PREDICT, ModelCard
 from audit_engine.schema.sources import ModelSource
 
 _NAME = "cuecheck_user_model"
@@ -36,7 +38,9 @@ def load(source: ModelSource) -> list[Network]:
             "Give it a function load_model() that returns the trained model, or predict(batch). If "
             "it only defines the classes of a saved model, choose that model's file instead.",
         )
-    return [_overridden(as_network(model), predict, source.card) if predict else as_network(model)]
+    return (
+        _with_predict(as_network(model), predict, source.card) if predict else [as_network(model)]
+    )
 
 
 def run_file(path: Path) -> ModuleType:
@@ -83,7 +87,7 @@ def _model_in(module: ModuleType) -> tuple[object, Callable[..., Any] | None]:
     if "load_model" not in own and (ready := [offered[n] for n in _READY if n in offered]):
         return ready[0], None
     name = next((name for name in ("load_model", *_BUILDERS) if name in own), None)
-    model = offered[name]() if name else None
+    model = loaded = offered[name]() if name else None
     if name and isinstance(model, nn.Module):
         again = offered[name]().state_dict()
         if not all(torch.equal(value, again[key]) for key, value in model.state_dict().items()):
@@ -91,38 +95,66 @@ def _model_in(module: ModuleType) -> tuple[object, Callable[..., Any] | None]:
                 f"{name}() gives other weights each time, so they are not the trained ones.",
                 "Make it load the trained weights before it returns the model.",
             )
+        setattr(module, name, lambda *_, **__: loaded)  # For a `predict` that loads at each call.
+    model = model[0] if isinstance(model, tuple) and model else model  # With its classes, say.
     predict = offered["predict"] if "predict" in own else None
-    if predict and (takes := {*inspect.signature(predict).parameters} & {"model", "net"}):
-        call, keyword = predict, takes.pop()
-        image = next((p for p in inspect.signature(call).parameters if p != keyword), "")
-        return model, lambda batch: call(**{keyword: model, image: batch})
-    return model, predict
+    if predict is None or model is None:  # `load_model` may only have set a global.
+        return model or predict, None
+    needed = [
+        p.name for p in inspect.signature(predict).parameters.values() if p.default is p.empty
+    ]
+    if len(needed) != 2:
+        return model, predict
+    return model, lambda batch: predict(
+        *(model, batch)[:: -1 if needed[1] in ("model", "net") else 1]
+    )
 
 
-def _overridden(network: Network, predict: Callable[..., Any], card: ModelCard | None) -> Network:
-    """Return `predict` if it takes a batch and changes the scores, and otherwise the network.
+def _with_predict(
+    network: Network, predict: Callable[..., Any], card: ModelCard | None
+) -> list[Network]:
+    """Return what is to run: the network, `predict` in its place, or both to choose from.
 
-    The network itself also gives Grad-CAM, and can be retrained.
+    The network is kept where `predict` adds nothing, since it also gives Grad-CAM.
     """
+    own = replace(network, output_name=LOAD_MODEL, usual=True)
+    theirs = replace(as_network(predict), output_name=PREDICT)
+    if card and card.output_name in (LOAD_MODEL, PREDICT):
+        return [own if card.output_name == LOAD_MODEL else theirs]
     random = torch.Generator().manual_seed(0)
     for spec in [card.input] if card else trial_inputs(network):
-        batch = torch.randn(2, spec.channels, *spec.size, generator=random)
-        with torch.no_grad():
-            try:
-                own = raw_scores(network.module.eval(), batch)
-            except InputError:
-                continue
-            try:
-                theirs = raw_scores(Frozen(predict), batch).to(own.dtype)
-            except InputError:  # It takes a file's name, say, or returns a class.
-                return network
-        if theirs.shape == own.shape and torch.allclose(theirs, own, atol=1e-5):
-            return network
-        squashed = own.softmax(1) if own.shape[1] > 1 else own.sigmoid()
-        if theirs.shape == own.shape and torch.allclose(theirs, squashed, atol=1e-5):
-            return replace(network, output="logits")
-        break
-    return as_network(predict)
+        batch = torch.randn(3, spec.channels, *spec.size, generator=random)
+        if (plain := _scores(network.module.eval(), batch)[0]) is None:
+            continue
+        scores, given = _scores(theirs.module, batch)
+        own = replace(own, output=probed_output(network.module, spec)[0])
+        if scores is None or torch.equal(
+            scores, scores.round()
+        ):  # It takes files, or gives classes.
+            return [own]
+        if is_same_score(plain, scores):
+            is_raw = plain.shape == scores.shape and torch.allclose(plain, scores, atol=1e-5)
+            return [network if is_raw else replace(network, output=own.output)]
+        pixels = [float(part) for each in (batch, given) for part in torch.std_mean(each)]
+        keeps_pixels = np.allclose(pixels[:2], pixels[2:], atol=0.05)
+        return [theirs] if keeps_pixels else [own, theirs]
+    return [theirs]
+
+
+def _scores(module: nn.Module, batch: torch.Tensor) -> tuple[torch.Tensor | None, torch.Tensor]:
+    """Return the module's scores unless it fails, and what the first layer within it was given."""
+    given = []
+
+    def note(layer: nn.Module, inputs: tuple[Any, ...]) -> None:
+        if layer is not module and inputs and isinstance(inputs[0], torch.Tensor):
+            given.append(inputs[0].float())
+
+    with torch.no_grad(), nn.modules.module.register_module_forward_pre_hook(note):
+        try:
+            scores = raw_scores(module, batch.clone()).double()
+        except InputError:
+            scores = None
+    return scores, next(iter(given), batch)
 
 
 def as_network(model: Callable[..., Any]) -> Network:

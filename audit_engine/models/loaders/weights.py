@@ -24,10 +24,10 @@ MAX_MODELS = 20
 _DEEPEST = 6
 _TRAINING_ONLY = re.compile(
     r"[^.]*(loss|criterion|metric)[^.]*\.|(.*\.)?(n_averaged|(class|pos)_weights?|num_updates|"
-    r"decay|step|initted|num_batches_tracked|total_ops|total_params)$|(.*\.)?(AuxLogits|aux[12])\."
+    r"decay|steps?|initted|num_batches_tracked|total_ops|total_params)$|(.*\.)?(AuxLogits|aux[12])\."
 )
 _OLD_DENSENET = re.compile(r"(denselayer\d+\.(?:norm|conv))\.([12]\.)")
-_SNAPSHOT = re.compile(r"epoch|step|iter|stage|phase|best|last|task", re.IGNORECASE)
+_SNAPSHOT = re.compile(r"epoch|step|iter|stage|phase|task|(best|last)(?!.*fold)", re.IGNORECASE)
 
 
 class Ensemble(nn.Module):
@@ -65,9 +65,13 @@ def read_safetensors(path: Path) -> Weights:
 def models_in(saved: object) -> dict[str, Weights]:
     """Return each distinct set of weights in what was saved, named by where it lies."""
     found: dict[str, Weights] = {}
+    if isinstance(saved, Mapping) and "steps" in dict(saved.get("ema_state_dict") or {}):
+        # MMEngine swaps the two when it saves.
+        saved = {"ema": saved.get("state_dict"), "raw": saved["ema_state_dict"]}
     for path, tensors in _state_dicts(saved, ()):
-        for prefix, weights in _copies(tensors).items():
-            if not any(_are_equal(weights, other) for other in found.values()):
+        for prefix, copy in _copies(tensors).items():
+            weights = _completed(copy, next(iter(found.values()), {}))
+            if weights and not any(_are_equal(weights, other) for other in found.values()):
                 found[".".join(filter(None, (*path, prefix))) or "main"] = weights
             if len(found) > MAX_MODELS:
                 raise InputError(
@@ -147,7 +151,8 @@ def _state_dicts(
         for key, value in items
         if isinstance(value, torch.Tensor) and not _TRAINING_ONLY.match(str(key))
     }
-    if any(key.endswith("weight") and tensor.ndim > 1 for key, tensor in own.items()):
+    is_average = path[-1:] == ("shadow_params",) and own  # torch_ema's bare list.
+    if is_average or any(key.endswith("weight") and each.ndim > 1 for key, each in own.items()):
         yield path, own
         return
     inner = [found for key, value in items for found in _state_dicts(value, (*path, str(key)))]
@@ -174,6 +179,18 @@ def _copies(weights: Weights) -> dict[str, Weights]:
     if len({frozenset(copy) for copy in copies.values()}) > 1:
         return {"": weights}
     return {start.removesuffix("."): copy for start, copy in copies.items()}
+
+
+def _completed(weights: Weights, whole: Weights) -> Weights:
+    """Give a moving average of the parameters alone the first model's names and statistics."""
+    learned = [key for key in whole if "running_" not in key]
+    if [whole[key].shape for key in learned] == [each.shape for each in weights.values()]:
+        is_unnamed = all(key.isdecimal() for key in weights)
+        if is_unnamed or len(learned) < len(whole):
+            return {**whole, **dict(zip(learned, weights.values(), strict=True))}
+    if all(key.isdecimal() for key in weights):
+        return {}
+    return weights
 
 
 def _are_equal(one: Weights, other: Weights) -> bool:
