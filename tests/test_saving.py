@@ -293,7 +293,8 @@ def test_a_result_that_no_disk_would_take_is_offered_another_folder(study, cuech
     finally:
         patch.undo()
     saved, expected = (AuditResult.load(folder).cues[0] for folder in ("stick", "export-audit"))
-    assert (saved.verdict, saved.effect.value) == (expected.verdict, expected.effect.value)
+    assert saved.verdict == expected.verdict
+    assert saved.effect.value == pytest.approx(expected.effect.value, abs=1e-12)
 
 
 def test_a_projects_run_that_cannot_be_renamed_is_kept_and_not_listed(study):

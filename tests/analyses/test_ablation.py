@@ -121,7 +121,7 @@ def test_without_cue_free_images_the_control_is_weaker_and_cannot_clear(
 
 
 def test_what_cannot_be_edited_is_not_tested(scene, tmp_path):
-    (tmp_path / "none").mkdir()
+    save(tmp_path / "none" / scene.names[0], ROWS < 0)
     cues = {"none": tmp_path / "none", "edge": save(tmp_path / "edge.png", ROWS < 3)}
     cropping = card(resize="crop", crop_fraction=0.6)
     found = [(c.verdict, c.reason) for c in scene.audit(Reader(), cues=cues, card=cropping).cues]

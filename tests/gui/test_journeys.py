@@ -22,6 +22,7 @@ from PySide6.QtWidgets import (
 from audit_engine import AuditResult, Settings
 from audit_engine.project.project import Project
 from audit_engine.workflows.project import add_run
+from tests.gui.test_setup import pick
 from tests.gui.user import LEFT
 from tests.project.test_project import FORMAT_1
 from tests.scenes import Reader, save_script
@@ -147,14 +148,11 @@ def test_a_bare_model_file_and_a_folder_reach_a_pdf_without_json(user, scene, tm
     user.sees("This file can run code")
     user.click("I trust it")
 
-    user.sees("the usual ways were tried")
+    user.sees("The likely ways were tried")
     user.click("Describe it myself…")
     for side in user.visible(QSpinBox):
         user.type_into(side, 48)
-    (scaling,) = (box for box in user.visible(QComboBox) if box.findText("From 0 to 1") >= 0)
-    QTest.keyClick(scaling, Qt.Key.Key_Home)
-    while scaling.currentText() != "From 0 to 1":
-        QTest.keyClick(scaling, Qt.Key.Key_Down)
+    pick(user, "Pixel scaling", "Divided by 255 (from 0 to 1)")
     user.type_into(user.visible(QPlainTextEdit)[0], "sick")
     user.click("Save")
     user.sees("needs at least two names")

@@ -168,7 +168,7 @@ def test_a_fixed_region_is_painted_once_and_deleting_it_can_be_undone(painter, p
 def test_importing_masks_never_replaces_painted_work(painter, project, scene):
     painter.drag((24, 24))
     painted = only(project)
-    painter.choose(("Masks", "Import"), scene.masks)
+    painter.choose(("Masks", "Import masks"), scene.masks)
     painter.sees("119 masks imported.")
     painter.sees("left as they were: 1.")
     painter.click("Close")

@@ -83,7 +83,7 @@ def test_labelme_files_come_in_and_masks_go_out(painter, project, scene, tmp_pat
     for name, drawn in (("secret0000", shapes), ("secret0001", shapes[1:])):
         values = {"shapes": drawn, "imageWidth": 48, "imageHeight": 48}
         (tmp_path / "drawn" / f"{name}.json").write_text(json.dumps(values))
-    painter.choose(("Masks", "Import"), tmp_path / "drawn")
+    painter.choose(("Masks", "Import masks"), tmp_path / "drawn")
     painter.sees("2 masks imported.")
     painter.click("Close")
     painter.sees("1 marked, 1 without")

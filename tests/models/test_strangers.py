@@ -5,6 +5,7 @@ import sys
 from dataclasses import replace
 
 import h5py
+import huggingface_hub.utils
 import numpy as np
 import onnx
 import PIL.Image
@@ -19,6 +20,7 @@ from audit_engine.base.progress import SILENT
 from audit_engine.data.decoding import decode
 from audit_engine.data.folders import load_images
 from audit_engine.data.image import Image
+from audit_engine.models import hub
 from audit_engine.models.backends import device
 from audit_engine.models.card_search import propose
 from audit_engine.models.classifier import Classifier, normalised
@@ -136,7 +138,9 @@ def test_two_sigmoids_give_their_authors_answers(few, tmp_path, shift, output):
 
     for described in (card(output="probabilities"), None)[: 1 + (shift < 1)]:
         result, found, batch = audited(few, model, tmp_path, card=described, accept_guess=True)
-        own = model(batch).detach().numpy()
+        spec = result.model.card.input
+        mean, std = (torch.tensor(each)[:, None, None] for each in (spec.mean, spec.std))
+        own = model(((batch - mean) / std).contiguous()).detach().numpy()
         assert result.model.card.output == output
         assert ((found > 0.5) == own.argmax(axis=1)).all()
         wanted = own[:, 1] / (own.sum(axis=1) if output == "sigmoids" else 1)
@@ -367,3 +371,17 @@ def test_too_many_classes_or_cues_are_refused_before_the_model_is_opened(few, tm
         few.audit(tmp_path / "none.pt", card=card(tuple(map(str, range(5000)))))
     with pytest.raises(InputError, match="41 cues"):
         few.audit(tmp_path / "none.pt", cues={f"cue {at}": few.masks for at in range(41)})
+
+
+def test_a_hub_models_own_code_is_fetched_with_it(tmp_path, monkeypatch):
+    def snapshot(_name, allow_patterns):
+        on_the_hub = ["config.json", "model.safetensors", "modeling_own.py", "optimizer.pt"]
+        for name in huggingface_hub.utils.filter_repo_objects(
+            on_the_hub, allow_patterns=allow_patterns
+        ):
+            (tmp_path / name).touch()
+        return tmp_path
+
+    monkeypatch.setattr(huggingface_hub, "snapshot_download", snapshot)
+    names = {file.name for file in hub.download("clinic/model").iterdir()}
+    assert names == {"config.json", "model.safetensors", "modeling_own.py"}
