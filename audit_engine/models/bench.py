@@ -25,7 +25,7 @@ LIKELY, CLEAR = 1.0, 2.5
 """By how many standard errors a rival must lead: a little, or beyond doubt."""
 
 _SAMPLE, _LARGEST_SIDE, _BATCH, _PICTURE_SIDE = 64, 1024, 8, 160
-_CLEARER, _SATURATED = 1.4, 1e-7
+_CLEARER, _WILD_MARGIN = 1.4, 25
 LEAST_LEAD = 0.015
 """A smaller one comes as easily from being more confident as from being right."""
 
@@ -42,7 +42,7 @@ class Trial:
     influence: Floats
     """Each image's part in `error`, from which the noise of a difference follows."""
     separation: float
-    """The mean margin of the true class over the margins' spread. 0 where the scores saturate."""
+    """The mean margin of the true class over the margins' spread."""
 
     @property
     def spec(self) -> InputSpec:
@@ -110,9 +110,10 @@ class Bench:
         """Return the first, which is the likeliest, of those that the best does not beat."""
         best = min(trials, key=lambda trial: trial.error)
         first, *rest = (trial for trial in trials if not self.beats(best, trial, sure))
-        if sure == LIKELY and first.error < LEAST_LEAD and first.separation:
+        if sure == LIKELY and first.error < LEAST_LEAD:
             # Among several that make no mistakes, only the margins can tell.
-            clearest = max([first, *rest], key=lambda trial: trial.separation)
+            flawless = [trial for trial in (first, *rest) if trial.error < LEAST_LEAD]
+            clearest = max(flawless, key=lambda trial: trial.separation)
             return clearest if clearest.separation > _CLEARER * first.separation else first
         return first
 
@@ -191,10 +192,12 @@ def _placements(scores: Floats, labels: Ints) -> Floats:
 
 
 def _separation(scores: Floats, labels: Ints) -> float:
-    if scores.min() < _SATURATED:
+    """Return 0 where most scores are as certain as only an input far out of range makes them."""
+    is_own = np.eye(scores.shape[1], dtype=bool)[labels]
+    own, rest = ((scores * part).sum(axis=1).clip(1e-30) for part in (is_own, ~is_own))
+    margins = np.log(own / rest)
+    if np.median(margins) > _WILD_MARGIN:
         return 0.0
-    own = scores[np.arange(len(labels)), labels]
-    margins = np.log(own / (1 - own))
     return float(margins.mean() / (margins.std() or np.inf))
 
 
