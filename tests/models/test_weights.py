@@ -218,12 +218,13 @@ def test_a_newer_pickle_needs_no_trust_and_runs_no_code(resnet, tmp_path):
     assert not (tmp_path / "ran").exists()
 
 
-@pytest.mark.parametrize("saver", ["torch_ema", "parameters only", "mmengine"])
+@pytest.mark.parametrize("saver", ["torch_ema", "parameters only", "mmengine", "lightning"])
 def test_an_average_is_found_as_each_library_saves_it(resnet, tmp_path, saver):
     raw, learned = other_than(resnet, 1).state_dict(), dict(resnet.named_parameters())
     saved = {
         "torch_ema": {"model": raw, "ema": {"decay": 0.9, "shadow_params": [*learned.values()]}},
         "parameters only": {"model": raw, "modelEMA": learned},
+        "lightning": {"state_dict": resnet.state_dict(), "current_model_state": raw},
         "mmengine": {
             "state_dict": resnet.state_dict(),
             "ema_state_dict": {"steps": torch.tensor(9)} | raw,

@@ -65,10 +65,7 @@ def read_safetensors(path: Path) -> Weights:
 def models_in(saved: object) -> dict[str, Weights]:
     """Return each distinct set of weights in what was saved, named by where it lies."""
     found: dict[str, Weights] = {}
-    if isinstance(saved, Mapping) and "steps" in dict(saved.get("ema_state_dict") or {}):
-        # MMEngine swaps the two when it saves.
-        saved = {"ema": saved.get("state_dict"), "raw": saved["ema_state_dict"]}
-    for path, tensors in _state_dicts(saved, ()):
+    for path, tensors in _state_dicts(_plainly_named(saved), ()):
         for prefix, copy in _copies(tensors).items():
             weights = _completed(copy, next(iter(found.values()), {}))
             if weights and not any(_are_equal(weights, other) for other in found.values()):
@@ -137,6 +134,16 @@ def _averaged(built: Sequence[list[Network]], *, multi_label: bool) -> list[Netw
         replace(group[0], module=Ensemble([n.module for n in group], multi_label=multi_label))
         for group in shared
     ]
+
+
+def _plainly_named(saved: object) -> object:
+    """Rename the two sets where MMEngine or Lightning has saved the average as `state_dict`."""
+    if not isinstance(saved, Mapping):
+        return saved
+    swapped = saved.get("ema_state_dict")
+    is_swapped = isinstance(swapped, Mapping) and "steps" in swapped
+    raw = swapped if is_swapped else saved.get("current_model_state")
+    return saved if raw is None else {"ema": saved.get("state_dict"), "raw": raw}
 
 
 def _state_dicts(
