@@ -82,7 +82,9 @@ class AuditSpec:
             external=tuple(ImageSource.at(n, f, tables.get(n)) for n, f in folders.items()),
             training=ImageSource.at(TRAINING_SET, train, train_labels) if train else None,
             cues=tuple(_masks(*each) for each in cues.items()),
-            anatomy=None if anatomy is None else _masks("anatomy", anatomy),
+            anatomy=None
+            if anatomy is None
+            else replace(_masks("anatomy", anatomy), is_anatomy=True),
             training_masks=tuple(_masks(*each) for each in (train_cues or {}).items()),
             settings=settings or Settings(),
             synthetic=synthetic,

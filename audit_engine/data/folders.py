@@ -44,8 +44,8 @@ def list_case_files(folder: Path) -> Listing:
             or (beside != folder and beside in folders)
         )
 
-    masks = [Skipped(image=name, reason=IS_A_MASK) for name in names if is_mask(name)]
-    return Listing([name for name in names if not is_mask(name)], listing.skipped + masks)
+    masks = {name: Skipped(image=name, reason=IS_A_MASK) for name in names if is_mask(name)}
+    return Listing([n for n in names if n not in masks], [*listing.skipped, *masks.values()])
 
 
 def _drawn_companions(root: Path, names: Sequence[str], stems: Collection[str]) -> set[str]:

@@ -68,7 +68,7 @@ def _fixed_cue(source: MaskSource, path: Path, images: ImageSet) -> Cue:
             if (look := look_at(content)).is_photo:
                 raise _photos(source, [path.name])
             rule = rule_for(source, [look], {})
-        region = Region((encode_mask(rule.mask_of(content)) if rule.mask_of else content,))
+        region = Region((rule.applied_to(content),))
         mask = decode_mask(region.layers[0])
     if mask.all():
         raise _all_over(source)
@@ -138,8 +138,8 @@ def _pictures_in(folder: Path, images: ImageSet, *, has_annotations: bool) -> li
 def _claims(
     names: Sequence[str], images: ImageSet, *, by_tool: bool = False
 ) -> dict[int, list[Claim]]:
-    every = images.every_name()
-    splits = {split_of(f"{images.folder.resolve().name}/{name}") for name in every}
+    every, folder = images.every_name(), images.folder.resolve().name
+    splits = {split_of(f"{folder}/{name}") for name in every}
     # A mask for train/a/1.png is not for test/a/1.png.
     own = [name for name in names if "" in splits or split_of(name) in ("", *splits)]
     stems = {without_suffix(name.rpartition("/")[2]) for name in names}
@@ -182,12 +182,7 @@ def _from_pictures(
     rule = Rule()
     if not images.as_in_0_4:
         rule = rule_for(source, [looks[file] for each in chosen.values() for file in each], legend)
-    layers = {
-        at: {
-            f: encode_mask(rule.mask_of(contents[f])) if rule.mask_of else contents[f] for f in each
-        }
-        for at, each in chosen.items()
-    }
+    layers = {at: {f: rule.applied_to(contents[f]) for f in each} for at, each in chosen.items()}
     claimed = {claim.name for each in claims.values() for claim in each}
     unmatched = [file for file in files if file not in claimed]
     matches = bool(layers) or len(claims) > len(own)

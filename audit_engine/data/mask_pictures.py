@@ -18,6 +18,7 @@ from audit_engine.data.cue import Background
 from audit_engine.data.decoding import opened
 from audit_engine.data.image import shape_within
 from audit_engine.data.mask_labels import chosen_labels, named_by, which_label
+from audit_engine.data.masks import encode_mask
 from audit_engine.schema.sources import ALL_LABELS, MaskSource
 
 Colour = tuple[int, ...]
@@ -58,6 +59,10 @@ class Rule:
     """None where they are as CueCheck's own: black wherever the region is not."""
     background: Background = "black"
     label: str = ""
+
+    def applied_to(self, content: bytes) -> bytes:
+        """Return the picture as one that is black wherever the region is not."""
+        return encode_mask(self.mask_of(content)) if self.mask_of else content
 
 
 def look_at(content: bytes) -> Look:

@@ -138,7 +138,7 @@ class Bench:
             )
             for trial in sorted(ranked, key=lambda t: t is not best and not t.score.close)
         )
-        return Proposal(ranked=scores, card=scores[0].card, settled=not doubt, doubt=doubt)
+        return Proposal(ranked=scores, card=scores[0].card, doubt=doubt)
 
     def _picture(self, spec: InputSpec) -> bytes:
         view = to_pixels(model_view(self.sample(spec)[0], spec))

@@ -81,7 +81,7 @@ def _completed(
     two_sigmoids = not rules.finding and _has_unstated_sigmoids(first, card)
     strays = first.doubtful and not set(first.unused) <= set(card.unused_weights)
     if len(networks) == 1 and not strays and not two_sigmoids:
-        return Proposal(card=described, settled=True)
+        return Proposal(card=described)
     card = card.changed(output="sigmoids") if two_sigmoids else card
     bench = Bench(card, images, rules, progress, expected=len(networks))
     trials = [bench.run(network, card.input) for network in networks]

@@ -95,10 +95,15 @@ class Classifier(nn.Module):
         return np.asarray(logits.cpu().double().log_softmax(dim=1).numpy())
 
 
-def noise_views(classifier: Classifier) -> list[Pixels]:
+def noise_views(spec: InputSpec) -> list[Pixels]:
     """Return three fixed images of noise, to check a model on without any patient's image."""
-    shape = (3, *classifier.card.input.size, 3)
-    return list(np.random.default_rng(0).integers(0, 256, shape, dtype=np.uint8))
+    return list(np.random.default_rng(0).integers(0, 256, (3, *spec.size, 3), dtype=np.uint8))
+
+
+def dimmed_noise_views(spec: InputSpec) -> list[Pixels]:
+    """Return the images of noise, each darker than the last, so that a model tells them apart."""
+    first, second, third = noise_views(spec)
+    return [first, second // 2, third // 8]
 
 
 def normalised(views: Sequence[Levels], spec: InputSpec, device: torch.device) -> torch.Tensor:

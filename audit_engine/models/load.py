@@ -10,7 +10,7 @@ from audit_engine.base.names import quoted
 from audit_engine.base.progress import Progress
 from audit_engine.data.image_set import ImageSet
 from audit_engine.models.card_search import propose
-from audit_engine.models.classifier import Classifier, noise_views
+from audit_engine.models.classifier import Classifier, dimmed_noise_views
 from audit_engine.models.loaders import open_networks
 from audit_engine.models.network import Network
 from audit_engine.models.outputs import probed_output
@@ -61,8 +61,7 @@ def classifier_of(
 
 def checked(classifier: Classifier) -> Classifier:
     """Refuse a model whose scores would be misread. Each fault here is otherwise silent."""
-    noise = noise_views(classifier)
-    views = [noise[0], noise[1] // 2, noise[2] // 8]
+    views = dimmed_noise_views(classifier.card.input)
     first, second = (classifier.log_scores([views[0], other])[0] for other in views[1:])
     if not np.allclose(first, second, rtol=1e-3, atol=1e-3):
         raise InputError(

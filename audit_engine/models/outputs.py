@@ -2,15 +2,17 @@
 
 from dataclasses import replace
 
-import numpy as np
 import torch
 from torch import nn
 
-from audit_engine.models.classifier import are_percentages, normalised, raw_scores
+from audit_engine.models.classifier import (
+    are_percentages,
+    dimmed_noise_views,
+    normalised,
+    raw_scores,
+)
 from audit_engine.models.network import LIKELY_OUTPUTS, Network, named_outputs
 from audit_engine.schema.card import InputSpec, Output
-
-_IMAGES = 3
 
 
 def by_output(network: Network, spec: InputSpec, classes: int | None) -> list[Network]:
@@ -20,13 +22,13 @@ def by_output(network: Network, spec: InputSpec, classes: int | None) -> list[Ne
     """
     with torch.no_grad():
         try:
-            outputs = named_outputs(network.module(_noise(spec)))
+            outputs = named_outputs(network.module(batch := _noise(spec)))
         except Exception:  # Running it for its scores gives the message.
             return [network]
     scores = {
         name: output.reshape(len(output), -1).double()
         for name, output in outputs.items()
-        if len(output) == _IMAGES and sum(side > 1 for side in output.shape[1:]) < 2
+        if len(output) == len(batch) and sum(side > 1 for side in output.shape[1:]) < 2
     }
     fitting: dict[str, torch.Tensor] = {}
     for name, output in sorted(scores.items(), key=lambda each: -each[1].shape[1]):
@@ -64,8 +66,7 @@ def probed_output(module: nn.Module, spec: InputSpec) -> tuple[Output, bool]:
 
 
 def _noise(spec: InputSpec) -> torch.Tensor:
-    noise = np.random.default_rng(0).integers(0, 256, (3, *spec.size, 3), dtype=np.uint8)
-    return normalised([noise[0], noise[1] // 2, noise[2] // 8], spec, torch.device("cpu"))
+    return normalised(dimmed_noise_views(spec), spec, torch.device("cpu"))
 
 
 def is_same_score(one: torch.Tensor, other: torch.Tensor) -> bool:

@@ -40,7 +40,8 @@ def import_masks(
     `path` has masks or annotations, or is a fixed cue's mask. All are checked before any is saved.
     """
     reading, saving = progress.split(("Reading the masks", 1), ("Saving the masks", 2))
-    source = MaskSource(entry.name, path, fixed=entry.kind == "fixed", label=label)
+    fixed, is_anatomy = entry.kind == "fixed", entry.kind == "anatomy"
+    source = MaskSource(entry.name, path, fixed, label=label, is_anatomy=is_anatomy)
     cue = load_cue(source, images, reading)
     reviewed = np.flatnonzero(cue.reviewed)[: 1 if cue.fixed else None]
     if not len(reviewed):

@@ -24,10 +24,13 @@ class Proposal(Record):
     ranked: tuple[CardScore, ...] = ()
     """The best first. Empty where there was nothing to try."""
     card: ModelCard
-    settled: bool
-    """Whether the file itself decides, so that nobody need be asked."""
     doubt: str = ""
     """Why the user is asked."""
+
+    @property
+    def settled(self) -> bool:
+        """Whether the file itself decides, so that nobody need be asked."""
+        return not self.doubt
 
 
 _IMAGENET = {"mean": (0.485, 0.456, 0.406), "std": (0.229, 0.224, 0.225)}
@@ -90,12 +93,18 @@ def is_moving_average(weights: str) -> bool:
     return bool(re.search(r"(?<![a-z])(ema|swa|averaged?|avg)(?![a-z])", words))
 
 
+def ct_window_of(window: Window) -> str | None:
+    """Return the name of the usual CT window that this is, whatever its offset."""
+    plain = window.changed(offset=0)
+    return next((name for name, each in CT_WINDOWS.items() if each == plain), None)
+
+
 def window_name(window: WindowChoice) -> str:
     if isinstance(window, str):
         return OWN_WINDOWS[window]
-    known = (f"{name} " for name, each in CT_WINDOWS.items() if each == window.changed(offset=0))
+    known = f"{name} " if (name := ct_window_of(window)) else ""
     offset = f", with {window.offset:g} taken off" if window.offset else ""
-    return f"the {next(known, '')}window (centre {window.centre:g}, width {window.width:g}{offset})"
+    return f"the {known}window (centre {window.centre:g}, width {window.width:g}{offset})"
 
 
 def describe(card: ModelCard) -> str:

@@ -76,10 +76,7 @@ class MaskSource:
     """The images that first pointed to this cue."""
     label: str = ""
     """Which of several labels or colours is the cue, if not the one with the cue's name."""
-
-    @property
-    def is_anatomy(self) -> bool:
-        return self.name == "anatomy"
+    is_anatomy: bool = False
 
     @classmethod
     def at(cls, name: str, path: Path) -> "MaskSource":

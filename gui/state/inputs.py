@@ -122,7 +122,6 @@ class Inputs(QObject):
         kept = state.card if moved or stored == state.model else None
         self.trusted_paths.discard(self._document.project.locate(stored))
         self._document.update(model=stored, card=kept, closed=False, scores=None)
-        self.images = self.images and self.images.for_card(kept)
         self._inspect_model()
         if kept is None and (beside := find_card(path)):
             self.choose_card(beside)
@@ -150,7 +149,6 @@ class Inputs(QObject):
     def choose_closed_model(self) -> None:
         """Switch to a closed model. The card stays, in case the same file is chosen again."""
         self._document.update(closed=True)
-        self.images = self.images and self.images.for_card(None)
         self._inspect_model()
         self.check()
 
@@ -170,7 +168,6 @@ class Inputs(QObject):
         self._document.update(card=card)
         self._inspect_model()
         if before and set(before.classes) == set(card.classes):
-            self.images = self.images and self.images.for_card(card)
             self.check()
         else:
             self._scan()
@@ -212,6 +209,8 @@ class Inputs(QObject):
         """Try the model on a sample of the images."""
         document = self._document
         document.worker.cancel(self._ticket)
+        card = None if document.state.closed else document.state.card
+        self.images = self.images and self.images.for_card(card)
         self._ticket = self.first_look = self.proposal = self.first_look_failure = self.task = None
         self.answers, path = {}, document.path(document.state.model)
         try:
@@ -289,9 +288,8 @@ class Inputs(QObject):
             in_background(self, "files", partial(read, folder), scanned, scanned)
         if folder and not table:
             search, found = partial(table_for, folder, classes), partial(self._offer, number)
-            in_background(
-                self, "files", search, found, lambda _: None
-            )  # The scan reports any fault.
+            # The scan reports any fault.
+            in_background(self, "files", search, found, lambda _: None)
         self.check()
 
     def _offer(self, number: int, table: Path | None) -> None:
@@ -306,8 +304,7 @@ class Inputs(QObject):
         if isinstance(outcome, Failure):
             self.data_failure = outcome
         else:
-            state = self._document.state
-            self.images = outcome.for_card(None if state.closed else state.card)
+            self.images = outcome
             self.position = {case.name: at for at, case in enumerate(outcome.cases)}
         self.check()
 

@@ -4,6 +4,7 @@ import html
 from collections.abc import Callable, Mapping
 
 from PySide6.QtCore import Qt
+from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import (
     QBoxLayout,
     QComboBox,
@@ -11,6 +12,7 @@ from PySide6.QtWidgets import (
     QHBoxLayout,
     QLabel,
     QLayout,
+    QPlainTextEdit,
     QPushButton,
     QScrollArea,
     QSizePolicy,
@@ -39,6 +41,17 @@ def button(text: str, action: Callable[[], object], role: str = "") -> QPushButt
     if role == "link":
         made.setCursor(Qt.CursorShape.PointingHandCursor)
     made.clicked.connect(lambda: action())
+    return made
+
+
+def copy_button(text: str, source: QPlainTextEdit) -> QPushButton:
+    """Return a button that copies all of `source` to the clipboard, and then says so."""
+
+    def copy() -> None:
+        QGuiApplication.clipboard().setText(source.toPlainText())
+        made.setText("Copied")
+
+    made = button(text, copy)
     return made
 
 

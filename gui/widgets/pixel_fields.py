@@ -8,7 +8,14 @@ from PySide6.QtWidgets import QDoubleSpinBox, QFormLayout, QLineEdit
 from audit_engine.base.errors import InputError
 from audit_engine.data.windows import HOUNSFIELD_IN_16_BITS
 from audit_engine.schema.card import InputSpec, Window
-from audit_engine.schema.recipes import CT_WINDOWS, OWN_WINDOWS, SCALINGS, scaled, scaling_of
+from audit_engine.schema.recipes import (
+    CT_WINDOWS,
+    OWN_WINDOWS,
+    SCALINGS,
+    ct_window_of,
+    scaled,
+    scaling_of,
+)
 
 from .basic import STRETCH, choice, label, row
 
@@ -20,6 +27,7 @@ _AS_AUTHORS_SAY = {
     "from 0 to 255": "Not scaled, or scaled inside the model (from 0 to 255)",
     "as for Caffe": "As for Caffe, VGG or Keras's ResNet50",
     "from 0 to 1, blue first": "Divided by 255, blue first (read with OpenCV)",
+    "as for ImageNet, blue first": "ImageNet's mean and standard deviation, blue first",
 }
 
 
@@ -55,8 +63,7 @@ class PixelFields:
             **{f"CT, {name}": name for name in CT_WINDOWS},
             _OTHER: _OTHER,
         }
-        known = (name for name, each in CT_WINDOWS.items() if each == own.changed(offset=0))
-        current = next(known, _OTHER) if isinstance(spec.window, Window) else spec.window
+        current = (ct_window_of(own) or _OTHER) if isinstance(spec.window, Window) else spec.window
         self._window = choice("Window", windows, current or "")
         self._centre = QDoubleSpinBox(prefix="centre ", decimals=1, minimum=-1e6, maximum=1e6)
         self._width = QDoubleSpinBox(prefix="width ", decimals=1, minimum=0.1, maximum=1e6)

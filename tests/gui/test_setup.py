@@ -11,7 +11,7 @@ from audit_engine import AuditResult
 from audit_engine.data.masks import decode_mask
 from audit_engine.schema.recipes import CT_WINDOWS
 from tests.cli.test_closed import vendor_scores, write
-from tests.data.test_annotations import put
+from tests.data.rulers import put
 from tests.data.test_dicom import save_dicom
 from tests.data.test_hospital_files import CT, hounsfield, name_of
 from tests.scenes import Reader, card, make_scene, save

@@ -24,7 +24,7 @@ def use_best_device(classifier: Classifier) -> Trouble | None:
 
 def try_device(classifier: Classifier, device: torch.device) -> Trouble | None:
     """Keep the model on `device` only if it runs there and agrees with the CPU."""
-    views = noise_views(classifier)[:1]
+    views = noise_views(classifier.card.input)[:1]
     expected = np.exp(classifier.log_scores(views))
     try:
         classifier.move_to(device)

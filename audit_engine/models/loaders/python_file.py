@@ -128,10 +128,8 @@ def _with_predict(
             continue
         scores, given = _scores(theirs.module, batch)
         own = replace(own, output=probed_output(network.module, spec)[0])
-        if scores is None or torch.equal(
-            scores, scores.round()
-        ):  # It takes files, or gives classes.
-            return [own]
+        if scores is None or torch.equal(scores, scores.round()):
+            return [own]  # It takes files, or gives classes.
         if is_same_score(plain, scores):
             is_raw = plain.shape == scores.shape and torch.allclose(plain, scores, atol=1e-5)
             return [network if is_raw else replace(network, output=own.output)]

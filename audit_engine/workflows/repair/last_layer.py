@@ -65,7 +65,7 @@ class LastLayer:
         None unless one linear layer gives the scores, as replacing it proves. So the classifier
         must be a copy.
         """
-        network, batch = classifier.network, classifier.as_batch(noise_views(classifier))
+        network, batch = classifier.network, classifier.as_batch(noise_views(classifier.card.input))
         with torch.no_grad(), optimized_execution(False), _Watch(network) as watch:
             outputs = raw_scores(network, batch).shape[1]
         if not watch.products:
@@ -103,7 +103,7 @@ class LastLayer:
         It uses up the classifier. Where it can, the layer is made to pass its input on, which every
         fast path understands.
         """
-        network, batch = classifier.network, classifier.as_batch(noise_views(classifier))
+        network, batch = classifier.network, classifier.as_batch(noise_views(classifier.card.input))
         watched, own = _Features(network, self), dict(network.named_parameters())
         passing = {self.weight: torch.eye(self.width + 1)[:, 1:].contiguous()}
         passing |= {self.bias: torch.zeros(self.width + 1)} if self.bias else {}

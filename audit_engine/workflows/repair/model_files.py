@@ -25,7 +25,7 @@ Saver = Callable[[nn.Module, ModelCard], dict[str, bytes]]
 
 def saver_for(classifier: Classifier) -> Saver | None:
     """Return the first saver whose files give the same scores, so that no training is wasted."""
-    noise, card = noise_views(classifier), classifier.card
+    noise, card = noise_views(classifier.card.input), classifier.card
     expected = classifier.log_scores(noise)
     for saver in _savers(classifier):
         try:
