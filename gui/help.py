@@ -15,7 +15,8 @@ PAGES = {
     "Mark": (
         "A cue is anything that the model might read instead of the disease, such as a ruler. "
         "Paint over all of it, loosely, and press N where it is absent. Ten painted images can "
-        "expose a strong shortcut. For a verdict that a committee can rely on, use Guided review."
+        "expose a strong shortcut. Find more like this then marks the rest, and you check them a "
+        "page at a time. Keep the model's opinion hidden, and the verdict will count."
     ),
     "Audit": (
         "CueCheck takes each cue out of the images that have it, and puts it into those that do "
@@ -54,11 +55,14 @@ KEYS = {
         "N": "Not in this image",
         "Y": "Accept the proposal",
         "U": "Next image not yet reviewed",
+        "Enter": "Accept a page of proposals",
     },
     "Looking": {
         "Wheel, +, -": "Zoom",
         "F": "Fit to the window",
         "Space and drag": "Move the image",
+        "Right-drag, 0": "Window and level, reset",
+        "Hold X": "Flip the model's what-if",
         "V": "Hide or show the paint",
     },
     "Anywhere": {"Ctrl+1 to Ctrl+4": "Go to a step", "F1": "Help for this page"},

@@ -52,6 +52,7 @@ class Workspace(QWidget):
 
     def go_to(self, step: int) -> None:
         self._rail.steps[step].setChecked(True)
+        self._rail.narrow(self._pages[step].wants_room)
         self._stack.setCurrentIndex(step)
         self.setFocusProxy(self._pages[step])
         self.setFocus()

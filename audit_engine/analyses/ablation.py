@@ -11,6 +11,7 @@ from audit_engine.analyses.context import AuditContext
 from audit_engine.analyses.correction import less_the_sham
 from audit_engine.analyses.examples import changed_most
 from audit_engine.analyses.experiments import Experiment
+from audit_engine.analyses.finder_misses import allowing_for_misses
 from audit_engine.analyses.foreign_marks import is_foreign
 from audit_engine.base.arrays import Ints
 from audit_engine.base.progress import Progress
@@ -96,7 +97,7 @@ def ablate(
         corrected = less_the_sham(context, first.scores, first.rows)
         without = context.edited(np.flatnonzero(cue.marked), corrected)
         reversed_rows = np.where(context.labels == favoured, without, outcome.with_cue)
-    return described.changed(
+    described = described.changed(
         cost=context.cost(reviewed, without[reviewed]),
         as_given=context.performance(f"{key}.as_given", reviewed),
         without_cue=context.performance(f"{key}.without", without[reviewed]),
@@ -106,6 +107,7 @@ def ablate(
         false_alarms=_false_alarms(context, outcome.tests[-1], favoured),
         examples=changed_most(context, cue, outcome.experiments, key, favoured),
     )
+    return allowing_for_misses(context, described)
 
 
 def _verdict(

@@ -13,10 +13,10 @@ from audit_engine.stats.verdict import VerdictRule
 
 
 def impartial(context: AuditContext, cue: Cue) -> Flags:
-    """Return the guided queue's images, or if a person has reviewed them all, all but the
-    repainted.
+    """Return the images reviewed with the model hidden, or if a person has reviewed them all, all
+    but the repainted.
     """
-    complete = cue.reviewed.all() and not cue.with_origin("proposed").any()
+    complete = cue.confirmed.all()
     flags = cue.with_origin("plain", "queue") if complete else cue.with_origin("queue")
     suggested = np.isin([case.name for case in context.images.cases], cue.suggested_by)
     return flags & ~np.isin(context.patients, context.patients[suggested])

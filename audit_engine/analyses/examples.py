@@ -7,7 +7,7 @@ import numpy as np
 
 from audit_engine.analyses.context import AuditContext
 from audit_engine.analyses.experiments import Experiment
-from audit_engine.analyses.pictures import displayed, keep
+from audit_engine.analyses.pictures import blurred, displayed, keep
 from audit_engine.base.arrays import Ints, Pixels
 from audit_engine.cues.edits import Edit, Insert, Retouch, Swap
 from audit_engine.data.cue import Cue
@@ -35,10 +35,14 @@ def changed_most(
             donor = context.images.cases[edit.donor] if isinstance(edit, Insert | Swap) else None
             mask = cue.regions[experiment.scores.cue_images[pair]].mask(image.shape)
             ringed_before, ringed_after = ([], [mask]) if kind == "insertion" else ([mask], [])
-            pictures = (
-                displayed(image.pixels, *ringed_before),
-                displayed(edited.pixels, *ringed_after),
-            )
+            before, after = image.pixels, edited.pixels
+            if cue.is_private_text:
+                before, after = (
+                    (before, blurred(after, mask))
+                    if ringed_after
+                    else (blurred(before, mask), after)
+                )
+            pictures = displayed(before, *ringed_before), displayed(after, *ringed_after)
             name = f"{key}-example{len(examples) + 1}"
             example = _example(context, experiment.rows[pair], favoured, name, pictures)
             examples.append(example.changed(edit=kind, donor=donor.name if donor else None))

@@ -15,7 +15,8 @@ from audit_engine.base.names import plain
 from audit_engine.base.progress import SILENT, Progress
 from audit_engine.data.columns import flag
 from audit_engine.data.cue import Cue
-from audit_engine.inference.detector import Detector, Sample, shuffled_samples
+from audit_engine.inference.detector import Detector, shuffled_samples
+from audit_engine.inference.patch_features import Sample
 from audit_engine.schema import AuditResult, CueLink, CueResult, Estimate, LinkSource, LinkStatus
 from audit_engine.stats.limits import FEWEST_FOR_RELIANCE, LEAST_DETECTOR_ACCURACY
 from audit_engine.stats.metrics import auc, mean_auc
@@ -62,7 +63,8 @@ def _painted_links(
     favoured = test.classes.index(result.favours or test.classes[0])
     reviewed = np.flatnonzero(cue.reviewed)
     in_test_set = _presence_auc(test, "masks", reviewed, cue.marked[reviewed], favoured)
-    learning, *parts = progress.split(("", 4), *(("", 1) for _ in sets))
+    searches = ((f"Looking for “{cue.name}” in “{s.context.images.name}”", 3) for s in sets)
+    learning, *parts = progress.split(("", 4), *searches)
     detector = cache(partial(_reliable_detector, test, cue, learning))
     for there, part in zip(sets, parts, strict=True):
         link = _link(cue.name, in_test_set, None, None, 0)
@@ -85,7 +87,8 @@ def _presence(
 ) -> Iterator[tuple[LinkSource, Ints, np.ndarray]]:
     """Yield the ways to know which images have the cue, the surest first."""
     reviewed = np.flatnonzero(there.cue.reviewed)
-    yield "masks", reviewed, there.cue.marked[reviewed]
+    by_people = there.cue.confirmed[reviewed].all() or there.context.images.as_in_0_4
+    yield "masks" if by_people else "finder", reviewed, there.cue.marked[reviewed]
     cells = (case.attributes.get(plain(there.cue.name)) for case in there.context.images.cases)
     flags = np.array([flag(cell) if cell else None for cell in cells])
     known = np.flatnonzero((flags == 0) | (flags == 1))
@@ -102,13 +105,14 @@ def _presence(
 def _reliable_detector(context: AuditContext, cue: Cue, progress: Progress) -> Detector | None:
     """Fit a detector to half of the reviewed images. None unless it is right on the other half."""
     random = context.random(f"{cue.name}/finder")
+    trusted = cue.reviewed if context.images.as_in_0_4 else cue.confirmed
     marked, free = (
-        shuffled_samples(context.images, cue, flags, random)[:_MOST_OF_A_KIND]
+        shuffled_samples(context.images, cue, flags & trusted, random)[:_MOST_OF_A_KIND]
         for flags in (cue.marked, cue.free)
     )
     if min(len(marked), len(free)) < 2 * FEWEST_FOR_RELIANCE:
         return None
-    detector = Detector(context.settings.seed, context.cache)
+    detector = Detector.best(context.images, context.settings.seed, context.cache)
     detector.fit([*marked[::2], *free[::2]], progress=progress)
     accuracy = detector.balanced_accuracy([*marked[1::2], *free[1::2]])
     return detector if accuracy >= LEAST_DETECTOR_ACCURACY else None

@@ -8,18 +8,35 @@ from PIL import Image
 
 from audit_engine.analyses.context import AuditContext
 from audit_engine.base.arrays import Floats, Levels, Mask, Pixels
-from audit_engine.data.image import resized, to_pixels
-from audit_engine.data.masks import fit_mask, grown
+from audit_engine.cues.text import mask_of, read_lines
+from audit_engine.data.image import resized, shape_within, to_pixels
+from audit_engine.data.image_set import ImageSet
+from audit_engine.data.masks import close_up_box, fit_mask, grown
 
 PICTURE_FOLDER = "pictures"
-_SIDE = 448
+_SIDE, _UNREADABLE_SIDE = 448, 16
 
 
 def keep(context: AuditContext, name: str, picture: Pixels) -> str:
     """Add a picture to the audit's folder, without metadata. Returns its path there."""
+    picture = without_names(context.images, picture)
     path = f"{PICTURE_FOLDER}/{name}.jpg"
     context.pictures[path] = as_jpeg(picture)
     return path
+
+
+def without_names(images: ImageSet, picture: Pixels) -> Pixels:
+    """Blur any words but standard terms, if a cue of these images is text that may be a name."""
+    if not any(cue.is_private_text for cue in images.cues):
+        return picture
+    lines = [line for line in read_lines(picture) if not line.is_standard and line.score > 0.2]
+    return blurred(picture, mask_of(lines, picture.shape))
+
+
+def blurred(pixels: Pixels, mask: Mask) -> Pixels:
+    """Return the pixels with the masked part too blurred to read."""
+    coarse = resized(pixels, shape_within(pixels.shape, _UNREADABLE_SIDE))
+    return np.where(fit_mask(mask, pixels.shape)[..., None], resized(coarse, pixels.shape), pixels)
 
 
 def as_jpeg(picture: Pixels) -> bytes:
@@ -40,6 +57,13 @@ def displayed(pixels: Levels, *outlines: Mask) -> Pixels:
         cv2.drawContours(picture, contours, -1, (0, 0, 0), 4, cv2.LINE_AA)
         cv2.drawContours(picture, contours, -1, (255, 235, 120), 2, cv2.LINE_AA)
     return picture
+
+
+def close_up(pixels: Pixels, mask: Mask) -> Pixels:
+    """Return the part of an image round a mask, as `displayed` does the whole."""
+    mask = fit_mask(mask, pixels.shape)
+    box = close_up_box(mask, 1)
+    return displayed(pixels[box], mask[box])
 
 
 def heat_map(view: Levels, evidence: Floats) -> Pixels:

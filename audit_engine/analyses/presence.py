@@ -4,6 +4,7 @@ import numpy as np
 
 from audit_engine.analyses.confirmation import impartial
 from audit_engine.analyses.context import AuditContext
+from audit_engine.analyses.finder_misses import finder_check
 from audit_engine.data.cue import Cue
 from audit_engine.schema import ClassPresence, CueGroup, CueResult
 from audit_engine.stats.intervals import proportion
@@ -25,6 +26,7 @@ def describe(context: AuditContext, cue: Cue, key: str) -> CueResult:
                     free=(members & free).sum(),
                     unreviewed=(members & ~seen).sum(),
                     rate=proportion(marked[seen], context.patients[seen]),
+                    proposed=(seen & ~cue.confirmed).sum(),
                 )
             )
     varies = not cue.fixed and marked.any()
@@ -37,6 +39,7 @@ def describe(context: AuditContext, cue: Cue, key: str) -> CueResult:
         unreviewed=(~cue.reviewed).sum(),
         confirmatory=bool(cue.reviewed.any() and impartial(context, cue)[cue.reviewed].all()),
         proposed=cue.with_origin("proposed").sum(),
+        finder=finder_check(context, cue),
         from_queue=cue.with_origin("queue").sum(),
         suggested=bool(cue.suggested_by),
         presence=tuple(presence),

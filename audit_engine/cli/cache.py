@@ -9,9 +9,8 @@ from audit_engine.inference.cache import MOST_BYTES, cache_size, clear_cache
 
 
 def cache(clear: Annotated[bool, typer.Option("--clear", help="Empty it.")] = False) -> None:
-    """Show the size of the cache of predictions, or empty it."""
+    """Show the size of the cache of predictions and image features, or empty it."""
     if clear:
         clear_cache()
-    print(
-        f"{cache_folder()} holds {cache_size() / 1e6:,.0f} MB, of at most {MOST_BYTES / 1e6:,.0f}."
-    )
+    most = sum(MOST_BYTES.values())
+    print(f"{cache_folder()} holds {cache_size() / 1e6:,.0f} MB, of at most {most / 1e6:,.0f}.")

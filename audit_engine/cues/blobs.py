@@ -18,8 +18,6 @@ _SCALES = ((9, 18.0), (45, 22.0))
 class Blob:
     mask: Mask
     features: Floats
-    in_the_middle: bool
-    words: str
 
 
 def find_blobs(pixels: Pixels) -> list[Blob]:
@@ -53,9 +51,7 @@ def _described(mask: Mask, core: Mask, difference: Floats, fine: Floats) -> Blob
     Each feature is scaled so that a difference of 1 is about a different kind of thing.
     """
     colour = difference[core].mean(axis=0)
-    places = np.argwhere(mask) / mask.shape
-    short, long = np.sqrt(np.linalg.eigvalsh(np.cov(places.T)).clip(1e-6))
-    off_centre = float(np.abs(places - 0.5).max(axis=1).mean())
+    short, long = _spread(mask)
     sharpness = float(np.abs(fine[core]).max(axis=1).mean())
     features = [
         colour.mean() / 45,
@@ -63,14 +59,32 @@ def _described(mask: Mask, core: Mask, difference: Floats, fine: Floats) -> Blob
         sharpness / 25,
         np.log(mask.mean()) / 1.5,
         np.log(long / short),
-        off_centre / 0.15,
+        _off_centre(mask) / 0.15,
     ]
+    return Blob(mask, np.array(features))
+
+
+def in_the_middle(mask: Mask) -> bool:
+    return _off_centre(mask) < 0.25
+
+
+def name_of(pixels: Pixels, mask: Mask) -> str:
+    """Return two words for what a mask holds, such as "dark streak"."""
+    difference = _difference(pixels, max(pixels.shape[:2]) // 5 | 1)[mask]
+    contrast = np.abs(difference).max(axis=1)
+    colour = difference[contrast >= np.quantile(contrast, 0.9)].mean(axis=0)
+    short, long = _spread(mask)
     shape = "streak" if long > 2.5 * short else "mark" if mask.mean() < 0.04 else "patch"
-    tone = (
-        "coloured"
-        if np.ptp(colour) > abs(colour.mean())
-        else "dark"
-        if colour.mean() < 0
-        else "bright"
-    )
-    return Blob(mask, np.array(features), off_centre < 0.25, f"{tone} {shape}")
+    if np.ptp(colour) > abs(colour.mean()):
+        return f"coloured {shape}"
+    return f"{'dark' if colour.mean() < 0 else 'bright'} {shape}"
+
+
+def _spread(mask: Mask) -> Floats:
+    """Return a mask's standard deviations along its short and long axes."""
+    places = np.argwhere(mask) / mask.shape
+    return np.asarray(np.linalg.eigvalsh(np.cov(places.T, bias=True)).clip(1e-6) ** 0.5)
+
+
+def _off_centre(mask: Mask) -> float:
+    return float(np.abs(np.argwhere(mask) / mask.shape - 0.5).max(axis=1).mean())

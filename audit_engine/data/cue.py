@@ -1,7 +1,7 @@
 """A cue: a name, and where it lies in each image that has been reviewed."""
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from typing import Literal
@@ -9,7 +9,7 @@ from typing import Literal
 import numpy as np
 
 from audit_engine.base.arrays import Flags, Ints, Mask, Position
-from audit_engine.data.mask_origin import OriginKind
+from audit_engine.data.mask_origin import Origin, OriginKind
 from audit_engine.data.masks import decode_mask, fit_mask
 
 
@@ -54,7 +54,7 @@ class Cue:
     unmatched_masks: int = 0
     digests: Mapping[str, str] = field(default_factory=dict)
     """The SHA-256 of each mask file as it was read. A fixed region's has the empty name."""
-    kinds: Mapping[Position, OriginKind] = field(default_factory=dict)
+    origins: Mapping[Position, Origin] = field(default_factory=dict)
     """How each image's mask came to be."""
     suggested_by: tuple[str, ...] = ()
     background: Background = "black"
@@ -63,15 +63,26 @@ class Cue:
     """The label that was taken for it, as the only one, though it has another name."""
 
     def with_origin(self, *kinds: OriginKind) -> Flags:
-        flags = np.zeros_like(self.reviewed)
-        flags[[int(at) for at, kind in self.kinds.items() if kind in kinds]] = True
-        return flags
+        return self._flags(at for at, origin in self.origins.items() if origin.kind in kinds)
 
     @property
     def marked(self) -> Flags:
-        flags = np.zeros_like(self.reviewed)
-        flags[np.fromiter(self.regions, dtype=int)] = True
-        return flags
+        return self._flags(self.regions)
+
+    @property
+    def confirmed(self) -> Flags:
+        """The images that a person has reviewed."""
+        return self.reviewed & ~self.with_origin("proposed")
+
+    @property
+    def sampled(self) -> Flags:
+        """The images that the finder called free, and a person checked as a random sample."""
+        return self._flags(at for at, origin in self.origins.items() if origin.sampled)
+
+    @cached_property
+    def is_private_text(self) -> bool:
+        """Whether it marks burnt-in words that may be a name."""
+        return any(self.origins.get(at, Origin()).text == "private" for at in self.regions)
 
     @property
     def free(self) -> Flags:
@@ -84,8 +95,13 @@ class Cue:
             self,
             reviewed=self.reviewed[list(indices)],
             regions={new: self.regions[old] for new, old in moves if old in self.regions},
-            kinds={new: self.kinds[old] for new, old in moves if old in self.kinds},
+            origins={new: self.origins[old] for new, old in moves if old in self.origins},
         )
+
+    def _flags(self, positions: Iterable[Position]) -> Flags:
+        flags = np.zeros_like(self.reviewed)
+        flags[np.fromiter(positions, dtype=int)] = True
+        return flags
 
 
 def union(name: str, cues: Sequence[Cue]) -> Cue:

@@ -129,6 +129,16 @@ class Image:
         pixels = to_pixels(self._scaled(self.values))
         return np.asarray(255 - pixels) if self.inverted else pixels
 
+    def unclipped_levels(self) -> Levels:
+        """Return the levels with those beyond black and white, which another window can show."""
+        return self._to_levels(self.values)
+
+    def in_own_units(self, centre: float, width: float) -> tuple[float, float]:
+        """Return a window that is given in grey levels, in the image's own values."""
+        low, high = self._range
+        step = (high - low) / 255
+        return low + step * (255 - centre if self.inverted else centre), step * width
+
     def levels_at_depth(self, bits: int | None) -> Levels:
         """Return the levels for a model, within 0 to 255. In a PNG or TIFF, `bits` sets white."""
         image = replace(self, window=(0, 2**bits - 1)) if bits and self._white_level() else self

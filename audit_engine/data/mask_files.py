@@ -21,7 +21,7 @@ from audit_engine.data.image import ImageError
 from audit_engine.data.image_set import ImageSet
 from audit_engine.data.mask_labels import chosen_labels, named_by
 from audit_engine.data.mask_matching import EVERY_FILE, Claim, Share, chosen_claims, match_masks
-from audit_engine.data.mask_origin import Origin, OriginKind
+from audit_engine.data.mask_origin import Origin
 from audit_engine.data.mask_pictures import LABEL_MAPS, Rule, look_at, read_legend, rule_for
 from audit_engine.data.masks import decode_mask, encode_mask
 from audit_engine.data.scan import list_images
@@ -73,7 +73,7 @@ def _fixed_cue(source: MaskSource, path: Path, images: ImageSet) -> Cue:
     if mask.all():
         raise _all_over(source)
     everywhere: Regions = dict.fromkeys(range(len(images)), region) if mask.any() else {}
-    origins = dict.fromkeys(everywhere, Origin.of(region.layers[0]).kind)
+    origins = dict.fromkeys(everywhere, Origin.of(region.layers[0]))
     reviewed, digests = np.full(len(images), bool(everywhere)), {"": region.digest}
     return Cue(source.name, True, reviewed, everywhere, 0, digests, origins, (), rule.background)
 
@@ -115,7 +115,7 @@ def _own_masks(folder: Path, images: ImageSet) -> _Found:
     names = [f"{image}.png" for image in images.every_name()]
     own = {at: name for at, name in enumerate(names[: len(images)]) if name in files}
     layers = {at: {name: read_bytes(folder / name, "mask")} for at, name in own.items()}
-    if files and files.isdisjoint(names):
+    if files and files.isdisjoint(names) and images.role == "audited":
         raise InputError(
             f"None of the {len(files)} masks in {folder} is named after an image.",
             "Check that the project has the folder of images on which they were painted.",
@@ -216,14 +216,14 @@ def _from_annotations(
 def _cue_of(source: MaskSource, found: _Found, images: ImageSet, progress: Progress) -> Cue:
     reviewed, whole = np.zeros(len(images), dtype=bool), 0
     regions: Regions = {}
-    kinds: dict[Position, OriginKind] = {}
+    origins: dict[Position, Origin] = {}
     digests: dict[str, str] = {}
     for done, (at, layers) in enumerate(sorted(found.layers.items())):
         progress(done / len(found.layers))
         reviewed[at], marked = True, []
         for name, content in layers.items():
             with _naming(Path(source.path or "", name)):
-                mask, kinds[at] = decode_mask(content), Origin.of(content).kind
+                mask, origins[at] = decode_mask(content), Origin.of(content)
             digests[name] = Region((content,)).digest
             if mask.any():
                 _check_proportions(
@@ -236,7 +236,7 @@ def _cue_of(source: MaskSource, found: _Found, images: ImageSet, progress: Progr
     if whole and whole >= len(regions):
         raise _all_over(source)
     label = "" if source.label or plain(found.label) == plain(source.name) else found.label
-    cue = Cue(source.name, False, reviewed, regions, len(found.unmatched), digests, kinds)
+    cue = Cue(source.name, False, reviewed, regions, len(found.unmatched), digests, origins)
     return replace(cue, background=found.background, assumed_label=label)
 
 

@@ -1,6 +1,7 @@
 """Masks as files, and their geometry."""
 
 import io
+import math
 
 import cv2
 import numpy as np
@@ -55,6 +56,19 @@ def bounding_box(mask: Mask, padding: int = 0) -> Box:
     left, top, width, height = cv2.boundingRect(mask.astype(np.uint8))
     rows = slice(max(0, top - padding), top + height + padding)
     return rows, slice(max(0, left - padding), left + width + padding)
+
+
+def close_up_box(mask: Mask, proportions: float) -> Box:
+    """Return a box round a mask with some of its surroundings, about so much wider than tall."""
+    box = bounding_box(mask)
+    tall, wide = (part.stop - part.start for part in box)
+    tall = max(1.3 * tall, 1.3 * wide / proportions, 0.3 * min(mask.shape))
+    sides = []
+    for part, wanted, side in zip(box, (tall, tall * proportions), mask.shape, strict=True):
+        length = min(side, math.ceil(wanted))
+        start = min(max(0, (part.start + part.stop - length) // 2), side - length)
+        sides.append(slice(start, start + length))
+    return sides[0], sides[1]
 
 
 def with_rim(mask: Mask) -> Mask:

@@ -18,7 +18,7 @@ from audit_engine.data.mask_matching import EVERY_FILE, Share
 from audit_engine.data.splits import TRAINING, split_of
 from audit_engine.schema import TEST_SET, TRAINING_SET
 from audit_engine.schema.settings import LabelRules
-from audit_engine.schema.sources import ImageSource, MaskSource
+from audit_engine.schema.sources import ImageSource, MaskSource, folder_in_set
 
 
 @contextmanager
@@ -64,10 +64,12 @@ def load_masks(
 ) -> Cue:
     """Read a cue's masks for one of `sets`, which share its folder and may share file names.
 
-    The test set comes first in `sets`. A project's own masks are all for that one.
+    The test set comes first in `sets`. A project keeps a folder of masks for each set.
     """
-    if images.role != "audited" and source.exact_names and not source.fixed:
-        source = replace(source, path=None)
+    if images.role != "audited" and source.exact_names and not source.fixed and source.path:
+        own = source.path.with_name(folder_in_set(source.path.name, images.name))
+        cue = load_cue(replace(source, path=own if own.is_dir() else None), images, progress)
+        return replace(cue, digests={f"../{own.name}/{f}": d for f, d in cue.digests.items()})
     return load_cue(source, images, progress, share_of(images, sets))
 
 

@@ -10,9 +10,10 @@ from pathlib import Path
 from audit_engine.base.errors import InputError
 from audit_engine.base.folders import cache_folder
 
-MOST_BYTES = 1_000_000_000
+RESULTS, PATCHES = "cache.sqlite", "patches.sqlite"
+MOST_BYTES = {RESULTS: 1_000_000_000, PATCHES: 3_000_000_000}
+"""By file. The finder's features are large, and have their own so as not to push scores out."""
 
-_FILE = "cache.sqlite"
 _SAVE_EVERY, _KEYS_PER_QUERY, _HOUR = 0.5, 500, 3600
 _CHECKSUM_BYTES, _MOST_TRIMS = 16, 50
 _NOT_DAMAGE = (
@@ -40,8 +41,11 @@ class Cache:
     or in which an entry fails its checksum, is deleted and begun again.
     """
 
-    def __init__(self, *, persistent: bool = True, most_bytes: int = MOST_BYTES) -> None:
-        self.persistent, self._most_bytes = persistent, most_bytes
+    def __init__(
+        self, *, persistent: bool = True, file: str = RESULTS, most_bytes: int | None = None
+    ) -> None:
+        self.persistent, self._most_bytes = persistent, most_bytes or MOST_BYTES[file]
+        self._file = cache_folder() / file
         self.was_damaged = False
         self.trouble: str | None = None
         """Why the cache on disk was given up for a temporary one."""
@@ -51,7 +55,7 @@ class Cache:
         self._database = _connect(None)
         if persistent:
             with self._surviving():
-                self._database = _connect(cache_folder() / _FILE)
+                self._database = _connect(self._file)
 
     def __enter__(self) -> "Cache":
         return self
@@ -77,6 +81,13 @@ class Cache:
                 touch = f"UPDATE entries SET used = ? WHERE used < ? AND {among}"
                 self._database.execute(touch, [hour, hour, *part])
         return {key: found[key] for key in keys if key in found}
+
+    def holds(self, key: bytes) -> bool:
+        """Return whether there is an entry, without reading it."""
+        with self._surviving():
+            found = self._database.execute("SELECT 1 FROM entries WHERE key = ?", [key])
+            return key in self._waiting or bool(found.fetchall())
+        return False
 
     def put(self, key: bytes, value: bytes) -> None:
         self._waiting[key] = value
@@ -134,8 +145,8 @@ class Cache:
             if self.persistent and not self._rebuilt and _is_damage(error):
                 self._rebuilt = True
                 with self._surviving():
-                    _delete_files()
-                    self._database, self.was_damaged = _connect(cache_folder() / _FILE), True
+                    _delete(self._file)
+                    self._database, self.was_damaged = _connect(self._file), True
             else:
                 self.trouble = getattr(error, "strerror", None) or str(error)
                 self._database, self.persistent = _connect(None), False
@@ -159,18 +170,22 @@ def _is_damage(error: BaseException) -> bool:
     return not isinstance(error, OSError) and code not in _NOT_DAMAGE
 
 
-def _delete_files() -> None:
-    for part in cache_folder().glob(f"{_FILE}*"):
+def _delete(file: Path) -> None:
+    for part in file.parent.glob(f"{file.name}*"):
         part.unlink(missing_ok=True)
 
 
 def cache_size() -> int:
-    return sum(file.stat().st_size for file in cache_folder().glob(f"{_FILE}*"))
+    return sum(file.stat().st_size for file in cache_folder().glob("*.sqlite*"))
 
 
 def clear_cache() -> None:
     """Empty the cache in place, which is safe while an audit uses it. Delete a damaged one."""
-    file = cache_folder() / _FILE
+    for name in MOST_BYTES:
+        _clear(cache_folder() / name)
+
+
+def _clear(file: Path) -> None:
     try:
         try:
             with closing(_connect(file)) as database:
@@ -178,7 +193,7 @@ def clear_cache() -> None:
         except _FAULTS as error:
             if not _is_damage(error):
                 raise
-            _delete_files()
+            _delete(file)
     except _FAULTS as error:
         raise InputError(
             f"The cache {file} could not be cleared: {error}.", "Wait for any audit to end."

@@ -1,54 +1,41 @@
 """Learning a cue from a few reviewed images, and finding it in others.
 
 One Detector proposes masks while marking, searches external sets, and marks training images.
+It probes pretrained features where the backbone is installed, and else trains a small network.
 """
 
 import struct
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
-from audit_engine.base.arrays import Flags, Pixels, Position
+from audit_engine.base.arrays import Flags, Floats, Mask, Pixels
 from audit_engine.base.errors import InputError
 from audit_engine.base.progress import SILENT, Progress
 from audit_engine.base.threads import prefetched
+from audit_engine.cues.patch_probe import Patches, PatchLabels, PatchProbe, refined_outline
+from audit_engine.cues.refined_mask import RefinedMask
 from audit_engine.data.cue import Cue, Region
 from audit_engine.data.image import ImageError, resized, shape_within
 from audit_engine.data.image_set import ImageSet
 from audit_engine.data.mask_origin import Origin
 from audit_engine.data.masks import decode_mask
 from audit_engine.inference.cache import Cache
-from audit_engine.inference.keys import image_key, key_of
+from audit_engine.inference.keys import key_of
+from audit_engine.inference.patch_features import PatchFeatures, Sample
+from audit_engine.models import patch_backbone
 from audit_engine.schema import Skipped
 from audit_engine.stats.limits import FEWEST_PAINTED
 
 if TYPE_CHECKING:
     from audit_engine.cues.patch_network import PatchNetwork
 
-_WORKING_SIDE = 320
+Value = TypeVar("Value")
+Failed = Callable[[Sample, ImageError], None]
 
-
-@dataclass(frozen=True, eq=False)
-class Sample:
-    """One image of a set, with the cue's region if it is marked there."""
-
-    images: ImageSet
-    index: Position
-    region: Region | None = None
-
-    @property
-    def name(self) -> str:
-        return self.images.cases[self.index].name
-
-    @property
-    def file(self) -> str:
-        return str(self.images.folder / self.name)
-
-    @property
-    def key(self) -> bytes:
-        return image_key(self.images, self.index, self.region)
+_NETWORK_SIDE, _LABEL_SIDE, _EMPTY_SIDE = 320, 448, 112
 
 
 @dataclass(frozen=True)
@@ -58,7 +45,11 @@ class Detection:
     score: float
     """From 0 to 1. Above a half, the cue is taken to be there."""
     png: bytes
-    """At the working size, and stamped as a proposal."""
+    """In the image's proportions, and stamped as a proposal."""
+
+    @classmethod
+    def of(cls, score: float, mask: Mask) -> "Detection":
+        return cls(score, Origin("proposed", score).stamped(mask))
 
     @property
     def region(self) -> Region | None:
@@ -66,19 +57,36 @@ class Detection:
 
 
 class Detector:
-    """Call `fit`, then `detect`. A later `fit` only brings what was learned up to date.
+    """Call `fit`, then `detect`. A later `fit` reads only the examples that are new.
 
     Training waits until a detection is needed that `cache` lacks. With a cache, the sets must have
     their checksums, and `fit` may be called only once.
     """
 
-    def __init__(self, seed: int = 0, cache: Cache | None = None) -> None:
+    def __init__(
+        self, features: PatchFeatures | None, seed: int = 0, cache: Cache | None = None
+    ) -> None:
         self._seed, self._cache = seed, cache
-        self._network: PatchNetwork | None = None
-        self._learned: dict[str, Region | None] = {}
+        self.pretrained = features is not None
+        self._finder = (
+            _ProbeFinder(features, seed, self._failed)
+            if features
+            else _NetworkFinder(seed, self._failed)
+        )
         self._pending: tuple[Sequence[Sample], Sequence[Sample], Progress] | None = None
         self._key = b""
-        self.unreadable: dict[str, Skipped] = {}
+        self.unreadable: dict[Sample, Skipped] = {}
+
+    @classmethod
+    def best(cls, images: ImageSet, seed: int = 0, cache: Cache | None = None) -> "Detector":
+        """Return the best that this computer has. Repeats of 0.4.0 audits get that version's."""
+        usable = patch_backbone.is_installed() and not images.as_in_0_4
+        persistent = cache.persistent if cache else True
+        return cls(PatchFeatures(persistent=persistent) if usable else None, seed, cache)
+
+    def cost_of_fit(self, examples: int) -> int:
+        """Return how long `fit` takes, as a number of images searched."""
+        return examples if self.pretrained else 1500
 
     def fit(
         self,
@@ -86,11 +94,11 @@ class Detector:
         backgrounds: Sequence[Sample] = (),
         progress: Progress = SILENT,
     ) -> None:
-        """Learn from marked and cue-free images. Unreviewed `backgrounds` add variety."""
-        self._pending = (reviewed, backgrounds, progress)
+        """Learn from marked and cue-free images. Unreviewed `backgrounds` help the network."""
+        self._pending, self.unreadable = (reviewed, backgrounds, progress), {}
         if self._cache:
-            keys = [[each.key for each in samples] for samples in (reviewed, backgrounds)]
-            self._key = key_of("detector", keys, self._seed)
+            keys = [[(s.key, s.region) for s in samples] for samples in (reviewed, backgrounds)]
+            self._key = key_of("detector", self.pretrained, keys, self._seed)
 
     def detect(
         self, samples: Sequence[Sample], progress: Progress = SILENT
@@ -104,13 +112,20 @@ class Detector:
             if key in cached
         }
         if missing := [each for each in samples if each not in found]:
-            network = self._trained()
-            for sample, pixels in self._read(missing, progress):
-                score, mask = network.predict(pixels)
-                found[sample] = Detection(score, Origin("proposed", score).stamped(mask))
+            for sample, detection in self._trained().detect(missing, progress):
+                found[sample] = detection
                 if self._cache:
-                    self._cache.put(keys[sample], struct.pack("d", score) + found[sample].png)
+                    self._cache.put(keys[sample], struct.pack("d", detection.score) + detection.png)
         return {each: found[each] for each in samples if each in found}
+
+    def scores(self, samples: Sequence[Sample], progress: Progress = SILENT) -> dict[Sample, float]:
+        """Score images without outlining the cue, which is much quicker if `pretrained`."""
+        return self._trained().scores(samples, progress)
+
+    def guesses(self, samples: Sequence[Sample]) -> dict[Sample, Mask]:
+        """Outline where the cue most likely is, found or not. Only if `pretrained`."""
+        finder = self._trained()
+        return finder.guesses(samples) if isinstance(finder, _ProbeFinder) else {}
 
     def balanced_accuracy(self, held_out: Sequence[Sample]) -> float:
         """Return the mean of its accuracies on the marked and the cue-free images given."""
@@ -119,53 +134,163 @@ class Detector:
         right = np.array([bool(each.region) for each in found.values()]) == marked
         return float(np.mean([right[marked == kind].mean() for kind in np.unique(marked)]))
 
-    def _trained(self) -> "PatchNetwork":
+    def _trained(self) -> "_ProbeFinder | _NetworkFinder":
+        if self._pending:
+            self._finder.fit(*self._pending)
+            self._pending = None
+        return self._finder
+
+    def _failed(self, sample: Sample, error: ImageError) -> None:
+        if self._cache:  # The set has been read whole before.
+            raise sample.images.changed_error(error.reason)
+        self.unreadable[sample] = Skipped(image=sample.name, reason=error.reason)
+
+
+class _ProbeFinder:
+    """A linear probe on the backbone's features."""
+
+    def __init__(self, features: PatchFeatures, seed: int, failed: Failed) -> None:
+        self._features, self._seed, self._failed = features, seed, failed
+        self._examples: dict[tuple[bytes, Region | None], tuple[Patches, PatchLabels]] = {}
+        self._probe: PatchProbe
+        self._logits: dict[bytes, Floats] = {}
+
+    def fit(self, reviewed: Sequence[Sample], _: Sequence[Sample], progress: Progress) -> None:
+        def label(sample: Sample, pixels: Pixels) -> PatchLabels:
+            assert sample.region
+            pixels = resized(pixels, shape_within(pixels.shape, _LABEL_SIDE))
+            tight = RefinedMask.of(pixels, sample.region).hole(pixels.shape)
+            return PatchLabels.of(patches[sample].shape, sample.region.mask(pixels.shape), tight)
+
+        describing, labelling = progress.split(("Reading your examples", 5), ("", 1))
+        known = self._examples
+        new = [each for each in reviewed if (each.key, each.region) not in known]
+        patches = dict(self._patches(new, describing))
+        for sample in (each for each in patches if not each.region):
+            known[sample.key, None] = patches[sample], PatchLabels.of(patches[sample].shape)
+        marked = [each for each in patches if each.region]
+        for sample, labels in _from_pixels(label, marked, self._failed, labelling):
+            known[sample.key, sample.region] = patches[sample], labels
+        wanted = ((each.key, each.region) for each in reviewed)
+        self._examples = {key: known[key] for key in wanted if key in known}
+        _require_enough(sum(region is not None for _, region in self._examples))
+        self._probe, self._logits = PatchProbe.fit(list(self._examples.values()), self._seed), {}
+
+    def scores(self, samples: Sequence[Sample], progress: Progress) -> dict[Sample, float]:
+        new = [each for each in samples if each.key not in self._logits]
+        for sample, patches in self._patches(new, progress):
+            self._logits[sample.key] = self._probe.logits(patches)
+        return {s: self._probe.score(self._logits[s.key]) for s in samples if s.key in self._logits}
+
+    def detect(
+        self, samples: Sequence[Sample], progress: Progress
+    ) -> Iterator[tuple[Sample, Detection]]:
+        def detection(sample: Sample, pixels: Pixels) -> Detection:
+            return Detection.of(scores[sample], self._outline(sample, pixels))
+
+        new = len(self._features.missing(samples))
+        describing, outlining = progress.split(("", 30 * new), ("", len(samples)))
+        scores = self.scores(samples, describing)
+        found = [each for each, score in scores.items() if score > 0.5]
+        yield from _from_pixels(detection, found, self._failed, outlining)
+        for sample in scores.keys() - found:
+            shape = shape_within(sample.images.cases[sample.index].shape, _EMPTY_SIDE)
+            yield sample, Detection.of(scores[sample], np.zeros(shape, bool))
+
+    def guesses(self, samples: Sequence[Sample]) -> dict[Sample, Mask]:
+        readable = list(self.scores(samples, SILENT))
+        return dict(_from_pixels(self._outline, readable, self._failed, SILENT))
+
+    def _outline(self, sample: Sample, pixels: Pixels) -> Mask:
+        return refined_outline(pixels, self._probe.zone(self._logits[sample.key]))
+
+    def _patches(
+        self, samples: Sequence[Sample], progress: Progress
+    ) -> Iterator[tuple[Sample, Patches]]:
+        for sample, patches in self._features.of(samples, progress):
+            if isinstance(patches, ImageError):
+                self._failed(sample, patches)
+            else:
+                yield sample, patches
+
+
+class _NetworkFinder:
+    """A small network, trained from nothing. It needs no download, and is slower and weaker."""
+
+    def __init__(self, seed: int, failed: Failed) -> None:
+        self._seed, self._failed = seed, failed
+        self._network: PatchNetwork | None = None
+        self._learned: dict[str, Region | None] = {}
+
+    def fit(
+        self, reviewed: Sequence[Sample], backgrounds: Sequence[Sample], progress: Progress
+    ) -> None:
         from audit_engine.cues.patch_network import PatchNetwork  # Brings torch.
 
+        backgrounds = () if self._network else backgrounds
         network = self._network = self._network or PatchNetwork(self._seed)
-        if self._pending is None:
-            return network
-        reviewed, backgrounds, progress = self._pending
         reading, training = progress.split(("Reading your examples", 1), ("Learning the cue", 20))
-        wanted = {each.file: each.region for each in reviewed}
+        wanted = {str(each.file): each.region for each in reviewed}
         for file in [f for f, region in self._learned.items() if wanted.get(f, False) != region]:
             network.remove_example(file)
             del self._learned[file]
-        new = [each for each in reviewed if each.file not in self._learned]
-        for sample, pixels in self._read(new, reading):
-            region = self._learned[sample.file] = sample.region
-            network.add_example(sample.file, pixels, region.mask(pixels.shape) if region else None)
-        if sum(map(bool, self._learned.values())) < FEWEST_PAINTED:
-            raise InputError(
-                f"Masks can be proposed once the cue is painted on {FEWEST_PAINTED} images.",
-                "Ten is better, with ten more recorded as free of it.",
-            )
-        for _, pixels in self._read(backgrounds, reading):
+        new = [each for each in reviewed if str(each.file) not in self._learned]
+        for sample, pixels in self._small(new, reading):
+            region = self._learned[file := str(sample.file)] = sample.region
+            network.add_example(file, pixels, region.mask(pixels.shape) if region else None)
+        _require_enough(sum(map(bool, self._learned.values())))
+        for _, pixels in self._small(backgrounds, reading):
             network.add_background(pixels)
         network.fit(training)
-        self._pending = None
-        return network
 
-    def _read(
+    def scores(self, samples: Sequence[Sample], progress: Progress) -> dict[Sample, float]:
+        return {sample: found.score for sample, found in self.detect(samples, progress)}
+
+    def detect(
+        self, samples: Sequence[Sample], progress: Progress
+    ) -> Iterator[tuple[Sample, Detection]]:
+        assert self._network
+        for sample, pixels in self._small(samples, progress):
+            yield sample, Detection.of(*self._network.predict(pixels))
+
+    def _small(
         self, samples: Sequence[Sample], progress: Progress
     ) -> Iterator[tuple[Sample, Pixels]]:
-        def read(sample: Sample) -> Pixels | ImageError:
-            try:
-                pixels = sample.images.pixels(sample.index)
-            except ImageError as error:
-                return error
-            return resized(pixels, shape_within(pixels.shape, _WORKING_SIDE))
+        def shrunk(_: Sample, pixels: Pixels) -> Pixels:
+            return resized(pixels, shape_within(pixels.shape, _NETWORK_SIDE))
 
-        for done, (sample, pixels) in enumerate(
-            zip(samples, prefetched(read, samples), strict=True)
-        ):
-            progress(done / len(samples))
-            if not isinstance(pixels, ImageError):
-                yield sample, pixels
-            elif self._cache:  # The set has been read whole before.
-                raise sample.images.changed_error(pixels.reason)
-            else:
-                self.unreadable[sample.file] = Skipped(image=sample.name, reason=pixels.reason)
+        return _from_pixels(shrunk, samples, self._failed, progress)
+
+
+def _from_pixels(
+    work: Callable[[Sample, Pixels], Value],
+    samples: Sequence[Sample],
+    failed: Failed,
+    progress: Progress,
+) -> Iterator[tuple[Sample, Value]]:
+    """Decode each image and work on it, on threads."""
+
+    def attempt(sample: Sample) -> Value | ImageError:
+        try:
+            return work(sample, sample.images.pixels(sample.index))
+        except ImageError as error:
+            return error
+
+    values = prefetched(attempt, samples, min((s.images.threads for s in samples), default=1))
+    for done, (sample, value) in enumerate(zip(samples, values, strict=True)):
+        progress(done / len(samples))
+        if isinstance(value, ImageError):
+            failed(sample, value)
+        else:
+            yield sample, value
+
+
+def _require_enough(painted: int) -> None:
+    if painted < FEWEST_PAINTED:
+        raise InputError(
+            f"Masks can be proposed once the cue is painted on {FEWEST_PAINTED} images.",
+            "Ten is better, with ten more recorded as free of it.",
+        )
 
 
 def shuffled_samples(

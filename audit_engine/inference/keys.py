@@ -15,7 +15,7 @@ from audit_engine.data.image_set import ImageSet
 from audit_engine.schema.provenance import library_versions
 from audit_engine.version import VERSION
 
-_ALSO_MATTER = ("onnxruntime", "keras", "transformers", "pydicom")
+_ALSO_MATTER = ("onnxruntime", "keras", "transformers", "pydicom", "rapidocr")
 _MAKE_NO_VALUE = ("gui", "cli", "report")
 
 

@@ -1,4 +1,4 @@
-"""Fetching a model by its Hugging Face name: the only use that CueCheck makes of the network."""
+"""Fetching from Hugging Face by name: the only use that CueCheck makes of the network."""
 
 import os
 import re
@@ -40,6 +40,21 @@ def download(name: str) -> Path:
             "Check the name and the network connection, or choose a folder that holds the model.",
         ) from error
     return folder
+
+
+def download_file(name: str, file: str) -> Path:
+    """Download one file of a model, and return it in the hub's cache. Only the names are sent."""
+    os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+    from huggingface_hub import hf_hub_download
+
+    try:
+        return Path(hf_hub_download(name, file))
+    except Exception as error:  # The hub's errors differ with its HTTP library.
+        raise InputError(
+            f"{name} could not be downloaded from Hugging Face: {last_line(error)}",
+            f"Check the network connection. Or fetch {file} from https://huggingface.co/{name} "
+            "on another computer, and choose the folder that holds it.",
+        ) from error
 
 
 def display_name(path: Path) -> str:

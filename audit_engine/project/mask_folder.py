@@ -1,6 +1,7 @@
 """A project's masks on disk: `masks/<cue>/<image name>.png`, or `region.png` for a fixed cue."""
 
 import hashlib
+import threading
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -12,12 +13,14 @@ from audit_engine.data.mask_origin import Origin
 from audit_engine.data.masks import decode_mask
 from audit_engine.data.scan import list_images
 from audit_engine.schema.project import CueEntry
-from audit_engine.schema.sources import MaskSource
+from audit_engine.schema.sources import IN_SET, MaskSource
 
 FIXED_SHAPE = (1024, 1024)
 """A fixed region is kept at one size, so that painting on different images never resamples it."""
 
 _REGION = "region"
+_WRITING = threading.RLock()
+"""Keeps a stroke from landing between another thread's look at a mask and its write."""
 
 
 @dataclass(frozen=True)
@@ -45,6 +48,11 @@ class MaskSummary:
     def proposed(self) -> bool:
         return self.origin.kind == "proposed"
 
+    @property
+    def is_open(self) -> bool:
+        """Whether it holds nothing of a person's. A sampled proposal records a miss."""
+        return self.proposed and not self.origin.sampled
+
     @classmethod
     def of(cls, content: bytes, marked: bool | None = None) -> "MaskSummary":
         """Give `marked` where it is known, which saves decoding a large mask."""
@@ -54,6 +62,17 @@ class MaskSummary:
             return cls(marked, digest, Origin.of(content))
         except ImageError:  # Reported when that image is opened, and by any audit.
             return cls(None, digest)
+
+
+@dataclass(frozen=True)
+class Change:
+    """One mask's file before and after. None is no file."""
+
+    key: MaskKey
+    before: bytes | None
+    after: bytes | None
+    summary: MaskSummary | None
+    """Of `after`."""
 
 
 @dataclass(frozen=True)
@@ -77,23 +96,29 @@ class MaskFolder:
             ) from error
 
     def write(self, key: MaskKey, content: bytes | None) -> None:
-        if content is not None:
-            write_atomically(self.path(key), content)
-            return
+        """Save a mask, or with None remove it."""
         try:
-            self.path(key).unlink(missing_ok=True)
+            with _WRITING:
+                if content is None:
+                    self.path(key).unlink(missing_ok=True)
+                else:
+                    write_atomically(self.path(key), content)
+                    # The other sets' folders are found from the audited set's.
+                    (self.folder / key.cue.partition(IN_SET)[0]).mkdir(exist_ok=True)
         except OSError as error:
             raise InputError(
-                f"{self.path(key)} could not be removed: {os_reason(error)}.",
+                f"{self.path(key)} could not be changed: {os_reason(error)}.",
                 "Check that you may write to that folder.",
             ) from error
 
-    def is_open(self, key: MaskKey) -> bool:
-        """Return whether a proposal or an import may go there: no person's work is ever
-        replaced.
-        """
-        content = self.read(key)
-        return content is None or MaskSummary.of(content, False).proposed
+    def offer(self, key: MaskKey, content: bytes | None) -> "Change | None":
+        """Save a proposal or an import, unless a person's work is there. Returns what changed."""
+        with _WRITING:
+            before = self.read(key)
+            if before == content or (before and not MaskSummary.of(before, False).is_open):
+                return None
+            self.write(key, content)
+        return Change(key, before, content, MaskSummary.of(content) if content else None)
 
     def summaries(self) -> dict[MaskKey, MaskSummary]:
         """Summarise every mask. It reads them all, so keep it off the window's thread."""

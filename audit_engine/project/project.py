@@ -135,6 +135,9 @@ class Project:
         state = self.state.model_dump_json(exclude=left_out, exclude_defaults=True)
         state = state.replace(',"settings":{}', "")
         cues = {cue.id for cue in self.state.cues}
+        others = [TRAINING_SET] if kind == "repairs" else []
+        others += [each.name for each in self.state.external]
+        cues |= {cue.in_set(name).id for cue in self.state.cues for name in others}
         lines = sorted(f"{k.cue}/{k.image} {m.digest}" for k, m in masks.items() if k.cue in cues)
         return hashlib.sha256("\n".join([state, *lines]).encode()).hexdigest()
 

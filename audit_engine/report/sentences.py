@@ -11,6 +11,7 @@ from audit_engine.schema import (
     CueState,
     EditTest,
     Evidence,
+    FinderCheck,
     Probe,
     Reason,
     Reliance,
@@ -64,6 +65,8 @@ _WHY: dict[Reason, str] = {
     "it on more images of that subgroup.",
     "setup_changes_answer": "The model relies on it under another set-up that fits as well as the "
     "guessed one. Ask the model's author how to run it.",
+    "finder_misses": "Its effect looks small, but it may still be on images that only CueCheck "
+    "has called free of it. Check more of those, under Check proposals on the Mark step.",
     "one_class_only": "A fixed region is tested by swapping it between classes, and these images "
     "are all of one class.",
     "step_not_run": "The step that edits the images was not run.",
@@ -119,14 +122,31 @@ def is_there(cue: CueResult) -> str:
         return (
             "It is one region, the same in every image." if cue.marked else _WHY["nothing_marked"]
         )
-    text = f"It is marked on {counted(cue.marked, 'image')} and absent from {cue.free:,}."
-    if cue.proposed:
-        text += (
-            f" Of those, {cue.proposed:,} are CueCheck's proposals, which no person has confirmed."
-        )
+    called_free = cue.finder.called_free if cue.finder else 0
+    text = f"It is marked on {counted(cue.marked, 'image')}"
+    text += (
+        f" and absent from {cue.free - called_free:,}."
+        if cue.free > called_free or not called_free
+        else "."
+    )
+    if proposed := cue.proposed - called_free:
+        text += f" Of those, CueCheck proposed {proposed:,} that no person has confirmed."
+    if cue.finder:
+        text += f" {_misses(cue.finder)}"
     if cue.unreviewed:
         text += f" Not reviewed, and left out of its figures: {counted(cue.unreviewed, 'image')}."
     return text
+
+
+def _misses(check: FinderCheck) -> str:
+    text = f"CueCheck did not find it on {counted(check.called_free, 'image')} that nobody checked."
+    if check.miss_rate is None:
+        return f"{text} How often it misses the cue was not measured."
+    return (
+        f"{text} A person checked {check.sampled:,} more such images, drawn at random, and saw it "
+        f"on {check.missed:,}. So up to {math.ceil(100 * check.miss_rate.high)}% of the unchecked "
+        "may show it, and the bounds here allow for that."
+    )
 
 
 def gives_away(cue: CueResult) -> str:
@@ -228,8 +248,8 @@ def cautions(cue: CueResult) -> list[str]:
         notes.append("It holds on patients other than those who first suggested this cue.")
     elif cue.tests and cue.from_queue:
         notes.append(
-            f"It holds on the {counted(cue.from_queue, 'image')} of the guided review, chosen at "
-            "random and marked without sight of the model's opinion."
+            f"It holds on the {counted(cue.from_queue, 'image')} that a person reviewed "
+            "without sight of the model's opinion."
         )
     if cue.answer == "small_at_most" and cue.kind == "per_image" and not cue.free:
         notes.append("Every image has this cue, so only removing it could be tried.")

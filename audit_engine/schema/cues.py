@@ -40,6 +40,7 @@ Reason = Literal[
     "confounded",
     "subgroup_moves",
     "setup_changes_answer",
+    "finder_misses",
 ]
 
 
@@ -121,6 +122,17 @@ class ClassPresence(Record):
     free: int
     unreviewed: int
     rate: Estimate | None
+    proposed: int = 0
+    """Of the marked and free images, those whose mask no person has confirmed."""
+
+
+class FinderCheck(Record):
+    """The images that only the finder has called free, and a person's random sample of such."""
+
+    called_free: int
+    sampled: int
+    missed: int
+    miss_rate: Estimate | None
 
 
 class CueGroup(Record):
@@ -181,7 +193,9 @@ class CueResult(Evidence):
     confirmatory: bool
     proposed: int = 0
     """Of the marked and free images, those whose mask no person has confirmed."""
+    finder: FinderCheck | None = None
     from_queue: int = 0
+    """The masks that a person made or accepted with the model's opinion hidden."""
     suggested: bool = False
     """CueCheck itself pointed to this cue."""
     sampled: bool = False

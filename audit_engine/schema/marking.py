@@ -1,10 +1,13 @@
 """What the help with marking hands to the window. Importing this does not import torch."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
 from audit_engine.base.arrays import Pixels
+
+TextGroupKind = Literal["all", "terms", "numbers", "words"]
 
 
 @dataclass(frozen=True)
@@ -24,7 +27,30 @@ class ModelAnswer:
 @dataclass(frozen=True)
 class Proposals:
     masks: dict[str, bytes]
-    found: int
+    scores: dict[str, float]
+    """Also of the images whose mask stays as it was."""
+    unreadable: int
+
+
+@dataclass(frozen=True, eq=False)
+class TextGroup:
+    """Lines of burnt-in text that say the same, or all of them."""
+
+    kind: TextGroupKind
+    terms: str
+    """What they say, if that is only standard terms such as R or PORTABLE."""
+    counts: dict[str, int]
+    """By label, the images that have it."""
+    masks: dict[str, bytes]
+    """A proposal for every image."""
+    pictures: list[Pixels]
+
+
+@dataclass(frozen=True)
+class FoundText:
+    groups: list[TextGroup]
+    totals: dict[str, int]
+    """By label, the images that were read."""
     unreadable: int
 
 

@@ -7,7 +7,7 @@ from pydantic import Field
 from audit_engine.schema.card import ModelCard
 from audit_engine.schema.record import Record
 from audit_engine.schema.settings import Settings
-from audit_engine.schema.sources import ImageSource
+from audit_engine.schema.sources import ImageSource, folder_in_set
 
 PROJECT_FORMAT = 1
 
@@ -23,6 +23,12 @@ class CueEntry(Record):
     suggested_by: tuple[str, ...] = ()
     """The images from which CueCheck suggested it, if it did."""
 
+    def in_set(self, name: str | None) -> "CueEntry":
+        """Return the cue as it is painted on another set. A fixed region is the same in all."""
+        if name is None or self.kind == "fixed":
+            return self
+        return self.changed(id=folder_in_set(self.id, name))
+
 
 class RivalEntry(Record):
     """A model to compare with the project's own."""
@@ -37,8 +43,10 @@ class View(Record):
     step: int = Field(default=0, ge=0, le=3)
     image: str | None = None
     cue: str | None = None
+    image_set: str | None = None
+    """The set that is being marked, if not the audited one."""
     reviewing: bool = False
-    """In a guided review, where the model's opinion must stay hidden."""
+    """No longer used. Version 0.4.0 saved it."""
 
 
 class ProjectState(Record):

@@ -1,5 +1,6 @@
 """Where a model, a set of images and a cue's masks are to be found."""
 
+import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,6 +10,8 @@ from audit_engine.base.errors import InputError, TrustError
 from audit_engine.schema.card import ModelCard
 from audit_engine.schema.record import Record
 
+IN_SET = "--"
+"""No cue's id holds this."""
 ANNOTATION_SUFFIXES = (".json", ".xml")
 ALL_LABELS = "all"
 
@@ -60,6 +63,11 @@ class ImageSource(Record):
     @property
     def table(self) -> Path | None:
         return None if self.labels is None else Path(self.labels)
+
+
+def folder_in_set(cue_folder: str, set_name: str) -> str:
+    """Return the name of a project's mask folder for an external set or the training images."""
+    return f"{cue_folder}{IN_SET}{hashlib.sha256(set_name.encode()).hexdigest()[:8]}"
 
 
 @dataclass(frozen=True)

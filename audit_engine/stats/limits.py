@@ -12,4 +12,6 @@ WHOLE_IMAGE_MARGIN = 0.25
 """Changing a whole image also changes the disease in it, so only a large effect counts."""
 FEWEST_PAINTED = 3
 """To learn a cue's look from."""
+MOST_EXAMPLES = 100
+"""Of the marked images, and of the cue-free, that a cue's look is learned from."""
 LEAST_DETECTOR_ACCURACY = 0.85

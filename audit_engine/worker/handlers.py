@@ -1,7 +1,6 @@
 """Doing the window's jobs. This runs in the worker process only."""
 
 from dataclasses import replace
-from pathlib import Path
 from typing import assert_never
 
 import numpy as np
@@ -13,32 +12,25 @@ from audit_engine.analyses.maps import MAPPERS
 from audit_engine.analyses.maps.base import UnsupportedError
 from audit_engine.analyses.suspects import find_suspects
 from audit_engine.base.progress import Progress
-from audit_engine.data.cue import Region
-from audit_engine.data.image import Reading, to_pixels
-from audit_engine.data.image_set import Case, ImageSet
-from audit_engine.data.windows import SetWindow
+from audit_engine.data.image import to_pixels
 from audit_engine.demo.build import ensure_demo
-from audit_engine.inference.detector import Detector, Sample
 from audit_engine.models import hub
 from audit_engine.models.card_search import propose
 from audit_engine.models.load import classifier_of, load_classifier
 from audit_engine.models.loaders import open_networks
 from audit_engine.models.predictor import Predictor
-from audit_engine.project.mask_folder import MaskKey
 from audit_engine.project.project import Project
 from audit_engine.report.findings import why_no_map, worded
-from audit_engine.schema.marking import ModelAnswer, Proposals
+from audit_engine.schema.marking import ModelAnswer
 from audit_engine.schema.recipes import Proposal
 from audit_engine.schema.settings import LabelRules, Settings
 from audit_engine.schema.sources import ModelSource
-from audit_engine.stats.limits import FEWEST_PAINTED
-from audit_engine.worker import messages
+from audit_engine.worker import marking, messages
 from audit_engine.workflows.closed import export_images
 from audit_engine.workflows.project import add_comparison, add_repair, add_run
 from audit_engine.workflows.repair.fix_data import fix_training_images
 from audit_engine.workflows.repair.options import RepairOptions
 from audit_engine.workflows.repeat import repeat_audit
-from audit_engine.workflows.suggest import fit_and_detect
 from audit_engine.workflows.what_if import what_if
 
 _VIEWS, _SAMPLE = 4, 100
@@ -46,12 +38,20 @@ _NOT_FAULTS = ("setup_guessed", "repaired_model")
 """Findings that the user has just been told, or cannot act on in Set up."""
 _held: list[tuple[ModelSource, LabelRules, Predictor]] = []
 """The one model in memory, if any. An audit reads its file afresh."""
-_detectors: dict[tuple[Path, Path, Reading], Detector] = {}
-"""The latest, by its cue's folder and its images."""
+_BESIDE_THE_MODEL = (
+    messages.AskOpinion,
+    messages.ScoreImages,
+    messages.FindText,
+    messages.InstallBackbone,
+    messages.PrepareFeatures,
+    messages.Propose,
+    messages.Guess,
+)
+"""The jobs of the Mark step, for which the model stays in memory."""
 
 
 def handle(job: messages.Job, progress: Progress) -> object:
-    if not isinstance(job, messages.AskOpinion | messages.ScoreImages | messages.Propose):
+    if not isinstance(job, _BESIDE_THE_MODEL):
         _held.clear()
     match job:
         case messages.BuildDemo():
@@ -71,13 +71,23 @@ def handle(job: messages.Job, progress: Progress) -> object:
                 overlay=job.overlay,
             )
         case messages.FindSuspects():
-            return find_suspects(
-                _loaded(job.model, job.settings), job.images, job.settings, progress
+            predictor, known = (
+                _loaded(job.model, job.settings),
+                marking.features(job.settings.cache),
             )
+            return find_suspects(predictor, job.images, job.settings, known, progress)
         case messages.ScoreImages():
             return _answers(job, progress)
         case messages.Propose():
-            return _proposals(job, progress)
+            return marking.propose(job, progress)
+        case messages.Guess():
+            return marking.guesses(job)
+        case messages.PrepareFeatures():
+            return marking.prepare(job, progress)
+        case messages.InstallBackbone():
+            return marking.install(job)
+        case messages.FindText():
+            return marking.text(job, progress)
         case messages.RunAudit():
             return add_run(Project(job.folder, job.state), trusted=job.trusted, progress=progress)
         case messages.CompareModels():
@@ -137,30 +147,6 @@ def _answers(job: messages.ScoreImages, progress: Progress) -> dict[str, ModelAn
         case.name: ModelAnswer(answer, float(score), answer == case.label)
         for case, answer, score in zip(context.images.cases, answers, scores, strict=True)
     }
-
-
-def _proposals(job: messages.Propose, progress: Progress) -> Proposals:
-    if not job.afresh and sum(job.reviewed.values()) < FEWEST_PAINTED:
-        return Proposals({}, 0, 0)
-    cases, reading = tuple(map(Case, (*job.reviewed, *job.names))), job.reading
-    images = ImageSet(job.data, cases, bits=reading.bits, own_window=SetWindow(reading.window))
-    images = replace(images, chosen_window=reading.window if reading.chosen else None)
-    reviewed = []
-    for at, (name, marked) in enumerate(job.reviewed.items()):
-        content = job.masks.read(MaskKey(job.cue, name)) if marked else None
-        reviewed.append(Sample(images, at, Region((content,)) if content else None))
-    rest = [Sample(images, at) for at in range(len(reviewed), len(images))]
-
-    key = (job.masks.folder / job.cue, job.data, reading)
-    earlier = None if job.afresh else _detectors.get(key)
-    detector = earlier or Detector()
-    found = fit_and_detect(detector, reviewed, rest, progress, seed=None if earlier else 0)
-    _detectors.clear()
-    _detectors[key] = detector
-    masks = {name: detection.png for name, detection in found.items()}
-    return Proposals(
-        masks, sum(each.score > 0.5 for each in found.values()), len(rest) - len(found)
-    )
 
 
 def _loaded(model: ModelSource, settings: Settings) -> Predictor:

@@ -15,7 +15,7 @@ from audit_engine.base.errors import (
 from audit_engine.base.saving import SaveError, UnsavedResult
 from audit_engine.data.image import Reading
 from audit_engine.data.image_set import ImageSet
-from audit_engine.project.mask_folder import MaskFolder
+from audit_engine.inference.patch_features import Sample
 from audit_engine.schema import Finding, Performance, Skipped
 from audit_engine.schema.project import ProjectState, RivalEntry
 from audit_engine.schema.settings import CopyKind, MapMethod, Settings
@@ -79,18 +79,46 @@ class FindSuspects(ScoreImages):
 
 
 @dataclass(frozen=True)
-class Propose:
-    """Answered with Proposals. The worker reads the project's masks, and writes none."""
+class FindText:
+    """Answered with FoundText."""
 
-    data: Path
-    reading: Reading
-    masks: MaskFolder
+    images: ImageSet
+    cache: bool
+
+
+@dataclass(frozen=True)
+class InstallBackbone:
+    """Answered with True. With no `source`, it is downloaded."""
+
+    source: Path | None
+
+
+@dataclass(frozen=True)
+class PrepareFeatures:
+    """Answered with True."""
+
+    images: ImageSet
+    cache: bool
+
+
+@dataclass(frozen=True)
+class Propose:
+    """Answered with Proposals. The worker writes no mask."""
+
     cue: str
-    reviewed: dict[str, bool]
-    """Whether each image has the cue."""
-    names: tuple[str, ...]
-    afresh: bool
-    """Otherwise, what was learned earlier is only brought up to date."""
+    reviewed: tuple[Sample, ...]
+    unreviewed: tuple[Sample, ...]
+    called_found: frozenset[str] | None
+    """For a correction, the images on which the cue is proposed now."""
+    cache: bool
+
+
+@dataclass(frozen=True)
+class Guess:
+    """Answered with a mask for each image, by its name, if the cue was the last to be learned."""
+
+    cue: str
+    images: tuple[Sample, ...]
 
 
 @dataclass(frozen=True)
@@ -170,13 +198,17 @@ Job = (
     | DownloadModel
     | ExportEdits
     | ScoreImages
+    | FindText
+    | InstallBackbone
+    | PrepareFeatures
     | Propose
+    | Guess
 )
 
 
 @dataclass(frozen=True)
 class Cancel:
-    """Stop the job in hand. The worker answers Finished, as it does for any job."""
+    """Stop the job in hand. The worker answers Finished(None), unless it has just finished."""
 
 
 @dataclass(frozen=True)

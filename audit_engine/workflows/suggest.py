@@ -1,25 +1,31 @@
 """Proposing masks for the images that have not been reviewed."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
+from audit_engine.analyses.burnt_in_text import proposal, read_text
 from audit_engine.base.errors import InputError
 from audit_engine.base.names import without_suffix
 from audit_engine.base.progress import SILENT, Progress
-from audit_engine.base.saving import new_result
+from audit_engine.base.saving import Draft, new_result
 from audit_engine.data.folders import load_unlabelled
+from audit_engine.data.image_set import ImageSet
 from audit_engine.data.mask_files import load_cue
-from audit_engine.inference.detector import Detection, Detector, Sample, shuffled_samples
+from audit_engine.inference.cache import Cache
+from audit_engine.inference.detector import Detection, Detector, shuffled_samples
+from audit_engine.inference.patch_features import Sample
 from audit_engine.schema import Skipped
+from audit_engine.schema.marking import Proposals
 from audit_engine.schema.predictions import as_text, spreadsheet
 from audit_engine.schema.sources import MaskSource
+from audit_engine.stats.limits import MOST_EXAMPLES
 from audit_engine.workflows import outputs
 
-_MOST_OF_A_KIND, _BACKGROUNDS = 100, 100
+_BACKGROUNDS = 100
 
 
 @dataclass(frozen=True)
@@ -30,26 +36,48 @@ class Suggested:
 
 
 def fit_and_detect(
-    detector: Detector,
-    reviewed: Sequence[Sample],
-    unreviewed: Sequence[Sample],
-    progress: Progress,
-    *,
-    seed: int | None,
+    detector: Detector, reviewed: Sequence[Sample], unreviewed: Sequence[Sample], progress: Progress
 ) -> dict[str, Detection]:
-    """Learn from the latest of `reviewed`, which come last, and return proposals by image name.
-
-    `seed` draws the backgrounds. It is None for a detector that has them from an earlier call.
-    """
-    fitting, searching = progress.split(("", 1000), ("Looking for the cue", len(unreviewed)))
-    marked = [each for each in reviewed if each.region][-_MOST_OF_A_KIND:]
-    free = [each for each in reviewed if not each.region][-_MOST_OF_A_KIND:]
-    drawn = (
-        [] if seed is None else np.random.default_rng(seed).permutation(len(unreviewed)).tolist()
+    """Learn from `reviewed`, and return proposals by image name. `unreviewed` is shuffled."""
+    fitting, searching = progress.split(
+        ("", detector.cost_of_fit(len(reviewed))), ("Looking for the cue", len(unreviewed))
     )
-    detector.fit([*marked, *free], [unreviewed[at] for at in drawn[:_BACKGROUNDS]], fitting)
+    detector.fit(reviewed, unreviewed[:_BACKGROUNDS], fitting)
     found = detector.detect(unreviewed, searching)
     return {sample.name: detection for sample, detection in found.items()}
+
+
+def propose(
+    detector: Detector, reviewed: Sequence[Sample], unreviewed: Sequence[Sample], progress: Progress
+) -> Proposals:
+    """Return a proposal for each unreviewed image."""
+    found = fit_and_detect(detector, reviewed, unreviewed, progress)
+    return Proposals(
+        {name: each.png for name, each in found.items()},
+        {name: each.score for name, each in found.items()},
+        len(unreviewed) - len(found),
+    )
+
+
+def correct(
+    detector: Detector,
+    reviewed: Sequence[Sample],
+    proposed: Sequence[Sample],
+    called_found: Set[str],
+    progress: Progress,
+) -> Proposals:
+    """Learn again, and score the proposals afresh. Only those that change sides get a new mask."""
+    fitting, scoring, outlining = progress.split(("", 1), ("Looking for the cue", 2), ("", 1))
+    detector.fit(reviewed, progress=fitting)
+    scores = detector.scores(proposed, scoring)
+    changed = [
+        each for each, score in scores.items() if (score > 0.5) != (each.name in called_found)
+    ]
+    return Proposals(
+        {each.name: found.png for each, found in detector.detect(changed, outlining).items()},
+        {each.name: score for each, score in scores.items()},
+        len(proposed) - len(scores),
+    )
 
 
 def propose_masks(
@@ -60,24 +88,50 @@ def propose_masks(
         raise InputError(
             "One mask is a fixed region, which needs no proposals.", "Name a folder of masks."
         )
+    _require_no_masks(out)
+    with new_result(out, outputs.PROPOSALS, inputs=[data, source.path]) as draft:
+        images, random = load_unlabelled(data), np.random.default_rng(seed)
+        cue, detector = load_cue(source, images), Detector.best(images, seed)
+        reviewed = [
+            sample
+            for kind in (cue.marked, cue.free)
+            for sample in shuffled_samples(images, cue, kind & cue.confirmed, random)[
+                :MOST_EXAMPLES
+            ]
+        ]
+        rest = [Sample(images, at) for at in random.permutation(np.flatnonzero(~cue.confirmed))]
+        found = fit_and_detect(detector, reviewed, rest, progress)
+        return _written(draft, images, found, [*images.skipped, *detector.unreadable.values()])
+
+
+def propose_text_masks(data: Path, out: Path, progress: Progress = SILENT) -> Suggested:
+    """Write the same for burnt-in text, which needs no examples. What it says is not written."""
+    _require_no_masks(out)
+    with new_result(out, outputs.PROPOSALS, inputs=[data]) as draft, Cache() as cache:
+        images, lines = read_text(load_unlabelled(data), cache, progress)
+        found = {
+            case.name: proposal(each, case.shape)
+            for case, each in zip(images.cases, lines, strict=True)
+        }
+        return _written(draft, images, found, images.skipped)
+
+
+def _require_no_masks(out: Path) -> None:
     if any((out / outputs.MASK_FOLDER).glob("*")):
         raise InputError(
             f"{out / outputs.MASK_FOLDER} already holds masks.", "Choose a new output folder."
         )
-    with new_result(out, outputs.PROPOSALS, inputs=[data, source.path]) as draft:
-        images = load_unlabelled(data)
-        cue, detector = load_cue(source, images), Detector(seed)
-        confirmed = cue.reviewed & ~cue.with_origin("proposed")
-        reviewed = shuffled_samples(images, cue, confirmed, np.random.default_rng(seed))
-        rest = [Sample(images, at) for at in np.flatnonzero(~confirmed)]
-        found = fit_and_detect(detector, reviewed, rest, progress, seed=seed)
-        stems = Counter(without_suffix(case.name).casefold() for case in images.cases)
-        for name, detection in found.items():
-            stem = without_suffix(name)
-            file = name if stems[stem.casefold()] > 1 else stem
-            draft.write(f"{outputs.MASK_FOLDER}/{file}.png", detection.png)
-        ranked = sorted(found, key=lambda name: -found[name].score)
-        rows = [(as_text(name), f"{found[name].score:.8f}") for name in ranked]
-        draft.write(outputs.SCORES_FILE, spreadsheet([("image", "score"), *rows], for_excel=False))
-    positives = sum(detection.score > 0.5 for detection in found.values())
-    return Suggested(len(found), positives, [*images.skipped, *detector.unreadable.values()])
+
+
+def _written(
+    draft: Draft, images: ImageSet, found: Mapping[str, Detection], skipped: Sequence[Skipped]
+) -> Suggested:
+    stems = Counter(without_suffix(case.name).casefold() for case in images.cases)
+    for name, detection in found.items():
+        stem = without_suffix(name)
+        file = name if stems[stem.casefold()] > 1 else stem
+        draft.write(f"{outputs.MASK_FOLDER}/{file}.png", detection.png)
+    ranked = sorted(found, key=lambda name: (-found[name].score, name))
+    rows = [(as_text(name), f"{found[name].score:.8f}") for name in ranked]
+    draft.write(outputs.SCORES_FILE, spreadsheet([("image", "score"), *rows], for_excel=False))
+    return Suggested(len(found), sum(each.score > 0.5 for each in found.values()), skipped)

@@ -13,7 +13,7 @@ from audit_engine.cues.inpainting import inpaint
 from audit_engine.cues.refined_mask import RefinedMask
 from audit_engine.data.cue import Region
 from audit_engine.data.decoding import read_image
-from audit_engine.data.image import Image, Reading, resized, shape_within
+from audit_engine.data.image import Image, Reading
 from audit_engine.data.task import disease_number
 from audit_engine.models.classifier import Classifier
 from audit_engine.models.predictor import Predictor
@@ -22,7 +22,7 @@ from audit_engine.schema.marking import Opinion, Overlay, WhatIf
 from audit_engine.schema.settings import MAP_NAMES, Settings
 from audit_engine.stats.scores import ScoreReader
 
-_SIDE, _PICTURE = 768, 520
+_SIDE = 1024
 
 
 def what_if(
@@ -56,7 +56,7 @@ def what_if(
         Opinion(classes[answer], float(np.exp(scores[watched])))
         for answer, scores in zip(answers, log_scores, strict=True)
     )
-    picture = resized(versions[-1].pixels, shape_within(image.shape, _PICTURE)) if after else None
+    picture = versions[-1].pixels if after else None
     heat = _overlay(classifier, image, views[0], watched) if overlay else None
     return WhatIf(before, after[0] if after else None, picture, heat)
 

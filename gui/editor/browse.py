@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
 from PySide6.QtCore import QSize
-from PySide6.QtWidgets import QComboBox, QWidget
+from PySide6.QtWidgets import QComboBox, QLineEdit, QWidget
 
 from audit_engine.data.image_set import Case, ImageSet
 from audit_engine.report.numbers import clipped, counted, per_hundred
@@ -22,8 +22,8 @@ from ..widgets.thumbnails import Thumbnails, Tile, mask_tile
 _STATES = {
     "marked": "Marked",
     "free": "Without it",
-    "proposed": "Proposed",
     "unreviewed": "Not reviewed",
+    "proposed": "Proposed, to check",
 }
 _MOST_VALUES, _MOST_CLASSES, _SURE = 30, 8, 0.9
 
@@ -44,8 +44,7 @@ class BrowseDialog(Dialog):
         self._session, self._dataset, self._then = session, dataset, then
         self._cue = cue if cue and cue.kind != "fixed" else None
         self._shown: list[Case] = []
-        self._grid = Thumbnails(QSize(140, 104), 2, self._tile)
-        self._grid.setWrapping(True)
+        self._grid = Thumbnails(QSize(160, 130), 3, self._tile)
         self._grid.activated.connect(self.accept)
         self._count = label(role="muted", wrap=False)
         labels: dict[str, Test] = {
@@ -55,7 +54,7 @@ class BrowseDialog(Dialog):
             words: partial(self._has_status, s) for s, words in _STATES.items()
         }
         answers: dict[str, Test] = {
-            "Right": lambda case: self._answered(case, lambda a: a.right),
+            "Correct": lambda case: self._answered(case, lambda a: a.right),
             "Wrong": lambda case: self._answered(case, lambda a: not a.right),
             "Wrong, and sure": lambda case: self._answered(
                 case, lambda a: not a.right and a.score >= _SURE
@@ -70,11 +69,20 @@ class BrowseDialog(Dialog):
             self._box("Any answer", answers),
         ]
         self._order = self._box("Shuffled", self._orders())
+        self._search = QLineEdit(placeholderText="Search by name", clearButtonEnabled=True)
+        self._search.setAccessibleName("Search by name")
+        self._search.textChanged.connect(self._apply)
         self._score = button("Get the model's answers", self._get_answers)
         self.present(
-            row(*self._filters, label("  Order", wrap=False), self._order, self._score, STRETCH),
+            row(self._search, *self._filters, label("  Order", wrap=False), self._order),
             self._grid,
-            row(self._count, label(self._progress(), "muted", wrap=False), STRETCH, spacing=18),
+            row(
+                self._count,
+                label(self._progress(), "muted", wrap=False),
+                STRETCH,
+                self._score,
+                spacing=18,
+            ),
             confirm="Go through these",
             cancel="Close",
         )
@@ -84,6 +92,7 @@ class BrowseDialog(Dialog):
         if self._shown:
             names = [case.name for case in self._shown]
             usual = not any(box.currentIndex() for box in (*self._filters, self._order))
+            usual = usual and not self._search.text()
             super().accept()
             self._then(None if usual else names, names[max(0, self._grid.currentIndex().row())])
 
@@ -99,7 +108,7 @@ class BrowseDialog(Dialog):
 
     def _orders(self) -> dict[str, Callable[[Case], object]]:
         def answer(case: Case) -> ModelAnswer:
-            return self._session.inputs.answers.get(case.name, ModelAnswer("", 0, True))
+            return self._answers.get(case.name, ModelAnswer("", 0, True))
 
         return {
             "By name": lambda case: case.name,
@@ -115,11 +124,12 @@ class BrowseDialog(Dialog):
         }
 
     def _apply(self) -> None:
-        inputs, cases = self._session.inputs, list(self._dataset.cases)
-        self._filters[-1].setEnabled(bool(inputs.answers))
-        self._score.setVisible(not inputs.answers and inputs.model is not None)
+        wanted = self._search.text().strip().casefold()
+        cases = [case for case in self._dataset.cases if wanted in case.name.casefold()]
+        self._filters[-1].setEnabled(bool(self._answers))
+        self._score.setVisible(not self._answers and self._session.inputs.model is not None)
         for at in range(1, 4):  # The last three orders need the model's answers.
-            self._order.view().setRowHidden(self._order.count() - at, not inputs.answers)  # type: ignore[attr-defined]
+            self._order.view().setRowHidden(self._order.count() - at, not self._answers)  # type: ignore[attr-defined]
         for test in filter(None, (box.currentData() for box in self._filters)):
             cases = list(filter(test, cases))
         self._shown = sorted(cases, key=key) if (key := self._order.currentData()) else cases
@@ -128,9 +138,13 @@ class BrowseDialog(Dialog):
         )
         self._count.setText(f"{counted(len(cases), 'image')} shown.")
 
+    @property
+    def _answers(self) -> dict[str, ModelAnswer]:
+        return self._session.inputs.answers.get(self._dataset.name, {})
+
     def _get_answers(self) -> None:
         def arrived(answers: dict[str, ModelAnswer]) -> None:
-            self._session.inputs.answers = answers
+            self._session.inputs.answers[self._dataset.name] = answers
             self._apply()
 
         if model := self._session.inputs.model:
@@ -141,17 +155,18 @@ class BrowseDialog(Dialog):
         return self._session.marks.status(self._cue, case.name) if self._cue else ""
 
     def _has_status(self, status: str, case: Case) -> bool:
-        return self._status(case) == status
+        own = self._status(case)
+        return own == status or (own, status) == ("proposed", "unreviewed")
 
     def _answered(self, case: Case, test: Callable[[ModelAnswer], bool]) -> bool:
-        answer = self._session.inputs.answers.get(case.name)
+        answer = self._answers.get(case.name)
         return answer is not None and test(answer)
 
     def _progress(self) -> str:
         if self._cue is None:
             return ""
         position, cases, marks = (
-            self._session.inputs.position,
+            self._session.marking.position,
             self._dataset.cases,
             self._session.marks,
         )
@@ -166,9 +181,9 @@ class BrowseDialog(Dialog):
     def _tile(self, at: int) -> Tile:
         case = self._shown[at]
         caption = case.label
-        if answer := self._session.inputs.answers.get(case.name):
-            outcome = "Right" if answer.right else "Wrong"
-            caption += f"\n{outcome}: {per_hundred(answer.score)}% {answer.answer}"
+        if answer := self._answers.get(case.name):
+            caption += "" if answer.right else " (model wrong)"
+            caption += f"\nModel: {answer.answer}, {per_hundred(answer.score)}%"
         return mask_tile(self._session.marks, self._cue, case.name, caption)
 
 

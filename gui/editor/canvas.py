@@ -20,18 +20,21 @@ from PySide6.QtGui import (
 )
 from PySide6.QtWidgets import QWidget
 
-from audit_engine.base.arrays import Mask
+from audit_engine.base.arrays import Mask, Pixels
 from audit_engine.cues.shapes import similar_pixels, stepped
+from audit_engine.data.image import Image
 from audit_engine.data.masks import fit_mask
 from audit_engine.schema.marking import Overlay
 
-from .backdrop import Backdrop
+from .backdrop import USUAL_WINDOW, Backdrop, Decoded, Window
 from .mask_layer import MaskLayer
 
 Tool = Literal["brush", "eraser", "rectangle", "polygon", "wand"]
 
 _BACKDROP, _FRAME = QColor("#101418"), QColor("#4a5560")
 _CLOSING_REACH = 8
+_NARROWEST, _WIDEST = 0.5, 20_000
+"""Windows, in grey levels."""
 _ZOOM_RANGE = (0.5, 64.0)
 """As multiples of the zoom that fits the image."""
 
@@ -39,6 +42,8 @@ _ZOOM_RANGE = (0.5, 64.0)
 class Canvas(QWidget):
     stroked = Signal()
     """A stroke has ended, and `active` holds it."""
+    pressed = Signal()
+    """The user has begun to paint."""
     refused = Signal()
     """The user tried to paint with no cue to paint."""
 
@@ -54,7 +59,11 @@ class Canvas(QWidget):
         self.masks_hidden = False
         self.active: MaskLayer | None = None
         self.image: QImage | None = None
-        self._backdrop, self._opacity = Backdrop(), 0.37
+        self.opacity = 0.37
+        self._backdrop = Backdrop()
+        self._original: Decoded | None = None
+        self._what_if: Decoded | None = None
+        self._shows_what_if = self._flipped = self._windowing = False
         self._corners: list[QPointF] = []
         self._waiting: Mask | None = None
         self._others: list[MaskLayer] = []
@@ -68,11 +77,11 @@ class Canvas(QWidget):
         self._panning = self._space_down = False
         self._update_cursor()
 
-    def show_image(self, image: QImage | None, preview: QImage | None, message: str = "") -> None:
+    def show_image(self, decoded: Decoded | None, message: str = "") -> None:
         self.finish_stroke()
-        self.image, self._message = image, message
-        self._backdrop.images = (image, preview) if image and preview else None
-        self._waiting = self._waiting if image else None
+        self.image, self._message = decoded.full if decoded else None, message
+        self._original = self._backdrop.decoded = decoded
+        self._waiting = self._waiting if decoded else None
         self.active, self._others = None, []
         self.fit()
 
@@ -80,10 +89,28 @@ class Canvas(QWidget):
         self._backdrop.overlay = overlay
         self.update()
 
-    def adjust(self, opacity: float, brightness: float, contrast: float) -> None:
-        """Set the brightness and contrast, for viewing only."""
-        self._opacity, self._backdrop.levels = opacity, (brightness, contrast)
+    @property
+    def grey_window(self) -> Window:
+        return self._backdrop.window
+
+    def set_window(self, window: Window = USUAL_WINDOW) -> None:
+        """Set the window and level, for viewing only."""
+        self._backdrop.window = window
         self.update()
+
+    def offer_what_if(self, picture: Pixels | None) -> None:
+        """Hold the image with its cue painted out, which the key X flips to."""
+        self._what_if = None if picture is None else Decoded.of(Image(picture))
+        self.update()
+
+    def show_what_if(self, shown: bool) -> None:
+        self._shows_what_if = shown
+        self.setFocus()
+        self.update()
+
+    @property
+    def _without_the_cue(self) -> bool:
+        return self._what_if is not None and self._shows_what_if != self._flipped
 
     def change(self, how: Callable[[Mask], Mask]) -> None:
         """Change the whole mask, as one stroke."""
@@ -162,6 +189,10 @@ class Canvas(QWidget):
         left = event.button() == Qt.MouseButton.LeftButton
         if event.button() == Qt.MouseButton.MiddleButton or (left and self._space_down):
             self._panning = True
+        elif event.button() == Qt.MouseButton.RightButton:
+            self._windowing = True
+        elif left and self._without_the_cue:  # Painting on that picture would be painting blind.
+            self.pressed.emit()
         elif left and self.active is None:
             self.refused.emit()
         elif left and self.tool == "polygon":
@@ -183,6 +214,10 @@ class Canvas(QWidget):
         if self._panning and self._pointer is not None:
             self._origin += event.position() - self._pointer
             self._fitted = False
+        elif self._windowing and self._pointer is not None:
+            (centre, width), moved = self.grey_window, event.position() - self._pointer
+            width = min(_WIDEST, max(_NARROWEST, width * 2 ** (moved.x() / 150)))
+            self.set_window((centre + width * moved.y() / 300, width))
         elif self._anchor is not None:
             self._extend(self.to_image(event.position()))
         self._pointer = event.position()
@@ -192,7 +227,7 @@ class Canvas(QWidget):
         if event.button() == Qt.MouseButton.LeftButton and self._anchor is not None:
             self._extend(self.to_image(event.position()))
             self.finish_stroke()
-        self._panning = False
+        self._panning = self._windowing = False
         self._update_cursor()
 
     def wheelEvent(self, event: QWheelEvent) -> None:
@@ -207,13 +242,13 @@ class Canvas(QWidget):
             self._corners *= event.key() != Qt.Key.Key_Escape
             self.finish_stroke()
         else:
-            self._note_space(event, down=True)
+            self._note_held(event, down=True)
 
     def keyReleaseEvent(self, event: QKeyEvent) -> None:
-        self._note_space(event, down=False)
+        self._note_held(event, down=False)
 
     def focusOutEvent(self, _event: QFocusEvent) -> None:
-        self._space_down = False
+        self._space_down = self._flipped = False
         self.finish_stroke()
 
     def enterEvent(self, _event: QEnterEvent) -> None:
@@ -237,15 +272,39 @@ class Canvas(QWidget):
                 return
             ratio = self.devicePixelRatioF()
             target = QRectF(self._origin, QSizeF(self.image.size()) * self._zoom)
+            self._backdrop.decoded = self._what_if if self._without_the_cue else self._original
             painter.drawImage(0, 0, self._backdrop.drawn(self.size(), ratio, target))
             painter.setPen(_FRAME)  # A black corner would otherwise merge with the backdrop.
             painter.drawRect(target.adjusted(-1, -1, 0, 0))
-            for layer in [] if self.masks_hidden else filter(None, [*self._others, self.active]):
+            comparing = self._what_if is not None and (self._shows_what_if or self._flipped)
+            for layer in (
+                [] if self.masks_hidden or comparing else filter(None, [*self._others, self.active])
+            ):
                 view = (self.size() * ratio, self._origin * ratio, self._zoom * ratio)
                 painter.drawImage(
-                    self.rect(), layer.tinted(*view, self._opacity, active=layer is self.active)
+                    self.rect(), layer.tinted(*view, self.opacity, active=layer is self.active)
                 )
+            self._paint_captions(painter, comparing=comparing)
             self._paint_guide(painter)
+
+    def _paint_captions(self, painter: QPainter, *, comparing: bool) -> None:
+        """Say in a corner whatever makes the view differ from the image as it is."""
+        lines = ["Without the cue" if self._without_the_cue else "As it is"] * comparing
+        if self.grey_window != USUAL_WINDOW and self._original:
+            centre, width = self._original.image.in_own_units(*self.grey_window)
+            form = ",.2f" if width < 10 else ",.0f"
+            lines.append(f"Window {width:{form}}, level {centre:{form}}. Press 0 to reset.")
+        if self._backdrop.overlay:
+            lines.append("Brighter colour counts more towards the model's answer")
+        if lines:
+            flags, text = (
+                Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignBottom,
+                "\n".join(lines),
+            )
+            box = painter.boundingRect(self.rect().adjusted(10, 0, 0, -8), flags, text)
+            painter.fillRect(box.adjusted(-6, -4, 6, 4), QColor(16, 20, 24, 210))
+            painter.setPen(QColor("white"))
+            painter.drawText(box, flags, text)
 
     def _paint_guide(self, painter: QPainter) -> None:
         """Draw the shape being drawn, or a ring at the brush's true size."""
@@ -311,11 +370,14 @@ class Canvas(QWidget):
     def _fitting_zoom(self, image: QImage) -> float:
         return 0.95 * min(self.width() / image.width(), self.height() / image.height())
 
-    def _note_space(self, event: QKeyEvent, *, down: bool) -> None:
-        if event.key() != Qt.Key.Key_Space:
+    def _note_held(self, event: QKeyEvent, *, down: bool) -> None:
+        if event.key() not in (Qt.Key.Key_Space, Qt.Key.Key_X):
             event.ignore()
         elif not event.isAutoRepeat():
-            self._space_down = down
+            if event.key() == Qt.Key.Key_X:
+                self._flipped = down
+            else:
+                self._space_down = down
             self._update_cursor()
 
     def _update_cursor(self) -> None:

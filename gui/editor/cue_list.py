@@ -1,9 +1,7 @@
 """The project's cues: choosing, adding, renaming and deleting them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from dataclasses import dataclass
-from functools import partial
-from pathlib import Path
 
 from PySide6.QtCore import QSignalBlocker, Qt, Signal
 from PySide6.QtGui import QColor, QIcon, QPixmap
@@ -12,12 +10,11 @@ from PySide6.QtWidgets import QLineEdit, QListWidget, QListWidgetItem, QRadioBut
 from audit_engine.base.names import plain
 from audit_engine.schema.project import CueEntry, CueKind
 
+from ..state.marks import Marks
 from ..state.session import Session
 from ..widgets.basic import STRETCH, Item, button, column, label, row, tooltip
-from ..widgets.dialogs import Dialog, choose_file, choose_folder
+from ..widgets.dialogs import Dialog
 from ..widgets.notice import Notice
-from . import transfer
-from .menus import drop_down
 
 
 @dataclass(frozen=True)
@@ -41,14 +38,14 @@ _KINDS: dict[CueKind, _Kind] = {
 }
 
 
-def progress_text(session: Session, cue: CueEntry) -> str:
-    counts = session.marks.counts(cue, session.inputs.position)
+def progress_text(marks: Marks, cue: CueEntry, images: Container[str]) -> str:
+    counts = marks.counts(cue, images)
     if cue.kind == "fixed":
         return "Same region in all images" if counts["marked"] else "Region not painted yet"
     if cue.kind == "anatomy":
         return f"Anatomy, {counts['marked']:,} outlined"
     if counts["proposed"]:  # There is no room for three counts.
-        return f"{counts['marked']:,} marked, {counts['proposed']:,} proposed"
+        return f"{counts['marked']:,} marked, {counts['proposed']:,} to check"
     return f"{counts['marked']:,} marked, {counts['free']:,} without"
 
 
@@ -56,7 +53,7 @@ class CueList(QWidget):
     chosen = Signal(str)
     deleted = Signal(str)
 
-    def __init__(self, session: Session, discard_proposals: Callable[[CueEntry], None]) -> None:
+    def __init__(self, session: Session) -> None:
         super().__init__()
         self._session = session
         self._list = QListWidget()
@@ -68,33 +65,19 @@ class CueList(QWidget):
         self._empty = label(
             "A cue is something you suspect the model of using. Add one to start.", "muted"
         )
-        masks, menu = drop_down("Masks")
-        menu.addAction("Import masks, or a folder of annotations…", self._import)
-        annotations = menu.addAction("Import a COCO, CVAT or Label Studio file…", self._import_file)
-        menu.aboutToShow.connect(
-            lambda: annotations.setEnabled(
-                bool(session.active_cue and session.active_cue.kind != "fixed")
-            )
-        )
-        menu.addAction("Export masks…", self._export)
-        self._discard = menu.addAction(
-            "Discard the proposals",
-            lambda: (
-                discard_proposals(self._session.active_cue) if self._session.active_cue else None
-            ),
-        )
         self._edits = (
             button("Rename", self._rename, "link"),
             button("Delete", self._delete, "link"),
-            masks,
         )
         header = row(label("Cues", "heading", wrap=False), STRETCH, button("Add cue", self.add))
         self.setLayout(
-            column(header, self._empty, self._list, row(*self._edits, STRETCH, spacing=14))
+            column(
+                header, self._empty, self._list, row(*self._edits, STRETCH, spacing=14), spacing=4
+            )
         )
 
     def refresh(self) -> None:
-        cues = self._session.state.cues
+        cues, marking = self._session.state.cues, self._session.marking
         with QSignalBlocker(self._list):
             while self._list.count() > len(cues):
                 self._list.takeItem(0)
@@ -107,18 +90,15 @@ class CueList(QWidget):
                 icon = QIcon(swatch)
                 icon.addPixmap(swatch, QIcon.Mode.Selected)
                 item.setIcon(icon)
-                item.setText(f"{cue.name}\n{progress_text(self._session, cue)}")
+                progress = progress_text(
+                    self._session.marks, cue.in_set(marking.name), marking.position
+                )
+                item.setText(f"{cue.name}\n{progress}")
                 item.setToolTip(tooltip(cue.name))
                 if cue.id == self._session.state.view.cue:
                     self._list.setCurrentRow(at)
         self._empty.setVisible(not cues)
         self._list.setFixedHeight(max(0, min(len(cues), 3) * (self._list.sizeHintForRow(0) + 1)))
-        counts = (
-            self._session.marks.counts(self._session.active_cue, self._session.inputs.position)
-            if self._session.active_cue
-            else {}
-        )
-        self._discard.setEnabled(bool(counts.get("proposed")))
         for control in self._edits:
             control.setVisible(bool(cues and self._session.inputs.images))
 
@@ -156,27 +136,6 @@ class CueList(QWidget):
 
             others = tuple(each for each in cues if each != cue)
             _NameDialog(self, "Rename the cue", cue.name, others, rename).ask("Rename")
-
-    def _import(self) -> None:
-        session = self._session
-        cue, dataset = session.active_cue, session.inputs.images
-        if cue and dataset:
-            start = partial(transfer.import_masks, self, session, cue, dataset)
-            if cue.kind == "fixed":
-                choose_file(self, "Choose the region's mask", "Masks (*.png)", start)
-            else:
-                choose_folder(self, "Choose the folder of masks", start)
-
-    def _import_file(self) -> None:
-        cue, dataset = self._session.active_cue, self._session.inputs.images
-        if cue and dataset:
-            start = partial(transfer.import_masks, self, self._session, cue, dataset)
-            choose_file(self, "Choose the annotations", "Annotations (*.json *.xml)", start)
-
-    def _export(self) -> None:
-        if cue := self._session.active_cue:
-            export = partial(transfer.export_masks, self, self._session, cue)
-            choose_folder(self, "Choose where to save the masks", export, Path.home())
 
     def _delete(self) -> None:
         if cue := self._session.active_cue:

@@ -6,20 +6,14 @@ from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import QObject, Signal
-from PySide6.QtGui import QImage
 
-from audit_engine.data.decoding import decode
-from audit_engine.data.image import Reading, resized, shape_within
+from audit_engine.data.decoding import read_image
+from audit_engine.data.image import Reading
 from audit_engine.data.image_set import ImageSet
 from audit_engine.worker.messages import Failure
 
 from ..state.background import in_background
-from ..widgets.picture import to_qimage
-
-Decoded = tuple[QImage, QImage]
-"""The image, and a smoothly shrunk copy, without which thin marks vanish when zoomed out."""
-
-_PREVIEW_SIDE = 1600
+from .backdrop import Decoded
 
 
 class ImageCache(QObject):
@@ -57,6 +51,4 @@ class ImageCache(QObject):
 
 
 def _read(path: Path, reading: Reading) -> Decoded:
-    pixels = decode(path, reading)
-    image, small = to_qimage(pixels), resized(pixels, shape_within(pixels.shape, _PREVIEW_SIDE))
-    return image, image if small is pixels else to_qimage(small)
+    return Decoded.of(read_image(path, reading))

@@ -1,10 +1,9 @@
 """What is known of the image on the canvas: its label, its review, and the model's what-if."""
 
-from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QCheckBox, QWidget
 
 from audit_engine.project.mask_folder import MaskKey
-from audit_engine.report.numbers import per_hundred
+from audit_engine.report.numbers import clipped, per_hundred
 from audit_engine.schema.marking import WhatIf
 from audit_engine.schema.project import CueEntry
 from audit_engine.worker.messages import AskOpinion, Failure
@@ -12,50 +11,56 @@ from audit_engine.worker.messages import AskOpinion, Failure
 from ..state.review_queue import ReviewQueue
 from ..state.session import Session
 from ..state.supervisor import Ticket
-from ..widgets.basic import Item, clear, column, frame, label, tooltip
-from ..widgets.picture import PictureView, to_qimage
+from ..widgets.basic import STRETCH, Item, column, frame, label, row, tooltip
+from .canvas import Canvas
 
 _GUIDANCE = {
-    "marked": "Marked and saved. Press D for the next image.",
+    "marked": "Marked and saved. Press D for the next.",
     "free": "Recorded as not in this image.",
-    "unreviewed": "Cover all of the cue, or say that it is not here.",
+    "unreviewed": "Paint over all of it, or press N.",
     "unreadable": "The saved mask is damaged.",
 }
 
 
 class ImagePanel(QWidget):
-    overlaid = Signal(object)
-    """The attribution for this image, or None."""
-
-    def __init__(self, session: Session, queue: ReviewQueue, *actions: Item) -> None:
+    def __init__(
+        self, session: Session, queue: ReviewQueue, canvas: Canvas, browse: Item, *actions: Item
+    ) -> None:
         super().__init__()
-        self._session, self._queue = session, queue
+        self._session, self._queue, self._canvas = session, queue, canvas
         self._image: str | None = None
         self._ticket: Ticket | None = None
         self._key: MaskKey | None = None
-        self.previewed: set[MaskKey] = set()
-        """The masks whose effect on the model the user has seen."""
-        self._place, self._truth = label(role="heading"), label(role="muted")
-        self._opinion, self._change, self._advice = (
-            label(),
-            label(role="strong"),
-            label(role="muted"),
+        self._place, self._truth = label(role="heading", wrap=False), label(role="muted")
+        self._opinion, self._change, self._advice = label(), label(role="strong"), label()
+        self._rule = frame("rule")
+        self._ask = QCheckBox("Show the model's opinion")
+        self._ask.setToolTip(
+            "See what the model says with and without your paint.\n"
+            "What you mark meanwhile gives a lead, and cannot confirm a verdict."
         )
-        self._picture = column()
+        self._without = QCheckBox("Paint it out (hold X to flip)")
         self._overlay = QCheckBox("Show where the model looks")
+        self._ask.toggled.connect(self._asked)
+        self._without.toggled.connect(canvas.show_what_if)
         self._overlay.toggled.connect(lambda: self.refresh(self._image))
-        what_if = (self._opinion, self._picture, self._change, self._overlay)
+        canvas.pressed.connect(lambda: self._without.setChecked(False))
+        what_if = (self._ask, self._opinion, self._change, self._without, self._overlay)
+        head = row(self._place, STRETCH, browse, spacing=2)
         self.setLayout(
-            column(
-                self._place, self._truth, self._advice, *actions, frame("rule"), *what_if, spacing=5
-            )
+            column(head, self._truth, self._advice, *actions, self._rule, *what_if, spacing=4)
         )
 
+    def show_opinion(self, shown: bool) -> None:
+        self._ask.setChecked(shown)
+
     def refresh(self, image: str | None) -> None:
-        session, dataset, queue = self._session, self._session.inputs.images, self._queue
+        session, queue, marking = self._session, self._queue, self._session.marking
         is_new, self._image = image != self._image, image
-        cue, model = session.active_cue, session.inputs.model
-        self._overlay.setVisible(model is not None and queue.mode == "explore")
+        dataset, cue, model = marking.images, marking.cue, session.inputs.model
+        for part in (self._rule, self._ask):
+            part.setVisible(model is not None)
+        self._overlay.setVisible(model is not None and queue.opinion_shown)
         if dataset is None or image is None:
             self._place.setText("No image")
             self._truth.clear()
@@ -63,45 +68,47 @@ class ImagePanel(QWidget):
             self._say("")
             return
         self._place.setText(f"Image {queue.place.get(image, 0) + 1:,} of {len(queue.names):,}")
-        self._place.setToolTip(tooltip(image))
-        case = dataset.cases[session.inputs.position[image]]
-        self._truth.setText(f"{image.rpartition('/')[2]}\nLabel: {case.label}")
+        case = dataset.cases[marking.position[image]]
+        self._truth.setText(
+            f"{clipped(image.rpartition('/')[2], 32)}\nLabel: {case.label or 'none'}"
+        )
+        self._truth.setToolTip(tooltip(image))
         self._advice.setText(
             self._guidance(cue, image) if cue else "Add a cue, then paint over it."
         )
-        if queue.mode != "explore":
-            self._say("The model's opinion is hidden, so that it cannot sway you.")
-        elif model is None:
-            self._say("" if session.state.closed else "Model: not set up yet")
-        else:
-            self._key = MaskKey.of(cue, image) if cue else None
-            mask = session.marks.painted(self._key) if self._key else None
-            whole = cue is not None and cue.kind != "per_image"
-            job = AskOpinion(
-                model,
-                dataset.folder / image,
-                dataset.reading,
-                session.state.settings,
-                mask,
-                whole,
-                self._overlay.isChecked(),
-            )
-            if self._ticket is None or job != self._ticket.job:
-                waiting = "Model: busy with the audit" if session.runs.running else "Model: …"
-                self._say(
-                    waiting if is_new or self._ticket is None else self._opinion.text(),
-                    keep_overlay=not is_new,
-                )
-                self._ticket = session.worker.submit(Ticket(job, self._show, self._show_failure))
+        if model is None or not queue.opinion_shown:
+            self._say("")
+            return
+        self._key = MaskKey.of(cue, image) if cue else None
+        job = AskOpinion(
+            model,
+            dataset.folder / image,
+            dataset.reading,
+            session.state.settings,
+            session.marks.painted(self._key) if self._key else None,
+            cue is not None and cue.kind != "per_image",
+            self._overlay.isChecked(),
+        )
+        if self._ticket is None or job != self._ticket.job:
+            waiting = "Model: busy with the audit" if session.runs.running else "Model: …"
+            text = waiting if is_new or self._ticket is None else self._opinion.text()
+            self._say(text, keep_overlay=not is_new)
+            self._ticket = session.worker.submit(Ticket(job, self._show, self._show_failure))
+
+    def _asked(self, shown: bool) -> None:
+        self._queue.opinion_shown = shown
+        self.refresh(self._image)
 
     def _say(self, text: str, *, keep_overlay: bool = False) -> None:
         self._session.worker.cancel(self._ticket)
         self._ticket = None
         self._opinion.setText(text)
+        self._opinion.setVisible(bool(text))
         self._change.hide()
-        clear(self._picture)
+        self._without.hide()
+        self._canvas.offer_what_if(None)
         if not keep_overlay:
-            self.overlaid.emit(None)
+            self._canvas.show_overlay(None)
 
     def _guidance(self, cue: CueEntry, image: str) -> str:
         marks = self._session.marks
@@ -111,9 +118,9 @@ class ImagePanel(QWidget):
         if status == "proposed":
             found = marks.painted(MaskKey.of(cue, image))
             return (
-                "Proposed. Accept it, correct it, or reject it."
+                "Proposed. Accept it, correct it, or press N."
                 if found
-                else "It was not found here. Agree, or paint it."
+                else "CueCheck did not find it here. Paint it, or press N."
             )
         if status != "unreadable" and cue.kind == "fixed":
             return "Paint the region once, on any image. It applies to them all."
@@ -124,7 +131,8 @@ class ImagePanel(QWidget):
     def _show(self, outcome: WhatIf) -> None:
         before, after = outcome.before, outcome.after
         self._opinion.setText(f"Model: {before.answer}, {per_hundred(before.score)}%")
-        self.overlaid.emit(outcome.overlay)
+        self._queue.answered.add(self._image or "")
+        self._canvas.show_overlay(outcome.overlay)
         if after and outcome.picture is not None and self._key:
             was, now = per_hundred(before.score), per_hundred(after.score)
             text = f"Without it: {before.answer} {was}% → {now}%"
@@ -132,8 +140,9 @@ class ImagePanel(QWidget):
                 text + (f"\nIt now says {after.answer}." if after.answer != before.answer else "")
             )
             self._change.show()
-            self._picture.addWidget(PictureView(to_qimage(outcome.picture), 246, 130))
-            self.previewed.add(self._key)
+            self._without.show()
+            self._canvas.offer_what_if(outcome.picture)
+            self._queue.previewed.add(self._key)
 
     def _show_failure(self, failure: Failure) -> None:
         self._opinion.setText(f"Model: no opinion. {failure.cause}")

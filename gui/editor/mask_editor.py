@@ -20,16 +20,9 @@ from .mask_layer import MaskLayer
 class MaskEditor(QObject):
     failed = Signal(object)
 
-    def __init__(
-        self, session: Session, canvas: Canvas, queue: ReviewQueue, previewed: set[MaskKey]
-    ) -> None:
+    def __init__(self, session: Session, canvas: Canvas, queue: ReviewQueue) -> None:
         super().__init__(canvas)
-        self._session, self._canvas, self._queue, self._previewed = (
-            session,
-            canvas,
-            queue,
-            previewed,
-        )
+        self._session, self._canvas, self._queue = session, canvas, queue
         self._shown: object = None
         self.cue: CueEntry | None = None
         self._image = ""
@@ -41,12 +34,12 @@ class MaskEditor(QObject):
     def show(self, name: str) -> None:
         """Show an image's masks, if something has changed and no stroke is in progress."""
         session, image = self._session, self._canvas.image
-        wanted = (name, session.state.cues, session.state.view.cue, session.marks.loads)
+        wanted = (name, session.marking.cues, session.state.view.cue, session.marks.loads)
         if image is None or wanted == self._shown or self._canvas.in_stroke:
             return
-        self._shown, self._image, self.cue = wanted, name, session.active_cue
+        self._shown, self._image, self.cue = wanted, name, session.marking.cue
         active, others = None, []
-        for cue in session.state.cues:
+        for cue in session.marking.cues:
             try:
                 mask = session.marks.mask(cue, name)
             except InputError as error:  # With no layer, nothing can overwrite the file.
@@ -74,7 +67,7 @@ class MaskEditor(QObject):
 
     def anatomy(self) -> Mask | None:
         """Return this image's outline, for a cue that is painted image by image."""
-        outline = next((cue for cue in self._session.state.cues if cue.kind == "anatomy"), None)
+        outline = next((cue for cue in self._session.marking.cues if cue.kind == "anatomy"), None)
         layer, marks = self._canvas.active, self._session.marks
         if not (outline and layer and self.cue and self.cue.kind == "per_image"):
             return None
@@ -100,7 +93,7 @@ class MaskEditor(QObject):
     def _kind(self, cue: CueEntry) -> OriginKind:
         key = MaskKey.of(cue, self._image)
         saved = self._session.marks.summaries.get(key)
-        if key in self._previewed or (saved and saved.origin.kind == "previewed"):
+        if key in self._queue.previewed or (saved and saved.origin.kind == "previewed"):
             return "previewed"
-        in_queue = self._queue.mode == "review" and cue.kind == "per_image"
+        in_queue = self._queue.is_blind(self._image) and cue.kind == "per_image"
         return "queue" if in_queue and not (saved and saved.origin.kind == "plain") else "plain"

@@ -1,15 +1,18 @@
-"""The two drop-downs beside the tools: changes to the whole mask, and the way things are shown."""
+"""The two drop-downs beside the tools: changes to whole masks, and the way things are shown."""
 
+import math
 from collections.abc import Callable
+from functools import partial
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QSignalBlocker, Qt
 from PySide6.QtGui import QKeySequence, QShortcut
 from PySide6.QtWidgets import QFormLayout, QMenu, QSlider, QToolButton, QWidget, QWidgetAction
 
 from audit_engine.base.arrays import Mask
 from audit_engine.cues import shapes
 
-from ..widgets.basic import button
+from ..widgets.basic import button, label
+from .backdrop import USUAL_WINDOW
 from .canvas import Canvas
 
 
@@ -24,8 +27,8 @@ def drop_down(text: str) -> tuple[QToolButton, QMenu]:
 
 def mask_menu(
     canvas: Canvas, anatomy: Callable[[], Mask | None], copy_onward: Callable[[], None]
-) -> QToolButton:
-    control, menu = drop_down("Mask")
+) -> tuple[QToolButton, QMenu]:
+    control, menu = drop_down("Masks")
 
     def add(text: str, action: Callable[[], object], key: str = "") -> None:
         menu.addAction(f"{text}\t{key}" if key else text, action)
@@ -43,32 +46,49 @@ def mask_menu(
     add("Add the border", lambda: canvas.change(lambda mask: mask | shapes.border(mask.shape)))
     add("Add the corners", lambda: canvas.change(lambda mask: mask | shapes.corners(mask.shape)))
     add("Add all outside the anatomy", lambda: canvas.change(outside))
-    menu.aboutToShow.connect(lambda: menu.actions()[-1].setEnabled(anatomy() is not None))
-    return control
+    needs_anatomy = menu.actions()[-1]
+    menu.aboutToShow.connect(lambda: needs_anatomy.setEnabled(anatomy() is not None))
+    menu.addSeparator()
+    return control, menu
 
 
 def view_menu(canvas: Canvas) -> QToolButton:
     control, menu = drop_down("View")
     sheet = QWidget()
-    form, usual = QFormLayout(sheet), {"Paint opacity": 37, "Brightness": 50, "Contrast": 50}
-    sliders = {name: QSlider(Qt.Orientation.Horizontal) for name in usual}
+    form, (middle, full) = QFormLayout(sheet), USUAL_WINDOW
+    names = ("Paint opacity", "Brightness", "Contrast")
+    sliders = [QSlider(Qt.Orientation.Horizontal) for _ in names]
 
-    def apply() -> None:
-        opacity, brightness, contrast = (slider.value() / 100 for slider in sliders.values())
-        canvas.adjust(opacity, (brightness - 0.5) * 255, 4 ** (2 * contrast - 1))
+    def apply(moved: int, value: int) -> None:
+        (centre, width), share = canvas.grey_window, value / 100
+        if moved == 0:
+            canvas.opacity = share
+        centre = middle + (0.5 - share) * full if moved == 1 else centre
+        canvas.set_window((centre, full * 16 ** (0.5 - share) if moved == 2 else width))
+
+    def follow() -> None:
+        centre, width = canvas.grey_window
+        shares = (canvas.opacity, 0.5 - (centre - middle) / full, 0.5 - math.log(width / full, 16))
+        for slider, share in zip(sliders, shares, strict=True):
+            with QSignalBlocker(slider):
+                slider.setValue(round(100 * share))
 
     def reset() -> None:
-        for name, slider in sliders.items():
-            slider.setValue(usual[name])
+        canvas.set_window()
+        follow()
 
-    for name, slider in sliders.items():
+    for at, (name, slider) in enumerate(zip(names, sliders, strict=True)):
         slider.setRange(0, 100)
-        slider.setValue(usual[name])
-        slider.setMinimumWidth(170)
         slider.setAccessibleName(name)
-        slider.valueChanged.connect(apply)
+        slider.valueChanged.connect(partial(apply, at))
         form.addRow(name, slider)
-    form.addRow("The model never sees these.", button("Reset", reset, "link"))
+    form.addRow(
+        label("Or drag with the right button. The model never sees these.", "muted", wrap=False)
+    )
+    form.addRow(button("Reset (0)", reset, "link"))
+    follow()
+    menu.aboutToShow.connect(follow)
+    QShortcut(QKeySequence("0"), control, reset)
     action = QWidgetAction(menu)
     action.setDefaultWidget(sheet)
     menu.addAction(action)

@@ -44,7 +44,9 @@ class IconButton(QToolButton):
 
 
 class PaintBar(QWidget):
-    def __init__(self, canvas: Canvas, history: QUndoStack, mask_menu: QWidget) -> None:
+    def __init__(
+        self, canvas: Canvas, history: QUndoStack, mask_menu: QWidget, step: Callable[[int], None]
+    ) -> None:
         super().__init__()
         self._canvas = canvas
         group = QButtonGroup(self)
@@ -57,13 +59,13 @@ class PaintBar(QWidget):
         size = QSlider(Qt.Orientation.Horizontal)
         size.setRange(0, 24)
         size.setPageStep(3)
-        size.setFixedWidth(110)
+        size.setMaximumWidth(110)
         size.setAccessibleName("Brush size")
         size.setToolTip("The size of the brush, and the reach of the wand ([ and ])")
         size.valueChanged.connect(self._resize_brush)
         size.setValue(15)
-        for key, step in (("[", -1), ("]", 1)):
-            QShortcut(QKeySequence(key), self, lambda by=step: size.setValue(size.value() + by))
+        for key, change in (("[", -1), ("]", 1)):
+            QShortcut(QKeySequence(key), self, lambda by=change: size.setValue(size.value() + by))
 
         undo = IconButton("undo", "Undo", partial(self._then, history.undo), "Ctrl+Z")
         redo = IconButton(
@@ -87,12 +89,15 @@ class PaintBar(QWidget):
                 *sizing,
                 mask_menu,
                 STRETCH,
+                IconButton("previous", "Previous image", partial(step, -1), "A", "PgUp"),
+                IconButton("next", "Next image", partial(step, 1), "D", "PgDown"),
+                STRETCH,
                 undo,
                 redo,
                 *view,
                 self._hide,
                 view_menu(canvas),
-                spacing=4,
+                spacing=2,
             )
         )
 

@@ -1,14 +1,12 @@
-"""Long work on many masks. The dialog stays up meanwhile, so that no stroke crosses with it."""
+"""Importing, exporting and discarding a cue's masks, in the background."""
 
-from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtWidgets import QWidget
+from PySide6.QtCore import QObject
+from PySide6.QtWidgets import QMenu, QWidget
 
-from audit_engine.base.errors import InputError
-from audit_engine.base.progress import Progress
-from audit_engine.data.image_set import ImageSet
+from audit_engine.data.cue import Cue
 from audit_engine.project import mask_transfer
 from audit_engine.project.mask_folder import MaskKey
 from audit_engine.report.numbers import counted
@@ -16,128 +14,110 @@ from audit_engine.schema.project import CueEntry
 from audit_engine.worker.messages import Failure
 
 from ..state.background import in_background
-from ..state.marks import Marks
 from ..state.session import Session
-from ..widgets.dialogs import Dialog
+from ..widgets.dialogs import choose_file, choose_folder
 from ..widgets.label_dialog import ask_label
 from ..widgets.notice import Notice
 
-Outcome = tuple[str, str]
-"""What was done, and any remarks."""
 
+class Transfer(QObject):
+    """Adds its entries to `menu`. Each acts on the active cue, in the set being marked."""
 
-class _Transfer(Dialog):
-    def __init__(
-        self,
-        parent: QWidget,
-        title: str,
-        work: Callable[[Progress], Outcome],
-        marks: Marks | None,
-        ask: Callable[[Failure], None] | None = None,
-    ) -> None:
-        """`ask` takes over where the work fails with a question."""
-        super().__init__(parent, title)
-        self._ask = ask
-        self._marks, self._working, self._stopping = marks, True, False
-        if marks:
-            marks.busy = True
-        self._notice = Notice()
-        self._notice.say("neutral", "Working…", "Closing this stops it, and keeps what is done.")
-        self.present(self._notice, confirm="Close", cancel=None)
-
-        def stop_if_asked(_text: str, _done: float) -> None:
-            if self._stopping:
-                raise InputError("It was stopped.")
-
-        in_background(
-            self, "files", partial(work, Progress(stop_if_asked)), self._written, self._written
+    def __init__(self, page: QWidget, session: Session, notice: Notice, menu: QMenu) -> None:
+        super().__init__(page)
+        self._page, self._session, self._notice = page, session, notice
+        self._actions = (
+            menu.addAction("Import masks, or a folder of annotations…", self._choose_masks),
+            menu.addAction("Import a COCO, CVAT or Label Studio file…", self._choose_annotations),
+            menu.addAction("Export masks…", self._choose_export),
+            menu.addAction("Discard the proposals", self._discard),
         )
+        menu.aboutToShow.connect(self._enable)
 
-    def done(self, result: int) -> None:
-        if self._working:
-            self._stopping = True
+    def _enable(self) -> None:
+        marking = self._session.marking
+        cue = marking.cue if marking.images else None
+        proposed = any(mask.is_open for mask in marking.masks().values())
+        usable = (cue, cue and cue.kind != "fixed", cue, proposed)
+        for action, enabled in zip(self._actions, usable, strict=True):
+            action.setEnabled(bool(enabled))
+
+    def _choose_masks(self) -> None:
+        if (cue := self._session.marking.cue) and cue.kind == "fixed":
+            choose_file(self._page, "Choose the region's mask", "Masks (*.png)", self._import)
         else:
-            super().done(result)
+            choose_folder(self._page, "Choose the folder of masks", self._import)
 
-    def _written(self, outcome: Outcome | Failure) -> None:
-        """Read the masks back before the dialog closes.
-
-        A stroke made before the masks are read back would be painted over the old ones.
-        """
-        if self._marks:
-            self._marks.reload(partial(self._finish, outcome))
-        else:
-            self._finish(outcome)
-
-    def _finish(self, outcome: Outcome | Failure) -> None:
-        self._working = False
-        if self._marks:
-            self._marks.busy = False
-        if self._stopping:
-            self.reject()
-        elif isinstance(outcome, Failure) and outcome.choices and self._ask:
-            self.reject()
-            self._ask(outcome)
-        elif isinstance(outcome, Failure):
-            self._notice.fail(outcome)
-        else:
-            self._notice.say("neutral", *outcome)
-        self.fit_height()
-
-
-def import_masks(
-    parent: QWidget, session: Session, cue: CueEntry, dataset: ImageSet, path: Path, label: str = ""
-) -> None:
-    def work(progress: Progress) -> Outcome:
-        done = mask_transfer.import_masks(
-            session.project.masks, cue, path, dataset, progress, label
-        )
-        notes = [f"Already reviewed, and left as they were: {done.kept:,}."] if done.kept else []
-        if done.cue.unmatched_masks:
-            notes.append(f"Matching no image: {done.cue.unmatched_masks:,}.")
-        if done.cue.assumed_label:
-            notes.append(f"Their only label, “{done.cue.assumed_label}”, was taken.")
-        if done.cue.background != "black":
-            notes.append(f"Their background is {done.cue.background}. Check one in the picture.")
-        return f"{counted(done.added, 'mask')} imported.", " ".join(notes)
-
-    def ask(question: Failure) -> None:
-        ask_label(
-            parent, cue.name, question, partial(import_masks, parent, session, cue, dataset, path)
+    def _choose_annotations(self) -> None:
+        choose_file(
+            self._page, "Choose the annotations", "Annotations (*.json *.xml)", self._import
         )
 
-    if session.flush():
-        _Transfer(parent, "Import masks", work, session.marks, ask)
+    def _choose_export(self) -> None:
+        choose_folder(self._page, "Choose where to save the masks", self._export, Path.home())
 
+    def _import(self, path: Path, label: str = "") -> None:
+        def read(outcome: tuple[dict[MaskKey, bytes], Cue]) -> None:
+            masks, found = outcome
+            self._session.marks.offer(
+                masks, partial(self._imported, len(masks), found), undoable=True
+            )
 
-def export_masks(parent: QWidget, session: Session, cue: CueEntry, inside: Path) -> None:
-    masks = session.marks.of(cue)
-    keys = [MaskKey(cue.id, image) for image, mask in masks.items() if not mask.proposed]
+        def failed(cue: CueEntry, failure: Failure) -> None:
+            self._notice.fail(None if failure.choices else failure)
+            if failure.choices:
+                ask_label(self._page, cue.name, failure, partial(self._import, path))
 
-    def work(progress: Progress) -> Outcome:
-        folder = session.export_folder(inside, f"Masks of {cue.id}")
-        count = mask_transfer.export_masks(session.project.masks, keys, folder, progress)
-        note = (
-            f"Unconfirmed proposals were left out: {len(masks) - count:,}."
-            if len(masks) > count
-            else ""
-        )
-        return f"{counted(count, 'mask')} saved in {folder}", note
+        cue, images = self._session.marking.cue, self._session.marking.images
+        if cue and images and self._session.flush():
+            self._notice.say("neutral", "Importing the masks…", "You can go on painting.")
+            work = partial(mask_transfer.read_for_import, cue, path, images, label)
+            in_background(self, "files", work, read, partial(failed, cue))
 
-    if session.flush():
-        _Transfer(parent, "Export masks", work, None)
+    def _imported(self, given: int, cue: Cue, added: int | Failure) -> None:
+        if isinstance(added, Failure):
+            self._notice.fail(added)
+            return
+        kept = given - added
+        notes = [f"Already reviewed, and left as they were: {kept:,}."] if kept else []
+        if cue.unmatched_masks:
+            notes.append(f"Matching no image: {cue.unmatched_masks:,}.")
+        if cue.assumed_label:
+            notes.append(f"Their only label, “{cue.assumed_label}”, was taken.")
+        if cue.background != "black":
+            notes.append(f"Their background is {cue.background}. Check one in the picture.")
+        self._done(f"{counted(added, 'mask')} imported.", " ".join(notes), undoable=bool(added))
 
+    def _export(self, inside: Path) -> None:
+        def work(cue: CueEntry) -> tuple[int, Path]:
+            folder = session.export_folder(inside, f"Masks of {cue.id}")
+            return mask_transfer.export_masks(session.project.masks, keys, folder), folder
 
-def put_proposals(
-    parent: QWidget,
-    session: Session,
-    proposals: Mapping[MaskKey, bytes | None],
-    outcome: Outcome,
-    then: Callable[[], None],
-) -> None:
-    def work(progress: Progress) -> Outcome:
-        mask_transfer.put_proposals(session.project.masks, proposals, progress)
-        return outcome
+        def done(outcome: tuple[int, Path]) -> None:
+            count, folder = outcome
+            left = len(masks) - count
+            note = f"Unconfirmed proposals were left out: {left:,}." if left else ""
+            self._done(f"{counted(count, 'mask')} saved in {folder}", note, undoable=False)
 
-    if session.flush():
-        _Transfer(parent, "Proposals", work, session.marks).finished.connect(lambda: then())
+        session, cue = self._session, self._session.marking.cue
+        if cue and session.flush():
+            masks = session.marks.of(cue)
+            keys = [MaskKey(cue.id, image) for image, mask in masks.items() if not mask.proposed]
+            in_background(self, "files", partial(work, cue), done, self._notice.fail)
+
+    def _discard(self) -> None:
+        def done(count: int | Failure) -> None:
+            if isinstance(count, Failure):
+                self._notice.fail(count)
+            else:
+                text = f"{counted(count, 'proposal')} discarded."
+                self._done(text, "What you confirmed is kept.", undoable=bool(count))
+
+        if cue := self._session.marking.cue:
+            masks = self._session.marking.masks()
+            keys = [MaskKey(cue.id, name) for name, mask in masks.items() if mask.is_open]
+            self._session.marks.offer(dict.fromkeys(keys), done, undoable=True)
+
+    def _done(self, text: str, note: str, *, undoable: bool) -> None:
+        undo = ("Undo", self._session.marks.history.undo) if undoable else None
+        self._notice.say("neutral", text, note, undo)

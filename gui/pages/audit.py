@@ -143,10 +143,15 @@ class AuditPage(Page):
         elif marked + counts["proposed"] < FEWEST_FOR_EQUIVALENCE:
             advice += " This many can reveal a strong shortcut. Ruling one out can take hundreds."
         if proposed := counts["proposed"]:
-            title += f", with {counted(proposed, 'unconfirmed proposal')}"
-        if unreviewed := len(images) - marked - free:
+            title += f", with {counted(proposed, 'proposal')} unchecked"
+            advice += " The proposals are used too, and the report says how many."
+        if unreviewed := len(images) - marked - free - proposed:
+            advice += f" Left out, as nobody has marked them: {counted(unreviewed, 'image')}."
+        masks = self.session.marks.of(cue).values()
+        blind = sum(bool(mask.marked) and mask.origin.kind == "queue" for mask in masks)
+        if (proposed or unreviewed) and blind < FEWEST_FOR_RELIANCE <= marked + proposed:
             advice += (
-                f" With {counted(unreviewed, 'image')} not reviewed, the verdict counts only as a "
-                "lead, unless you use Guided review."
+                " The verdict will be only a lead until you have reviewed more with the model's "
+                "opinion hidden."
             )
         return title, advice

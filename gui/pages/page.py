@@ -19,6 +19,8 @@ SET_UP, MARK, AUDIT, RESULTS, REPAIR = range(5)
 class Page(QWidget):
     go_to = Signal(int)
     title = ""
+    wants_room = False
+    """The side rail narrows while it is shown."""
 
     def __init__(self, session: Session) -> None:
         super().__init__()

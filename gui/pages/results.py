@@ -157,8 +157,8 @@ class ResultsPage(Page):
         else:
             self._outcome.say("caution", "Those images cannot be shown.", "Choose them in Set up.")
 
-    def _open(self, image: str) -> None:
-        self.session.singled_out.emit(image)
+    def _open(self, images: list[str], first: str) -> None:
+        self.session.singled_out.emit(images, first)
         self.go_to.emit(MARK)
 
     def _start_repeat(self) -> None:

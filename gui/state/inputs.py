@@ -43,8 +43,8 @@ class Inputs(QObject):
         self.scanning = False
         self.offered_table: Path | None = None
         """One that lies beside the images and fits them, where none has been chosen."""
-        self.answers: dict[str, ModelAnswer] = {}
-        """The model's, by image, once Browse has asked for them."""
+        self.answers: dict[str, dict[str, ModelAnswer]] = {}
+        """The model's, by set and image, once Browse has asked for them."""
         self.task: Task | None = None
         self.first_look: FirstLook | None = None
         self.proposal: Proposal | None = None

@@ -1,15 +1,17 @@
 """The open project's masks: saved at every stroke, and undoable one stroke at a time."""
 
+import threading
 from collections import Counter
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Mapping, Sequence
 
+import numpy as np
 from PySide6.QtCore import QObject, Signal
 from PySide6.QtGui import QUndoCommand, QUndoStack
 
 from audit_engine.base.arrays import Mask
 from audit_engine.base.errors import InputError
 from audit_engine.data.mask_origin import Origin, OriginKind
-from audit_engine.project.mask_folder import MaskFolder, MaskKey, MaskSummary
+from audit_engine.project.mask_folder import Change, MaskFolder, MaskKey, MaskSummary
 from audit_engine.schema.project import CueEntry
 from audit_engine.worker.messages import Failure
 
@@ -33,17 +35,10 @@ class Marks(QObject):
         self._folder = folder
         self._touched: set[MaskKey] = set()
         self._counts: dict[str, tuple[Container[str], Counter[str]]] = {}
-        self.busy = False
-        """Many masks are being written from another thread."""
+        self._stop = threading.Event()
         self.loads = 0
         """Goes up when masks have arrived other than by a stroke."""
-        self._read_summaries(lambda: None)
-
-    def reload(self, then: Callable[[], None]) -> None:
-        """Take in masks that an import wrote. Earlier undo steps could now delete those."""
-        self.history.clear()
-        self._touched = set(self.unsaved)
-        self._read_summaries(then)
+        in_background(self, "files", folder.summaries, self._adopt, self.failed.emit)
 
     def mask(self, cue: CueEntry, image: str) -> Mask | None:
         """Return the mask, or None if not reviewed. Raises InputError for an unreadable file."""
@@ -85,32 +80,75 @@ class Marks(QObject):
     def record(self, cue: CueEntry, image: str, mask: Mask | None, kind: OriginKind) -> None:
         """Save a finished stroke as one undo step."""
         key = MaskKey.of(cue, image)
-        before, after = self._content(key), None if mask is None else Origin(kind).stamped(mask)
+        saved = self.summaries.get(key)
+        origin = (saved.origin if saved else Origin()).as_kind(kind)
+        before, after = self._content(key), None if mask is None else origin.stamped(mask)
         if after != before:
-            self.history.push(
-                _Stroke(self, key, image, before, after, mask is not None and bool(mask.any()))
-            )
+            summary = MaskSummary.of(after, bool(np.any(mask))) if after else None
+            self.history.push(_Step(self, [Change(key, before, after, summary)], image))
 
-    def repropose(self, key: MaskKey, content: bytes) -> None:
-        """Replace a proposal, and nothing else."""
-        saved = self._content(key)
-        if not self.busy and saved and _status(MaskSummary.of(saved, False)) == "proposed":
-            self._keep(key, content, None)
+    def record_all(self, masks: Mapping[MaskKey, bytes]) -> None:
+        """Save a person's answers for several images as one undo step."""
+        changes = [
+            Change(k, self._content(k), png, MaskSummary.of(png)) for k, png in masks.items()
+        ]
+        self.history.push(_Step(self, changes))
 
-    def put(self, key: MaskKey, content: bytes | None, marked: bool | None = None) -> None:
-        self._keep(key, content, marked)
+    def offer(
+        self,
+        masks: Mapping[MaskKey, bytes | None],
+        then: Callable[[int | Failure], None],
+        *,
+        undoable: bool = False,
+    ) -> None:
+        """Save masks in the background, wherever no person's work is. Painting can go on meanwhile.
+
+        None withdraws a proposal. `then` hears how many changed.
+        """
+        changes: list[Change] = []
+        stop, unsaved = self._stop, set(self.unsaved)
+
+        def write() -> int:
+            for key, content in masks.items():
+                if stop.is_set():
+                    break
+                if key not in unsaved and (change := self._folder.offer(key, content)):
+                    changes.append(change)
+            return len(changes)
+
+        def ended(outcome: int | Failure) -> None:
+            kept = [each for each in changes if self._is_current(each)]
+            for change in kept:
+                self._note(change.key, change.summary)
+            if undoable and kept:
+                self.history.push(_Step(self, kept, done=True))
+            if kept:
+                self.loads += 1
+                self.changed.emit()
+            then(outcome)
+
+        in_background(self, "files", write, ended, ended)
+
+    def stop_offers(self) -> None:
+        """Stop the saving that is under way. What is done is kept."""
+        self._stop.set()
+        self._stop = threading.Event()
+
+    def put_all(self, masks: Sequence[tuple[MaskKey, bytes | None, MaskSummary | None]]) -> None:
+        was_behind = bool(self.unsaved)
+        for key, content, summary in masks:
+            self._note(key, summary)
+            self.unsaved[key] = content
+        if self.flush() and was_behind:
+            self.saved.emit()
         self.changed.emit()
 
-    def _keep(self, key: MaskKey, content: bytes | None, marked: bool | None) -> None:
+    def _note(self, key: MaskKey, summary: MaskSummary | None) -> None:
         self._touched.add(key)
         self._counts.pop(key.cue, None)
         self.summaries.pop(key, None)
-        if content is not None:
-            self.summaries[key] = MaskSummary.of(content, marked)
-        was_behind = bool(self.unsaved)
-        self.unsaved[key] = content
-        if self.flush() and was_behind:
-            self.saved.emit()
+        if summary:
+            self.summaries[key] = summary
 
     def flush(self) -> bool:
         """Write whatever is unsaved. Returns whether all is now on disk."""
@@ -126,15 +164,14 @@ class Marks(QObject):
             self.failed.emit(Failure(cause, f"Keep this window open. {errors[0].remedy}"))
         return not errors
 
-    def _read_summaries(self, then: Callable[[], None]) -> None:
-        def ended(outcome: dict[MaskKey, MaskSummary] | Failure) -> None:
-            if isinstance(outcome, Failure):
-                self.failed.emit(outcome)
-            else:
-                self._adopt(outcome)
-            then()
-
-        in_background(self, "files", self._folder.summaries, ended, ended)
+    def _is_current(self, change: Change) -> bool:
+        """Return whether a change from another thread is the last that its mask has had."""
+        if change.key not in self._touched:
+            return True
+        try:
+            return self._content(change.key) == change.after
+        except InputError:  # It is reported when that image is opened.
+            return False
 
     def _content(self, key: MaskKey) -> bytes | None:
         return self.unsaved[key] if key in self.unsaved else self._folder.read(key)
@@ -153,31 +190,32 @@ def _status(summary: MaskSummary) -> str:
     return {True: "marked", False: "free", None: "unreadable"}[summary.marked]
 
 
-class _Stroke(QUndoCommand):
-    """Holds both masks as PNG, which is a few kilobytes whatever the image's size."""
+class _Step(QUndoCommand):
+    """Holds each mask as PNG, which is a few kilobytes whatever the image's size."""
 
     def __init__(
-        self,
-        marks: Marks,
-        key: MaskKey,
-        image: str,
-        before: bytes | None,
-        after: bytes | None,
-        marked: bool,
+        self, marks: Marks, changes: Sequence[Change], image: str = "", *, done: bool = False
     ) -> None:
-        super().__init__("stroke")
-        self._marks, self._key, self._image = marks, key, image
-        self._before, self._after = before, after
-        self._marked, self._undone_once = marked, False
+        """`image` is the one on which a stroke was made. `done` changes are on disk already."""
+        super().__init__("masks")
+        self._marks, self._changes, self._image = marks, changes, image
+        self._done, self._undone_once = done, False
 
     def redo(self) -> None:
-        self._set(self._after, self._marked)
+        if self._undone_once or not self._done:
+            self._set([(each.key, each.after, each.summary) for each in self._changes])
 
     def undo(self) -> None:
         self._undone_once = True
-        self._set(self._before, None)
+        self._set(
+            [
+                (each.key, each.before, MaskSummary.of(each.before) if each.before else None)
+                for each in self._changes
+            ]
+        )
 
-    def _set(self, content: bytes | None, marked: bool | None) -> None:
-        self._marks.put(self._key, content, marked)
-        if self._undone_once:
-            self._marks.revisited.emit(self._key.cue, self._image)
+    def _set(self, masks: Sequence[tuple[MaskKey, bytes | None, MaskSummary | None]]) -> None:
+        self._marks.loads += not self._image
+        self._marks.put_all(masks)
+        if self._undone_once and self._image:
+            self._marks.revisited.emit(masks[0][0].cue, self._image)

@@ -10,7 +10,9 @@ from audit_engine.project.project import Project
 from audit_engine.schema.project import CueEntry
 
 from .document import Document
+from .finder import Finder
 from .inputs import Inputs
+from .marking import Marking
 from .runs import Runs
 from .supervisor import Supervisor
 
@@ -18,19 +20,22 @@ from .supervisor import Supervisor
 class Session(Document):
     """The document, with what has been read of its inputs and the state of its audits."""
 
-    singled_out = Signal(str)
-    """The user has picked this image for what the model said of it."""
+    singled_out = Signal(list, str)
+    """The user has picked these images for what the model said of them, and one to open."""
 
     def __init__(self, project: Project, worker: Supervisor, parent: QObject) -> None:
         super().__init__(project, worker, parent)
         self.inputs = Inputs(self)
         self.runs = Runs(self, self.inputs)
+        self.marking = Marking(self, self.inputs)
+        self.finder = Finder(self, self.marking)
         self.inputs.reload()
 
     @property
     def painted_cues(self) -> list[CueEntry]:
         cues = (cue for cue in self.state.cues if cue.kind != "anatomy")
-        return [cue for cue in cues if self.marks.counts(cue, self.inputs.position)["marked"]]
+        counts = ((cue, self.marks.counts(cue, self.inputs.position)) for cue in cues)
+        return [cue for cue, count in counts if count["marked"] or count["proposed"]]
 
     def export_folder(self, inside: Path, name: str) -> Path:
         """Return a new folder, and never one among the images. Raises InputError."""
@@ -43,5 +48,6 @@ class Session(Document):
     def close(self) -> None:
         self.runs.cancel()
         self.inputs.abandon_scan()
+        self.marks.stop_offers()
         self.worker.forget_jobs()
         self.project.unlock()

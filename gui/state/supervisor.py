@@ -2,17 +2,20 @@
 
 import multiprocessing
 import time
-from collections import deque
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
-from typing import Any
+from typing import Any, Literal, get_args
 
 from PySide6.QtCore import QObject, QTimer
 
 from audit_engine.worker.messages import Announced, Cancel, Failure, Finished, Job, Progressed
 from audit_engine.worker.process import serve
+
+Urgency = Literal["now", "pausable", "idle"]
+"""A job that is not for "now" gives way to a more urgent one, and later goes on from the cache."""
 
 _GRACE_SECONDS = 1.2
 _DIED = Failure(
@@ -28,7 +31,12 @@ class Ticket:
     on_failure: Callable[[Failure], None]
     on_progress: Callable[[str, float], None] | None = None
     on_news: Callable[[str], None] | None = None
+    urgency: Urgency = "now"
     cancelled: bool = False
+
+    @property
+    def rank(self) -> int:
+        return get_args(Urgency).index(self.urgency)
 
 
 class Supervisor(QObject):
@@ -36,8 +44,9 @@ class Supervisor(QObject):
         super().__init__(parent)
         self.process: BaseProcess | None = None
         self._pipe: Connection | None = None
-        self._waiting: deque[Ticket] = deque()
+        self._waiting: list[Ticket] = []
         self._running: Ticket | None = None
+        self._pausing = False
         self._kill_at: float | None = None
         self._timer = QTimer(self, interval=20)
         self._timer.timeout.connect(self._poll)
@@ -55,11 +64,14 @@ class Supervisor(QObject):
 
     @property
     def idle(self) -> bool:
-        return self._running is None and not self._waiting
+        return all(t.urgency == "idle" for t in (self._running, *self._waiting) if t)
 
     def submit(self, ticket: Ticket) -> Ticket:
         self._waiting.append(ticket)
         self._timer.start()
+        if self._running and self._running.rank > ticket.rank and not self._pausing:
+            self._pausing = True
+            self._interrupt()
         return ticket
 
     def cancel(self, ticket: Ticket | None, *, by_force: bool = False) -> None:
@@ -72,12 +84,9 @@ class Supervisor(QObject):
         ticket.cancelled = True
         if ticket in self._waiting:
             self._waiting.remove(ticket)
-        elif ticket is self._running and self._pipe:
+        elif ticket is self._running:
             self._kill_at = time.monotonic() + _GRACE_SECONDS if by_force else None
-            try:
-                self._pipe.send(Cancel())
-            except OSError:
-                self._finish(_DIED)
+            self._interrupt()
 
     def forget_jobs(self) -> None:
         for ticket in (self._running, *self._waiting):
@@ -89,10 +98,16 @@ class Supervisor(QObject):
         self._timer.stop()
         self._end_process()
 
+    def _interrupt(self) -> None:
+        with suppress(OSError):  # The next poll notices a worker that has died.
+            if self._pipe:
+                self._pipe.send(Cancel())
+
     def _poll(self) -> None:
         try:
             if self._running is None and self._waiting:
-                self._running = self._waiting.popleft()
+                self._waiting.sort(key=lambda ticket: ticket.rank)
+                self._running, self._pausing = self._waiting.pop(0), False
                 self.start().send(self._running.job)
             replies = []
             while self._running and self._pipe and self._pipe.poll():
@@ -120,7 +135,9 @@ class Supervisor(QObject):
             self._end_process()
         if ticket is None or ticket.cancelled:
             return
-        if isinstance(reply, Finished):
+        if self._pausing and isinstance(reply, Finished) and reply.value is None:
+            self._waiting.insert(0, ticket)
+        elif isinstance(reply, Finished):
             ticket.on_done(reply.value)
         else:
             ticket.on_failure(reply)

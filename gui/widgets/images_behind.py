@@ -26,7 +26,7 @@ class ImagesBehind(Dialog):
         run: Path,
         dataset: ImageSet,
         classes: tuple[str, ...],
-        open_image: Callable[[str], None] | None,
+        open_image: Callable[[list[str], str], None] | None,
     ) -> None:
         words = [link.title, link.label and f"truly {link.label}"]
         words.append(link.predicted and f"answered {link.predicted}")
@@ -35,7 +35,6 @@ class ImagesBehind(Dialog):
         self.rows: list[Prediction] = []
         self._summary, notice = label("Loading…", "muted"), Notice()
         self._grid = Thumbnails(QSize(160, 120), 2, self._tile)
-        self._grid.setWrapping(True)
         self._grid.activated.connect(lambda index: self._open(index.row()))
         self.present(self._summary, notice, self._grid, confirm="Close", cancel=None)
         in_background(self, "report", lambda: _matching(run, link), self._show, notice.fail)
@@ -44,7 +43,7 @@ class ImagesBehind(Dialog):
         self.rows = rows
         text = f"{counted(len(rows), 'image')}, wrong answers first."
         if any(row.edited for row in rows):
-            text += " Pictures are shown untouched; “Edited” means that the answer is for the edit."
+            text += " Pictures are shown untouched; “edited” means that the answer is for the edit."
         self._summary.setText(text + (" Double-click one to open it." if self._open_image else ""))
         self._grid.show_images(
             self._dataset.folder, [row.image for row in rows], self._dataset.reading
@@ -53,14 +52,15 @@ class ImagesBehind(Dialog):
     def _tile(self, at: int) -> Tile:
         row = self.rows[at]
         score = per_hundred(row.scores[self._classes.index(row.predicted)])
-        outcome = "Right" if row.predicted == row.label else "Wrong"
-        caption = f"Truly {row.label}\n{outcome}: {score}% {row.predicted}"
-        return Tile(caption, "Edited" if row.edited else "")
+        edited = ", edited" * row.edited
+        return Tile(f"Truly {row.label}{edited}\nModel: {row.predicted}, {score}%")
 
     def _open(self, at: int) -> None:
         if self._open_image:
             self.accept()
-            self._open_image(self.rows[at].image)
+            self._open_image(
+                list(dict.fromkeys(row.image for row in self.rows)), self.rows[at].image
+            )
 
 
 def _matching(run: Path, link: Link) -> list[Prediction]:

@@ -7,7 +7,7 @@ from PySide6.QtCore import Signal
 
 from audit_engine.worker.messages import Failure, Job
 
-from ..state.supervisor import Supervisor, Ticket
+from ..state.supervisor import Supervisor, Ticket, Urgency
 from .progress_panel import ProgressPanel
 
 
@@ -25,7 +25,11 @@ class JobPanel(ProgressPanel):
         return self._ticket is not None
 
     def run(
-        self, job: Job, done: Callable[[Any], object], failed: Callable[[Failure], object]
+        self,
+        job: Job,
+        done: Callable[[Any], object],
+        failed: Callable[[Failure], object],
+        urgency: Urgency = "now",
     ) -> None:
         def ended(then: Callable[[Any], object]) -> Callable[[Any], None]:
             def hear(answer: object) -> None:
@@ -40,7 +44,9 @@ class JobPanel(ProgressPanel):
         if page := self.parentWidget():
             page.setFocus()  # The button that was pressed must not pass Enter on to Cancel.
         self.begin()
-        self._ticket = self._worker.submit(Ticket(job, ended(done), ended(failed), self.advance))
+        self._ticket = self._worker.submit(
+            Ticket(job, ended(done), ended(failed), self.advance, urgency=urgency)
+        )
         self.changed.emit()
 
     def stop(self) -> None:

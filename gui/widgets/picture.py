@@ -2,13 +2,16 @@
 
 from functools import partial
 
+import cv2
 import numpy as np
 from PySide6.QtCore import QByteArray, QEvent, QRectF, QSize, QSizeF, Qt
-from PySide6.QtGui import QImage, QPainter, QPaintEvent
+from PySide6.QtGui import QImage, QPainter, QPaintEvent, QPixmap
 from PySide6.QtSvg import QSvgRenderer
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
-from audit_engine.base.arrays import Pixels
+from audit_engine.base.arrays import Mask, Pixels
+from audit_engine.data.image import resized
+from audit_engine.data.masks import grown
 from audit_engine.report.blocks import Chart, ChartColours
 from audit_engine.worker.messages import Failure
 
@@ -21,6 +24,30 @@ def to_qimage(pixels: Pixels) -> QImage:
     height, width = rows.shape[:2]
     view = QImage(rows.data, width, height, rows.strides[0], QImage.Format.Format_RGB888)
     return view.convertToFormat(QImage.Format.Format_RGB32)
+
+
+def outlined(pixels: Pixels, mask: Mask | None, colour: str, side: int) -> QImage:
+    """Return the image with its longer side so long, and a line round any mask."""
+    scale = side / max(pixels.shape[:2])
+    shape = tuple(max(1, round(each * scale)) for each in pixels.shape[:2])
+    picture = resized(pixels, shape).copy()
+    if mask is not None:
+        how = cv2.INTER_LINEAR if shape[0] > len(mask) else cv2.INTER_AREA
+        inside = cv2.resize(mask.astype(np.float32), shape[::-1], interpolation=how) > 0.3
+        contours, _ = cv2.findContours(
+            grown(inside, 3).astype(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE
+        )
+        for ink, width in (((0, 0, 0), 5), (tuple(bytes.fromhex(colour[1:])), 2)):
+            cv2.drawContours(picture, contours, -1, ink, width, cv2.LINE_AA)
+    return to_qimage(picture)
+
+
+def fitted(image: QImage, size: QSize, ratio: float) -> QPixmap:
+    """Return the image as large as fits, for a screen with this many pixels to a point."""
+    keep, smooth = Qt.AspectRatioMode.KeepAspectRatio, Qt.TransformationMode.SmoothTransformation
+    pixmap = QPixmap.fromImage(image.scaled(size * ratio, keep, smooth))
+    pixmap.setDevicePixelRatio(ratio)
+    return pixmap
 
 
 class _Proportional(QWidget):

@@ -6,7 +6,7 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QKeySequence
 from PySide6.QtWidgets import QButtonGroup, QFrame, QPushButton
 
-from .basic import STRETCH, button, column, frame, label, restyle, row
+from .basic import STRETCH, button, column, frame, holder, label, restyle, row, tooltip
 
 
 class _Step(QPushButton):
@@ -23,14 +23,27 @@ class _Step(QPushButton):
         self._badge.setFixedSize(26, 26)
         self._badge.setAlignment(Qt.AlignmentFlag.AlignCenter)
         self._status = label(role="note")
-        words = column(STRETCH, label(title, "heading"), self._status, STRETCH, spacing=0)
-        layout = row(self._badge, words, spacing=10)
-        layout.setContentsMargins(10, 2, 6, 2)
-        self.setLayout(layout)
+        self._words = holder(
+            column(STRETCH, label(title, "heading"), self._status, STRETCH, spacing=0)
+        )
+        self._short = label(title, "note", wrap=False)
+        badge = column(
+            STRETCH, row(STRETCH, self._badge, STRETCH, spacing=0), self._short, STRETCH, spacing=2
+        )
+        self._short.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        self._layout = row(badge, self._words, spacing=10)
+        self._layout.setStretch(1, 1)
+        self.setLayout(self._layout)
+
+    def narrow(self, narrow: bool) -> None:
+        self._words.setVisible(not narrow)
+        self._short.setVisible(narrow)
+        self._layout.setContentsMargins(0 if narrow else 10, 2, 0 if narrow else 6, 2)
 
     def report(self, status: str, done: bool) -> None:
         self._status.setText(status)
         self.setAccessibleDescription(status)
+        self.setToolTip(tooltip(status))
         self._badge.setText("✓" if done else str(self._number))
         restyle(self._badge, "done", done)
 
@@ -61,23 +74,46 @@ class Rail(QFrame):
     ) -> None:
         super().__init__()
         self.setProperty("role", "rail")
-        self.setFixedWidth(206)
         numbered, more = [_Step(n, title) for n, title in enumerate(titles, 1)], map(_Extra, extras)
         self.steps: list[_Step | _Extra] = [*numbered, *more]
+        self._numbered = numbered
         group = QButtonGroup(self)
         for at, step in enumerate(self.steps):
             group.addButton(step, at)
         group.idClicked.connect(self.chosen)
-        name = label("CueCheck", "lead")
+        self._name = label("CueCheck", "lead")
         promise = label("Your work is saved as you go, and stays on this computer.", "note")
-        helper = button("Help", ask_help)
+        helper, close, rule = (
+            button("Help", ask_help),
+            button("Close project", leave),
+            frame("rule"),
+        )
         helper.setShortcut(QKeySequence("F1"))
         helper.setToolTip("Help for this page, and the keys (F1)")
-        footer = column(promise, row(button("Close project", leave), helper, spacing=6), spacing=10)
-        for part in (name, footer):
-            part.setContentsMargins(10 if part is name else 4, 6, 0, 8)
+        self._helper = helper
+        self._only_if_wide = [rule, *self.steps[len(titles) :], promise, close]
+        self._name.setContentsMargins(10, 6, 0, 8)
+        promise.setContentsMargins(4, 6, 0, 6)
+        buttons = row(close, helper, spacing=6)
         layout = column(
-            name, *numbered, frame("rule"), *self.steps[len(titles) :], STRETCH, footer, spacing=4
+            self._name,
+            *numbered,
+            rule,
+            *self.steps[len(titles) :],
+            STRETCH,
+            promise,
+            buttons,
+            spacing=4,
         )
         layout.setContentsMargins(8, 12, 8, 10)
         self.setLayout(layout)
+
+    def narrow(self, narrow: bool) -> None:
+        """Show only the four steps and Help, or everything."""
+        self.setFixedWidth(72 if narrow else 206)
+        self._name.setText(" " if narrow else "CueCheck")
+        restyle(self._helper, "role", "link" if narrow else "")
+        for part in self._only_if_wide:
+            part.setVisible(not narrow)
+        for step in self._numbered:
+            step.narrow(narrow)

@@ -1,4 +1,4 @@
-"""A strip or grid of thumbnails that loads only what is in view."""
+"""A grid of thumbnails that loads only what is in view."""
 
 from collections import OrderedDict
 from collections.abc import Callable, Sequence
@@ -12,7 +12,8 @@ from PySide6.QtGui import QColor, QImage, QPainter, QPen
 from PySide6.QtWidgets import QListView, QStyle, QStyledItemDelegate, QStyleOptionViewItem
 
 from audit_engine.data.decoding import decode
-from audit_engine.data.image import Reading, resized, shape_within
+from audit_engine.data.image import Reading
+from audit_engine.data.masks import decode_mask
 from audit_engine.project.mask_folder import MaskKey
 from audit_engine.schema.project import CueEntry
 
@@ -20,31 +21,30 @@ from .. import theme
 from ..state.background import in_background
 from ..state.marks import Marks
 from .basic import tooltip
-from .picture import to_qimage
+from .picture import outlined
 
 Index = QModelIndex | QPersistentModelIndex
 _KEPT, _QUEUED = 600, 120
-_BADGES = {"marked": "Marked", "free": "None", "proposed": "Proposed", "unreadable": "Damaged"}
+_BADGES = {"marked": "Marked", "free": "Without it", "unreadable": "Damaged mask"}
 
 
 @dataclass(frozen=True)
 class Tile:
     caption: str
-    badge: str = ""
-    badge_colour: str = "#ffffff"
+    outline: bytes | None = None
+    """A mask's file."""
+    colour: str = "#ffffff"
 
 
 def mask_tile(marks: Marks, cue: CueEntry | None, image: str, caption: str) -> Tile:
-    """Return a tile whose badge says how far this image has been reviewed for the cue."""
+    """Return a tile with the cue's outline, and a last line on how far the image is reviewed."""
     if cue is None or cue.kind == "fixed":
         return Tile(caption)
-    status, summary = marks.status(cue, image), marks.summaries.get(MaskKey(cue.id, image))
-    badge = (
-        "None?"
-        if status == "proposed" and summary and not summary.marked
-        else _BADGES.get(status, "")
-    )
-    return Tile(caption, badge, cue.colour if status == "marked" else "#e4e8ec")
+    key, status = MaskKey(cue.id, image), marks.status(cue, image)
+    outline, words = marks.painted(key), _BADGES.get(status, "Not reviewed")
+    if status == "proposed":
+        return Tile(f"{caption}\n{'Found' if outline else 'Not found'}, to check", outline)
+    return Tile(f"{caption}\n{words}", outline, cue.colour)
 
 
 class Thumbnails(QListView):
@@ -58,17 +58,13 @@ class Thumbnails(QListView):
         self.setProperty("role", "plain")
         self.setEditTriggers(QListView.EditTrigger.NoEditTriggers)
         self.setFlow(QListView.Flow.LeftToRight)
+        self.setWrapping(True)
         self.setUniformItemSizes(True)
         self.setVerticalScrollMode(QListView.ScrollMode.ScrollPerPixel)
         self.setResizeMode(QListView.ResizeMode.Adjust)
-        self.setHorizontalScrollMode(QListView.ScrollMode.ScrollPerPixel)
 
     def show_images(self, folder: Path, names: Sequence[str], reading: Reading) -> None:
         self._model.replace(folder, names, reading)
-
-    def select(self, row: int) -> None:
-        self.setCurrentIndex(self._model.index(row))
-        self.scrollTo(self._model.index(row), QListView.ScrollHint.PositionAtCenter)
 
 
 class _Images(QStringListModel):
@@ -93,14 +89,14 @@ class _Images(QStringListModel):
             return tooltip(self._names[index.row()])
         return self._names[index.row()] if role == Qt.ItemDataRole.AccessibleTextRole else None
 
-    def image(self, row: int) -> QImage | None:
+    def image(self, row: int, tile: Tile) -> QImage | None:
         """Return a thumbnail: None while it loads, and a null image if it cannot be read."""
         path = self._folder / self._names[row]
         if path not in self._images and path not in self._loading:
             self._loading[path] = in_background(
                 self,
                 "thumbnails",
-                partial(_thumbnail, path, self._reading, self._side),
+                partial(_thumbnail, path, self._reading, self._side, tile),
                 partial(self._loaded, path),
                 lambda _failure: self._loaded(path, QImage()),
             )
@@ -143,7 +139,7 @@ class _Painter(QStyledItemDelegate):
         painter.setFont(font)
         painter.setPen(QColor(colours.ink))
 
-        image = self._images.image(index.row())
+        image = self._images.image(index.row(), tile)
         if image is None or image.isNull():
             painter.fillRect(box, QColor(colours.line))
             painter.drawText(
@@ -158,16 +154,9 @@ class _Painter(QStyledItemDelegate):
         lines = (metrics.elidedText(line, elide, box.width()) for line in tile.caption.split("\n"))
         below = cell.adjusted(0, box.height() + 7, 0, 0)
         painter.drawText(below, Qt.AlignmentFlag.AlignHCenter, "\n".join(lines))
-        if tile.badge:
-            badge = QRect(box.x(), box.y(), metrics.horizontalAdvance(tile.badge) + 10, 16)
-            painter.setPen(Qt.PenStyle.NoPen)
-            painter.setBrush(QColor(tile.badge_colour))
-            painter.drawRoundedRect(badge, 3, 3)
-            painter.setPen(QColor("#101418"))
-            painter.drawText(badge, Qt.AlignmentFlag.AlignCenter, tile.badge)
         painter.restore()
 
 
-def _thumbnail(path: Path, reading: Reading, side: int) -> QImage:
-    pixels = decode(path, reading)
-    return to_qimage(resized(pixels, shape_within(pixels.shape, side)))
+def _thumbnail(path: Path, reading: Reading, side: int, tile: Tile) -> QImage:
+    mask = decode_mask(tile.outline) if tile.outline else None
+    return outlined(decode(path, reading), mask, tile.colour, side)

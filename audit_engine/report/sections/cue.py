@@ -183,14 +183,16 @@ def _groups(cue: CueResult) -> Iterator[Block]:
             link = Link(group.key, words, entry.name) if group else None
             cells.append(Cell(f"{group.images if group else 0:,}", link=link))
             cells.append(rate_cell(group.accuracy if group else None, link))
-        rows.append([*cells, Cell(f"{entry.unreviewed:,}")])
+        rows.append([*cells, Cell(f"{entry.unreviewed + entry.proposed:,}")])
     header = ["Have the cue", "Right with it", "Lack the cue", "Right without it", "Not reviewed"]
     worst = cue.worst_group
     yield Heading("Untouched images, with and without the cue")
     yield Table(["True class", *header], rows, "Accuracy in each group")
     yield Text(
         f"The worst group is {worst.label} {'with' if worst.has_cue else 'without'} the cue: "
-        f"{percent(worst.accuracy.value)} right.",
+        f"{percent(worst.accuracy.value)} right."
+        + " Proposals are counted in their group, and also as not reviewed."
+        * bool(cue.proposed),
         "note",
     )
 

@@ -277,6 +277,6 @@ def _next_steps(result: AuditResult) -> Iterator[str]:
     if result.sampled_from:
         yield "Run the full audit."
     elif any(sentences.is_exploratory(cue) and cue.answer != "unsettled" for cue in result.cues):
-        yield "Confirm each exploratory answer with a guided review."
+        yield "Confirm each exploratory answer: review more images with the model's opinion hidden."
     if result.settings.report.used_in_training != "no":
         yield "Confirm the figures on patients whom the model is known not to have seen."

@@ -65,7 +65,9 @@ def _with_masks(spec: AuditSpec, sets: Sequence[ImageSet], progress: Progress) -
         cue = load_masks(source, test_set, sets, part)
         # A mask that belongs to an external image is not unmatched.
         elsewhere = {file for each in external for file in each.cues[at].digests} - set(cue.digests)
-        unmatched = cue.unmatched_masks - len(share.of(sorted(elsewhere)))
+        unmatched = cue.unmatched_masks - (
+            0 if source.exact_names else len(share.of(sorted(elsewhere)))
+        )
         cues.append(replace(cue, unmatched_masks=max(0, unmatched)))
     anatomy = load_masks(spec.anatomy, test_set, sets, last) if spec.anatomy else None
     return [replace(test_set, cues=tuple(cues), anatomy=anatomy), *external]

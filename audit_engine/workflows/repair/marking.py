@@ -9,7 +9,8 @@ from audit_engine.base.progress import Progress
 from audit_engine.data.cue import Cue
 from audit_engine.data.image_set import ImageSet
 from audit_engine.inference.cache import Cache
-from audit_engine.inference.detector import Detector, Sample, shuffled_samples
+from audit_engine.inference.detector import Detector, shuffled_samples
+from audit_engine.inference.patch_features import Sample
 from audit_engine.schema import Observation, TrainingCue
 from audit_engine.stats.limits import FEWEST_PAINTED, LEAST_DETECTOR_ACCURACY
 from audit_engine.workflows.repair.training_images import keep_only
@@ -29,7 +30,7 @@ def complete_masks(
     cues, records, notes = [], [], []
     parts = progress.split(*((f"Looking for “{c.name}” in the images", 1) for c in training.cues))
     for cue, part in zip(training.cues, parts, strict=True):
-        given = int((cue.reviewed & ~cue.with_origin("proposed")).sum())
+        given = int(cue.confirmed.sum())
         serves_in_part = cue.reviewed.sum() >= _FEWEST_REVIEWED and cue.free.any()
         accuracy = None
         if not cue.fixed and not cue.reviewed.all():
@@ -77,7 +78,7 @@ def _with_proposals(
             for sample in shuffled_samples(
                 images,
                 each,
-                (each.marked if kind else each.free) & ~each.with_origin("proposed"),
+                (each.marked if kind else each.free) & each.confirmed,
                 random,
             )
         ][:_MOST_OF_A_KIND]
@@ -89,9 +90,11 @@ def _with_proposals(
         k[::3] if len(k) >= _FEWEST_TO_HOLD_OUT else [] for k in (marked, free)
     )
     held_out, rest = [*held_marked, *held_free], np.flatnonzero(~cue.reviewed)
-    fitting, searching = progress.split(("", 2000), ("", len(rest)))
+    detector = Detector.best(training, seed, cache)
+    fitting, searching = progress.split(
+        ("", detector.cost_of_fit(len(marked + free))), ("", len(rest))
+    )
     backgrounds = [Sample(training, at) for at in random.permutation(rest)[:_BACKGROUNDS]]
-    detector = Detector(seed, cache)
     detector.fit([each for each in (*marked, *free) if each not in held_out], backgrounds, fitting)
     accuracy = detector.balanced_accuracy(held_out) if held_marked else None
     if accuracy is not None and accuracy < LEAST_DETECTOR_ACCURACY:

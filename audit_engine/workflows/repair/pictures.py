@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from audit_engine.analyses.pictures import PICTURE_FOLDER, as_jpeg, displayed
+from audit_engine.analyses.pictures import PICTURE_FOLDER, as_jpeg, displayed, without_names
 from audit_engine.base.saving import Draft
 from audit_engine.data.image_set import ImageSet
 from audit_engine.workflows.repair.versions import Versions
@@ -26,6 +26,6 @@ def write_pictures(
         names = [f"{PICTURE_FOLDER}/training{len(rows) + 1}-{side}.jpg" for side in "abc"]
         shown = (displayed(image.pixels, *masks), *map(displayed, edited))
         for name, picture in zip(names, shown, strict=True):
-            draft.write(name, as_jpeg(picture))
+            draft.write(name, as_jpeg(without_names(training, picture)))
         rows.append(tuple(names))
     return tuple(rows)

@@ -1,0 +1,202 @@
+"""The helpers that save painting: the finder, burnt-in text, and Where should I look?"""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtWidgets import QApplication, QWidget
+
+from audit_engine.models import patch_backbone
+from audit_engine.project.mask_folder import MaskKey
+from audit_engine.report.numbers import counted, named
+from audit_engine.schema.marking import FoundText, Proposals, Suspects
+from audit_engine.stats.limits import FEWEST_PAINTED
+from audit_engine.worker.messages import Failure, FindSuspects, FindText, InstallBackbone, Job
+
+from ..state.session import Session
+from ..widgets.basic import STRETCH, button, column, label, row
+from ..widgets.dialogs import Dialog, choose_folder
+from ..widgets.job_panel import JobPanel
+from ..widgets.notice import Notice
+from .suggestions import SuspectsDialog, TextDialog
+
+_SUSPECTS_FROM = 1000
+
+
+class Helpers(QWidget):
+    """Their work runs in `job`, beside the canvas, so that painting can go on."""
+
+    review = Signal()
+    """Proposals are ready to be checked."""
+
+    def __init__(self, session: Session, job: JobPanel, notice: Notice) -> None:
+        super().__init__()
+        self._session, self._job, self._notice = session, job, notice
+        self._basic_will_do = False
+        self._steps = 0
+        """The length of the undo history when the latest job began."""
+        self._more = button("Find more like this", partial(self._with_finder, self.find_more))
+        self._check = button("Check proposals", self.review.emit)
+        self._suspects = button(
+            "Where should I look?", partial(self._with_finder, self._find_suspects), "link"
+        )
+        self._suspects.setToolTip("Let CueCheck suggest what the model may be using")
+        self._text = button("Find text and side markers", self._find_text, "link")
+        self._text.setToolTip("Find burnt-in words and letters, with no painting")
+        self._better = button("Get the better finder…", partial(self._offer_backbone, None), "link")
+        self._hint = label(role="note")
+        links = column(self._suspects, self._text, self._better, spacing=2)
+        self.setLayout(column(self._more, self._hint, self._check, links, spacing=5))
+
+    def refresh(self) -> None:
+        session, marking = self._session, self._session.marking
+        cue, ready = marking.cue, marking.images is not None and not self._job.busy
+        findable = cue is not None and cue.kind != "fixed"
+        short = FEWEST_PAINTED - session.finder.painted() if findable else 0
+        proposed = bool(
+            cue and findable and session.marks.counts(cue, marking.position)["proposed"]
+        )
+        self._more.setVisible(findable)
+        self._more.setEnabled(ready and short <= 0)
+        self._hint.setText(f"First paint it on {counted(short, 'more image')}. Ten in all is best.")
+        self._hint.setVisible(short > 0 and not proposed)
+        self._check.setVisible(proposed)
+        self._check.setEnabled(ready)
+        self._suspects.setVisible(not session.state.closed)
+        self._suspects.setEnabled(ready and session.inputs.model is not None and not marking.name)
+        self._text.setEnabled(ready)
+        self._better.setVisible(not session.finder.installed)
+        self._better.setEnabled(not self._job.busy)
+
+    def find_more(self) -> None:
+        session, cue = self._session, self._session.marking.cue
+
+        def saved(found: Proposals, outcome: int | Failure) -> None:
+            assert cue
+            if isinstance(outcome, Failure):
+                self._notice.fail(outcome)
+                return
+            count = sum(score > 0.5 for score in found.scores.values())
+            others = counted(len(found.scores), "image")
+            text = f"CueCheck found {named(cue.name)} in {count:,} of the other {others}."
+            notes = [f"Unreadable: {found.unreadable:,}."] if found.unreadable else []
+            if (
+                left := sum(MaskKey(cue.id, n) not in session.marks.summaries for n in position)
+                - found.unreadable
+            ):
+                notes.append(
+                    f"{counted(left, 'image')} not searched: press Find more like this again."
+                )
+            if not session.finder.installed:
+                notes.append("This was the basic finder, which is weaker.")
+            self._notice.say("neutral", text, " ".join(notes))
+            if self._undisturbed() and session.marking.cue == cue:
+                self.review.emit()
+
+        def arrived(found: Proposals) -> None:
+            assert cue
+            session.finder.keep(cue.id, found, partial(saved, found))
+
+        position = session.marking.position
+        if not session.flush():
+            return
+        if job := session.finder.search():
+            self._run(job, arrived, pausable=session.finder.installed)
+        else:
+            self._notice.say("neutral", "There is no image left to search.")
+
+    def _undisturbed(self) -> bool:
+        """Return whether the user has been waiting, and not painting or on another step."""
+        is_pressing = QApplication.mouseButtons() != Qt.MouseButton.NoButton
+        is_in_front = self.isVisible() and not QApplication.activeModalWidget()
+        return (
+            is_in_front and not is_pressing and self._steps == self._session.marks.history.index()
+        )
+
+    def _find_suspects(self) -> None:
+        def arrived(found: Suspects) -> None:
+            self._present(
+                "The suspects are ready.",
+                partial(SuspectsDialog, self, session, found, self._adopted),
+            )
+
+        session = self._session
+        if session.inputs.images and (model := session.inputs.model):
+            images = session.inputs.images
+            sample = images.take(range(min(len(images), _SUSPECTS_FROM)))
+            self._run(FindSuspects(model, sample, session.state.settings), arrived, pausable=False)
+
+    def _find_text(self) -> None:
+        def arrived(found: FoundText) -> None:
+            self._present(
+                "The text has been read.",
+                partial(TextDialog, self, session, found, name, self._adopted),
+            )
+
+        session, name = self._session, self._session.marking.name
+        if images := session.marking.images:
+            self._run(FindText(images, session.state.settings.cache), arrived)
+
+    def _present(self, text: str, dialog: Callable[[], object]) -> None:
+        """Keep a way back to the list, and open it unless that would break into other work."""
+        self._notice.say("neutral", text, "", ("Show the list", dialog))
+        if self._undisturbed():
+            dialog()
+
+    def _adopted(self, outcome: int | Failure) -> None:
+        if isinstance(outcome, Failure):
+            self._notice.fail(outcome)
+        else:
+            self.review.emit()
+
+    def _run(self, job: Job, done: Callable[[Any], None], *, pausable: bool = True) -> None:
+        self._notice.hide()
+        self._steps = self._session.marks.history.index()
+        self._job.run(job, done, self._notice.fail, "pausable" if pausable else "now")
+
+    def _with_finder(self, then: Callable[[], None]) -> None:
+        if self._session.finder.installed or self._basic_will_do:
+            then()
+        else:
+            self._offer_backbone(then)
+
+    def _offer_backbone(self, then: Callable[[], None] | None) -> None:
+        def installed(_done: bool) -> None:
+            self._session.finder.installed = True
+            self._session.changed.emit()
+            if then:
+                then()
+
+        def install(source: Path | None) -> None:
+            self._run(InstallBackbone(source), installed, pausable=False)
+
+        def from_folder() -> None:
+            dialog.reject()
+            choose_folder(self, f"Choose the folder that holds {patch_backbone.FILE}", install)
+
+        def basic(then: Callable[[], None]) -> None:
+            dialog.reject()
+            self._basic_will_do = True
+            then()
+
+        dialog = Dialog(self, "Get the better finder?")
+        dialog.setMinimumWidth(560)
+        dialog.accepted.connect(lambda: install(None))
+        others = [button("I have the file…", from_folder)]
+        others += [button("Use the basic finder", partial(basic, then))] if then else []
+        dialog.present(
+            label(
+                f"It needs one download of {patch_backbone.MEGABYTES} MB from Hugging Face. No "
+                "image and nothing about your work is sent. The basic finder needs none, but "
+                "misses more and takes minutes for each cue."
+            ),
+            label(
+                f"With no network, fetch {patch_backbone.FILE} from huggingface.co/"
+                f"{patch_backbone.NAME} on another computer.",
+                "muted",
+            ),
+            row(*others, STRETCH),
+            confirm="Download",
+        )

@@ -1,0 +1,165 @@
+"""Checking proposals a page at a time: what is on the page, and what accepting it records."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, Literal
+
+import numpy as np
+from PySide6.QtCore import QObject, Signal
+
+from audit_engine.data.image import shape_within
+from audit_engine.data.masks import decode_mask
+from audit_engine.project import review_pages
+from audit_engine.project.mask_folder import MaskKey, MaskSummary
+from audit_engine.project.review_pages import ReviewPage
+from audit_engine.schema.marking import Proposals
+from audit_engine.stats.limits import FEWEST_PAINTED
+from audit_engine.worker.messages import Failure, Job
+
+from .review_queue import ReviewQueue
+from .session import Session
+from .supervisor import Ticket
+
+Choice = Literal["outline", "none", "paint"]
+
+_EMPTY_SIDE = 112
+
+
+@dataclass
+class Entry:
+    """One image on the page."""
+
+    name: str
+    outline: bytes | None
+    """The proposal, or where it was not found, the finder's best guess."""
+    found: bool
+    choice: Choice
+
+    @property
+    def changed(self) -> bool:
+        return self.choice != ("outline" if self.found else "none")
+
+    def step(self) -> None:
+        """Go on to the next answer. The first click says that the finder is wrong."""
+        order: list[Choice] = ["outline", "none"] if self.found else ["none", "outline"]
+        order = [each for each in (*order, "paint") if each != "outline" or self.outline]
+        self.choice = order[(order.index(self.choice) + 1) % len(order)]
+
+
+class PageReview(QObject):
+    changed = Signal()
+    """A page has come, or is being waited for."""
+    finished = Signal()
+    """No proposal is left."""
+    failed = Signal(object)
+
+    def __init__(self, session: Session, queue: ReviewQueue, parent: QObject) -> None:
+        super().__init__(parent)
+        self._session, self._queue = session, queue
+        self._ticket: Ticket | None = None
+        self._turn = 0
+        self._accepted: list[tuple[int, ReviewPage, list[Entry]]] = []
+        """Each with its place in the undo history."""
+        self._cue = ""
+        self.page: ReviewPage | None = None
+        """None while the next one is being prepared."""
+        self.entries: list[Entry] = []
+
+    def start(self, *, learn: bool) -> None:
+        """Prepare a page, first learning from the answers so far if `learn`."""
+        self.stop()
+        finder, cue = self._session.finder, self._session.marking.cue
+        if cue and cue.id != self._cue:
+            self._cue, self._accepted = cue.id, []
+        self.changed.emit()
+        job = finder.correction() if learn and finder.painted() >= FEWEST_PAINTED else None
+        self._ask(job, self._corrected, Proposals({}, {}, 0))
+
+    def stop(self) -> None:
+        self._session.worker.cancel(self._ticket)
+        self._turn += 1
+        self._ticket, self.page, self.entries = None, None, []
+
+    def sample_more(self) -> None:
+        if page := review_pages.more_of_the_sample(self._masks()):
+            self.stop()
+            self.changed.emit()
+            self._show(page)
+
+    def accept(self) -> list[str]:
+        """Record the page as it is shown, as one undo step. Returns the images left to paint."""
+        marking, masks, page = self._session.marking, self._masks(), self.page
+        assert page
+        assert marking.images
+        answers: dict[MaskKey, bytes] = {}
+        entries = [entry for entry in self.entries if entry.name in masks]
+        for entry in entries:
+            shape = marking.images.cases[marking.position[entry.name]].shape
+            mask = np.zeros(shape_within(shape, _EMPTY_SIDE), bool)
+            if entry.outline and (
+                entry.choice == "outline" or (entry.choice == "paint" and entry.found)
+            ):
+                mask = decode_mask(entry.outline)
+            origin = replace(masks[entry.name].origin, sampled=page.stage == "sample")
+            if entry.choice != "paint":
+                origin = origin.as_kind(
+                    "queue" if entry.name not in self._queue.answered else "plain"
+                )
+            answers[MaskKey(self._cue, entry.name)] = origin.stamped(mask)
+        self.stop()
+        self._session.marks.record_all(answers)
+        self._accepted.append((self._session.marks.history.index(), page, entries))
+        return [entry.name for entry in entries if entry.choice == "paint"]
+
+    @property
+    def can_go_back(self) -> bool:
+        """Whether the last thing that the user did was to accept a page."""
+        return bool(self._accepted) and self._accepted[-1][0] == self._session.marks.history.index()
+
+    def go_back(self) -> None:
+        """Undo the last page, and show it again with the user's choices."""
+        self.stop()
+        self._session.marks.history.undo()
+        _, self.page, self.entries = self._accepted.pop()
+        self.changed.emit()
+
+    def _masks(self) -> dict[str, MaskSummary]:
+        masks = self._session.marking.masks()
+        return {name: mask for name, mask in masks.items() if name not in self._queue.unreadable}
+
+    def _ask(self, job: Job | None, then: Callable[[Any], None], otherwise: object) -> None:
+        def failed(failure: Failure) -> None:
+            self.failed.emit(failure)
+            then(otherwise)
+
+        # The worker would answer only once the audit had ended.
+        if job is None or self._session.runs.running:
+            then(otherwise)
+        else:
+            self._ticket = self._session.worker.submit(Ticket(job, then, failed))
+
+    def _corrected(self, proposals: Proposals) -> None:
+        def saved(turn: int, _outcome: object) -> None:
+            if turn != self._turn:
+                return
+            doubtful = sum(page.stage == "doubtful" for _, page, _ in self._accepted)
+            scores = self._session.finder.latest_scores()
+            if page := review_pages.next_page(self._masks(), scores, doubtful):
+                self._show(page)
+            else:
+                self.finished.emit()
+
+        self._session.finder.keep(self._cue, proposals, partial(saved, self._turn))
+
+    def _show(self, page: ReviewPage) -> None:
+        def guessed(guesses: dict[str, bytes]) -> None:
+            masks, entries = self._masks(), []
+            for name in (name for name in page.names if name in masks):
+                saved = self._session.marks.painted(MaskKey(self._cue, name))
+                outline = saved if saved and masks[name].origin.text else guesses.get(name, saved)
+                entries.append(Entry(name, outline, bool(saved), "outline" if saved else "none"))
+            self.page, self.entries = page, sorted(entries, key=lambda entry: not entry.found)
+            self.changed.emit()
+
+        self._ask(self._session.finder.guess(page.names), guessed, {})
