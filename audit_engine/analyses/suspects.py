@@ -74,9 +74,10 @@ def find_suspects(
     for suspect, masks in sorted(tested, key=lambda each: _interest(each[0]), reverse=True):
         if not any(_mostly_within(masks, better) for _, better in ranked):
             ranked.append((suspect, masks))
-    found = [*(suspect for suspect, _ in ranked), *_places(context, small, places)]
-    found.sort(key=_interest, reverse=True)
-    return Suspects(found[:_SHOWN], tuple(case.name for case in context.images.cases))
+    # The places overlap, so only the first competes with the things.
+    edges = sorted(_places(context, small, places), key=_interest, reverse=True)
+    found = sorted([*(each for each, _ in ranked), *edges[:1]], key=_interest, reverse=True)
+    return Suspects([*found[: _SHOWN - 1], *edges[1:2]], tuple(case.name for case in context.images.cases))
 
 
 def _interest(suspect: Suspect) -> float:
@@ -146,24 +147,29 @@ def _mostly_within(masks: Masks, others: Masks) -> bool:
 def _tested(
     context: AuditContext, small: Sequence[Pixels], things: Sequence[Masks], progress: Progress
 ) -> Iterator[tuple[Suspect, Masks]]:
-    """Paint each thing out of its most typical images, and see how far the model moves."""
-    typical = [list(masks.items())[:_MASKS] for masks in things]
-    requests = {
-        str(at): [
-            Request(image, Remove(RefinedMask.whole(Region((encode_mask(mask),)))))
-            for image, mask in examples
-        ]
-        for at, examples in enumerate(typical)
-    }
+    """Paint each thing out of its most typical images, and see how far the model moves.
+
+    The same holes are filled in the images that are least like them, since any fill moves it a
+    little. What is left is lessened by its standard error, so that a chance effect ranks low.
+    """
+    typical, requests = [list(masks.items())[:_MASKS] for masks in things], {}
+    for at, (masks, examples) in enumerate(zip(things, typical, strict=True)):
+        without = context.random("suspects").permutation(np.setdiff1d(context.everyone, [*masks]))
+        hosts = [*without, *reversed(masks)]
+        edits = [Remove(RefinedMask.whole(Region((encode_mask(m),)))) for _, m in examples]
+        requests[f"{at}"] = list(map(Request, masks, edits))
+        requests[f"{at} sham"] = list(map(Request, hosts, edits))
     scored = context.scorer.score(requests, progress)
     for at, (masks, examples) in enumerate(zip(things, typical, strict=True)):
         auc, label = _link(context, masks)
+        shifts = _shifts(context, scored[f"{at}"]) - _shifts(context, scored[f"{at} sham"])
+        sure = np.abs(shifts.mean(axis=0)) - shifts.std(axis=0) / np.sqrt(len(shifts) - 1)
         shown = [(small[i], fit_mask(mask, small[i].shape)) for i, mask in examples]
         suspect = Suspect(
             name=Counter(blobs.name_of(*each) for each in shown).most_common(1)[0][0],
             fixed=False,
             in_the_middle=bool(np.mean([blobs.in_the_middle(m) for _, m in examples]) > 0.5),
-            reaction=float(np.abs(_shifts(context, scored[str(at)]).mean(axis=0)).max()),
+            reaction=max(0.0, float(sure.max())),
             label_auc=auc,
             goes_with=label,
             share=len(masks) / len(small),
