@@ -46,7 +46,7 @@ def paint_for_ever(folder: Path, seed: int) -> None:
             QTest.mouseMove(canvas, point)
         QTest.mouseRelease(canvas, Qt.MouseButton.LeftButton, pos=points[-1])
         print(session.state.view.image, x, y, flush=True)
-        QTest.keyClick(canvas, chance.choice("adx"))
+        QTest.keyClick(canvas, chance.choice("adq"))
 
 
 def new_project(root: Path) -> Project:

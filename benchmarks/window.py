@@ -18,7 +18,7 @@ from audit_engine.gui.main_window import MainWindow
 from audit_engine.gui.widgets.thumbnails import Thumbnails
 from PySide6.QtCore import QPoint, Qt
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QApplication, QLabel
+from PySide6.QtWidgets import QApplication, QCheckBox, QLabel
 
 from audit_engine import ModelCard
 from audit_engine.data.scan import list_images
@@ -74,6 +74,7 @@ def measure(window: MainWindow) -> dict[str, list[float]]:
     times: dict[str, list[float]] = {
         name: [] for name in ("Brush feedback", "What-if", "Next image")
     }
+    next(b for b in window.findChildren(QCheckBox) if "opinion" in b.text()).setChecked(True)
     for _ in range(len(session.inputs.position) - 1):
         timed(lambda: None, lambda: says("Model: a") or says("Model: b"))
         idle(1)  # A person looks before painting.

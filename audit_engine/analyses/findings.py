@@ -32,6 +32,9 @@ def observe(context: AuditContext, result: AuditResult, as_read: ImageSet) -> It
         yield Observation(
             "quick_look", "images", taken=result.baseline.images, of=result.sampled_from
         )
+    if corrected := [at for at, case in enumerate(context.images.cases) if case.label_as_read]:
+        agreed = int(context.outcomes.right[corrected].sum())
+        yield Observation("labels_corrected", "labels", count=len(corrected), agreed=agreed)
     if (fewest := _fewest_patients(context)) < FEWEST_FOR_RELIANCE:
         yield Observation("few_patients", "images", count=fewest, least=FEWEST_FOR_RELIANCE)
     if fault := setup_fault(context, result.baseline):

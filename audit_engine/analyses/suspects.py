@@ -77,7 +77,9 @@ def find_suspects(
     # The places overlap, so only the first competes with the things.
     edges = sorted(_places(context, small, places), key=_interest, reverse=True)
     found = sorted([*(each for each, _ in ranked), *edges[:1]], key=_interest, reverse=True)
-    return Suspects([*found[: _SHOWN - 1], *edges[1:2]], tuple(case.name for case in context.images.cases))
+    return Suspects(
+        [*found[: _SHOWN - 1], *edges[1:2]], tuple(case.name for case in context.images.cases)
+    )
 
 
 def _interest(suspect: Suspect) -> float:

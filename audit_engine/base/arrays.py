@@ -14,6 +14,9 @@ Levels = NDArray[Any]
 Mask = NDArray[np.bool_]
 """True where a region lies: height x width."""
 
+Patches = NDArray[np.float32]
+"""What the finder's backbone makes of an image: rows x columns x features."""
+
 Position = int | np.integer
 """An image's place in its set."""
 

@@ -3,19 +3,19 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from importlib import import_module
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit
+from threadpoolctl import threadpool_limits
 
-from audit_engine.base.arrays import Floats, Mask, Pixels
+from audit_engine.base.arrays import Floats, Mask, Patches, Pixels
 from audit_engine.base.errors import InputError
+from audit_engine.base.threads import prefetched
 from audit_engine.data.image import shape_within
 from audit_engine.data.masks import bounding_box, fit_mask, grown
-
-Patches = NDArray[np.float32]
-"""Rows x columns x features."""
 
 _INVERSE_PENALTY, _FOLDS = 0.003, 3
 _MOST_NEGATIVES, _MOST_POSITIVES, _HARD_SHARE = 9000, 3000, 0.3
@@ -26,6 +26,8 @@ _MISS_WEIGHT = 1.7
 """A miss counts for more than a false find, as people paint the clearer examples."""
 _JOINS, _STARTS, _LEAST_DROP = 0.1, 0.7, 0.5
 """As shares of the cut: what a patch needs to join a zone, and to start one."""
+_SMALL, _AS_SURE, _NEARLY_AS_SURE = 10, 0.5, 7
+"""A small cue's patches, and for such a cue, how far below the peak those two levels may lie."""
 _COARSE_SIDE, _RIM, _GAP = 112, 0.6, 0.6
 """The rim, and the gaps that are closed, are in patches."""
 _SHARE_OF_PEAK, _SHARE_BESIDE, _ALWAYS_STANDS_OUT, _LEAST_CONTRAST = 0.2, 0.35, 15, 6
@@ -56,6 +58,8 @@ class PatchProbe:
     bias: float
     surest: int
     """How many of an image's surest patches make its evidence."""
+    single: bool
+    """The cue is one small mark in an image, so a much weaker second one is something else."""
     cut: float
     """The evidence at which an image is as likely to show the cue as not."""
     slope: float
@@ -66,22 +70,27 @@ class PatchProbe:
 
         What lies outside the paint counts as a cue-free image, so none of those is needed.
         """
-        random = np.random.default_rng(seed)
-        examples = sorted(examples, key=lambda each: (not each[1].cue.any(), each[1].clear.any()))
-        sizes = [labels.cue.sum() for _, labels in examples if labels.cue.any()]
-        surest = int(np.clip(np.median(sizes) // 3, 1, 3))
+        import_module("sklearn.linear_model")  # Its threads can be limited only once it is loaded.
         if sum(labels.clear.any() for _, labels in examples) < _FOLDS:
             raise InputError(
                 "The paint covers nearly all of each image, which leaves nothing to compare.",
                 "Paint only the cue, or record a few images as free of it.",
             )
-        drawn = _drawn(examples, len(sizes), None, random)
-        if sum(labels.clear.sum() for _, labels in examples) > _MOST_NEGATIVES:
-            drawn = _drawn(examples, len(sizes), _regression(drawn)[0], random)
-        fits = [
-            _regression([each for at, each in enumerate(drawn) if at % _FOLDS != fold])
-            for fold in range(_FOLDS)
-        ]
+        random = np.random.default_rng(seed)
+        examples = sorted(examples, key=lambda each: (not each[1].cue.any(), each[1].clear.any()))
+        marked = [labels for _, labels in examples if labels.cue.any()]
+        size = float(np.quantile([labels.cue.sum() for labels in marked], 0.25))
+        surest = int(np.clip(np.median([labels.cue.sum() for labels in marked]) // 3, 1, 3))
+        parts = np.array(
+            [cv2.connectedComponents((~m.clear).view(np.uint8))[0] - 1 for m in marked]
+        )
+        single = bool(size <= _SMALL and np.mean(parts == 1) >= 0.8)
+        most = math.ceil(size) if single else _MOST_POSITIVES // len(marked)
+        with threadpool_limits(1):  # The solver's steps are so small that threads only wait.
+            first = _regression(_drawn(examples, most, None, random))[0]
+            drawn = _drawn(examples, most, first, random, surest_only=single)
+            folds = [[e for at, e in enumerate(drawn) if at % _FOLDS != n] for n in range(_FOLDS)]
+            fits = list(prefetched(_regression, folds))
         present, absent = [], []
         for at, (patches, labels) in enumerate(examples):
             logits = patches @ fits[at % _FOLDS][0] + fits[at % _FOLDS][1]
@@ -91,7 +100,7 @@ class PatchProbe:
                 absent.append(_evidence(logits[labels.clear], surest))
         weights, biases = zip(*fits, strict=True)
         cut, slope = _calibration(present, absent)
-        return cls(np.mean(weights, axis=0), float(np.mean(biases)), surest, cut, slope)
+        return cls(np.mean(weights, axis=0), float(np.mean(biases)), surest, single, cut, slope)
 
     def logits(self, patches: Patches) -> Floats:
         return np.asarray(patches @ self.weights + self.bias)
@@ -102,9 +111,12 @@ class PatchProbe:
 
     def zone(self, logits: Floats) -> Mask:
         """Return the patches where the cue most likely is, even if it is probably not there."""
-        level = min(self.cut, float(logits.max()))
+        peak = float(logits.max())
+        level = min(self.cut, peak)
         starts = min(level, _STARTS * level)
         joins = min(_JOINS * level, starts - _LEAST_DROP)
+        if self.single:
+            starts, joins = max(starts, peak - _AS_SURE), max(joins, peak - _NEARLY_AS_SURE)
         _, parts = cv2.connectedComponents((logits >= joins).astype(np.uint8))
         return np.isin(parts, parts[logits >= starts])
 
@@ -149,20 +161,27 @@ def _evidence(logits: Floats, surest: int) -> float:
 
 def _drawn(
     examples: Sequence[tuple[Patches, PatchLabels]],
-    marked: int,
+    most: int,
     weights: NDArray[np.float32] | None,
     random: np.random.Generator,
+    *,
+    surest_only: bool = False,
 ) -> list[tuple[Floats, Floats]]:
-    """Draw each image's positives and negatives, with the hard negatives of earlier `weights`."""
+    """Draw each image's negatives and at `most` so many positives.
+
+    Earlier `weights` pick the hard negatives, and if `surest_only` the positives. Clutter in an
+    accepted outline would otherwise be learned, and each page's outlines be looser than the last.
+    """
     drawn, room = [], _MOST_NEGATIVES // len(examples)
     for patches, labels in examples:
         rows = patches.reshape(-1, patches.shape[2])
-        clear = random.permutation(np.flatnonzero(labels.clear))
+        cue, clear = (random.permutation(np.flatnonzero(e)) for e in (labels.cue, labels.clear))
         if weights is not None:
-            hard = np.argsort(-(rows @ weights)[clear])[: round(_HARD_SHARE * room)]
+            logits = rows @ weights
+            hard = np.argsort(-logits[clear])[: round(_HARD_SHARE * room)]
             clear = np.concatenate([clear[hard], np.delete(clear, hard)])
-        cue = random.permutation(np.flatnonzero(labels.cue))[: _MOST_POSITIVES // marked]
-        drawn.append((rows[cue], rows[clear[:room]]))
+            cue = cue[np.argsort(-logits[cue])] if surest_only else cue
+        drawn.append((rows[cue[:most]], rows[clear[:room]]))
     return drawn
 
 

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from audit_engine.base.arrays import Floats, Mask
-from audit_engine.cues.patch_probe import Patches
+from audit_engine.base.arrays import Floats, Mask, Patches
 
 _DIMENSIONS, _CLUSTERS, _MOST_PATCHES = 128, 120, 12_000
 _UNUSUAL_SHARE = 0.12

@@ -55,6 +55,8 @@ class Case:
     """The file's size and time of change then."""
     issuer: str = ""
     """Who gave out the patient's id. One id from two issuers is two patients."""
+    label_as_read: str = ""
+    """Its own label, if the user has corrected that."""
 
     @property
     def area(self) -> int:
@@ -245,6 +247,17 @@ class ImageSet:
         dropped = [Skipped(image=self.cases[at].name, reason=why) for at, why in reasons.items()]
         kept = self.take([at for at in range(len(self)) if at not in reasons])
         return replace(kept, skipped=(*self.skipped, *dropped)).checked()
+
+    def with_corrections(self, labels: Mapping[str, str]) -> Self:
+        """Return the set with these labels, by image name, in place of any earlier corrections."""
+
+        def corrected(case: Case) -> Case:
+            own = case.label_as_read or case.label
+            label = labels.get(case.name, own)
+            return replace(case, label=label, label_as_read="" if label == own else own)
+
+        cases = (corrected(c) if c.label_as_read or c.name in labels else c for c in self.cases)
+        return replace(self, cases=tuple(cases))
 
     def in_review_order(self) -> Self:
         """Shuffle, with the classes in turn, so that whoever stops early has seen a fair sample."""

@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
-from audit_engine.base.arrays import Flags, Floats, Mask, Pixels
+from audit_engine.base.arrays import Flags, Floats, Mask, Patches, Pixels
 from audit_engine.base.errors import InputError
 from audit_engine.base.progress import SILENT, Progress
 from audit_engine.base.threads import prefetched
-from audit_engine.cues.patch_probe import Patches, PatchLabels, PatchProbe, refined_outline
+from audit_engine.cues.patch_probe import PatchLabels, PatchProbe, refined_outline
 from audit_engine.cues.refined_mask import RefinedMask
 from audit_engine.data.cue import Cue, Region
 from audit_engine.data.image import ImageError, resized, shape_within

@@ -9,12 +9,11 @@ from pathlib import Path
 
 import numpy as np
 
-from audit_engine.base.arrays import Position
+from audit_engine.base.arrays import Patches, Position
 from audit_engine.base.errors import InputError
 from audit_engine.base.files import file_digest
 from audit_engine.base.progress import SILENT, Progress
 from audit_engine.base.threads import prefetched
-from audit_engine.cues.patch_probe import Patches
 from audit_engine.data.cue import Region
 from audit_engine.data.image import ImageError
 from audit_engine.data.image_set import ImageSet

@@ -10,9 +10,8 @@ from typing import TYPE_CHECKING
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
-from audit_engine.base.arrays import Pixels
+from audit_engine.base.arrays import Patches, Pixels
 from audit_engine.base.errors import InputError
 from audit_engine.base.files import read_bytes, write_atomically
 from audit_engine.base.folders import app_folder
@@ -89,7 +88,7 @@ class Backbone:
         ).eval()
         self._network.load_state_dict(_for_timm(load(_checked(weights_file()))))
 
-    def describe(self, pixels: Pixels) -> NDArray[np.float32]:
+    def describe(self, pixels: Pixels) -> Patches:
         """Return rows x columns x WIDTH: about 784 patches, in the image's proportions."""
         import torch
 

@@ -12,7 +12,8 @@ Stage = Literal["doubtful", "found", "sample", "rest"]
 
 PAGE, SAMPLE = 15, 60
 _MOST_DOUBTFUL_PAGES = 6
-_DOUBTFUL = (0.25, 0.85)
+DOUBTFUL = (0.2, 0.85)
+"""The scores between which a proposal is doubtful."""
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ def next_page(
         name: scores.get(name, mask.origin.score) for name, mask in masks.items() if mask.is_open
     }
     by_doubt = sorted(proposed, key=lambda name: (abs(proposed[name] - 0.5), name))
-    doubtful = [name for name in by_doubt if _DOUBTFUL[0] < proposed[name] < _DOUBTFUL[1]]
+    doubtful = [name for name in by_doubt if DOUBTFUL[0] < proposed[name] < DOUBTFUL[1]]
     found = _shuffled(name for name in proposed if masks[name].marked)
     free = _shuffled(name for name in proposed if not masks[name].marked)
     accepted = sum(bool(m.marked) and m.origin.kind == "queue" for m in masks.values())

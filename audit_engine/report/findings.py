@@ -264,6 +264,10 @@ TEXTS: dict[str, str | Callable[..., str]] = {
         "How to run this model was guessed, by trying the usual ways on a sample of these images."
         " Ask its author to confirm the preprocessing and the order of its classes."
     ),
+    "labels_corrected": (
+        "Labels that were corrected in CueCheck: {count:,}. The model agrees with {agreed:,} of the "
+        "new ones. Correcting only where a model disagrees flatters it."
+    ),
     # About the run
     "quick_look": (
         "Only a sample of {taken:,} of the {of:,} images was audited, with extra ones of rare "

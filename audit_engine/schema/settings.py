@@ -96,4 +96,6 @@ class Settings(Record):
     sample: int | None = Field(default=None, ge=20)
     """For a quick look, about how many images to audit."""
     labels: LabelRules = LabelRules()
+    corrected_labels: dict[str, str] = {}  # noqa: RUF012 (pydantic copies defaults)
+    """By an audited image's name, the label that replaces its own. The report counts them."""
     report: ReportOptions = ReportOptions()

@@ -73,6 +73,13 @@ class BrowseDialog(Dialog):
         self._search.setAccessibleName("Search by name")
         self._search.textChanged.connect(self._apply)
         self._score = button("Get the model's answers", self._get_answers)
+        self._relabel = QComboBox(placeholderText="Correct its label…")
+        self._relabel.setAccessibleName("Correct its label")
+        self._relabel.setToolTip("For the selected image. Your files stay as they are.")
+        own = {case.label_as_read or case.label for case in dataset.cases}
+        self._relabel.addItems(sorted(own))
+        self._relabel.textActivated.connect(self._correct_label)
+        self._grid.selectionModel().currentChanged.connect(self._offer_labels)
         self.present(
             row(self._search, *self._filters, label("  Order", wrap=False), self._order),
             self._grid,
@@ -80,6 +87,7 @@ class BrowseDialog(Dialog):
                 self._count,
                 label(self._progress(), "muted", wrap=False),
                 STRETCH,
+                self._relabel,
                 self._score,
                 spacing=18,
             ),
@@ -137,6 +145,21 @@ class BrowseDialog(Dialog):
             self._dataset.folder, [c.name for c in self._shown], self._dataset.reading
         )
         self._count.setText(f"{counted(len(cases), 'image')} shown.")
+        self._offer_labels()
+
+    def _offer_labels(self) -> None:
+        self._relabel.setCurrentIndex(-1)
+        self._relabel.setVisible(self._dataset.role == "audited")
+        self._relabel.setEnabled(self._grid.currentIndex().isValid())
+
+    def _correct_label(self, text: str) -> None:
+        at, inputs = self._grid.currentIndex().row(), self._session.inputs
+        name = self._shown[at].name
+        inputs.correct_label(name, text)
+        self._dataset = inputs.images or self._dataset
+        self._shown[at] = self._dataset.cases[inputs.position[name]]
+        self._grid.viewport().update()
+        self._offer_labels()
 
     @property
     def _answers(self) -> dict[str, ModelAnswer]:
@@ -180,10 +203,10 @@ class BrowseDialog(Dialog):
 
     def _tile(self, at: int) -> Tile:
         case = self._shown[at]
-        caption = case.label
+        caption = case.label + " (corrected)" * bool(case.label_as_read)
         if answer := self._answers.get(case.name):
-            caption += "" if answer.right else " (model wrong)"
-            caption += f"\nModel: {answer.answer}, {per_hundred(answer.score)}%"
+            says = "Model agrees" if answer.right else f"Model: {answer.answer}"
+            caption += f"\n{says}, {per_hundred(answer.score)}%"
         return mask_tile(self._session.marks, self._cue, case.name, caption)
 
 

@@ -69,9 +69,8 @@ class ImagePanel(QWidget):
             return
         self._place.setText(f"Image {queue.place.get(image, 0) + 1:,} of {len(queue.names):,}")
         case = dataset.cases[marking.position[image]]
-        self._truth.setText(
-            f"{clipped(image.rpartition('/')[2], 32)}\nLabel: {case.label or 'none'}"
-        )
+        truth = (case.label or "none") + " (corrected)" * bool(case.label_as_read)
+        self._truth.setText(f"{clipped(image.rpartition('/')[2], 32)}\nLabel: {truth}")
         self._truth.setToolTip(tooltip(image))
         self._advice.setText(
             self._guidance(cue, image) if cue else "Add a cue, then paint over it."

@@ -176,7 +176,7 @@ class ReviewGrid(QWidget):
         side = column(*words, self._tally, self._more, STRETCH, spacing=7)
         panel = frame("card", side, 12)
         panel.setFixedWidth(264)
-        buttons = row(button("Paint", leave), STRETCH, self._audit)
+        buttons = row(button("Paint…", leave), STRETCH, self._audit)
         whole = row(grid, column(panel, buttons), spacing=10)
         whole.setStretch(0, 1)
         self.setLayout(whole)

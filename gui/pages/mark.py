@@ -97,6 +97,7 @@ class MarkPage(Page):
         tools = PaintBar(self.canvas, self.session.marks.history, control, self._step)
         status = row(self._status, self._all, self._unreviewed, spacing=14)
         status.setStretch(0, 1)
+        status.addStrut(self._all.sizeHint().height() + 2)  # The image must not shift.
         work = column(tools, self.canvas, status, spacing=4)
         work.setStretch(1, 1)
         cards = (

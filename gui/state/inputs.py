@@ -205,6 +205,21 @@ class Inputs(QObject):
         self._document.update(settings=settings.changed(labels=self.rules.changed(**changes)))
         self._scan()
 
+    def correct_label(self, name: str, label: str) -> None:
+        """Give an audited image another label, or its own again. No file of the user's changes."""
+        assert self.images
+        settings, case = self._document.state.settings, self.images.cases[self.position[name]]
+        labels = {**settings.corrected_labels, name: label}
+        if label == (case.label_as_read or case.label):
+            del labels[name]
+        self.images = self.images.with_corrections(labels)
+        if answer := self.answers.get(self.images.name, {}).get(name):
+            right = answer.answer == (
+                self.task.outcomes(self.images)[label] if self.task else label
+            )
+            self.answers[self.images.name][name] = replace(answer, right=right)
+        self._document.update(settings=settings.changed(corrected_labels=labels))
+
     def check(self) -> None:
         """Try the model on a sample of the images."""
         document = self._document
@@ -304,7 +319,7 @@ class Inputs(QObject):
         if isinstance(outcome, Failure):
             self.data_failure = outcome
         else:
-            self.images = outcome
+            self.images = outcome.with_corrections(self._document.state.settings.corrected_labels)
             self.position = {case.name: at for at, case in enumerate(outcome.cases)}
         self.check()
 

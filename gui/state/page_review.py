@@ -12,7 +12,7 @@ from audit_engine.data.image import shape_within
 from audit_engine.data.masks import decode_mask
 from audit_engine.project import review_pages
 from audit_engine.project.mask_folder import MaskKey, MaskSummary
-from audit_engine.project.review_pages import ReviewPage
+from audit_engine.project.review_pages import DOUBTFUL, ReviewPage
 from audit_engine.schema.marking import Proposals
 from audit_engine.stats.limits import FEWEST_PAINTED
 from audit_engine.worker.messages import Failure, Job
@@ -34,6 +34,7 @@ class Entry:
     outline: bytes | None
     """The proposal, or where it was not found, the finder's best guess."""
     found: bool
+    """Whether it is first shown with its outline."""
     choice: Choice
 
     @property
@@ -154,11 +155,15 @@ class PageReview(QObject):
 
     def _show(self, page: ReviewPage) -> None:
         def guessed(guesses: dict[str, bytes]) -> None:
-            masks, entries = self._masks(), []
+            masks, scores, entries = self._masks(), self._session.finder.latest_scores(), []
             for name in (name for name in page.names if name in masks):
                 saved = self._session.marks.painted(MaskKey(self._cue, name))
                 outline = saved if saved and masks[name].origin.text else guesses.get(name, saved)
-                entries.append(Entry(name, outline, bool(saved), "outline" if saved else "none"))
+                # A doubtful mark is judged far more easily in a close-up than in the whole image.
+                score = scores.get(name, masks[name].origin.score)
+                offered = page.stage == "doubtful" and name in guesses and score > DOUBTFUL[0]
+                found = bool(saved) or (offered and not masks[name].origin.text)
+                entries.append(Entry(name, outline, found, "outline" if found else "none"))
             self.page, self.entries = page, sorted(entries, key=lambda entry: not entry.found)
             self.changed.emit()
 

@@ -12,7 +12,7 @@ from audit_engine.data.folders import load_images
 from audit_engine.data.mask_files import load_cue
 from audit_engine.data.mask_pictures import look_at
 from audit_engine.data.scan import list_images
-from audit_engine.project.mask_transfer import import_masks
+from audit_engine.project.mask_transfer import read_for_import
 from audit_engine.project.project import Project
 from audit_engine.schema.sources import MaskSource
 from audit_engine.spec import AuditSpec
@@ -177,8 +177,8 @@ def test_anatomy_that_fills_an_image_is_not_inverted_whatever_its_name(images, t
     project = Project.create(tmp_path / "project")
     lungs = project.new_cue("lungs", "anatomy")
     with pytest.raises(LabelError, match="black on white"):
-        import_masks(project.masks, lungs, folder, images)
-    assert import_masks(project.masks, lungs, folder, images, label="white").cue.marked.sum() == 2
+        read_for_import(lungs, folder, images)
+    assert read_for_import(lungs, folder, images, label="white")[1].marked.sum() == 2
     spec = AuditSpec.of(model=Reader(), card=card(), data=images.folder, cues={}, anatomy=folder)
     with pytest.raises(LabelError, match="black on white"):
         load_cue(spec.anatomy, images)

@@ -93,6 +93,8 @@ def _together(context: AuditContext, result: AuditResult, progress: Progress) ->
     answers = {cue.answer for cue in result.cues}
     if together.answer == "shortcut" and "uses_anatomy" in answers and "shortcut" not in answers:
         together = together.changed(answer="uses_anatomy")
+    if together.answer == "small_at_most" and any(c.doubt == "finder_misses" for c in result.cues):
+        together = together.unsettled("finder_misses")
     return result.changed(together=unless_confounded(context, result, together))
 
 

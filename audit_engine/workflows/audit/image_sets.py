@@ -21,6 +21,7 @@ def read_test_set(spec: AuditSpec, classes: Sequence[str], progress: Progress) -
     """Read the audited images with their own labels. `classes` are the model's, if known."""
     source, rules = spec.images, spec.settings.labels
     images = load_images(source.folder, source.table, progress, rules=rules, classes=classes)
+    images = images.with_corrections(spec.settings.corrected_labels)
     if spec.repeats and is_before_0_5(spec.repeats.version):  # Read as the saved audit did.
         return replace(images, as_in_0_4=True)
     return images
