@@ -95,7 +95,7 @@ def measure(window: MainWindow) -> dict[str, list[float]]:
     dataset = session.inputs.images
     archive = replace(dataset, cases=dataset.cases * (_ARCHIVE // len(dataset) + 1))
     times["Opening 100,000 thumbnails"] = [
-        timed(lambda: BrowseDialog(canvas, session, archive, session.state.cues[0], print))
+        timed(lambda: BrowseDialog(canvas, session, archive, set(), print))
     ]
     bar = QApplication.activeModalWidget().findChild(Thumbnails).verticalScrollBar()
     places = np.linspace(0, bar.maximum(), 100).astype(int).tolist()

@@ -8,6 +8,7 @@ import pytest
 from hypothesis import settings
 
 from audit_engine.cli.main import main
+from audit_engine.models import hub, patch_backbone
 from tests.scenes import make_scene
 
 settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
@@ -42,6 +43,16 @@ def home(tmp_path_factory, monkeypatch):
     folder = tmp_path_factory.mktemp("home")
     monkeypatch.setenv("CUECHECK_HOME", str(folder))
     return folder
+
+
+@pytest.fixture(scope="session")
+def backbone_folder():
+    return hub.download_file(patch_backbone.NAME, patch_backbone.FILE).parent
+
+
+@pytest.fixture
+def backbone(home, backbone_folder):
+    patch_backbone.install(backbone_folder)
 
 
 @pytest.fixture(scope="session")

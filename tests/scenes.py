@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from PIL import Image
+from PIL import Image, ImageDraw, ImageFont
 
 import audit_engine
 from audit_engine import ModelCard, Settings
@@ -128,3 +128,16 @@ class Layered(torch.nn.Module):
         disc = (batch[:, 1, 20:28, 20:28].mean(dim=(1, 2)) - 0.6) * 25
         red = (batch[:, 0] - batch[:, 1]).amax(dim=(1, 2)).clamp(0, 0.5) * 2
         return self.ending(self.last(torch.stack([disc, red - 0.5], dim=1)))
+
+
+def make_text_scene(root):
+    """Sixteen images. The eight ill say PORTABLE, and five of the well have a name."""
+    random, font = np.random.default_rng(0), ImageFont.load_default(22)
+    for at in range(16):
+        grey = random.normal(90, 2, (240, 240))
+        grey[80:160, 80:160] += 63 + 40 * (at % 2 - 0.5)
+        image = Image.fromarray(grey.astype(np.uint8))
+        words = "PORTABLE" if at % 2 else "WINTERBOTTOM" if at < 10 else ""
+        ImageDraw.Draw(image).text((10, 10), words, 255, font)
+        save(root / ("well", "ill")[at % 2] / f"{at}.png", np.asarray(image))
+    return root

@@ -11,7 +11,7 @@ from audit_engine.analyses.context import AuditContext
 from audit_engine.analyses.correction import less_the_sham
 from audit_engine.analyses.examples import changed_most
 from audit_engine.analyses.experiments import Experiment
-from audit_engine.analyses.finder_misses import allowing_for_misses
+from audit_engine.analyses.finder_errors import allowing_for_errors
 from audit_engine.analyses.foreign_marks import is_foreign
 from audit_engine.base.arrays import Ints
 from audit_engine.base.progress import Progress
@@ -107,7 +107,7 @@ def ablate(
         false_alarms=_false_alarms(context, outcome.tests[-1], favoured),
         examples=changed_most(context, cue, outcome.experiments, key, favoured),
     )
-    return allowing_for_misses(context, described)
+    return allowing_for_errors(context, described, [described])
 
 
 def _verdict(

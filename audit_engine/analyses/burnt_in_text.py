@@ -3,20 +3,19 @@
 from collections import Counter
 from collections.abc import Sequence
 
-import numpy as np
-
 from audit_engine.analyses.pictures import close_up
 from audit_engine.base.progress import SILENT, Progress
-from audit_engine.cues.text import NUMBERS, Line, ReadText, mask_of
-from audit_engine.data.image import ImageError, shape_within
+from audit_engine.cues.text import MARKERS, NUMBERS, Line, ReadText, mask_of
+from audit_engine.data.image import ImageError
 from audit_engine.data.image_set import ImageSet
 from audit_engine.data.mask_origin import Origin, TextKind
+from audit_engine.data.masks import empty_mask
 from audit_engine.inference.cache import Cache
 from audit_engine.inference.detector import Detection
 from audit_engine.inference.features import try_extracting
 from audit_engine.schema.marking import FoundText, TextGroup, TextGroupKind
 
-_FEWEST, _MOST_GROUPS, _PICTURES, _EMPTY_SIDE = 5, 10, 4, 112
+_FEWEST, _MOST_GROUPS, _PICTURES = 5, 10, 4
 
 
 def read_text(
@@ -35,10 +34,12 @@ def proposal(lines: Sequence[Line], shape: tuple[int, int], says: str | None = N
     own = [line for line in lines if says in (None, line.says)]
     score, sure = max((line.score for line in own), default=0.0), _sure(own)
     kind: TextKind = "standard" if all(line.is_standard for line in sure) else "private"
-    mask = mask_of(sure, shape) if sure else np.zeros(shape_within(shape, _EMPTY_SIDE), bool)
-    return Detection(
-        score, Origin("proposed", score, text=kind if _sure(lines) else "").stamped(mask)
-    )
+    # The finder may look again where nothing is stamped as read. It would take any other words
+    # for these, but it does find a lone letter that was not read.
+    if not sure and (says in MARKERS or not _sure(lines)):
+        kind = ""
+    mask = mask_of(sure, shape) if sure else empty_mask(shape)
+    return Detection(score, Origin("proposed", score, text=kind).stamped(mask))
 
 
 def find_text(images: ImageSet, cache: Cache, progress: Progress = SILENT) -> FoundText:

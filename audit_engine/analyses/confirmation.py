@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from audit_engine.analyses.context import AuditContext
+from audit_engine.analyses.finder_errors import proposals_count
 from audit_engine.base.arrays import Flags
 from audit_engine.data.cue import Cue
 from audit_engine.schema import Evidence
@@ -13,11 +14,14 @@ from audit_engine.stats.verdict import VerdictRule
 
 
 def impartial(context: AuditContext, cue: Cue) -> Flags:
-    """Return the images reviewed with the model hidden, or if a person has reviewed them all, all
-    but the repainted.
+    """Return the images whose masks the model's reaction cannot have shaped.
+
+    Those were reviewed with the model hidden, or proposed by a finder that has passed a random
+    check. Where that leaves no image unreviewed, none was picked, so only repainting is left out.
     """
-    complete = cue.confirmed.all()
-    flags = cue.with_origin("plain", "queue") if complete else cue.with_origin("queue")
+    flags = cue.with_origin("queue")
+    if proposals_count(context, cue):
+        flags |= cue.with_origin("proposed") | (cue.with_origin("plain") & cue.reviewed.all())
     suggested = np.isin([case.name for case in context.images.cases], cue.suggested_by)
     return flags & ~np.isin(context.patients, context.patients[suggested])
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from audit_engine.analyses.context import AuditContext
 from audit_engine.analyses.cue_only import TELLING_AUC
+from audit_engine.analyses.finder_errors import proposals_count
 from audit_engine.analyses.region_features import SHAPE_FEATURES, RegionFeatures
 from audit_engine.analyses.survey import Scale, Survey, scales
 from audit_engine.base.arrays import Flags, Floats, Ints
@@ -87,12 +88,14 @@ def _presence(
 ) -> Iterator[tuple[LinkSource, Ints, np.ndarray]]:
     """Yield the ways to know which images have the cue, the surest first."""
     reviewed = np.flatnonzero(there.cue.reviewed)
-    by_people = there.cue.confirmed[reviewed].all() or there.context.images.as_in_0_4
-    yield "masks" if by_people else "finder", reviewed, there.cue.marked[reviewed]
+    if there.cue.confirmed[reviewed].all() or there.context.images.as_in_0_4:
+        yield "masks", reviewed, there.cue.marked[reviewed]
     cells = (case.attributes.get(plain(there.cue.name)) for case in there.context.images.cases)
     flags = np.array([flag(cell) if cell else None for cell in cells])
     known = np.flatnonzero((flags == 0) | (flags == 1))
     yield "attribute", known, flags[known] == 1
+    if there.cue.with_origin("proposed").any() and proposals_count(there.context, there.cue):
+        yield "finder", reviewed, there.cue.marked[reviewed]
     if trusted := detector():
         context = there.context
         images = context.stratified_sample(

@@ -1,6 +1,7 @@
 """The pictures that an audit keeps: examples with a mask's outline, and heat maps."""
 
 import io
+from collections.abc import Sequence
 
 import cv2
 import numpy as np
@@ -19,15 +20,17 @@ _SIDE, _UNREADABLE_SIDE = 448, 16
 
 def keep(context: AuditContext, name: str, picture: Pixels) -> str:
     """Add a picture to the audit's folder, without metadata. Returns its path there."""
-    picture = without_names(context.images, picture)
+    picture = without_names(
+        [context.images, *(e.images for e in context.external.values())], picture
+    )
     path = f"{PICTURE_FOLDER}/{name}.jpg"
     context.pictures[path] = as_jpeg(picture)
     return path
 
 
-def without_names(images: ImageSet, picture: Pixels) -> Pixels:
-    """Blur any words but standard terms, if a cue of these images is text that may be a name."""
-    if not any(cue.is_private_text for cue in images.cues):
+def without_names(sets: Sequence[ImageSet], picture: Pixels) -> Pixels:
+    """Blur any words but standard terms, if burnt-in text is among the cues of these sets."""
+    if not any(cue.is_text for images in sets for cue in images.cues):
         return picture
     lines = [line for line in read_lines(picture) if not line.is_standard and line.score > 0.2]
     return blurred(picture, mask_of(lines, picture.shape))

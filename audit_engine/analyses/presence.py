@@ -4,7 +4,7 @@ import numpy as np
 
 from audit_engine.analyses.confirmation import impartial
 from audit_engine.analyses.context import AuditContext
-from audit_engine.analyses.finder_misses import finder_check
+from audit_engine.analyses.finder_errors import finder_check
 from audit_engine.data.cue import Cue
 from audit_engine.schema import ClassPresence, CueGroup, CueResult
 from audit_engine.stats.intervals import proportion

@@ -43,7 +43,8 @@ def recurring_things(images: Sequence[Patches], fewest: int, seed: int) -> list[
     chosen = np.flatnonzero(unusual >= np.quantile(unusual, 1 - _UNUSUAL_SHARE))
     chosen = random.permutation(chosen)[:_MOST_PATCHES]
     rows = (
-        PCA(min(_DIMENSIONS, len(chosen)), random_state=seed).fit(rows[chosen]).components_ @ rows.T
+        PCA(min(_DIMENSIONS, *rows[chosen].shape), random_state=seed).fit(rows[chosen]).components_
+        @ rows.T
     )
     rows = _unit(rows.T)
     clusters = KMeans(min(_CLUSTERS, len(chosen) // 10), random_state=seed).fit(rows[chosen])

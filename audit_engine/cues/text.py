@@ -19,11 +19,10 @@ from audit_engine.base.arrays import Mask, Pixels
 from audit_engine.data.image import Image, resized, shape_within
 from audit_engine.data.masks import with_rim
 
-NUMBERS = "#numbers"
+NUMBERS, MARKERS = "#numbers", ("L", "R")
 
 _LONGEST_SIDE, _SHORTEST_SIDE = 1280, 448
 _MODELS = {"Det": "PP-OCRv6_det_small.onnx", "Rec": "PP-OCRv6_rec_small.onnx"}
-_MARKERS = ("L", "R")
 _TERMS = frozenset(
     """
     L R LT RT LEFT RIGHT AP PA LAT LATERAL PORTABLE PORT MOBILE SUPINE PRONE ERECT SEMI UPRIGHT
@@ -93,7 +92,7 @@ def _understood(text: str, confidence: float) -> tuple[float, str]:
         says = NUMBERS
     else:
         says = "#" + hashlib.sha256("".join(words).encode()).hexdigest()[:5]
-    characters += says in _MARKERS
+    characters += says in MARKERS
     return float(confidence**2 * (1 - _CHANCE_SHAPE**characters)), says
 
 

@@ -9,7 +9,7 @@ from typing import Literal
 import numpy as np
 
 from audit_engine.base.arrays import Flags, Ints, Mask, Position
-from audit_engine.data.mask_origin import Origin, OriginKind
+from audit_engine.data.mask_origin import Origin, OriginKind, Sampled
 from audit_engine.data.masks import decode_mask, fit_mask
 
 
@@ -74,10 +74,14 @@ class Cue:
         """The images that a person has reviewed."""
         return self.reviewed & ~self.with_origin("proposed")
 
-    @property
-    def sampled(self) -> Flags:
-        """The images that the finder called free, and a person checked as a random sample."""
-        return self._flags(at for at, origin in self.origins.items() if origin.sampled)
+    def sampled(self, *kinds: Sampled) -> Flags:
+        """Return the images that a person checked as a random sample of the finder's work."""
+        return self._flags(at for at, origin in self.origins.items() if origin.sampled in kinds)
+
+    @cached_property
+    def is_text(self) -> bool:
+        """Whether any of its masks came from reading burnt-in text."""
+        return any(origin.text for origin in self.origins.values())
 
     @cached_property
     def is_private_text(self) -> bool:

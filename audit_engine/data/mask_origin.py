@@ -12,6 +12,9 @@ from audit_engine.data.decoding import opened
 
 OriginKind = Literal["plain", "queue", "previewed", "proposed"]
 """Painted freely; reviewed with the model hidden; repainted under the what-if; or unconfirmed."""
+Sampled = Literal["", "free", "found", "redrawn"]
+"""Drawn at random for a person to check: from those called free, or from the finds. A find whose
+outline was wrong is `redrawn`."""
 TextKind = Literal["", "standard", "private"]
 """Text that was read by machine: none; terms such as R and PORTABLE; or what may be a name."""
 
@@ -23,14 +26,13 @@ class Origin:
     kind: OriginKind = "plain"
     score: float = 0.0
     """For a proposal, how likely the image is to show the cue."""
-    sampled: bool = False
-    """The finder called the image free, and it was drawn at random for a person to check."""
+    sampled: Sampled = ""
     text: TextKind = ""
 
     def stamped(self, mask: Mask) -> bytes:
         buffer, text = io.BytesIO(), PngInfo()
         text.add_text(_KEY, f"{self.kind} {self.score:.6f}")
-        if notes := f"{'sampled' * self.sampled} {self.text}".strip():
+        if notes := f"{self.sampled} {self.text}".strip():
             text.add_text(_NOTES, notes)
         Image.fromarray(mask).save(buffer, "PNG", compress_level=1, pnginfo=text)
         return buffer.getvalue()
@@ -47,4 +49,5 @@ class Origin:
             notes = str(image.info.get(_NOTES, "")).split()
         known = next((each for each in get_args(OriginKind) if each == kind), None)
         text: TextKind = next((each for each in get_args(TextKind) if each in notes), "")
-        return cls(known, float(score), "sampled" in notes, text) if known else cls()
+        sampled: Sampled = next((each for each in get_args(Sampled) if each in notes), "")
+        return cls(known, float(score), sampled, text) if known else cls()

@@ -9,6 +9,7 @@ from PIL import Image, ImageOps
 
 from audit_engine.base.arrays import Mask
 from audit_engine.data.decoding import opened
+from audit_engine.data.image import shape_within
 
 Box = tuple[slice, slice]
 
@@ -33,6 +34,11 @@ def encode_mask(mask: Mask) -> bytes:
     buffer = io.BytesIO()
     Image.fromarray(mask).save(buffer, "PNG", compress_level=3)
     return buffer.getvalue()
+
+
+def empty_mask(shape: tuple[int, ...]) -> Mask:
+    """Return a small mask with nothing in it, in the proportions of an image of this shape."""
+    return np.zeros(shape_within(shape, 112), bool)
 
 
 def fit_mask(mask: Mask, shape: tuple[int, ...]) -> Mask:

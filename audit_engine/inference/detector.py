@@ -21,7 +21,7 @@ from audit_engine.data.cue import Cue, Region
 from audit_engine.data.image import ImageError, resized, shape_within
 from audit_engine.data.image_set import ImageSet
 from audit_engine.data.mask_origin import Origin
-from audit_engine.data.masks import decode_mask
+from audit_engine.data.masks import decode_mask, empty_mask
 from audit_engine.inference.cache import Cache
 from audit_engine.inference.keys import key_of
 from audit_engine.inference.patch_features import PatchFeatures, Sample
@@ -35,7 +35,7 @@ if TYPE_CHECKING:
 Value = TypeVar("Value")
 Failed = Callable[[Sample, ImageError], None]
 
-_NETWORK_SIDE, _LABEL_SIDE, _EMPTY_SIDE = 320, 448, 112
+_NETWORK_SIDE, _LABEL_SIDE = 320, 448
 
 
 @dataclass(frozen=True)
@@ -188,14 +188,14 @@ class _ProbeFinder:
         def detection(sample: Sample, pixels: Pixels) -> Detection:
             return Detection.of(scores[sample], self._outline(sample, pixels))
 
-        new = len(self._features.missing(samples))
+        new = len(self._features.missing(samples, progress))
         describing, outlining = progress.split(("", 30 * new), ("", len(samples)))
         scores = self.scores(samples, describing)
         found = [each for each, score in scores.items() if score > 0.5]
         yield from _from_pixels(detection, found, self._failed, outlining)
         for sample in scores.keys() - found:
-            shape = shape_within(sample.images.cases[sample.index].shape, _EMPTY_SIDE)
-            yield sample, Detection.of(scores[sample], np.zeros(shape, bool))
+            shape = sample.images.cases[sample.index].shape
+            yield sample, Detection.of(scores[sample], empty_mask(shape))
 
     def guesses(self, samples: Sequence[Sample]) -> dict[Sample, Mask]:
         readable = list(self.scores(samples, SILENT))

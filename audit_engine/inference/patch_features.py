@@ -56,12 +56,18 @@ class PatchFeatures:
         self._backbone: Backbone | None = None
         self._thread = threading.local()
 
-    def missing(self, samples: Sequence[Sample]) -> list[Sample]:
-        return [each for each in samples if not self._cache.holds(_key(each))]
+    def missing(self, samples: Sequence[Sample], progress: Progress = SILENT) -> list[Sample]:
+        """Return the images that the cache lacks. It reads every file, so it can be cancelled."""
+        lacking = []
+        for sample in samples:
+            progress(0)
+            if not self._cache.holds(_key(sample)):
+                lacking.append(sample)
+        return lacking
 
     def prepare(self, samples: Sequence[Sample], progress: Progress = SILENT) -> None:
         """Describe the images that the cache lacks. What is done is kept if this is cancelled."""
-        for _ in self._described(self.missing(samples), progress):
+        for _ in self._described(self.missing(samples, progress), progress):
             pass
 
     def of(

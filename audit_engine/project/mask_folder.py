@@ -50,7 +50,7 @@ class MaskSummary:
 
     @property
     def is_open(self) -> bool:
-        """Whether it holds nothing of a person's. A sampled proposal records a miss."""
+        """Whether it holds nothing of a person's. A sampled proposal records an error."""
         return self.proposed and not self.origin.sampled
 
     @classmethod

@@ -38,9 +38,7 @@ def read_for_import(
         mask = cue.regions[at].mask(shape) if at in cue.regions else np.zeros(shape, dtype=bool)
         # Another project's review had another order, and its sample another finder.
         origin = cue.origins.get(at, Origin())
-        origin = (
-            replace(origin, sampled=False).as_kind("plain") if origin.kind == "queue" else origin
-        )
+        origin = replace(origin, sampled="").as_kind("plain") if origin.kind == "queue" else origin
         masks[MaskKey.of(entry, name)] = origin.stamped(mask)
     return masks, cue
 

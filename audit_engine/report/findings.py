@@ -265,8 +265,8 @@ TEXTS: dict[str, str | Callable[..., str]] = {
         " Ask its author to confirm the preprocessing and the order of its classes."
     ),
     "labels_corrected": (
-        "Labels that were corrected in CueCheck: {count:,}. The model agrees with {agreed:,} of the "
-        "new ones. Correcting only where a model disagrees flatters it."
+        "Labels that were corrected in CueCheck: {count:,}. The model agrees with {agreed:,} of "
+        "the new ones. Correcting only where a model disagrees flatters it."
     ),
     # About the run
     "quick_look": (

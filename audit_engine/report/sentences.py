@@ -11,8 +11,8 @@ from audit_engine.schema import (
     CueState,
     EditTest,
     Evidence,
-    FinderCheck,
     Probe,
+    ProposalCheck,
     Reason,
     Reliance,
 )
@@ -65,8 +65,8 @@ _WHY: dict[Reason, str] = {
     "it on more images of that subgroup.",
     "setup_changes_answer": "The model relies on it under another set-up that fits as well as the "
     "guessed one. Ask the model's author how to run it.",
-    "finder_misses": "Its effect looks small, but it may still be on images that only CueCheck "
-    "has called free of it. Check more of those, under Check proposals on the Mark step.",
+    "finder_errors": "Its effect looks small, but errors in the masks that CueCheck proposed "
+    "could hide a larger one. Check more of them, under Check proposals on the Mark step.",
     "one_class_only": "A fixed region is tested by swapping it between classes, and these images "
     "are all of one class.",
     "step_not_run": "The step that edits the images was not run.",
@@ -122,30 +122,29 @@ def is_there(cue: CueResult) -> str:
         return (
             "It is one region, the same in every image." if cue.marked else _WHY["nothing_marked"]
         )
-    called_free = cue.finder.called_free if cue.finder else 0
+    found, free = (cue.finder.found, cue.finder.called_free) if cue.finder else (None, None)
+    absent = cue.free - (free.unchecked if free else 0)
     text = f"It is marked on {counted(cue.marked, 'image')}"
-    text += (
-        f" and absent from {cue.free - called_free:,}."
-        if cue.free > called_free or not called_free
-        else "."
-    )
-    if proposed := cue.proposed - called_free:
-        text += f" Of those, CueCheck proposed {proposed:,} that no person has confirmed."
-    if cue.finder:
-        text += f" {_misses(cue.finder)}"
+    text += f" and absent from {absent:,}." if absent or not cue.free else "."
+    if found and found.unchecked:
+        text += f" Of the marks, {found.unchecked:,} are CueCheck's, and unchecked. "
+        text += _sample(found, "its marks", "were wrong")
+    if free and free.unchecked:
+        text += f" CueCheck did not find it on {counted(free.unchecked, 'unchecked image')}. "
+        text += _sample(free, "those it called free", "showed it")
+    if cue.proposed and not cue.finder:
+        text += f" Of those, {cue.proposed:,} are proposals that no person has confirmed."
     if cue.unreviewed:
         text += f" Not reviewed, and left out of its figures: {counted(cue.unreviewed, 'image')}."
     return text
 
 
-def _misses(check: FinderCheck) -> str:
-    text = f"CueCheck did not find it on {counted(check.called_free, 'image')} that nobody checked."
-    if check.miss_rate is None:
-        return f"{text} How often it misses the cue was not measured."
+def _sample(check: ProposalCheck, of: str, outcome: str) -> str:
+    if check.error_rate is None:
+        return "How often that is wrong was not measured."
     return (
-        f"{text} A person checked {check.sampled:,} more such images, drawn at random, and saw it "
-        f"on {check.missed:,}. So up to {math.ceil(100 * check.miss_rate.high)}% of the unchecked "
-        "may show it, and the bounds here allow for that."
+        f"A person checked {check.sampled:,} of {of} at random, and {check.wrong:,} {outcome}. The "
+        f"bound and the change in accuracy allow for {math.ceil(100 * check.error_rate.high)}%."
     )
 
 
@@ -246,7 +245,7 @@ def cautions(cue: CueResult) -> list[str]:
         notes.append(f"Exploratory: {_why_exploratory(cue)}")
     elif cue.tests and cue.suggested:
         notes.append("It holds on patients other than those who first suggested this cue.")
-    elif cue.tests and cue.from_queue:
+    elif cue.tests and cue.from_queue and not cue.proposed:
         notes.append(
             f"It holds on the {counted(cue.from_queue, 'image')} that a person reviewed "
             "without sight of the model's opinion."

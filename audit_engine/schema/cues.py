@@ -40,7 +40,7 @@ Reason = Literal[
     "confounded",
     "subgroup_moves",
     "setup_changes_answer",
-    "finder_misses",
+    "finder_errors",
 ]
 
 
@@ -126,13 +126,20 @@ class ClassPresence(Record):
     """Of the marked and free images, those whose mask no person has confirmed."""
 
 
-class FinderCheck(Record):
-    """The images that only the finder has called free, and a person's random sample of such."""
+class ProposalCheck(Record):
+    """The proposals of one kind that nobody has checked, and a person's random sample of such."""
 
-    called_free: int
+    unchecked: int
     sampled: int
-    missed: int
-    miss_rate: Estimate | None
+    wrong: int
+    error_rate: Estimate | None
+
+
+class FinderCheck(Record):
+    """How often the finder was wrong, where it found the cue and where it did not."""
+
+    found: ProposalCheck
+    called_free: ProposalCheck
 
 
 class CueGroup(Record):

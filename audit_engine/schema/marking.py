@@ -29,7 +29,7 @@ class Proposals:
     masks: dict[str, bytes]
     scores: dict[str, float]
     """Also of the images whose mask stays as it was."""
-    unreadable: int
+    unreadable: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True, eq=False)

@@ -15,3 +15,9 @@ FEWEST_PAINTED = 3
 MOST_EXAMPLES = 100
 """Of the marked images, and of the cue-free, that a cue's look is learned from."""
 LEAST_DETECTOR_ACCURACY = 0.85
+FEWEST_SAMPLED, _MOST_WRONG = 30, 0.1
+
+
+def is_good_sample(sampled: int, wrong: int) -> bool:
+    """Return whether a person's random check of some proposals lets the rest count."""
+    return sampled >= FEWEST_SAMPLED and wrong <= _MOST_WRONG * sampled

@@ -42,7 +42,7 @@ def propose(job: messages.Propose, progress: Progress) -> Proposals:
     known, detector = features(job.cache), _detectors.get(job.cue)
     corrects = job.called_found is not None
     if corrects and not detector and not known:
-        return Proposals({}, {}, 0)  # Training the network again would take minutes.
+        return Proposals({}, {})  # Training the network again would take minutes.
     if not detector or detector.pretrained != bool(known) or not (known or corrects):
         detector = Detector(known)
     if job.called_found is None:
@@ -61,5 +61,13 @@ def guesses(job: messages.Guess) -> dict[str, bytes]:
 
 
 def text(job: messages.FindText, progress: Progress) -> FoundText:
-    with Cache(persistent=job.cache) as kept:
+    if not job.cache:
+        return find_text(job.images, _temporary_cache(), progress)
+    with Cache() as kept:
         return find_text(job.images, kept, progress)
+
+
+@cache
+def _temporary_cache() -> Cache:
+    """Return one that lasts as long as the worker, so that a paused job can go on."""
+    return Cache(persistent=False)

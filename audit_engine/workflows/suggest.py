@@ -55,7 +55,7 @@ def propose(
     return Proposals(
         {name: each.png for name, each in found.items()},
         {name: each.score for name, each in found.items()},
-        len(unreviewed) - len(found),
+        frozenset(each.name for each in unreviewed if each.name not in found),
     )
 
 
@@ -76,7 +76,7 @@ def correct(
     return Proposals(
         {each.name: found.png for each, found in detector.detect(changed, outlining).items()},
         {each.name: score for each, score in scores.items()},
-        len(proposed) - len(scores),
+        frozenset(each.name for each in proposed if each not in scores),
     )
 
 

@@ -10,7 +10,6 @@ from PySide6.QtWidgets import QComboBox, QLineEdit, QWidget
 from audit_engine.data.image_set import Case, ImageSet
 from audit_engine.report.numbers import clipped, counted, per_hundred
 from audit_engine.schema.marking import ModelAnswer
-from audit_engine.schema.project import CueEntry
 from audit_engine.worker.messages import ScoreImages
 
 from ..state.session import Session
@@ -36,12 +35,16 @@ class BrowseDialog(Dialog):
         parent: QWidget,
         session: Session,
         dataset: ImageSet,
-        cue: CueEntry | None,
+        answered: set[str],
         then: Callable[[Sequence[str] | None, str], None],
     ) -> None:
-        """`then` receives the images shown, or None for all as usual, and the one to open."""
+        """`then` receives the images shown, or None for all as usual, and the one to open.
+
+        `answered` gains the images whose answer is shown, or that are picked by it or by name.
+        """
         super().__init__(parent, "Browse the images", parent.window().size() - QSize(80, 70))
         self._session, self._dataset, self._then = session, dataset, then
+        self._answered_for, cue = answered, session.marking.cue
         self._cue = cue if cue and cue.kind != "fixed" else None
         self._shown: list[Case] = []
         self._grid = Thumbnails(QSize(160, 130), 3, self._tile)
@@ -101,6 +104,9 @@ class BrowseDialog(Dialog):
             names = [case.name for case in self._shown]
             usual = not any(box.currentIndex() for box in (*self._filters, self._order))
             usual = usual and not self._search.text()
+            by_answer = self._filters[-1].currentIndex() or "first" in self._order.currentText()
+            if by_answer or self._search.text():
+                self._answered_for.update(names)
             super().accept()
             self._then(None if usual else names, names[max(0, self._grid.currentIndex().row())])
 
@@ -205,6 +211,7 @@ class BrowseDialog(Dialog):
         case = self._shown[at]
         caption = case.label + " (corrected)" * bool(case.label_as_read)
         if answer := self._answers.get(case.name):
+            self._answered_for.add(case.name)
             says = "Model agrees" if answer.right else f"Model: {answer.answer}"
             caption += f"\n{says}, {per_hundred(answer.score)}%"
         return mask_tile(self._session.marks, self._cue, case.name, caption)

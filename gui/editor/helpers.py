@@ -9,12 +9,12 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QApplication, QWidget
 
 from audit_engine.models import patch_backbone
-from audit_engine.project.mask_folder import MaskKey
 from audit_engine.report.numbers import counted, named
 from audit_engine.schema.marking import FoundText, Proposals, Suspects
 from audit_engine.stats.limits import FEWEST_PAINTED
 from audit_engine.worker.messages import Failure, FindSuspects, FindText, InstallBackbone, Job
 
+from ..state.review_queue import ReviewQueue
 from ..state.session import Session
 from ..widgets.basic import STRETCH, button, column, label, row
 from ..widgets.dialogs import Dialog, choose_folder
@@ -31,9 +31,9 @@ class Helpers(QWidget):
     review = Signal()
     """Proposals are ready to be checked."""
 
-    def __init__(self, session: Session, job: JobPanel, notice: Notice) -> None:
+    def __init__(self, session: Session, queue: ReviewQueue, job: JobPanel, notice: Notice) -> None:
         super().__init__()
-        self._session, self._job, self._notice = session, job, notice
+        self._session, self._queue, self._job, self._notice = session, queue, job, notice
         self._basic_will_do = False
         self._steps = 0
         """The length of the undo history when the latest job began."""
@@ -81,18 +81,15 @@ class Helpers(QWidget):
             count = sum(score > 0.5 for score in found.scores.values())
             others = counted(len(found.scores), "image")
             text = f"CueCheck found {named(cue.name)} in {count:,} of the other {others}."
-            notes = [f"Unreadable: {found.unreadable:,}."] if found.unreadable else []
-            if (
-                left := sum(MaskKey(cue.id, n) not in session.marks.summaries for n in position)
-                - found.unreadable
-            ):
-                notes.append(
-                    f"{counted(left, 'image')} not searched: press Find more like this again."
-                )
+            notes = [f"Unreadable: {len(found.unreadable):,}."] if found.unreadable else []
+            self._queue.unreadable |= found.unreadable
+            done = {*session.marks.of(cue), *self._queue.unreadable}
+            if left := len(position.keys() - done):
+                notes.append(f"For the other {left:,}, press Find more like this again.")
             if not session.finder.installed:
                 notes.append("This was the basic finder, which is weaker.")
             self._notice.say("neutral", text, " ".join(notes))
-            if self._undisturbed() and session.marking.cue == cue:
+            if found.masks and self._undisturbed() and session.marking.cue == cue:
                 self.review.emit()
 
         def arrived(found: Proposals) -> None:

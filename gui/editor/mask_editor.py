@@ -5,7 +5,6 @@ from PySide6.QtCore import QObject, Signal
 
 from audit_engine.base.arrays import Mask
 from audit_engine.base.errors import InputError
-from audit_engine.data.mask_origin import OriginKind
 from audit_engine.data.masks import fit_mask
 from audit_engine.project.mask_folder import FIXED_SHAPE, MaskKey
 from audit_engine.schema.project import CueEntry
@@ -88,12 +87,5 @@ class MaskEditor(QObject):
     def _record(self, mask: Mask | None) -> None:
         if self.cue and self._canvas.active:
             self._canvas.active.proposed = False
-            self._session.marks.record(self.cue, self._image, mask, self._kind(self.cue))
-
-    def _kind(self, cue: CueEntry) -> OriginKind:
-        key = MaskKey.of(cue, self._image)
-        saved = self._session.marks.summaries.get(key)
-        if key in self._queue.previewed or (saved and saved.origin.kind == "previewed"):
-            return "previewed"
-        in_queue = self._queue.is_blind(self._image) and cue.kind == "per_image"
-        return "queue" if in_queue and not (saved and saved.origin.kind == "plain") else "plain"
+            kind = self._queue.kind_for(self.cue, self._image)
+            self._session.marks.record(self.cue, self._image, mask, kind)

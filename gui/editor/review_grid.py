@@ -13,7 +13,8 @@ from PySide6.QtWidgets import QAbstractButton, QGridLayout, QLabel, QSizePolicy,
 from audit_engine.data.decoding import decode
 from audit_engine.data.image import Reading
 from audit_engine.data.masks import close_up_box, decode_mask, fit_mask
-from audit_engine.project.review_pages import PAGE, SAMPLE, Stage
+from audit_engine.project import review_pages
+from audit_engine.project.review_pages import PAGE, Stage
 from audit_engine.report.numbers import counted, named
 from audit_engine.worker.messages import Failure
 
@@ -32,18 +33,17 @@ _ANSWERS: dict[Choice, str] = {
     "paint": "I will paint it",
 }
 _STAGES: dict[Stage, tuple[str, str]] = {
+    "examples": ("Are these the cue?", "CueCheck learns from them, and then looks for the rest."),
     "doubtful": ("The doubtful ones first", "CueCheck learns from each page."),
-    "found": ("Some of its finds, at random", "A verdict counts once you have confirmed enough."),
-    "sample": (
-        "Did it miss any?",
-        "These are drawn at random from those it called free, so the audit can say how often it "
-        "misses.",
-    ),
-    "rest": (
-        "That is enough for the audit",
-        "You may stop here. The rest are the ones CueCheck is surer of.",
-    ),
+    "found": ("Are its finds right?", "These are drawn at random, to measure how often they are."),
+    "free": ("Did it miss any?", "These are drawn at random from those in which it saw nothing."),
+    "rest": ("Enough for the audit", "You may stop here. These are the least sure of the rest."),
 }
+_NOT_RELIABLE = (
+    "CueCheck is often wrong here",
+    "Go on, as it learns from each page. Until a random check passes, only the images that you "
+    "have reviewed can confirm a verdict.",
+)
 
 
 @dataclass(frozen=True)
@@ -162,7 +162,7 @@ class ReviewGrid(QWidget):
         self._whole.setAccessibleName("The whole image")
         self._accept = button("Accept this page (Enter)", self._accept_page, "primary")
         self._back = button("Back a page (Ctrl+Z)", review.go_back, "link")
-        self._more = button("Check more of those called free", review.sample_more, "link")
+        self._more = button("Check more at random", review.sample_more, "link")
         self._audit = button("Next: run the audit", audit)
         keys = {
             "Return": self._accept,
@@ -230,6 +230,9 @@ class ReviewGrid(QWidget):
         if not self.isVisible() or cue is None:
             return
         title, why = _STAGES[page.stage] if page else ("Learning from your answers…", "")
+        masks, at_the_end = self._session.marking.masks(), bool(page and page.stage == "rest")
+        unreliable = at_the_end and review_pages.failed_check(masks)
+        title, why = _NOT_RELIABLE if unreliable else (title, why)
         self._title.setText(title)
         self._why.setText(why)
         self._how.setText(
@@ -239,22 +242,19 @@ class ReviewGrid(QWidget):
         seen = all(tile.pictures or tile.unreadable for tile in self._tiles if tile.entry)
         self._accept.setEnabled(page is not None and seen)
         self._back.setEnabled(self._review.can_go_back)
-        masks = self._session.marking.masks().values()
         found, free = (
-            sum(m.proposed and m.marked is kind for m in masks) for kind in (True, False)
+            sum(m.proposed and m.marked is k for m in masks.values()) for k in (True, False)
         )
-        sample = [bool(mask.marked or mask.proposed) for mask in masks if mask.origin.sampled]
         lines = [
             f"You have reviewed {counted(len(masks) - found - free, 'image')}.",
             f"Of the rest, CueCheck finds it in {found:,} and not in {free:,}.",
         ]
-        if sample:
-            lines.append(f"It had missed {sum(sample)} of the {len(sample)} drawn at random.")
-        self._tally.setText(" ".join(lines))
-        self._more.setVisible(
-            bool(page and page.stage == "rest" and free and len(sample) >= SAMPLE)
-        )
-        restyle(self._audit, "role", "primary" if page and page.stage == "rest" else "")
+        for kind, words in ((True, "Wrong finds"), (False, "Missed")):
+            sampled, wrong = review_pages.tally(masks, found=kind)
+            lines += [f"{words}: {wrong} of {sampled} drawn at random."] * bool(sampled)
+        self._tally.setText("\n".join(lines))
+        self._more.setVisible(at_the_end)
+        restyle(self._audit, "role", "primary" if at_the_end and not unreliable else "")
 
     def _accept_page(self) -> None:
         self.accepted.emit(self._review.accept())

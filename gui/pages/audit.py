@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from audit_engine.project.review_pages import failed_check
 from audit_engine.report.numbers import counted, joined, named
 from audit_engine.schema.project import CueEntry
 from audit_engine.schema.settings import QUICK_LOOK
@@ -147,11 +148,10 @@ class AuditPage(Page):
             advice += " The proposals are used too, and the report says how many."
         if unreviewed := len(images) - marked - free - proposed:
             advice += f" Left out, as nobody has marked them: {counted(unreviewed, 'image')}."
-        masks = self.session.marks.of(cue).values()
-        blind = sum(bool(mask.marked) and mask.origin.kind == "queue" for mask in masks)
-        if (proposed or unreviewed) and blind < FEWEST_FOR_RELIANCE <= marked + proposed:
-            advice += (
-                " The verdict will be only a lead until you have reviewed more with the model's "
-                "opinion hidden."
-            )
+        masks = self.session.marks.of(cue)
+        blind = sum(bool(mask.marked) and mask.origin.kind == "queue" for mask in masks.values())
+        if proposed and failed_check(masks):
+            advice += " Until you have checked them, the verdict may be only a lead."
+        elif unreviewed and not proposed and blind < FEWEST_FOR_RELIANCE <= marked:
+            advice += " The verdict is only a lead until more are marked with the model hidden."
         return title, advice

@@ -58,7 +58,7 @@ class MarkPage(Page):
         self._panel = ImagePanel(session, self.queue, self.canvas, *actions)
         self._editor = MaskEditor(session, self.canvas, self.queue)
         self._images, self._cues = ImageCache(self), CueList(session)
-        self._helpers = Helpers(session, self._job, self._notice)
+        self._helpers = Helpers(session, self.queue, self._job, self._notice)
         self._review = PageReview(session, self.queue, self)
         to_audit = partial(self.go_to.emit, AUDIT)
         self._grid = ReviewGrid(session, self.queue, self._review, self._paint, to_audit)
@@ -244,6 +244,7 @@ class MarkPage(Page):
             return
         self.refresh()
         if cue and cue.kind != "fixed":
+            self._panel.show_opinion(False)
             self._views.setCurrentWidget(self._grid)
             self._review.start(learn=learn or not self.session.finder.latest_scores())
 
@@ -258,8 +259,8 @@ class MarkPage(Page):
         """Search the rest of the set, if the proposals were only a suspect's examples."""
         marking = self.session.marking
         self._paint()
-        unseen = len(marking.position) - len(marking.masks()) - len(self.queue.unreadable)
-        if unseen > 0 and self.session.finder.painted() >= FEWEST_PAINTED:
+        unseen = marking.position.keys() - marking.masks().keys() - self.queue.unreadable
+        if unseen and self.session.finder.painted() >= FEWEST_PAINTED:
             self._helpers.find_more()
         else:
             self._notice.say("neutral", "No proposal is left to check.")
@@ -275,12 +276,10 @@ class MarkPage(Page):
 
     def _open_browser(self) -> None:
         def go_through(names: Sequence[str] | None, first: str) -> None:
-            if self.session.inputs.answers:
-                self.queue.answered |= {*(names or ()), first}
             self._follow(names, "chosen in Browse.", first)
 
         if self._dataset:
-            BrowseDialog(self, self.session, self._dataset, self.session.marking.cue, go_through)
+            BrowseDialog(self, self.session, self._dataset, self.queue.answered, go_through)
 
     def _offer_undo(self, what: str) -> None:
         self._notice.say("neutral", what, "", ("Undo", self.session.marks.history.undo))

@@ -180,7 +180,15 @@ class Inputs(QObject):
     def choose_data(self, folder: Path) -> None:
         stored = self._document.project.stored(folder)
         still_demo = self._document.state.synthetic and stored == self._document.state.data
-        self._document.update(data=stored, synthetic=still_demo)
+        settings, before = (
+            self._document.state.settings,
+            self._document.path(self._document.state.data),
+        )
+        if (
+            before and before.is_dir() and before != self._document.path(stored)
+        ):  # It has not moved.
+            settings = settings.changed(corrected_labels={})
+        self._document.update(data=stored, synthetic=still_demo, settings=settings)
         self.change_rules(split=None)
 
     def choose_labels(self, table: Path | None) -> None:

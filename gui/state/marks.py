@@ -87,12 +87,18 @@ class Marks(QObject):
             summary = MaskSummary.of(after, bool(np.any(mask))) if after else None
             self.history.push(_Step(self, [Change(key, before, after, summary)], image))
 
-    def record_all(self, masks: Mapping[MaskKey, bytes]) -> None:
+    def record_all(self, masks: Mapping[MaskKey, bytes | None]) -> None:
         """Save a person's answers for several images as one undo step."""
         changes = [
-            Change(k, self._content(k), png, MaskSummary.of(png)) for k, png in masks.items()
+            Change(key, self._content(key), png, MaskSummary.of(png) if png else None)
+            for key, png in masks.items()
         ]
         self.history.push(_Step(self, changes))
+
+    @property
+    def last_step(self) -> object:
+        """What Undo would undo."""
+        return self.history.command(self.history.index() - 1)
 
     def offer(
         self,

@@ -5,11 +5,10 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Literal
 
-import numpy as np
 from PySide6.QtCore import QObject, Signal
 
-from audit_engine.data.image import shape_within
-from audit_engine.data.masks import decode_mask
+from audit_engine.data.mask_origin import Sampled
+from audit_engine.data.masks import decode_mask, empty_mask
 from audit_engine.project import review_pages
 from audit_engine.project.mask_folder import MaskKey, MaskSummary
 from audit_engine.project.review_pages import DOUBTFUL, ReviewPage
@@ -22,8 +21,6 @@ from .session import Session
 from .supervisor import Ticket
 
 Choice = Literal["outline", "none", "paint"]
-
-_EMPTY_SIDE = 112
 
 
 @dataclass
@@ -60,8 +57,8 @@ class PageReview(QObject):
         self._session, self._queue = session, queue
         self._ticket: Ticket | None = None
         self._turn = 0
-        self._accepted: list[tuple[int, ReviewPage, list[Entry]]] = []
-        """Each with its place in the undo history."""
+        self._accepted: list[tuple[object, ReviewPage, list[Entry]]] = []
+        """Each with its undo step."""
         self._cue = ""
         self.page: ReviewPage | None = None
         """None while the next one is being prepared."""
@@ -75,7 +72,7 @@ class PageReview(QObject):
             self._cue, self._accepted = cue.id, []
         self.changed.emit()
         job = finder.correction() if learn and finder.painted() >= FEWEST_PAINTED else None
-        self._ask(job, self._corrected, Proposals({}, {}, 0))
+        self._ask(job, self._corrected, Proposals({}, {}))
 
     def stop(self) -> None:
         self._session.worker.cancel(self._ticket)
@@ -83,40 +80,33 @@ class PageReview(QObject):
         self._ticket, self.page, self.entries = None, None, []
 
     def sample_more(self) -> None:
-        if page := review_pages.more_of_the_sample(self._masks()):
+        """Show another random page, of the kind that has not passed its check if there is one."""
+        masks = self._masks()
+        kinds = (*review_pages.failed_check(masks), False, True)
+        pages = (review_pages.random_page(masks, found=kind) for kind in kinds)
+        if page := next(filter(None, pages), None):
             self.stop()
             self.changed.emit()
             self._show(page)
 
     def accept(self) -> list[str]:
         """Record the page as it is shown, as one undo step. Returns the images left to paint."""
-        marking, masks, page = self._session.marking, self._masks(), self.page
+        masks, page, marks = self._masks(), self.page, self._session.marks
         assert page
-        assert marking.images
-        answers: dict[MaskKey, bytes] = {}
-        entries = [entry for entry in self.entries if entry.name in masks]
-        for entry in entries:
-            shape = marking.images.cases[marking.position[entry.name]].shape
-            mask = np.zeros(shape_within(shape, _EMPTY_SIDE), bool)
-            if entry.outline and (
-                entry.choice == "outline" or (entry.choice == "paint" and entry.found)
-            ):
-                mask = decode_mask(entry.outline)
-            origin = replace(masks[entry.name].origin, sampled=page.stage == "sample")
-            if entry.choice != "paint":
-                origin = origin.as_kind(
-                    "queue" if entry.name not in self._queue.answered else "plain"
-                )
-            answers[MaskKey(self._cue, entry.name)] = origin.stamped(mask)
+        # An import may have landed since the page was drawn.
+        entries = [each for each in self.entries if each.name in masks and masks[each.name].is_open]
+        answers = {
+            MaskKey(self._cue, e.name): self._answer(page, e, masks[e.name]) for e in entries
+        }
         self.stop()
-        self._session.marks.record_all(answers)
-        self._accepted.append((self._session.marks.history.index(), page, entries))
+        marks.record_all(answers)
+        self._accepted.append((marks.last_step, page, entries))
         return [entry.name for entry in entries if entry.choice == "paint"]
 
     @property
     def can_go_back(self) -> bool:
         """Whether the last thing that the user did was to accept a page."""
-        return bool(self._accepted) and self._accepted[-1][0] == self._session.marks.history.index()
+        return bool(self._accepted) and self._accepted[-1][0] is self._session.marks.last_step
 
     def go_back(self) -> None:
         """Undo the last page, and show it again with the user's choices."""
@@ -124,6 +114,20 @@ class PageReview(QObject):
         self._session.marks.history.undo()
         _, self.page, self.entries = self._accepted.pop()
         self.changed.emit()
+
+    def _answer(self, page: ReviewPage, entry: Entry, saved: MaskSummary) -> bytes | None:
+        """Return an image's new mask. One that is yet to be painted is never left as called free."""
+        marking, to_paint = self._session.marking, entry.choice == "paint"
+        assert marking.images
+        assert marking.cue
+        origin = replace(saved.origin, sampled=_sampled(page, entry))
+        if not to_paint:
+            origin = origin.as_kind(self._queue.kind_for(marking.cue, entry.name))
+        if entry.outline and (entry.choice == "outline" or (to_paint and entry.found)):
+            return origin.stamped(decode_mask(entry.outline))
+        if to_paint and not origin.sampled:
+            return None
+        return origin.stamped(empty_mask(marking.images.cases[marking.position[entry.name]].shape))
 
     def _masks(self) -> dict[str, MaskSummary]:
         masks = self._session.marking.masks()
@@ -146,7 +150,9 @@ class PageReview(QObject):
                 return
             doubtful = sum(page.stage == "doubtful" for _, page, _ in self._accepted)
             scores = self._session.finder.latest_scores()
-            if page := review_pages.next_page(self._masks(), scores, doubtful):
+            if page := review_pages.next_page(
+                self._masks(), scores, doubtful, len(self._session.marking.position)
+            ):
                 self._show(page)
             else:
                 self.finished.emit()
@@ -154,11 +160,15 @@ class PageReview(QObject):
         self._session.finder.keep(self._cue, proposals, partial(saved, self._turn))
 
     def _show(self, page: ReviewPage) -> None:
+        def as_saved(mask: MaskSummary) -> bool:
+            """A sample must speak for the unchecked proposals, whose outlines are not redrawn."""
+            return bool(mask.origin.text) or page.stage in ("found", "examples")
+
         def guessed(guesses: dict[str, bytes]) -> None:
             masks, scores, entries = self._masks(), self._session.finder.latest_scores(), []
-            for name in (name for name in page.names if name in masks):
+            for name in (name for name in page.names if name in masks and masks[name].is_open):
                 saved = self._session.marks.painted(MaskKey(self._cue, name))
-                outline = saved if saved and masks[name].origin.text else guesses.get(name, saved)
+                outline = saved if saved and as_saved(masks[name]) else guesses.get(name, saved)
                 # A doubtful mark is judged far more easily in a close-up than in the whole image.
                 score = scores.get(name, masks[name].origin.score)
                 offered = page.stage == "doubtful" and name in guesses and score > DOUBTFUL[0]
@@ -168,3 +178,9 @@ class PageReview(QObject):
             self.changed.emit()
 
         self._ask(self._session.finder.guess(page.names), guessed, {})
+
+
+def _sampled(page: ReviewPage, entry: Entry) -> Sampled:
+    if page.stage == "found":
+        return "redrawn" if entry.choice == "paint" else "found"
+    return "free" if page.stage == "free" else ""

@@ -2,8 +2,11 @@
 
 from collections.abc import Sequence
 
+from audit_engine.data.mask_origin import OriginKind
 from audit_engine.project.mask_folder import MaskKey
+from audit_engine.project.review_pages import failed_check
 from audit_engine.report.numbers import counted
+from audit_engine.schema.project import CueEntry
 from audit_engine.stats.limits import FEWEST_FOR_EQUIVALENCE, FEWEST_FOR_RELIANCE
 
 from .session import Session
@@ -32,9 +35,15 @@ class ReviewQueue:
         self.names, self.purpose = chosen or list(everyone), purpose if chosen else ""
         self.place = {name: at for at, name in enumerate(self.names)}
 
-    def is_blind(self, name: str) -> bool:
-        """Return whether the model cannot have swayed the choice of an image, or its mask."""
-        return not self.opinion_shown and name not in self.answered
+    def kind_for(self, cue: CueEntry, name: str) -> OriginKind:
+        """Return the origin of a mask that the user makes or accepts on this image now."""
+        key = MaskKey.of(cue, name)
+        saved = self._session.marks.summaries.get(key)
+        before = saved and saved.origin.kind
+        if key in self.previewed or before == "previewed":
+            return "previewed"
+        is_blind = not self.opinion_shown and name not in self.answered
+        return "queue" if is_blind and cue.kind == "per_image" and before != "plain" else "plain"
 
     def next_open(self, after: str | None) -> str | None:
         """Return the next image that no person has reviewed. None means from the start."""
@@ -55,6 +64,11 @@ class ReviewQueue:
         confirmed = {name: mask for name, mask in marking.masks().items() if not mask.proposed}
         if len(confirmed) + len(self.unreadable) >= len(position):
             return "Every image is reviewed."
+
+        if len(confirmed) < len(masks := marking.masks()):
+            if failed_check(masks):
+                return "Check the proposals, so that the verdict counts."
+            return "The proposals have passed their check. Run the audit."
 
         def patient(name: str) -> str:
             return images.cases[position[name]].patient or name

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QKeySequence
-from PySide6.QtWidgets import QButtonGroup, QFrame, QPushButton
+from PySide6.QtWidgets import QBoxLayout, QButtonGroup, QFrame, QPushButton
 
 from .basic import STRETCH, button, column, frame, holder, label, restyle, row, tooltip
 
@@ -53,13 +53,20 @@ class _Extra(QPushButton):
 
     def __init__(self, title: str) -> None:
         super().__init__(title)
+        self._narrow = False
         self.setProperty("role", "extra")
         self.setCheckable(True)
         self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.setAccessibleName(title)
 
     def report(self, status: str, _done: bool) -> None:
-        self.setText("\n".join(filter(None, [self.accessibleName(), status])))
+        title = self.accessibleName()
+        self.setToolTip(f"{title} {status}".strip())
+        self.setText(title.split()[0] if self._narrow else f"{title}\n{status}".strip())
+
+    def narrow(self, narrow: bool) -> None:
+        self._narrow = narrow
+        restyle(self, "narrow", narrow)
 
 
 class Rail(QFrame):
@@ -76,44 +83,35 @@ class Rail(QFrame):
         self.setProperty("role", "rail")
         numbered, more = [_Step(n, title) for n, title in enumerate(titles, 1)], map(_Extra, extras)
         self.steps: list[_Step | _Extra] = [*numbered, *more]
-        self._numbered = numbered
         group = QButtonGroup(self)
         for at, step in enumerate(self.steps):
             group.addButton(step, at)
         group.idClicked.connect(self.chosen)
         self._name = label("CueCheck", "lead")
-        promise = label("Your work is saved as you go, and stays on this computer.", "note")
-        helper, close, rule = (
-            button("Help", ask_help),
-            button("Close project", leave),
-            frame("rule"),
-        )
-        helper.setShortcut(QKeySequence("F1"))
-        helper.setToolTip("Help for this page, and the keys (F1)")
-        self._helper = helper
-        self._only_if_wide = [rule, *self.steps[len(titles) :], promise, close]
+        self._promise = label("Your work is saved as you go, and stays on this computer.", "note")
+        self._close, self._help = button("Close project", leave), button("Help", ask_help)
+        self._close.setAccessibleName("Close project")
+        self._help.setShortcut(QKeySequence("F1"))
+        self._help.setToolTip("Help for this page, and the keys (F1)")
         self._name.setContentsMargins(10, 6, 0, 8)
-        promise.setContentsMargins(4, 6, 0, 6)
-        buttons = row(close, helper, spacing=6)
-        layout = column(
-            self._name,
-            *numbered,
-            rule,
-            *self.steps[len(titles) :],
-            STRETCH,
-            promise,
-            buttons,
-            spacing=4,
-        )
+        self._promise.setContentsMargins(4, 6, 0, 6)
+        self._buttons = row(spacing=6)
+        for control in (self._close, self._help):
+            self._buttons.addWidget(control, 0, Qt.AlignmentFlag.AlignCenter)
+        steps = (*numbered, frame("rule"), *self.steps[len(titles) :])
+        layout = column(self._name, *steps, STRETCH, self._promise, self._buttons, spacing=4)
         layout.setContentsMargins(8, 12, 8, 10)
         self.setLayout(layout)
 
     def narrow(self, narrow: bool) -> None:
-        """Show only the four steps and Help, or everything."""
-        self.setFixedWidth(72 if narrow else 206)
+        """Shorten everything to one word, or show it in full."""
+        self.setFixedWidth(80 if narrow else 206)
         self._name.setText(" " if narrow else "CueCheck")
-        restyle(self._helper, "role", "link" if narrow else "")
-        for part in self._only_if_wide:
-            part.setVisible(not narrow)
-        for step in self._numbered:
+        self._close.setText("Close" if narrow else "Close project")
+        self._promise.setVisible(not narrow)
+        way = QBoxLayout.Direction
+        self._buttons.setDirection(way.TopToBottom if narrow else way.LeftToRight)
+        for control in (self._close, self._help):
+            restyle(control, "role", "link" if narrow else "")
+        for step in self.steps:
             step.narrow(narrow)

@@ -171,7 +171,6 @@ def test_importing_masks_never_replaces_painted_work(painter, project, scene):
     painter.choose(("Masks", "Import masks"), scene.masks)
     painter.sees("119 masks imported.")
     painter.sees("left as they were: 1.")
-    painter.click("Close")
     masks = saved(project)
     assert sum(np.array_equal(mask, painted) for mask in masks.values()) == 1
     assert np.array_equal(

@@ -2,14 +2,14 @@ import json
 
 import numpy as np
 import pytest
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QPointF, Qt
 from PySide6.QtWidgets import QSlider
 
 from audit_engine.data.mask_origin import Origin
 from audit_engine.data.masks import decode_mask
 from audit_engine.project.mask_folder import MaskKey
 from tests.gui.test_painting import CONTROL, only, saved
-from tests.scenes import DISC
+from tests.scenes import DISC, save
 
 
 def test_a_polygon_is_one_stroke_and_escape_drops_it(painter, project):
@@ -43,7 +43,7 @@ def test_c_copies_the_mask_onward_and_presets_add_to_it(painter, project):
     painter.wait(lambda: len(saved(project)) == 2)
     first, second = saved(project).values()
     assert np.array_equal(first, second)
-    painter.from_menu("Mask", "Add the corners")
+    painter.from_menu("Masks", "Add the corners")
     mask = painter.canvas.active.mask()
     assert (mask[0, 0], mask[0, 24], mask[24, 24]) == (True, False, True)
 
@@ -55,7 +55,7 @@ def test_all_outside_the_anatomy(user, project):
     user.window.open_project(project.folder)
     assert user.canvas.active
     user.session.marks.record(cues[1], user.session.state.view.image, DISC, "plain")
-    user.from_menu("Mask", "Add all outside")
+    user.from_menu("Masks", "Add all outside")
     mask = user.canvas.active.mask()
     assert (mask[DISC].any(), mask[:8].all()) == (False, True)
 
@@ -85,7 +85,6 @@ def test_labelme_files_come_in_and_masks_go_out(painter, project, scene, tmp_pat
         (tmp_path / "drawn" / f"{name}.json").write_text(json.dumps(values))
     painter.choose(("Masks", "Import masks"), tmp_path / "drawn")
     painter.sees("2 masks imported.")
-    painter.click("Close")
     painter.sees("1 marked, 1 without")
     painter.choose(("Masks", "Export"), tmp_path)
     painter.sees("2 masks saved")
@@ -94,11 +93,57 @@ def test_labelme_files_come_in_and_masks_go_out(painter, project, scene, tmp_pat
 
 
 def test_a_late_proposal_never_replaces_a_mask_that_was_imported(painter, project):
-    key, marks = MaskKey("square-1", "well/secret0000.png"), painter.session.marks
-    marks.put(key, Origin("proposed").stamped(~DISC))
+    key, marks, outcomes = MaskKey("square-1", "well/secret0000.png"), painter.session.marks, []
     project.masks.write(key, Origin().stamped(DISC))
-    marks.repropose(key, Origin("proposed").stamped(~DISC))
+    marks.offer({key: Origin("proposed").stamped(~DISC)}, outcomes.append)
+    assert painter.wait(lambda: outcomes) == [0]
     assert np.array_equal(only(project), DISC)
+
+
+def test_undo_survives_an_import_and_proposals(painter, project, scene):
+    painter.drag((24, 24))
+    painted, outcomes = only(project), []
+    painter.choose(("Masks", "Import masks"), scene.masks)
+    painter.sees("119 masks imported.")
+    painter.press("z", CONTROL)
+    assert np.array_equal(only(project), painted)
+    key = MaskKey("square-1", painter.session.inputs.images.cases[5].name)
+    painter.session.marks.offer({key: Origin("proposed").stamped(DISC)}, outcomes.append)
+    painter.wait(lambda: outcomes)
+    painter.press("z", CONTROL)
+    assert np.array_equal(only(project), DISC)
+    painter.click("Redo")
+    assert len(saved(project)) == 2
+
+
+def test_dragging_the_window_shows_what_eight_bits_cannot(user, project, tmp_path):
+    values = np.full((48, 48), 30_000, np.uint16)
+    values[:, 24:], values[0, 0] = 30_060, 65_535
+    for label in ("ill", "well"):
+        save(tmp_path / "deep" / label / "1.png", values)
+    project.state = project.state.changed(data=str(tmp_path / "deep"))
+    project.save()
+    user.window.open_project(project.folder)
+    canvas = user.canvas
+
+    def halves():
+        shot = canvas.grab().toImage()
+        return [shot.pixelColor(canvas.to_screen(QPointF(x, 20)).toPoint()).red() for x in (12, 36)]
+
+    assert halves() == [117, 117]
+    user.drag((30, 24), (20, 20), button=Qt.MouseButton.RightButton)
+    centre, width = canvas.grey_window
+    assert (centre < 127, width < 200, saved(project)) == (True, True, {})
+    canvas.set_window((30_030 / 257, 120 / 257))
+    assert halves() == pytest.approx([64, 192], abs=1)
+    user.press("0")
+    assert halves() == [117, 117]
+
+
+def test_the_canvas_has_most_of_a_small_screen(painter):
+    painter.window.setGeometry(0, 0, 1366, 730)
+    painter.wait(lambda: painter.window.size().toTuple() == (1366, 730))
+    painter.wait(lambda: painter.canvas.width() * painter.canvas.height() > 0.6 * 1366 * 768)
 
 
 def test_undo_with_two_corners_drops_only_those(painter, project):
@@ -109,17 +154,14 @@ def test_undo_with_two_corners_drops_only_those(painter, project):
     assert only(project)[24, 24]
 
 
-def test_a_guided_review_outlasts_closing_but_not_picking_an_image(painter, project):
-    painter.click("Guided review")
-    painter.press("n")
-    painter.window.close()
-    painter.launch(project.folder)
-    painter.sees("0 with it, 1 without.")
-    painter.session.singled_out.emit("well/secret0100.png")
-    painter.click("Mark")
-    painter.sees("secret0100.png")
+def test_marks_count_unless_the_image_was_picked_for_the_models_answer(painter, project):
     painter.drag((24, 24))
-    assert (
-        Origin.of(project.masks.read(MaskKey("square-1", "well/secret0100.png"))).kind
-        == "previewed"
-    )
+    painter.sees("Mark it in 9 more")
+    names = ["well/secret0100.png", "well/secret0102.png"]
+    painter.session.singled_out.emit(names, names[1])
+    painter.sees("Image 2 of 2")
+    painter.drag((24, 24))
+    assert Origin.of(project.masks.read(MaskKey("square-1", names[1]))).kind == "previewed"
+    painter.click("Back to all images")
+    painter.sees("Mark it in 9 more")
+    painter.sees("Only a lead: 1 image")

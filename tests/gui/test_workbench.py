@@ -1,12 +1,16 @@
+import numpy as np
 import pytest
 from audit_engine.gui.widgets.thumbnails import Thumbnails
+from PySide6.QtCore import QPoint, Qt
+from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QComboBox, QLineEdit
 
 from audit_engine import AuditResult, Settings
 from audit_engine.data.decoding import decode
 from audit_engine.data.mask_origin import Origin
 from tests.gui.test_painting import CONTROL
 from tests.gui.test_setup import pick
-from tests.scenes import Reader, save_script
+from tests.scenes import Reader, make_scene, save_script
 
 
 @pytest.fixture
@@ -19,7 +23,7 @@ def marker(user, project, tmp_path):
     user.click("Set up")
     user.click("I trust it")
     user.click("Mark")
-    user.sees("Model: ill")
+    user.wait(lambda: user.session.inputs.model)
     return user
 
 
@@ -37,6 +41,12 @@ def mark_truly(user, scene):
     user.press("d" if len(rows) else "n")
 
 
+def redness(user):
+    shot = user.canvas.grab().toImage()
+    pixels = np.frombuffer(shot.constBits(), np.uint8).reshape(-1, 4)
+    return (pixels[:, 2].astype(int) - pixels[:, 1]).max()
+
+
 def audited(user):
     before = user.session.runs.latest.folder
     user.click("Audit")
@@ -47,6 +57,7 @@ def audited(user):
 
 
 def test_the_what_if_follows_a_stroke_and_repainting_under_it_is_recorded(marker, project, scene):
+    marker.click("Show the model's opinion")
     marker.press("r")
     while not scene.has_cue[scene.names.index(marker.session.state.view.image)]:
         marker.press("d")
@@ -54,6 +65,14 @@ def test_the_what_if_follows_a_stroke_and_repainting_under_it_is_recorded(marker
     marker.press("a")
     marker.sees("Without it: ill")
     marker.sees("It now says well.")
+    assert redness(marker) > 35
+    QTest.keyPress(marker.canvas, Qt.Key.Key_X)
+    assert redness(marker) < 20
+    QTest.keyRelease(marker.canvas, Qt.Key.Key_X)
+    marker.click("Paint it out (hold X to flip)")
+    assert redness(marker) < 20
+    marker.drag((24, 24))  # A click only brings the image back.
+    assert redness(marker) > 35
     plain = marker.canvas.grab().toImage()
     marker.click("Show where the model looks")
     marker.wait(lambda: marker.canvas.grab().toImage() != plain)
@@ -64,18 +83,16 @@ def test_the_what_if_follows_a_stroke_and_repainting_under_it_is_recorded(marker
     assert kinds(project) == ["plain"]
 
 
-def test_a_guided_review_hides_the_model_allows_no_skipping_and_confirms(marker, project, scene):
+def test_painting_as_the_images_come_confirms_unless_the_model_is_watched(marker, project, scene):
+    marker.click("Show the model's opinion")
     marker.press("r")
     for _ in range(14):
         mark_truly(marker, scene)
     cue = audited(marker)
     assert (cue.verdict, cue.confirmatory) == ("relies", False)
 
-    marker.click("Guided review")
-    marker.sees("opinion is hidden")
-    marker.sees("Image 1 of 106")
+    marker.click("Show the model's opinion")
     marker.press("d")
-    marker.sees("takes each image in turn")
     for _ in range(26):
         mark_truly(marker, scene)
     marker.sees("Enough for a strong shortcut")
@@ -97,31 +114,44 @@ def test_browsing_filters_by_class_and_by_the_models_mistakes(marker, scene):
     marker.click("Go through these")
     marker.sees("images chosen in Browse")
     marker.sees("Label: well")
-    marker.sees("Model: ill")
+    marker.drag((24, 24))
+    assert kinds(marker.session.project) == ["plain", "queue"]
 
 
-def test_from_no_suspect_to_proposals_on_every_image(marker, project, scene):
-    marker.click("Where should I look?")
-    marker.click("Make suspect 1 a cue")
-    for _ in range(6):
-        marker.sees("Accept it, correct it")
-        assert scene.has_cue[scene.names.index(marker.session.state.view.image)]
-        assert marker.canvas.active
-        marker.press("y")
-    marker.click("Find more like this")
-    marker.sees(f"Found in {scene.has_cue.sum() - 6} of 114 images.")
-    marker.click("Close")
-    marker.sees("Image 1 of 114")
-    assert marker.canvas.active.proposed
-    marker.press("n")
-    marker.sees("Image 2 of 114")
+def test_a_label_is_corrected_in_browse_and_the_audit_says_so(marker, scene):
+    marker.click("Browse…")
+    marker.type_into(marker.visible(QLineEdit)[0], "SECRET0007")
+    marker.sees("1 image shown.")
+    grid = marker.visible(Thumbnails)[0]
+    QTest.mouseClick(grid.viewport(), Qt.MouseButton.LeftButton, pos=QPoint(40, 40))
+    (box,) = (b for b in marker.visible(QComboBox) if b.accessibleName() == "Correct its label")
+    QTest.keyClick(box, "w")
+    marker.click("Go through these")
+    marker.sees("Label: well (corrected)")
+    marker.drag((24, 24))
+    assert [each.marked + each.unreviewed for each in audited(marker).presence] == [61, 59]
+    findings = AuditResult.load(marker.session.runs.latest.folder).findings
+    assert any("corrected in CueCheck: 1." in each.text for each in findings)
+    assert (scene.images / "ill/secret0007.png").exists()
 
-    marker.click("Audit")
-    marker.click("Run the audit")
-    marker.sees("113 of its masks are proposals")
-    cue = AuditResult.load(marker.session.runs.latest.folder).cues[1]
-    assert (cue.verdict, cue.confirmatory, cue.suggested) == ("relies", False, True)
-    marker.click("Mark")
-    marker.from_menu("Masks", "Discard")
-    marker.sees("113 proposals discarded.")
-    assert kinds(project) == ["plain"] * 7
+
+def test_other_sets_are_painted_apart_and_the_audit_uses_their_masks(
+    marker, project, scene, tmp_path
+):
+    site, session = make_scene(tmp_path / "north", count=30, rates=(0.85, 0.15)), marker.session
+    session.update(settings=session.state.settings.changed(steps=("ablation", "data")))
+    session.inputs.other_sets.add_external(site.images)
+    marker.choose(("Masks", "Import masks"), scene.masks)
+    marker.sees("120 masks imported.")
+    pick(marker, "Images to mark", "Other site: north")
+    marker.sees("Image 1 of 30")
+    marker.press("r")
+    for _ in range(30):
+        mark_truly(marker, site)
+    assert audited(marker).marked == scene.has_cue.sum()
+    (link,) = AuditResult.load(session.runs.latest.folder).external[0].links
+    assert (link.source, link.images, link.status) == ("masks", 30, "breaks")
+    pick(marker, "Images to mark", "The audited images")
+    marker.press("z", CONTROL)
+    marker.sees("Image 30 of 30")
+    marker.wait(lambda: session.runs.latest.out_of_date)

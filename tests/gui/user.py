@@ -10,6 +10,7 @@ from PySide6.QtWidgets import (
     QFileDialog,
     QLabel,
     QLineEdit,
+    QListWidget,
     QToolButton,
 )
 
@@ -59,7 +60,8 @@ class User:
         return [widget for widget in self.front.findChildren(kind) if widget.isVisible()]
 
     def screen(self):
-        return "\n".join(label.text() for label in self.visible(QLabel))
+        lists = [each.item(at) for each in self.visible(QListWidget) for at in range(each.count())]
+        return "\n".join(each.text() for each in (*self.visible(QLabel), *lists))
 
     def sees(self, text):
         self.wait(lambda: text in self.screen())

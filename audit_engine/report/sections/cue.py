@@ -192,7 +192,7 @@ def _groups(cue: CueResult) -> Iterator[Block]:
         f"The worst group is {worst.label} {'with' if worst.has_cue else 'without'} the cue: "
         f"{percent(worst.accuracy.value)} right."
         + " Proposals are counted in their group, and also as not reviewed."
-        * bool(cue.proposed),
+        * any(e.proposed for e in cue.presence),
         "note",
     )
 

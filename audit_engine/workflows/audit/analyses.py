@@ -14,6 +14,7 @@ from audit_engine.analyses import (
 )
 from audit_engine.analyses.answer import unless_confounded
 from audit_engine.analyses.context import AuditContext
+from audit_engine.analyses.finder_errors import allowing_for_errors
 from audit_engine.analyses.leakage import Thumbnail, find_leaks
 from audit_engine.analyses.links import links_elsewhere
 from audit_engine.analyses.region_features import RegionFeatures
@@ -93,8 +94,7 @@ def _together(context: AuditContext, result: AuditResult, progress: Progress) ->
     answers = {cue.answer for cue in result.cues}
     if together.answer == "shortcut" and "uses_anatomy" in answers and "shortcut" not in answers:
         together = together.changed(answer="uses_anatomy")
-    if together.answer == "small_at_most" and any(c.doubt == "finder_misses" for c in result.cues):
-        together = together.unsettled("finder_misses")
+    together = allowing_for_errors(context, together, [cue for cue in result.cues if cue.tests])
     return result.changed(together=unless_confounded(context, result, together))
 
 

@@ -26,6 +26,6 @@ def write_pictures(
         names = [f"{PICTURE_FOLDER}/training{len(rows) + 1}-{side}.jpg" for side in "abc"]
         shown = (displayed(image.pixels, *masks), *map(displayed, edited))
         for name, picture in zip(names, shown, strict=True):
-            draft.write(name, as_jpeg(without_names(training, picture)))
+            draft.write(name, as_jpeg(without_names([training], picture)))
         rows.append(tuple(names))
     return tuple(rows)
