@@ -21,7 +21,8 @@ _INVERSE_PENALTY, _FOLDS = 0.003, 3
 _MOST_NEGATIVES, _MOST_POSITIVES, _HARD_SHARE = 9000, 3000, 0.3
 _LEAST_COVER = 0.1
 """The share of a patch that the cue must cover for the patch to be learned from."""
-_LEAST_SLOPE = 0.05
+_CLEARED = 0.7
+"""The least share of the cue-free examples that lie below the cut."""
 _MISS_WEIGHT = 1.7
 """A miss counts for more than a false find, as people paint the clearer examples."""
 _JOINS, _STARTS, _LEAST_DROP = 0.1, 0.7, 0.5
@@ -141,7 +142,7 @@ def refined_outline(pixels: Pixels, zone: Mask) -> Mask:
     around = cv2.resize(around, shape[::-1], interpolation=cv2.INTER_LINEAR)
     differences = cv2.absdiff(cv2.blur(pixels[box], (2, 2)), around[box])
     contrast, inside = np.maximum.reduce(cv2.split(differences)), zone[box]
-    peak = float(np.quantile(contrast[inside], 0.99))
+    peak = float(np.quantile(contrast[inside], 0.999))
     if peak < _LEAST_CONTRAST:
         return zone
     found = (contrast >= min(_ALWAYS_STANDS_OUT, _SHARE_OF_PEAK * peak)) & inside
@@ -198,11 +199,17 @@ def _regression(drawn: Sequence[tuple[Floats, Floats]]) -> tuple[NDArray[np.floa
 
 
 def _calibration(present: Sequence[float], absent: Sequence[float]) -> tuple[float, float]:
-    """Return the cut and the slope that turn evidence into a probability."""
+    """Return the cut and the slope that turn evidence into a probability.
+
+    A few unlike examples hardly find each other, which would put the cut below nearly every image.
+    So it never lies below most of the cue-free ones, nor is the slope flatter than their spread.
+    """
     from sklearn.linear_model import LogisticRegression
 
     evidence = np.array([*present, *absent])[:, None]
     model = LogisticRegression(class_weight="balanced")
     model.fit(evidence, np.arange(len(evidence)) < len(present))
-    slope = max(_LEAST_SLOPE, float(model.coef_[0, 0]))  # Poor examples must not invert the order.
-    return -(float(model.intercept_[0]) + math.log(_MISS_WEIGHT)) / slope, slope
+    slope, cut = float(model.coef_[0, 0]), float(np.quantile(absent, _CLEARED))
+    if slope > 0:
+        cut = max(cut, -(float(model.intercept_[0]) + math.log(_MISS_WEIGHT)) / slope)
+    return cut, max(slope, 1 / max(1.0, float(np.std(absent))))

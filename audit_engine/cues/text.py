@@ -92,7 +92,7 @@ def _understood(text: str, confidence: float) -> tuple[float, str]:
         says = NUMBERS
     else:
         says = "#" + hashlib.sha256("".join(words).encode()).hexdigest()[:5]
-    characters += says in MARKERS
+    characters += 3 * (says in MARKERS)  # No logo is read as one of these.
     return float(confidence**2 * (1 - _CHANCE_SHAPE**characters)), says
 
 

@@ -136,8 +136,15 @@ class Image:
     def in_own_units(self, centre: float, width: float) -> tuple[float, float]:
         """Return a window that is given in grey levels, in the image's own values."""
         low, high = self._range
-        step = (high - low) / 255
+        step = (high - low or 1) / 255
         return low + step * (255 - centre if self.inverted else centre), step * width
+
+    def in_grey_levels(self, centre: float, width: float) -> tuple[float, float]:
+        """Return a window that is given in the image's own values, in grey levels."""
+        low, high = self._range
+        step = (high - low or 1) / 255
+        level = (centre - low) / step
+        return 255 - level if self.inverted else level, width / step
 
     def levels_at_depth(self, bits: int | None) -> Levels:
         """Return the levels for a model, within 0 to 255. In a PNG or TIFF, `bits` sets white."""

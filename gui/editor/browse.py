@@ -13,10 +13,11 @@ from audit_engine.schema.marking import ModelAnswer
 from audit_engine.worker.messages import ScoreImages
 
 from ..state.session import Session
-from ..widgets.basic import STRETCH, button, label, row
+from ..widgets.basic import STRETCH, button, label, literal, row
 from ..widgets.dialogs import Dialog
 from ..widgets.job_dialog import JobDialog
 from ..widgets.thumbnails import Thumbnails, Tile, mask_tile
+from .menus import drop_down
 
 _STATES = {
     "marked": "Marked",
@@ -47,7 +48,7 @@ class BrowseDialog(Dialog):
         self._answered_for, cue = answered, session.marking.cue
         self._cue = cue if cue and cue.kind != "fixed" else None
         self._shown: list[Case] = []
-        self._grid = Thumbnails(QSize(160, 130), 3, self._tile)
+        self._grid = Thumbnails(QSize(170, 130), 4, self._tile)
         self._grid.activated.connect(self.accept)
         self._count = label(role="muted", wrap=False)
         labels: dict[str, Test] = {
@@ -76,12 +77,10 @@ class BrowseDialog(Dialog):
         self._search.setAccessibleName("Search by name")
         self._search.textChanged.connect(self._apply)
         self._score = button("Get the model's answers", self._get_answers)
-        self._relabel = QComboBox(placeholderText="Correct its label…")
-        self._relabel.setAccessibleName("Correct its label")
+        self._relabel, labels_menu = drop_down("Correct its label")
         self._relabel.setToolTip("For the selected image. Your files stay as they are.")
-        own = {case.label_as_read or case.label for case in dataset.cases}
-        self._relabel.addItems(sorted(own))
-        self._relabel.textActivated.connect(self._correct_label)
+        for name in sorted({case.label_as_read or case.label for case in dataset.cases}):
+            labels_menu.addAction(literal(name), partial(self._correct_label, name))
         self._grid.selectionModel().currentChanged.connect(self._offer_labels)
         self.present(
             row(self._search, *self._filters, label("  Order", wrap=False), self._order),
@@ -154,7 +153,6 @@ class BrowseDialog(Dialog):
         self._offer_labels()
 
     def _offer_labels(self) -> None:
-        self._relabel.setCurrentIndex(-1)
         self._relabel.setVisible(self._dataset.role == "audited")
         self._relabel.setEnabled(self._grid.currentIndex().isValid())
 
@@ -209,7 +207,9 @@ class BrowseDialog(Dialog):
 
     def _tile(self, at: int) -> Tile:
         case = self._shown[at]
-        caption = case.label + " (corrected)" * bool(case.label_as_read)
+        caption = f"{case.name.rpartition('/')[2]}\n{case.label}" + " (corrected)" * bool(
+            case.label_as_read
+        )
         if answer := self._answers.get(case.name):
             self._answered_for.add(case.name)
             says = "Model agrees" if answer.right else f"Model: {answer.answer}"

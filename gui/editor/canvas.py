@@ -64,6 +64,11 @@ class Canvas(QWidget):
         self._original: Decoded | None = None
         self._what_if: Decoded | None = None
         self._shows_what_if = self._flipped = self._windowing = False
+        self._captions = ("", "")
+        self._windowed: Image | None = None
+        """The image for which the window was last set."""
+        self.hounsfield_offset: int | None = None
+        """What has been added to the values, if they are a CT's."""
         self._corners: list[QPointF] = []
         self._waiting: Mask | None = None
         self._others: list[MaskLayer] = []
@@ -81,6 +86,8 @@ class Canvas(QWidget):
         self.finish_stroke()
         self.image, self._message = decoded.full if decoded else None, message
         self._original = self._backdrop.decoded = decoded
+        if decoded:
+            self._carry_window(decoded.image)
         self._waiting = self._waiting if decoded else None
         self.active, self._others = None, []
         self.fit()
@@ -98,9 +105,28 @@ class Canvas(QWidget):
         self._backdrop.window = window
         self.update()
 
-    def offer_what_if(self, picture: Pixels | None) -> None:
+    @property
+    def own_window(self) -> Window:
+        """The window in the image's own values."""
+        return self._windowed.in_own_units(*self.grey_window) if self._windowed else USUAL_WINDOW
+
+    def set_own_window(self, centre: float, width: float) -> None:
+        if self._windowed:
+            self.set_window(self._windowed.in_grey_levels(centre, width))
+
+    def _carry_window(self, image: Image) -> None:
+        """Keep a changed window for the next image, if its values are on the same scale."""
+        before, own, changed = self._windowed, self.own_window, self.grey_window != USUAL_WINDOW
+        self._windowed = image
+        if changed and before and (before.encoding, before.deep) == (image.encoding, image.deep):
+            self.set_own_window(*own)
+        else:
+            self.set_window()
+
+    def offer_what_if(self, picture: Pixels | None, before: str = "", after: str = "") -> None:
         """Hold the image with its cue painted out, which the key X flips to."""
         self._what_if = None if picture is None else Decoded.of(Image(picture))
+        self._captions = (f"As it is, {before}", f"Without the cue, {after}")
         self.update()
 
     def show_what_if(self, shown: bool) -> None:
@@ -289,20 +315,23 @@ class Canvas(QWidget):
 
     def _paint_captions(self, painter: QPainter, *, comparing: bool) -> None:
         """Say in a corner whatever makes the view differ from the image as it is."""
-        lines = ["Without the cue" if self._without_the_cue else "As it is"] * comparing
-        if self.grey_window != USUAL_WINDOW and self._original:
-            centre, width = self._original.image.in_own_units(*self.grey_window)
+        parts = [self._captions[self._without_the_cue]] * comparing
+        if self._original and (self._original.image.deep or self.grey_window != USUAL_WINDOW):
+            centre, width = self.own_window
             form = ",.2f" if width < 10 else ",.0f"
-            lines.append(f"Window {width:{form}}, level {centre:{form}}. Press 0 to reset.")
+            parts.append(
+                f"Window {width:{form}}, level {centre - (self.hounsfield_offset or 0):{form}}"
+            )
+            parts[-1] += " (0 resets)" * (self.grey_window != USUAL_WINDOW)
         if self._backdrop.overlay:
-            lines.append("Brighter colour counts more towards the model's answer")
-        if lines:
+            parts.append("Brighter colour counts more towards the model's answer")
+        if parts:  # One line, which fits in the margin under the image.
             flags, text = (
                 Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignBottom,
-                "\n".join(lines),
+                " · ".join(parts),
             )
-            box = painter.boundingRect(self.rect().adjusted(10, 0, 0, -8), flags, text)
-            painter.fillRect(box.adjusted(-6, -4, 6, 4), QColor(16, 20, 24, 210))
+            box = painter.boundingRect(self.rect().adjusted(6, 0, 0, 0), flags, text)
+            painter.fillRect(box.adjusted(-6, 0, 6, 0), _BACKDROP)
             painter.setPen(QColor("white"))
             painter.drawText(box, flags, text)
 

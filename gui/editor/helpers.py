@@ -22,7 +22,7 @@ from ..widgets.job_panel import JobPanel
 from ..widgets.notice import Notice
 from .suggestions import SuspectsDialog, TextDialog
 
-_SUSPECTS_FROM = 1000
+_SUSPECTS_FROM, _ENOUGH_PAINTED = 1000, 7
 
 
 class Helpers(QWidget):
@@ -35,6 +35,7 @@ class Helpers(QWidget):
         super().__init__()
         self._session, self._queue, self._job, self._notice = session, queue, job, notice
         self._basic_will_do = False
+        self._suspects_found: tuple[object, Suspects] | None = None
         self._steps = 0
         """The length of the undo history when the latest job began."""
         self._more = button("Find more like this", partial(self._with_finder, self.find_more))
@@ -42,7 +43,6 @@ class Helpers(QWidget):
         self._suspects = button(
             "Where should I look?", partial(self._with_finder, self._find_suspects), "link"
         )
-        self._suspects.setToolTip("Let CueCheck suggest what the model may be using")
         self._text = button("Find text and side markers", self._find_text, "link")
         self._text.setToolTip("Find burnt-in words and letters, with no painting")
         self._better = button("Get the better finder…", partial(self._offer_backbone, None), "link")
@@ -64,8 +64,13 @@ class Helpers(QWidget):
         self._hint.setVisible(short > 0 and not proposed)
         self._check.setVisible(proposed)
         self._check.setEnabled(ready)
-        self._suspects.setVisible(not session.state.closed)
-        self._suspects.setEnabled(ready and session.inputs.model is not None and not marking.name)
+        self._suspects.setVisible(not session.state.closed and not marking.name)
+        self._suspects.setToolTip(
+            "Let CueCheck suggest what the model may be using"
+            if session.inputs.model
+            else "This needs the model. Finish Set up first."
+        )
+        self._suspects.setEnabled(ready and session.inputs.model is not None)
         self._text.setEnabled(ready)
         self._better.setVisible(not session.finder.installed)
         self._better.setEnabled(not self._job.busy)
@@ -86,6 +91,8 @@ class Helpers(QWidget):
             done = {*session.marks.of(cue), *self._queue.unreadable}
             if left := len(position.keys() - done):
                 notes.append(f"For the other {left:,}, press Find more like this again.")
+            if session.finder.painted() < _ENOUGH_PAINTED:
+                notes.append("With so few examples it errs often. Painting ten helps.")
             if not session.finder.installed:
                 notes.append("This was the basic finder, which is weaker.")
             self._notice.say("neutral", text, " ".join(notes))
@@ -114,14 +121,16 @@ class Helpers(QWidget):
 
     def _find_suspects(self) -> None:
         def arrived(found: Suspects) -> None:
-            self._present(
-                "The suspects are ready.",
-                partial(SuspectsDialog, self, session, found, self._adopted),
-            )
+            self._suspects_found = basis, found
+            dialog = partial(SuspectsDialog, self, session, found, self._adopted)
+            self._present("The suspects are ready.", dialog)
 
-        session = self._session
-        if session.inputs.images and (model := session.inputs.model):
-            images = session.inputs.images
+        session, images = self._session, self._session.inputs.images
+        if images and (model := session.inputs.model):
+            basis = (model, images.folder, len(images), session.finder.installed)
+            if self._suspects_found and self._suspects_found[0] == basis:
+                SuspectsDialog(self, session, self._suspects_found[1], self._adopted)
+                return
             sample = images.take(range(min(len(images), _SUSPECTS_FROM)))
             self._run(FindSuspects(model, sample, session.state.settings), arrived, pausable=False)
 
@@ -178,16 +187,17 @@ class Helpers(QWidget):
             self._basic_will_do = True
             then()
 
-        dialog = Dialog(self, "Get the better finder?")
+        dialog = Dialog(self, "CueCheck finds things better with one download")
         dialog.setMinimumWidth(560)
         dialog.accepted.connect(lambda: install(None))
         others = [button("I have the file…", from_folder)]
         others += [button("Use the basic finder", partial(basic, then))] if then else []
         dialog.present(
             label(
-                f"It needs one download of {patch_backbone.MEGABYTES} MB from Hugging Face. No "
-                "image and nothing about your work is sent. The basic finder needs none, but "
-                "misses more and takes minutes for each cue."
+                f"The finder looks through your images for a cue. It works best with a file of "
+                f"{patch_backbone.MEGABYTES} MB from Hugging Face. No image and nothing about your "
+                "work is sent. The basic finder needs no download, but misses more and takes "
+                "minutes for each cue."
             ),
             label(
                 f"With no network, fetch {patch_backbone.FILE} from huggingface.co/"

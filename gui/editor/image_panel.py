@@ -35,17 +35,15 @@ class ImagePanel(QWidget):
         self._opinion, self._change, self._advice = label(), label(role="strong"), label()
         self._rule = frame("rule")
         self._ask = QCheckBox("Show the model's opinion")
-        self._ask.setToolTip(
-            "See what the model says with and without your paint.\n"
-            "What you mark meanwhile gives a lead, and cannot confirm a verdict."
-        )
+        self._ask.setToolTip("See what the model says with and without your paint")
+        self._cost = label("What you mark meanwhile gives only a lead.", "note")
         self._without = QCheckBox("Paint it out (hold X to flip)")
         self._overlay = QCheckBox("Show where the model looks")
         self._ask.toggled.connect(self._asked)
         self._without.toggled.connect(canvas.show_what_if)
         self._overlay.toggled.connect(lambda: self.refresh(self._image))
         canvas.pressed.connect(lambda: self._without.setChecked(False))
-        what_if = (self._ask, self._opinion, self._change, self._without, self._overlay)
+        what_if = (self._ask, self._cost, self._opinion, self._change, self._without, self._overlay)
         head = row(self._place, STRETCH, browse, spacing=2)
         self.setLayout(
             column(head, self._truth, self._advice, *actions, self._rule, *what_if, spacing=4)
@@ -60,7 +58,8 @@ class ImagePanel(QWidget):
         dataset, cue, model = marking.images, marking.cue, session.inputs.model
         for part in (self._rule, self._ask):
             part.setVisible(model is not None)
-        self._overlay.setVisible(model is not None and queue.opinion_shown)
+        for extra in (self._cost, self._overlay):
+            extra.setVisible(model is not None and queue.opinion_shown)
         if dataset is None or image is None:
             self._place.setText("No image")
             self._truth.clear()
@@ -89,7 +88,11 @@ class ImagePanel(QWidget):
             self._overlay.isChecked(),
         )
         if self._ticket is None or job != self._ticket.job:
-            waiting = "Model: busy with the audit" if session.runs.running else "Model: …"
+            waiting = (
+                "Model: busy with the audit"
+                if session.runs.running
+                else "Model: waiting for its turn…"
+            )
             text = waiting if is_new or self._ticket is None else self._opinion.text()
             self._say(text, keep_overlay=not is_new)
             self._ticket = session.worker.submit(Ticket(job, self._show, self._show_failure))
@@ -140,7 +143,8 @@ class ImagePanel(QWidget):
             )
             self._change.show()
             self._without.show()
-            self._canvas.offer_what_if(outcome.picture)
+            said = (f"model: {before.answer} {share}%" for share in (was, now))
+            self._canvas.offer_what_if(outcome.picture, *said)
             self._queue.previewed.add(self._key)
 
     def _show_failure(self, failure: Failure) -> None:

@@ -1,18 +1,25 @@
 """The two drop-downs beside the tools: changes to whole masks, and the way things are shown."""
 
-import math
 from collections.abc import Callable
 from functools import partial
 
 from PySide6.QtCore import QSignalBlocker, Qt
 from PySide6.QtGui import QKeySequence, QShortcut
-from PySide6.QtWidgets import QFormLayout, QMenu, QSlider, QToolButton, QWidget, QWidgetAction
+from PySide6.QtWidgets import (
+    QDoubleSpinBox,
+    QFormLayout,
+    QMenu,
+    QSlider,
+    QToolButton,
+    QWidget,
+    QWidgetAction,
+)
 
 from audit_engine.base.arrays import Mask
 from audit_engine.cues import shapes
+from audit_engine.schema.recipes import CT_WINDOWS
 
-from ..widgets.basic import button, label
-from .backdrop import USUAL_WINDOW
+from ..widgets.basic import label
 from .canvas import Canvas
 
 
@@ -55,40 +62,46 @@ def mask_menu(
 def view_menu(canvas: Canvas) -> QToolButton:
     control, menu = drop_down("View")
     sheet = QWidget()
-    form, (middle, full) = QFormLayout(sheet), USUAL_WINDOW
-    names = ("Paint opacity", "Brightness", "Contrast")
-    sliders = [QSlider(Qt.Orientation.Horizontal) for _ in names]
+    opacity = QSlider(Qt.Orientation.Horizontal)
+    opacity.setValue(round(100 * canvas.opacity))
+    width = QDoubleSpinBox(decimals=2, minimum=0.01, maximum=1e7)
+    level = QDoubleSpinBox(decimals=2, minimum=-1e7, maximum=1e7)
 
-    def apply(moved: int, value: int) -> None:
-        (centre, width), share = canvas.grey_window, value / 100
-        if moved == 0:
-            canvas.opacity = share
-        centre = middle + (0.5 - share) * full if moved == 1 else centre
-        canvas.set_window((centre, full * 16 ** (0.5 - share) if moved == 2 else width))
+    def tint(value: int) -> None:
+        canvas.opacity = value / 100
+        canvas.update()
+
+    def set_window(centre: float, wide: float) -> None:
+        canvas.set_own_window(centre + (canvas.hounsfield_offset or 0), wide)
 
     def follow() -> None:
-        centre, width = canvas.grey_window
-        shares = (canvas.opacity, 0.5 - (centre - middle) / full, 0.5 - math.log(width / full, 16))
-        for slider, share in zip(sliders, shares, strict=True):
-            with QSignalBlocker(slider):
-                slider.setValue(round(100 * share))
+        centre, wide = canvas.own_window
+        for field, value in ((level, centre - (canvas.hounsfield_offset or 0)), (width, wide)):
+            with QSignalBlocker(field):
+                field.setValue(value)
+                field.setSingleStep(wide / 20)
+        for preset in presets:
+            preset.setVisible(canvas.hounsfield_offset is not None)
 
-    def reset() -> None:
-        canvas.set_window()
-        follow()
-
-    for at, (name, slider) in enumerate(zip(names, sliders, strict=True)):
-        slider.setRange(0, 100)
-        slider.setAccessibleName(name)
-        slider.valueChanged.connect(partial(apply, at))
-        form.addRow(name, slider)
+    presets = [
+        menu.addAction(f"CT, {name}", partial(set_window, each.centre, each.width))
+        for name, each in CT_WINDOWS.items()
+    ]
+    menu.addAction("Reset window and level\t0", lambda: canvas.set_window())
+    QShortcut(QKeySequence("0"), control, canvas.set_window)
+    menu.addSeparator()
+    form = QFormLayout(sheet)
+    for name, field in (("Window", width), ("Level", level), ("Paint opacity", opacity)):
+        field.setAccessibleName(name)
+        form.addRow(name, field)
     form.addRow(
         label("Or drag with the right button. The model never sees these.", "muted", wrap=False)
     )
-    form.addRow(button("Reset (0)", reset, "link"))
-    follow()
+    opacity.valueChanged.connect(tint)
+    for box in (width, level):
+        box.setKeyboardTracking(False)
+        box.valueChanged.connect(lambda: set_window(level.value(), width.value()))
     menu.aboutToShow.connect(follow)
-    QShortcut(QKeySequence("0"), control, reset)
     action = QWidgetAction(menu)
     action.setDefaultWidget(sheet)
     menu.addAction(action)

@@ -7,8 +7,24 @@ from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import QEvent, QRect, QSize, Qt, Signal
-from PySide6.QtGui import QColor, QImage, QKeySequence, QPainter, QPaintEvent, QPen, QShortcut
-from PySide6.QtWidgets import QAbstractButton, QGridLayout, QLabel, QSizePolicy, QWidget
+from PySide6.QtGui import (
+    QColor,
+    QImage,
+    QKeyEvent,
+    QKeySequence,
+    QPainter,
+    QPaintEvent,
+    QPen,
+    QShortcut,
+)
+from PySide6.QtWidgets import (
+    QAbstractButton,
+    QGridLayout,
+    QLabel,
+    QProgressBar,
+    QSizePolicy,
+    QWidget,
+)
 
 from audit_engine.data.decoding import decode
 from audit_engine.data.image import Reading
@@ -27,6 +43,12 @@ from ..widgets.basic import STRETCH, button, column, frame, label, restyle, row,
 from ..widgets.picture import fitted, outlined
 
 _COLUMNS, _SIDE, _CAPTION = 5, 400, 20
+_ARROWS = {
+    Qt.Key.Key_Left: -1,
+    Qt.Key.Key_Right: 1,
+    Qt.Key.Key_Up: -_COLUMNS,
+    Qt.Key.Key_Down: _COLUMNS,
+}
 _ANSWERS: dict[Choice, str] = {
     "outline": "It is here",
     "none": "Not in it",
@@ -68,6 +90,8 @@ class ReviewTile(QAbstractButton):
     """It shows just what would be recorded: the outline, or the whole image without one."""
 
     looked_at = Signal()
+    moved = Signal(int)
+    """An arrow key asks for the tile so many places on."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -85,12 +109,18 @@ class ReviewTile(QAbstractButton):
         self.entry, self.pictures, self.unreadable = entry, None, False
         self.setVisible(entry is not None)
         self.setToolTip(tooltip(entry.name) if entry else "")
-        self._describe()
+        self.describe()
 
     def event(self, event: QEvent) -> bool:
         if event.type() in (QEvent.Type.Enter, QEvent.Type.FocusIn):
             self.looked_at.emit()
         return super().event(event)
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.key() in _ARROWS:
+            self.moved.emit(_ARROWS[Qt.Key(event.key())])
+        else:
+            super().keyPressEvent(event)
 
     def paintEvent(self, _event: QPaintEvent) -> None:
         if self.entry is None:
@@ -102,7 +132,7 @@ class ReviewTile(QAbstractButton):
                 QPainter.RenderHint.Antialiasing | QPainter.RenderHint.SmoothPixmapTransform
             )
             edge = (
-                colours.caution if changed else colours.accent if self.hasFocus() else colours.line
+                colours.accent if self.hasFocus() else colours.caution if changed else colours.line
             )
             painter.setPen(QPen(QColor(edge), 3 if changed or self.hasFocus() else 1))
             painter.setBrush(QColor(colours.caution_pale if changed else colours.surface))
@@ -123,10 +153,10 @@ class ReviewTile(QAbstractButton):
     def _step(self) -> None:
         if self.entry and self.pictures:
             self.entry.step()
-            self._describe()
+            self.describe()
             self.looked_at.emit()
 
-    def _describe(self) -> None:
+    def describe(self) -> None:
         if entry := self.entry:
             self.setAccessibleName(entry.name)
             self.setAccessibleDescription(f"{'Changed: ' * entry.changed}{_ANSWERS[entry.choice]}")
@@ -153,14 +183,16 @@ class ReviewGrid(QWidget):
         for at, tile in enumerate(self._tiles):
             grid.addWidget(tile, *divmod(at, _COLUMNS))
             tile.looked_at.connect(partial(self._enlarge, tile))
+            tile.moved.connect(lambda by, at=at: self._focus(at + by))
         self._title, self._why, self._tally = label(role="heading"), label(), label(role="muted")
         self._how, self._whole = (
             label(role="strong"),
             QLabel(alignment=Qt.AlignmentFlag.AlignCenter),
         )
-        self._whole.setFixedSize(QSize(236, 200))
+        self._whole.setFixedSize(QSize(236, 180))
         self._whole.setAccessibleName("The whole image")
         self._accept = button("Accept this page (Enter)", self._accept_page, "primary")
+        self._none = button("None of these (N)", self._reject_all, "link")
         self._back = button("Back a page (Ctrl+Z)", review.go_back, "link")
         self._more = button("Check more at random", review.sample_more, "link")
         self._audit = button("Next: run the audit", audit)
@@ -168,11 +200,22 @@ class ReviewGrid(QWidget):
             "Return": self._accept,
             "Enter": self._accept,
             "Y": self._accept,
+            "N": self._none,
             "Ctrl+Z": self._back,
         }
         for key, control in keys.items():
             QShortcut(QKeySequence(key), control, control.click).setAutoRepeat(False)
-        words = (self._title, self._why, self._how, self._accept, self._back, self._whole)
+        self._waiting = QProgressBar(textVisible=False, maximum=0)
+        words = (
+            self._title,
+            self._waiting,
+            self._why,
+            self._how,
+            self._accept,
+            self._none,
+            self._back,
+            self._whole,
+        )
         side = column(*words, self._tally, self._more, STRETCH, spacing=7)
         panel = frame("card", side, 12)
         panel.setFixedWidth(264)
@@ -202,7 +245,17 @@ class ReviewGrid(QWidget):
                 )
                 done = partial(self._loaded, tile, entry)
                 self._loading.append(in_background(self, "image", work, done, done))
+        self._focus(0)
         self._refresh()
+
+    def _focus(self, at: int) -> None:
+        if 0 <= at < len(self._review.entries):
+            self._tiles[at].setFocus()
+
+    def _reject_all(self) -> None:
+        self._review.reject_all()
+        for tile in self._tiles:
+            tile.describe()
 
     def _loaded(self, tile: ReviewTile, entry: Entry, outcome: _Pictures | Failure) -> None:
         if tile.entry is not entry:
@@ -237,16 +290,20 @@ class ReviewGrid(QWidget):
         self._why.setText(why)
         self._how.setText(
             f"Click any that is wrong about {named(cue.name)}. Click it again to paint it yourself."
+            " Arrows and Space work too."
         )
         self._how.setVisible(page is not None)
         seen = all(tile.pictures or tile.unreadable for tile in self._tiles if tile.entry)
         self._accept.setEnabled(page is not None and seen)
+        self._none.setEnabled(any(entry.found for entry in self._review.entries))
+        self._waiting.setVisible(page is None)
         self._back.setEnabled(self._review.can_go_back)
         found, free = (
             sum(m.proposed and m.marked is k for m in masks.values()) for k in (True, False)
         )
+        where = f" of {named(name)}" if (name := self._session.marking.name) else ""
         lines = [
-            f"You have reviewed {counted(len(masks) - found - free, 'image')}.",
+            f"You have reviewed {counted(len(masks) - found - free, 'image')}{where}.",
             f"Of the rest, CueCheck finds it in {found:,} and not in {free:,}.",
         ]
         for kind, words in ((True, "Wrong finds"), (False, "Missed")):

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import partial
 
-from PySide6.QtCore import QSignalBlocker, Qt
+from PySide6.QtCore import QSignalBlocker, Qt, QTimer
 from PySide6.QtGui import QHideEvent, QKeySequence, QShortcut
 from PySide6.QtWidgets import QComboBox, QStackedWidget, QWidget
 
@@ -89,6 +89,7 @@ class MarkPage(Page):
         self._cues.deleted.connect(lambda name: self._offer_undo(f"{named(name)} was deleted."))
         session.singled_out.connect(self._single_out)
         session.marks.revisited.connect(self._revisit)
+        session.marks.replayed.connect(self._replayed)
         session.marks.history.indexChanged.connect(self._notice.hide)
 
     def _painting_view(self, onward: QWidget) -> QWidget:
@@ -131,6 +132,9 @@ class MarkPage(Page):
             session.remember(cue=next((cue.id for cue in session.state.cues), None))
         if marking.images is not self._dataset:
             self._dataset, self._image, queue.unreadable = marking.images, None, set()
+            self.canvas.hounsfield_offset = (
+                self._dataset.own_window.hounsfield_offset if self._dataset else None
+            )
             queue.follow()
             self._leave_review()
         if self._dataset is None:
@@ -271,7 +275,7 @@ class MarkPage(Page):
         self.refresh()
 
     def _leave_review(self) -> None:
-        self._review.stop()
+        self._review.pause()
         self._views.setCurrentIndex(0)
 
     def _open_browser(self) -> None:
@@ -297,13 +301,23 @@ class MarkPage(Page):
 
     def _revisit(self, folder: str, image: str) -> None:
         """Go to the stroke that was undone or redone."""
-        session = self.session
         self._editor.forget()
         self._leave_review()
-        for name in (session.marking.name, *session.marking.names):
-            if cue := next((c for c in session.state.cues if c.in_set(name).id == folder), None):
-                self._move(cue=cue.id, image_set=name)
-                break
+        self._go_to_masks(folder)
         if image not in self.queue.place:
             self.queue.follow()
         self._move(image=image)
+
+    def _replayed(self, folder: str, count: int) -> None:
+        """Say what an undo or redo of many masks did, since the canvas may show none of them."""
+        if not self._grid.isVisible():
+            self._go_to_masks(folder)
+            text = f"That changed the masks of {counted(count, 'image')} back."
+            QTimer.singleShot(0, self, lambda: self._notice.say("neutral", text))
+
+    def _go_to_masks(self, folder: str) -> None:
+        session = self.session
+        for name in (session.marking.name, *session.marking.names):
+            if cue := next((c for c in session.state.cues if c.in_set(name).id == folder), None):
+                self._move(cue=cue.id, image_set=name)
+                return

@@ -10,6 +10,7 @@ from audit_engine.data.image_set import ImageSet
 from audit_engine.inference.patch_features import Sample
 from audit_engine.models import patch_backbone
 from audit_engine.project.mask_folder import MaskKey, MaskSummary
+from audit_engine.project.review_pages import DOUBTFUL
 from audit_engine.schema.marking import Proposals
 from audit_engine.schema.project import CueEntry
 from audit_engine.stats.limits import MOST_EXAMPLES
@@ -50,10 +51,8 @@ class Finder(QObject):
         self._preparing = images, ticket
 
     def painted(self) -> int:
-        """Return on how many images, of any set, a person has marked the active cue."""
-        return sum(
-            bool(mask.marked) for _, _, masks in self._confirmed() for mask in masks.values()
-        )
+        """Return on how many images, of any set, the active cue is known to be."""
+        return sum(bool(mask.marked) for _, _, masks in self._known() for mask in masks.values())
 
     def search(self) -> Propose | None:
         """Return the job that proposes a mask for each image that no person has reviewed."""
@@ -105,23 +104,23 @@ class Finder(QObject):
         part = images and _part(images, [position[name] for name in names])
         return tuple(Sample(part, at) for at in range(len(part))) if part else ()
 
-    def _confirmed(self) -> list[tuple[str | None, CueEntry, dict[str, MaskSummary]]]:
-        """Return each set's masks that a person has made or accepted. The present set is last."""
+    def _known(self) -> list[tuple[str | None, CueEntry, dict[str, MaskSummary]]]:
+        """Return each set's masks that can be learned from. The present set is last."""
         active, found = self._document.active_cue, []
         for name in sorted(self._marking.names, key=lambda name: name == self._marking.name):
             if active and (masks := self._document.marks.of(cue := active.in_set(name))):
                 position = self._marking.opened(name)[1]
-                usable = (n for n, m in masks.items() if not m.proposed and m.marked is not None)
+                usable = (n for n, m in masks.items() if _teaches(m))
                 found.append((name, cue, {n: masks[n] for n in usable if n in position}))
         return found
 
     def _examples(self) -> tuple[Sample, ...]:
         """Return the first few and the latest, of the marked and of the cue-free."""
-        confirmed, examples = self._confirmed(), []
+        known, examples = self._known(), []
         for marked in (True, False):
             keys = [
                 (name, MaskKey(cue.id, image))
-                for name, cue, masks in confirmed
+                for name, cue, masks in known
                 for image, mask in masks.items()
                 if mask.marked is marked
             ]
@@ -140,6 +139,14 @@ class Finder(QObject):
 def _is_open(mask: MaskSummary) -> bool:
     """Return whether the finder may redo a proposal. What was read as text stays as it was read."""
     return mask.is_open and not mask.origin.text
+
+
+def _teaches(mask: MaskSummary) -> bool:
+    """Return whether a mask is a person's, or text that was read with confidence."""
+    was_read = (
+        mask.is_open and mask.origin.text and not DOUBTFUL[0] < mask.origin.score < DOUBTFUL[1]
+    )
+    return mask.marked is not None and bool(was_read or not mask.proposed)
 
 
 def _part(images: ImageSet, positions: Sequence[int]) -> ImageSet:

@@ -21,7 +21,9 @@ from .background import in_background
 class Marks(QObject):
     changed = Signal()
     revisited = Signal(str, str)
-    """An undo or redo changed this cue's mask on this image."""
+    """An undo or redo changed the mask on this image, in this cue's folder."""
+    replayed = Signal(str, int)
+    """An undo or redo changed so many masks in this cue's folder."""
     failed = Signal(object)
     saved = Signal()
     """Masks that could not be saved earlier are now on disk."""
@@ -225,3 +227,5 @@ class _Step(QUndoCommand):
         self._marks.put_all(masks)
         if self._undone_once and self._image:
             self._marks.revisited.emit(masks[0][0].cue, self._image)
+        elif self._undone_once and masks:
+            self._marks.replayed.emit(masks[0][0].cue, len(masks))

@@ -59,6 +59,8 @@ class PageReview(QObject):
         self._turn = 0
         self._accepted: list[tuple[object, ReviewPage, list[Entry]]] = []
         """Each with its undo step."""
+        self._again: tuple[ReviewPage, list[Entry]] | None = None
+        """A page to show next as it was left, with the user's choices."""
         self._cue = ""
         self.page: ReviewPage | None = None
         """None while the next one is being prepared."""
@@ -69,7 +71,7 @@ class PageReview(QObject):
         self.stop()
         finder, cue = self._session.finder, self._session.marking.cue
         if cue and cue.id != self._cue:
-            self._cue, self._accepted = cue.id, []
+            self._cue, self._accepted, self._again = cue.id, [], None
         self.changed.emit()
         job = finder.correction() if learn and finder.painted() >= FEWEST_PAINTED else None
         self._ask(job, self._corrected, Proposals({}, {}))
@@ -78,6 +80,16 @@ class PageReview(QObject):
         self._session.worker.cancel(self._ticket)
         self._turn += 1
         self._ticket, self.page, self.entries = None, None, []
+
+    def pause(self) -> None:
+        """Stop, and keep the page and its choices for the next start."""
+        if self.page and any(entry.changed for entry in self.entries):
+            self._again = self.page, self.entries
+        self.stop()
+
+    def reject_all(self) -> None:
+        for entry in self.entries:
+            entry.choice = "none"
 
     def sample_more(self) -> None:
         """Show another random page, of the kind that has not passed its check if there is one."""
@@ -109,21 +121,20 @@ class PageReview(QObject):
         return bool(self._accepted) and self._accepted[-1][0] is self._session.marks.last_step
 
     def go_back(self) -> None:
-        """Undo the last page, and show it again with the user's choices."""
-        self.stop()
+        """Undo and unlearn the last page, and show it again with the user's choices."""
+        self._again = self._accepted.pop()[1:]
         self._session.marks.history.undo()
-        _, self.page, self.entries = self._accepted.pop()
-        self.changed.emit()
+        self.start(learn=True)
 
     def _answer(self, page: ReviewPage, entry: Entry, saved: MaskSummary) -> bytes | None:
-        """Return an image's new mask. One that is yet to be painted is never left as called free."""
+        """Return an image's new mask. One that is yet to be painted is left unreviewed."""
         marking, to_paint = self._session.marking, entry.choice == "paint"
         assert marking.images
         assert marking.cue
         origin = replace(saved.origin, sampled=_sampled(page, entry))
         if not to_paint:
             origin = origin.as_kind(self._queue.kind_for(marking.cue, entry.name))
-        if entry.outline and (entry.choice == "outline" or (to_paint and entry.found)):
+        if entry.outline and entry.choice == "outline":
             return origin.stamped(decode_mask(entry.outline))
         if to_paint and not origin.sampled:
             return None
@@ -150,7 +161,11 @@ class PageReview(QObject):
                 return
             doubtful = sum(page.stage == "doubtful" for _, page, _ in self._accepted)
             scores = self._session.finder.latest_scores()
-            if page := review_pages.next_page(
+            again, self._again, masks = self._again, None, self._masks()
+            if again and all(e.name in masks and masks[e.name].is_open for e in again[1]):
+                self.page, self.entries = again
+                self.changed.emit()
+            elif page := review_pages.next_page(
                 self._masks(), scores, doubtful, len(self._session.marking.position)
             ):
                 self._show(page)

@@ -85,8 +85,8 @@ class ReviewQueue:
         )
         text = _enough(marked, free) if confirmed else ""
         if leads := len(confirmed) - len(counting):
-            why = "pointed to it, or were" if used else "were imported, or"
-            text += f" Only a lead: {counted(leads, 'image')} that {why} seen with the model."
+            why = "first pointed to it" if used else "imported, or marked with the model shown"
+            text += f" Only a lead: {counted(leads, 'image')} ({why})."
         return text
 
 

@@ -74,6 +74,15 @@ def test_the_probe_needs_no_cue_free_image():
     assert probe.zone(probe.logits(marked))[mask].all()
 
 
+def test_examples_that_share_nothing_do_not_make_it_find_the_cue_everywhere():
+    random = np.random.default_rng(0)
+    stroke = image_with(random, [(row, 3) for row in range(12)])[1]
+    labels = [PatchLabels.of(GRID, stroke, stroke)] * 4 + [PatchLabels.of(GRID)] * 30
+    probe = PatchProbe.fit([(image_with(random, [])[0], each) for each in labels], 0)
+    scores = [probe.score(probe.logits(image_with(random, [])[0])) for _ in range(100)]
+    assert np.mean(np.array(scores) > 0.5) < 0.3
+
+
 def test_paint_over_everything_is_refused():
     everything = np.ones(GRID, bool)
     example = (

@@ -101,9 +101,13 @@ def test_a_miss_in_the_random_sample_is_kept_even_if_never_painted(painter, proj
     empty = Origin("proposed", 0.01).stamped(np.zeros((48, 48), bool))
     painter.session.marks.offer({MaskKey("square-1", n): empty for n in names}, outcomes.append)
     painter.click("Check proposals")
-    tile = page(painter)[3]
+    tile = page(painter)[6]
     painter.sees("Did it miss any?")
-    QTest.keyClick(tile, Qt.Key.Key_Space)
+    for key in (Qt.Key.Key_Down, Qt.Key.Key_Right, Qt.Key.Key_Space):
+        painter.press(key)
+    painter.click("Paint…")
+    painter.click("Check proposals")
+    page(painter)
     assert tile.accessibleDescription() == "Changed: I will paint it"
     painter.press(Qt.Key.Key_Return)
     painter.sees("1 image that you chose to paint")

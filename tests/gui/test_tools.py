@@ -3,7 +3,7 @@ import json
 import numpy as np
 import pytest
 from PySide6.QtCore import QPointF, Qt
-from PySide6.QtWidgets import QSlider
+from PySide6.QtWidgets import QDoubleSpinBox
 
 from audit_engine.data.mask_origin import Origin
 from audit_engine.data.masks import decode_mask
@@ -60,17 +60,21 @@ def test_all_outside_the_anatomy(user, project):
     assert (mask[DISC].any(), mask[:8].all()) == (False, True)
 
 
-def test_brightness_changes_the_view_and_nothing_else(painter, project):
-    def level():
+def test_a_typed_level_changes_the_view_of_each_image_and_nothing_else(painter, project):
+    def grey():
         shot = painter.canvas.grab().toImage()
-        return shot.pixelColor(shot.rect().center()).green()
+        return shot.pixelColor(painter.canvas.to_screen(QPointF(12, 24)).toPoint()).green()
 
-    before = level()
-    (slider,) = (
-        s for s in painter.window.findChildren(QSlider) if s.accessibleName() == "Brightness"
+    before = grey()
+    painter.from_menu("View", "Reset")
+    (level,) = (
+        f for f in painter.window.findChildren(QDoubleSpinBox) if f.accessibleName() == "Level"
     )
-    slider.setValue(30)
-    assert level() == pytest.approx(before - 51, abs=2)
+    level.setValue(177.5)
+    assert grey() == pytest.approx(before - 50, abs=2)
+    painter.press("d")
+    painter.sees("Image 2 of")
+    assert grey() == pytest.approx(40, abs=8)
     assert saved(project) == {}
 
 
@@ -134,7 +138,7 @@ def test_dragging_the_window_shows_what_eight_bits_cannot(user, project, tmp_pat
     user.drag((30, 24), (20, 20), button=Qt.MouseButton.RightButton)
     centre, width = canvas.grey_window
     assert (centre < 127, width < 200, saved(project)) == (True, True, {})
-    canvas.set_window((30_030 / 257, 120 / 257))
+    canvas.set_own_window(30_030, 120)
     assert halves() == pytest.approx([64, 192], abs=1)
     user.press("0")
     assert halves() == [117, 117]

@@ -3,7 +3,7 @@ import pytest
 from audit_engine.gui.widgets.thumbnails import Thumbnails
 from PySide6.QtCore import QPoint, Qt
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QComboBox, QLineEdit
+from PySide6.QtWidgets import QLineEdit
 
 from audit_engine import AuditResult, Settings
 from audit_engine.data.decoding import decode
@@ -124,8 +124,7 @@ def test_a_label_is_corrected_in_browse_and_the_audit_says_so(marker, scene):
     marker.sees("1 image shown.")
     grid = marker.visible(Thumbnails)[0]
     QTest.mouseClick(grid.viewport(), Qt.MouseButton.LeftButton, pos=QPoint(40, 40))
-    (box,) = (b for b in marker.visible(QComboBox) if b.accessibleName() == "Correct its label")
-    QTest.keyClick(box, "w")
+    marker.from_menu("Correct its label", "well")
     marker.click("Go through these")
     marker.sees("Label: well (corrected)")
     marker.drag((24, 24))
