@@ -17,8 +17,9 @@ from audit_engine.base.threads import prefetched
 from audit_engine.data.image import shape_within
 from audit_engine.data.masks import bounding_box, fit_mask, grown
 
-_INVERSE_PENALTY, _FOLDS = 0.003, 3
+_INVERSE_PENALTY, _FOLDS = 0.001, 3
 _MOST_NEGATIVES, _MOST_POSITIVES, _HARD_SHARE = 9000, 3000, 0.3
+_ROUNDS, _MOST_FINDS, _SURE, _ENOUGH_MARKED = 2, 30, 0.8, 30
 _LEAST_COVER = 0.1
 """The share of a patch that the cue must cover for the patch to be learned from."""
 _CLEARED = 0.7
@@ -53,6 +54,9 @@ class PatchLabels:
         return cls(cover >= min(_LEAST_COVER, cover.max() / 2), ~grown(fit_mask(painted, grid), 1))
 
 
+Examples = Sequence[tuple[Patches, PatchLabels]]
+
+
 @dataclass(frozen=True, eq=False)
 class PatchProbe:
     weights: NDArray[np.float32]
@@ -66,7 +70,20 @@ class PatchProbe:
     slope: float
 
     @classmethod
-    def fit(cls, examples: Sequence[tuple[Patches, PatchLabels]], seed: int) -> "PatchProbe":
+    def fit(cls, examples: Examples, seed: int, unlabelled: Sequence[Patches] = ()) -> "PatchProbe":
+        """Learn from the examples, and while they are few, from its surest finds in `unlabelled`.
+
+        Those bring in makes of the cue that nobody has painted.
+        """
+        probe = cls._fitted(examples, [], seed)
+        is_short = sum(labels.cue.any() for _, labels in examples) < _ENOUGH_MARKED
+        for _ in range(_ROUNDS * is_short):
+            if finds := probe._surest_finds(unlabelled):
+                probe = cls._fitted(examples, finds, seed)
+        return probe
+
+    @classmethod
+    def _fitted(cls, examples: Examples, finds: Examples, seed: int) -> "PatchProbe":
         """Average three logistic regressions, and set the cut on the images that each left out.
 
         What lies outside the paint counts as a cue-free image, so none of those is needed.
@@ -86,10 +103,10 @@ class PatchProbe:
             [cv2.connectedComponents((~m.clear).view(np.uint8))[0] - 1 for m in marked]
         )
         single = bool(size <= _SMALL and np.mean(parts == 1) >= 0.8)
-        most = math.ceil(size) if single else _MOST_POSITIVES // len(marked)
+        most = math.ceil(size) if single else _MOST_POSITIVES // (len(marked) + len(finds))
         with threadpool_limits(1):  # The solver's steps are so small that threads only wait.
-            first = _regression(_drawn(examples, most, None, random))[0]
-            drawn = _drawn(examples, most, first, random, surest_only=single)
+            first = _regression(_drawn([*examples, *finds], most, None, random))[0]
+            drawn = _drawn([*examples, *finds], most, first, random, surest_only=single)
             folds = [[e for at, e in enumerate(drawn) if at % _FOLDS != n] for n in range(_FOLDS)]
             fits = list(prefetched(_regression, folds))
         present, absent = [], []
@@ -102,6 +119,14 @@ class PatchProbe:
         weights, biases = zip(*fits, strict=True)
         cut, slope = _calibration(present, absent)
         return cls(np.mean(weights, axis=0), float(np.mean(biases)), surest, single, cut, slope)
+
+    def _surest_finds(self, unlabelled: Sequence[Patches]) -> Examples:
+        scored = sorted(((p, self.logits(p)) for p in unlabelled), key=lambda e: -self.score(e[1]))
+        return [
+            (patches, PatchLabels(zone & (logits > self.cut), ~grown(zone, 2)))
+            for patches, logits in scored[:_MOST_FINDS]
+            if self.score(logits) > _SURE and (zone := self.zone(logits)).any()
+        ]
 
     def logits(self, patches: Patches) -> Floats:
         return np.asarray(patches @ self.weights + self.bias)
@@ -161,7 +186,7 @@ def _evidence(logits: Floats, surest: int) -> float:
 
 
 def _drawn(
-    examples: Sequence[tuple[Patches, PatchLabels]],
+    examples: Examples,
     most: int,
     weights: NDArray[np.float32] | None,
     random: np.random.Generator,

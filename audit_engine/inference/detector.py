@@ -35,6 +35,9 @@ if TYPE_CHECKING:
 Value = TypeVar("Value")
 Failed = Callable[[Sample, ImageError], None]
 
+BACKGROUNDS = 200
+"""How many unreviewed images to give `fit`."""
+
 _NETWORK_SIDE, _LABEL_SIDE = 320, 448
 
 
@@ -86,7 +89,7 @@ class Detector:
 
     def cost_of_fit(self, examples: int) -> int:
         """Return how long `fit` takes, as a number of images searched."""
-        return examples if self.pretrained else 1500
+        return examples + BACKGROUNDS if self.pretrained else 1500
 
     def fit(
         self,
@@ -94,7 +97,7 @@ class Detector:
         backgrounds: Sequence[Sample] = (),
         progress: Progress = SILENT,
     ) -> None:
-        """Learn from marked and cue-free images. Unreviewed `backgrounds` help the network."""
+        """Learn from marked and cue-free images. The first call's unreviewed `backgrounds` help."""
         self._pending, self.unreadable = (reviewed, backgrounds, progress), {}
         if self._cache:
             keys = [[(s.key, s.region) for s in samples] for samples in (reviewed, backgrounds)]
@@ -152,17 +155,24 @@ class _ProbeFinder:
     def __init__(self, features: PatchFeatures, seed: int, failed: Failed) -> None:
         self._features, self._seed, self._failed = features, seed, failed
         self._examples: dict[tuple[bytes, Region | None], tuple[Patches, PatchLabels]] = {}
+        self._unlabelled: dict[bytes, Patches] = {}
         self._probe: PatchProbe
         self._logits: dict[bytes, Floats] = {}
 
-    def fit(self, reviewed: Sequence[Sample], _: Sequence[Sample], progress: Progress) -> None:
+    def fit(
+        self, reviewed: Sequence[Sample], backgrounds: Sequence[Sample], progress: Progress
+    ) -> None:
         def label(sample: Sample, pixels: Pixels) -> PatchLabels:
             assert sample.region
             pixels = resized(pixels, shape_within(pixels.shape, _LABEL_SIDE))
             tight = RefinedMask.of(pixels, sample.region).hole(pixels.shape)
             return PatchLabels.of(patches[sample].shape, sample.region.mask(pixels.shape), tight)
 
-        describing, labelling = progress.split(("Reading your examples", 5), ("", 1))
+        describing, labelling, others = progress.split(
+            ("Reading your examples", len(reviewed)),
+            ("", 1),
+            ("Looking for the cue", len(backgrounds)),
+        )
         known = self._examples
         new = [each for each in reviewed if (each.key, each.region) not in known]
         patches = dict(self._patches(new, describing))
@@ -174,7 +184,12 @@ class _ProbeFinder:
         wanted = ((each.key, each.region) for each in reviewed)
         self._examples = {key: known[key] for key in wanted if key in known}
         _require_enough(sum(region is not None for _, region in self._examples))
-        self._probe, self._logits = PatchProbe.fit(list(self._examples.values()), self._seed), {}
+        if not self._unlabelled:
+            self._unlabelled = {s.key: found for s, found in self._patches(backgrounds, others)}
+        seen = {key for key, _ in self._examples}
+        unlabelled = [found for key, found in self._unlabelled.items() if key not in seen]
+        self._probe = PatchProbe.fit(list(self._examples.values()), self._seed, unlabelled)
+        self._logits = {}
 
     def scores(self, samples: Sequence[Sample], progress: Progress) -> dict[Sample, float]:
         new = [each for each in samples if each.key not in self._logits]
@@ -227,7 +242,7 @@ class _NetworkFinder:
     ) -> None:
         from audit_engine.cues.patch_network import PatchNetwork  # Brings torch.
 
-        backgrounds = () if self._network else backgrounds
+        backgrounds = () if self._network else backgrounds[: BACKGROUNDS // 2]
         network = self._network = self._network or PatchNetwork(self._seed)
         reading, training = progress.split(("Reading your examples", 1), ("Learning the cue", 20))
         wanted = {str(each.file): each.region for each in reviewed}

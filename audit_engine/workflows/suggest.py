@@ -16,7 +16,7 @@ from audit_engine.data.folders import load_unlabelled
 from audit_engine.data.image_set import ImageSet
 from audit_engine.data.mask_files import load_cue
 from audit_engine.inference.cache import Cache
-from audit_engine.inference.detector import Detection, Detector, shuffled_samples
+from audit_engine.inference.detector import BACKGROUNDS, Detection, Detector, shuffled_samples
 from audit_engine.inference.patch_features import Sample
 from audit_engine.schema import Skipped
 from audit_engine.schema.marking import Proposals
@@ -24,8 +24,6 @@ from audit_engine.schema.predictions import as_text, spreadsheet
 from audit_engine.schema.sources import MaskSource
 from audit_engine.stats.limits import MOST_EXAMPLES
 from audit_engine.workflows import outputs
-
-_BACKGROUNDS = 100
 
 
 @dataclass(frozen=True)
@@ -42,7 +40,7 @@ def fit_and_detect(
     fitting, searching = progress.split(
         ("", detector.cost_of_fit(len(reviewed))), ("Looking for the cue", len(unreviewed))
     )
-    detector.fit(reviewed, unreviewed[:_BACKGROUNDS], fitting)
+    detector.fit(reviewed, unreviewed[:BACKGROUNDS], fitting)
     found = detector.detect(unreviewed, searching)
     return {sample.name: detection for sample, detection in found.items()}
 
@@ -68,7 +66,7 @@ def correct(
 ) -> Proposals:
     """Learn again, and score the proposals afresh. Only those that change sides get a new mask."""
     fitting, scoring, outlining = progress.split(("", 1), ("Looking for the cue", 2), ("", 1))
-    detector.fit(reviewed, progress=fitting)
+    detector.fit(reviewed, sorted(proposed, key=lambda each: each.key)[:BACKGROUNDS], fitting)
     scores = detector.scores(proposed, scoring)
     changed = [
         each for each, score in scores.items() if (score > 0.5) != (each.name in called_found)

@@ -9,13 +9,13 @@ from audit_engine.base.progress import Progress
 from audit_engine.data.cue import Cue
 from audit_engine.data.image_set import ImageSet
 from audit_engine.inference.cache import Cache
-from audit_engine.inference.detector import Detector, shuffled_samples
+from audit_engine.inference.detector import BACKGROUNDS, Detector, shuffled_samples
 from audit_engine.inference.patch_features import Sample
 from audit_engine.schema import Observation, TrainingCue
 from audit_engine.stats.limits import FEWEST_PAINTED, LEAST_DETECTOR_ACCURACY
 from audit_engine.workflows.repair.training_images import keep_only
 
-_MOST_OF_A_KIND, _FEWEST_TO_HOLD_OUT, _BACKGROUNDS = 90, 15, 100
+_MOST_OF_A_KIND, _FEWEST_TO_HOLD_OUT = 90, 15
 _FEWEST_REVIEWED = 100
 
 
@@ -94,7 +94,7 @@ def _with_proposals(
     fitting, searching = progress.split(
         ("", detector.cost_of_fit(len(marked + free))), ("", len(rest))
     )
-    backgrounds = [Sample(training, at) for at in random.permutation(rest)[:_BACKGROUNDS]]
+    backgrounds = [Sample(training, at) for at in random.permutation(rest)[:BACKGROUNDS]]
     detector.fit([each for each in (*marked, *free) if each not in held_out], backgrounds, fitting)
     accuracy = detector.balanced_accuracy(held_out) if held_marked else None
     if accuracy is not None and accuracy < LEAST_DETECTOR_ACCURACY:
