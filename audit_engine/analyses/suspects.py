@@ -22,7 +22,7 @@ from audit_engine.data.cue import Region
 from audit_engine.data.image import ImageError, resized, shape_within
 from audit_engine.data.image_set import ImageSet
 from audit_engine.data.mask_origin import Origin
-from audit_engine.data.masks import encode_mask, fit_mask
+from audit_engine.data.masks import encode_mask, fit_mask, moved
 from audit_engine.inference.patch_features import PatchFeatures, Sample
 from audit_engine.inference.scorer import Request
 from audit_engine.models.predictor import Predictor
@@ -85,11 +85,11 @@ def find_suspects(
 def _interest(suspect: Suspect) -> float:
     """Score a suspect for ranking.
 
-    A model is meant to use the middle of the image, so that comes last. A place holds whatever
-    lies in it, so it yields to a thing that explains most of its effect.
+    A model is meant to use the middle of the image, so that comes last. Taking away much of any
+    image moves a model, so the same effect counts for more in a small thing.
     """
-    interest = suspect.reaction * suspect.share**0.25 + 0.2 * (suspect.label_auc - 0.5)
-    return float(interest * (0.6 if suspect.fixed else 1) - suspect.in_the_middle)
+    effect = suspect.reaction * suspect.share**0.25 / (suspect.area + 0.02) ** 0.4
+    return float(effect + 0.1 * (suspect.label_auc - 0.5) - 10 * suspect.in_the_middle)
 
 
 def _small(context: AuditContext, image: int) -> Pixels:
@@ -151,16 +151,17 @@ def _tested(
 ) -> Iterator[tuple[Suspect, Masks]]:
     """Paint each thing out of its most typical images, and see how far the model moves.
 
-    The same holes are filled in the images that are least like them, since any fill moves it a
-    little. What is left is lessened by its standard error, so that a chance effect ranks low.
+    The same hole is also filled elsewhere in each image, since any fill moves it a little. What
+    is left is lessened by its standard error, so that a chance effect ranks low.
     """
+
+    def removal(image: int, mask: Mask) -> Request:
+        return Request(image, Remove(RefinedMask.whole(Region((encode_mask(mask),)))))
+
     typical, requests = [list(masks.items())[:_MASKS] for masks in things], {}
-    for at, (masks, examples) in enumerate(zip(things, typical, strict=True)):
-        without = context.random("suspects").permutation(np.setdiff1d(context.everyone, [*masks]))
-        hosts = [*without, *reversed(masks)]
-        edits = [Remove(RefinedMask.whole(Region((encode_mask(m),)))) for _, m in examples]
-        requests[f"{at}"] = list(map(Request, masks, edits))
-        requests[f"{at} sham"] = list(map(Request, hosts, edits))
+    for at, examples in enumerate(typical):
+        requests[f"{at}"] = [removal(image, mask) for image, mask in examples]
+        requests[f"{at} sham"] = [removal(image, moved(mask, mask)[0]) for image, mask in examples]
     scored = context.scorer.score(requests, progress)
     for at, (masks, examples) in enumerate(zip(things, typical, strict=True)):
         auc, label = _link(context, masks)
@@ -175,6 +176,7 @@ def _tested(
             label_auc=auc,
             goes_with=label,
             share=len(masks) / len(small),
+            area=float(np.mean([mask.mean() for _, mask in examples])),
             masks={
                 context.images.cases[image].name: Origin("proposed", 1 - n / 100).stamped(mask)
                 for n, (image, mask) in enumerate(examples)
@@ -210,6 +212,7 @@ def _places(
             label_auc=max(0.5, told.auc.value) if told.auc else 0.5,
             goes_with=None,
             share=1.0,
+            area=float(draw(_GRID).mean()),
             masks={"": region.layers[0]},
             pictures=[displayed(p, region.mask(p.shape)) for p in small[:_PICTURES]],
         )

@@ -28,7 +28,7 @@ _MISS_WEIGHT = 1.7
 """A miss counts for more than a false find, as people paint the clearer examples."""
 _JOINS, _STARTS, _LEAST_DROP = 0.1, 0.7, 0.5
 """As shares of the cut: what a patch needs to join a zone, and to start one."""
-_SMALL, _AS_SURE, _NEARLY_AS_SURE = 10, 0.5, 7
+_SMALL, _AS_SURE, _NEARLY_AS_SURE = 10, 0.5, 4
 """A small cue's patches, and for such a cue, how far below the peak those two levels may lie."""
 _COARSE_SIDE, _RIM, _GAP = 112, 0.6, 0.6
 """The rim, and the gaps that are closed, are in patches."""

@@ -85,6 +85,8 @@ class Suspect:
     goes_with: str | None
     share: float
     """Of the sample's images, those that have it."""
+    area: float
+    """The share of an image that it covers."""
     masks: dict[str, bytes]
     """Its clearest examples, by image."""
     pictures: list[Pixels]

@@ -308,7 +308,7 @@ class ReviewGrid(QWidget):
         ]
         for kind, words in ((True, "Wrong finds"), (False, "Missed")):
             sampled, wrong = review_pages.tally(masks, found=kind)
-            lines += [f"{words}: {wrong} of {sampled} drawn at random."] * bool(sampled)
+            lines += [f"{words}: {wrong} of {sampled} at random."] * bool(sampled)
         self._tally.setText("\n".join(lines))
         self._more.setVisible(at_the_end)
         restyle(self._audit, "role", "primary" if at_the_end and not unreliable else "")

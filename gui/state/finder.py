@@ -13,7 +13,7 @@ from audit_engine.project.mask_folder import MaskKey, MaskSummary
 from audit_engine.project.review_pages import DOUBTFUL
 from audit_engine.schema.marking import Proposals
 from audit_engine.schema.project import CueEntry
-from audit_engine.stats.limits import MOST_EXAMPLES
+from audit_engine.stats.limits import FEWEST_PAINTED, MOST_EXAMPLES
 from audit_engine.worker.messages import Failure, Guess, PrepareFeatures, Propose
 
 from .document import Document
@@ -60,6 +60,12 @@ class Finder(QObject):
         new = [name for name in self._marking.position if name not in masks]
         again = [name for name in self._marking.position if name in masks and _is_open(masks[name])]
         return self._job([*new, *again][:MOST_AT_ONCE], None)
+
+    def redrawing(self) -> Propose | None:
+        """Return the job that outlines the proposals again, where that takes only seconds."""
+        names = [name for name, mask in self._marking.masks().items() if _is_open(mask)]
+        able = self.installed and self.painted() >= FEWEST_PAINTED
+        return self._job(names[:MOST_AT_ONCE], None) if able else None
 
     def correction(self) -> Propose | None:
         """Return the job that learns from the latest answers, and redoes the doubtful proposals."""

@@ -61,7 +61,7 @@ class PageReview(QObject):
         """Each with its undo step."""
         self._again: tuple[ReviewPage, list[Entry]] | None = None
         """A page to show next as it was left, with the user's choices."""
-        self._cue = ""
+        self._cue = self._redrawn = ""
         self.page: ReviewPage | None = None
         """None while the next one is being prepared."""
         self.entries: list[Entry] = []
@@ -156,23 +156,31 @@ class PageReview(QObject):
             self._ticket = self._session.worker.submit(Ticket(job, then, failed))
 
     def _corrected(self, proposals: Proposals) -> None:
-        def saved(turn: int, _outcome: object) -> None:
-            if turn != self._turn:
-                return
-            doubtful = sum(page.stage == "doubtful" for _, page, _ in self._accepted)
-            scores = self._session.finder.latest_scores()
-            again, self._again, masks = self._again, None, self._masks()
-            if again and all(e.name in masks and masks[e.name].is_open for e in again[1]):
-                self.page, self.entries = again
-                self.changed.emit()
-            elif page := review_pages.next_page(
-                self._masks(), scores, doubtful, len(self._session.marking.position)
-            ):
-                self._show(page)
-            else:
-                self.finished.emit()
+        def saved(turn: int, outcome: int | Failure) -> None:
+            if isinstance(outcome, Failure):
+                self.failed.emit(outcome)
+            if turn == self._turn:
+                self._go_on()
 
         self._session.finder.keep(self._cue, proposals, partial(saved, self._turn))
+
+    def _go_on(self) -> None:
+        finder, masks = self._session.finder, self._masks()
+        again, self._again = self._again, None
+        doubtful = sum(page.stage == "doubtful" for _, page, _ in self._accepted)
+        size = len(self._session.marking.position)
+        page = review_pages.next_page(masks, finder.latest_scores(), doubtful, size)
+        has_sample = self._redrawn == self._cue or any(m.origin.sampled for m in masks.values())
+        if again and all(e.name in masks and masks[e.name].is_open for e in again[1]):
+            self.page, self.entries = again
+            self.changed.emit()
+        elif page is None:
+            self.finished.emit()
+        elif page.stage in ("found", "free") and not has_sample:
+            self._redrawn = self._cue  # The samples are to check outlines that have all it learned.
+            self._ask(finder.redrawing(), self._corrected, Proposals({}, {}))
+        else:
+            self._show(page)
 
     def _show(self, page: ReviewPage) -> None:
         def as_saved(mask: MaskSummary) -> bool:

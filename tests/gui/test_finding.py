@@ -112,7 +112,7 @@ def test_a_miss_in_the_random_sample_is_kept_even_if_never_painted(painter, proj
     painter.press(Qt.Key.Key_Return)
     painter.sees("1 image that you chose to paint")
     painter.press("d")
-    painter.sees("Missed: 1 of 15 drawn at random.")
+    painter.sees("Missed: 1 of 15 at random.")
 
 
 def test_accepting_a_page_never_replaces_what_was_imported_under_it(painter, project):
