@@ -102,7 +102,7 @@ def main() -> None:
     parser.add_argument("data", type=Path, help="holds chest-children, skin-ham and the rest")
     parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES))
     parser.add_argument("--marks", choices=real_marks.HALVES, default="odd")
-    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--seed", type=int, default=2, help="0 and 1 were tuned on")
     options = parser.parse_args()
     if not patch_backbone.is_installed():
         patch_backbone.install(None)

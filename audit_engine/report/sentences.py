@@ -142,9 +142,10 @@ def is_there(cue: CueResult) -> str:
 def _sample(check: ProposalCheck, of: str, outcome: str) -> str:
     if check.error_rate is None:
         return "How often that is wrong was not measured."
+    most = math.ceil(100 * check.error_rate.high)
     return (
         f"A person checked {check.sampled:,} of {of} at random, and {check.wrong:,} {outcome}. The "
-        f"bound and the change in accuracy allow for {math.ceil(100 * check.error_rate.high)}%."
+        f"bound and the change in accuracy allow for errors in up to {most}% of the rest."
     )
 
 

@@ -13,10 +13,7 @@ from audit_engine.data.image import Image, resized, shape_within
 from audit_engine.schema.marking import Overlay
 
 from ..widgets.picture import to_qimage
-
-Window = tuple[float, float]
-"""A centre and a width, in grey levels."""
-USUAL_WINDOW: Window = (127.5, 255.0)
+from .grey_window import GreyWindow
 
 _PREVIEW_SIDE = 1600
 
@@ -46,9 +43,9 @@ class Decoded:
 class Backdrop:
     """Drawn again only when something changes, so that a moving brush costs no scaling."""
 
-    def __init__(self) -> None:
+    def __init__(self, window: GreyWindow) -> None:
         self.decoded: Decoded | None = None
-        self.window = USUAL_WINDOW
+        self._window = window
         self.overlay: Overlay | None = None
         self._drawn: tuple[object, QImage] = (None, QImage())
 
@@ -58,7 +55,7 @@ class Backdrop:
         return _values(small)[..., :3].copy()
 
     def drawn(self, size: QSize, ratio: float, target: QRectF) -> QImage:
-        wanted = (self.decoded, self.window, self.overlay, size, ratio, target)
+        wanted = (self.decoded, self._window.levels, self.overlay, size, ratio, target)
         if self.decoded and wanted != self._drawn[0]:
             self._drawn = (wanted, self._draw(self.decoded, size, ratio, target))
         return self._drawn[1]
@@ -72,8 +69,8 @@ class Backdrop:
             smooth = target.width() < 6 * decoded.full.width()
             painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform, smooth)
             painter.drawImage(target, decoded.full if in_full else decoded.small)
-        if self.window != USUAL_WINDOW:
-            values, (centre, width) = _values(sheet), self.window
+        if not self._window.is_usual:
+            values, (centre, width) = _values(sheet), self._window.levels
             levels = values[..., :3]
             if decoded.image.deep:
                 placed = QRectF(target.topLeft() * ratio, target.size() * ratio)

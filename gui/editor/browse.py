@@ -48,7 +48,7 @@ class BrowseDialog(Dialog):
         self._answered_for, cue = answered, session.marking.cue
         self._cue = cue if cue and cue.kind != "fixed" else None
         self._shown: list[Case] = []
-        self._grid = Thumbnails(QSize(170, 130), 4, self._tile)
+        self._grid = Thumbnails(QSize(162, 130), 4, self._tile)
         self._grid.activated.connect(self.accept)
         self._count = label(role="muted", wrap=False)
         labels: dict[str, Test] = {

@@ -26,15 +26,14 @@ from audit_engine.data.image import Image
 from audit_engine.data.masks import fit_mask
 from audit_engine.schema.marking import Overlay
 
-from .backdrop import USUAL_WINDOW, Backdrop, Decoded, Window
+from .backdrop import Backdrop, Decoded
+from .grey_window import GreyWindow
 from .mask_layer import MaskLayer
 
 Tool = Literal["brush", "eraser", "rectangle", "polygon", "wand"]
 
 _BACKDROP, _FRAME = QColor("#101418"), QColor("#4a5560")
 _CLOSING_REACH = 8
-_NARROWEST, _WIDEST = 0.5, 20_000
-"""Windows, in grey levels."""
 _ZOOM_RANGE = (0.5, 64.0)
 """As multiples of the zoom that fits the image."""
 
@@ -60,15 +59,12 @@ class Canvas(QWidget):
         self.active: MaskLayer | None = None
         self.image: QImage | None = None
         self.opacity = 0.37
-        self._backdrop = Backdrop()
+        self.grey_window = GreyWindow(self.update)
+        self._backdrop = Backdrop(self.grey_window)
         self._original: Decoded | None = None
         self._what_if: Decoded | None = None
         self._shows_what_if = self._flipped = self._windowing = False
         self._captions = ("", "")
-        self._windowed: Image | None = None
-        """The image for which the window was last set."""
-        self.hounsfield_offset: int | None = None
-        """What has been added to the values, if they are a CT's."""
         self._corners: list[QPointF] = []
         self._waiting: Mask | None = None
         self._others: list[MaskLayer] = []
@@ -87,7 +83,7 @@ class Canvas(QWidget):
         self.image, self._message = decoded.full if decoded else None, message
         self._original = self._backdrop.decoded = decoded
         if decoded:
-            self._carry_window(decoded.image)
+            self.grey_window.carry_to(decoded.image)
         self._waiting = self._waiting if decoded else None
         self.active, self._others = None, []
         self.fit()
@@ -95,33 +91,6 @@ class Canvas(QWidget):
     def show_overlay(self, overlay: Overlay | None) -> None:
         self._backdrop.overlay = overlay
         self.update()
-
-    @property
-    def grey_window(self) -> Window:
-        return self._backdrop.window
-
-    def set_window(self, window: Window = USUAL_WINDOW) -> None:
-        """Set the window and level, for viewing only."""
-        self._backdrop.window = window
-        self.update()
-
-    @property
-    def own_window(self) -> Window:
-        """The window in the image's own values."""
-        return self._windowed.in_own_units(*self.grey_window) if self._windowed else USUAL_WINDOW
-
-    def set_own_window(self, centre: float, width: float) -> None:
-        if self._windowed:
-            self.set_window(self._windowed.in_grey_levels(centre, width))
-
-    def _carry_window(self, image: Image) -> None:
-        """Keep a changed window for the next image, if its values are on the same scale."""
-        before, own, changed = self._windowed, self.own_window, self.grey_window != USUAL_WINDOW
-        self._windowed = image
-        if changed and before and (before.encoding, before.deep) == (image.encoding, image.deep):
-            self.set_own_window(*own)
-        else:
-            self.set_window()
 
     def offer_what_if(self, picture: Pixels | None, before: str = "", after: str = "") -> None:
         """Hold the image with its cue painted out, which the key X flips to."""
@@ -241,9 +210,8 @@ class Canvas(QWidget):
             self._origin += event.position() - self._pointer
             self._fitted = False
         elif self._windowing and self._pointer is not None:
-            (centre, width), moved = self.grey_window, event.position() - self._pointer
-            width = min(_WIDEST, max(_NARROWEST, width * 2 ** (moved.x() / 150)))
-            self.set_window((centre + width * moved.y() / 300, width))
+            moved = event.position() - self._pointer
+            self.grey_window.drag(moved.x(), moved.y())
         elif self._anchor is not None:
             self._extend(self.to_image(event.position()))
         self._pointer = event.position()
@@ -316,13 +284,7 @@ class Canvas(QWidget):
     def _paint_captions(self, painter: QPainter, *, comparing: bool) -> None:
         """Say in a corner whatever makes the view differ from the image as it is."""
         parts = [self._captions[self._without_the_cue]] * comparing
-        if self._original and (self._original.image.deep or self.grey_window != USUAL_WINDOW):
-            centre, width = self.own_window
-            form = ",.2f" if width < 10 else ",.0f"
-            parts.append(
-                f"Window {width:{form}}, level {centre - (self.hounsfield_offset or 0):{form}}"
-            )
-            parts[-1] += " (0 resets)" * (self.grey_window != USUAL_WINDOW)
+        parts += filter(None, [self.grey_window.caption])
         if self._backdrop.overlay:
             parts.append("Brighter colour counts more towards the model's answer")
         if parts:  # One line, which fits in the margin under the image.

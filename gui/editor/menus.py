@@ -61,7 +61,7 @@ def mask_menu(
 
 def view_menu(canvas: Canvas) -> QToolButton:
     control, menu = drop_down("View")
-    sheet = QWidget()
+    sheet, window = QWidget(), canvas.grey_window
     opacity = QSlider(Qt.Orientation.Horizontal)
     opacity.setValue(round(100 * canvas.opacity))
     width = QDoubleSpinBox(decimals=2, minimum=0.01, maximum=1e7)
@@ -71,24 +71,21 @@ def view_menu(canvas: Canvas) -> QToolButton:
         canvas.opacity = value / 100
         canvas.update()
 
-    def set_window(centre: float, wide: float) -> None:
-        canvas.set_own_window(centre + (canvas.hounsfield_offset or 0), wide)
-
     def follow() -> None:
-        centre, wide = canvas.own_window
-        for field, value in ((level, centre - (canvas.hounsfield_offset or 0)), (width, wide)):
+        centre, wide = window.own
+        for field, value in ((level, centre), (width, wide)):
             with QSignalBlocker(field):
                 field.setValue(value)
                 field.setSingleStep(wide / 20)
         for preset in presets:
-            preset.setVisible(canvas.hounsfield_offset is not None)
+            preset.setVisible(window.hounsfield_offset is not None)
 
     presets = [
-        menu.addAction(f"CT, {name}", partial(set_window, each.centre, each.width))
+        menu.addAction(f"CT, {name}", partial(window.set_own, each.centre, each.width))
         for name, each in CT_WINDOWS.items()
     ]
-    menu.addAction("Reset window and level\t0", lambda: canvas.set_window())
-    QShortcut(QKeySequence("0"), control, canvas.set_window)
+    menu.addAction("Reset window and level\t0", window.reset)
+    QShortcut(QKeySequence("0"), control, window.reset)
     menu.addSeparator()
     form = QFormLayout(sheet)
     for name, field in (("Window", width), ("Level", level), ("Paint opacity", opacity)):
@@ -100,7 +97,7 @@ def view_menu(canvas: Canvas) -> QToolButton:
     opacity.valueChanged.connect(tint)
     for box in (width, level):
         box.setKeyboardTracking(False)
-        box.valueChanged.connect(lambda: set_window(level.value(), width.value()))
+        box.valueChanged.connect(lambda: window.set_own(level.value(), width.value()))
     menu.aboutToShow.connect(follow)
     action = QWidgetAction(menu)
     action.setDefaultWidget(sheet)

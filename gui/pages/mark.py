@@ -132,7 +132,7 @@ class MarkPage(Page):
             session.remember(cue=next((cue.id for cue in session.state.cues), None))
         if marking.images is not self._dataset:
             self._dataset, self._image, queue.unreadable = marking.images, None, set()
-            self.canvas.hounsfield_offset = (
+            self.canvas.grey_window.hounsfield_offset = (
                 self._dataset.own_window.hounsfield_offset if self._dataset else None
             )
             queue.follow()

@@ -1,6 +1,8 @@
 import json
+import shutil
 
 import numpy as np
+import pydicom.examples
 import pytest
 from PySide6.QtCore import QPointF, Qt
 from PySide6.QtWidgets import QDoubleSpinBox
@@ -121,8 +123,8 @@ def test_undo_survives_an_import_and_proposals(painter, project, scene):
 
 
 def test_dragging_the_window_shows_what_eight_bits_cannot(user, project, tmp_path):
-    values = np.full((48, 48), 30_000, np.uint16)
-    values[:, 24:], values[0, 0] = 30_060, 65_535
+    values = np.full((48, 48), 60_030, np.uint16)
+    values[:, 24:], values[0, 0] = 60_090, 65_535
     for label in ("ill", "well"):
         save(tmp_path / "deep" / label / "1.png", values)
     project.state = project.state.changed(data=str(tmp_path / "deep"))
@@ -134,14 +136,14 @@ def test_dragging_the_window_shows_what_eight_bits_cannot(user, project, tmp_pat
         shot = canvas.grab().toImage()
         return [shot.pixelColor(canvas.to_screen(QPointF(x, 20)).toPoint()).red() for x in (12, 36)]
 
-    assert halves() == [117, 117]
+    assert halves() == [234, 234]
     user.drag((30, 24), (20, 20), button=Qt.MouseButton.RightButton)
-    centre, width = canvas.grey_window
+    centre, width = canvas.grey_window.levels
     assert (centre < 127, width < 200, saved(project)) == (True, True, {})
-    canvas.set_own_window(30_030, 120)
+    canvas.grey_window.set_own(60_060, 120)
     assert halves() == pytest.approx([64, 192], abs=1)
     user.press("0")
-    assert halves() == [117, 117]
+    assert halves() == [234, 234]
 
 
 def test_the_canvas_has_most_of_a_small_screen(painter):
@@ -169,3 +171,15 @@ def test_marks_count_unless_the_image_was_picked_for_the_models_answer(painter, 
     painter.click("Back to all images")
     painter.sees("Mark it in 9 more")
     painter.sees("Only a lead: 1 image")
+
+
+def test_a_ct_has_presets_in_hounsfield_units(user, project, tmp_path):
+    for label in ("ill", "well"):
+        (tmp_path / "ct" / label).mkdir(parents=True)
+        shutil.copy(pydicom.examples.get_path("ct"), tmp_path / "ct" / label / "1.dcm")
+    project.state = project.state.changed(data=str(tmp_path / "ct"))
+    project.save()
+    user.window.open_project(project.folder)
+    window = user.canvas.grey_window
+    user.from_menu("View", "CT, lung")
+    assert window.caption == "Window 1,500, level -600 (0 resets)"
