@@ -13,7 +13,7 @@ from audit_engine.base.progress import SILENT
 from audit_engine.data.cue import Region
 from audit_engine.data.folders import load_unlabelled
 from audit_engine.data.mask_files import load_cue
-from audit_engine.inference.patch_features import Sample
+from audit_engine.inference.sample import Sample
 from audit_engine.models import patch_backbone
 from audit_engine.project.review_pages import PAGE
 from audit_engine.schema.sources import MaskSource

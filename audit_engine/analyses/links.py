@@ -17,7 +17,7 @@ from audit_engine.base.progress import SILENT, Progress
 from audit_engine.data.columns import flag
 from audit_engine.data.cue import Cue
 from audit_engine.inference.detector import Detector, shuffled_samples
-from audit_engine.inference.patch_features import Sample
+from audit_engine.inference.sample import Sample
 from audit_engine.schema import AuditResult, CueLink, CueResult, Estimate, LinkSource, LinkStatus
 from audit_engine.stats.limits import FEWEST_FOR_RELIANCE, LEAST_DETECTOR_ACCURACY
 from audit_engine.stats.metrics import auc, mean_auc

@@ -23,7 +23,8 @@ from audit_engine.data.image import ImageError, resized, shape_within
 from audit_engine.data.image_set import ImageSet
 from audit_engine.data.mask_origin import Origin
 from audit_engine.data.masks import encode_mask, fit_mask, moved
-from audit_engine.inference.patch_features import PatchFeatures, Sample
+from audit_engine.inference.patch_features import PatchFeatures
+from audit_engine.inference.sample import Sample
 from audit_engine.inference.scorer import Request
 from audit_engine.models.predictor import Predictor
 from audit_engine.schema.marking import Suspect, Suspects

@@ -24,7 +24,8 @@ from audit_engine.data.mask_origin import Origin
 from audit_engine.data.masks import decode_mask, empty_mask
 from audit_engine.inference.cache import Cache
 from audit_engine.inference.keys import key_of
-from audit_engine.inference.patch_features import PatchFeatures, Sample
+from audit_engine.inference.patch_features import PatchFeatures
+from audit_engine.inference.sample import Sample
 from audit_engine.models import patch_backbone
 from audit_engine.schema import Skipped
 from audit_engine.stats.limits import FEWEST_PAINTED

@@ -3,49 +3,20 @@
 import struct
 import threading
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from functools import cached_property, lru_cache
-from pathlib import Path
 
 import numpy as np
 
-from audit_engine.base.arrays import Patches, Position
-from audit_engine.base.errors import InputError
-from audit_engine.base.files import file_digest
+from audit_engine.base.arrays import Patches
 from audit_engine.base.progress import SILENT, Progress
 from audit_engine.base.threads import prefetched
-from audit_engine.data.cue import Region
 from audit_engine.data.image import ImageError
-from audit_engine.data.image_set import ImageSet
 from audit_engine.inference.cache import PATCHES, Cache
-from audit_engine.inference.keys import key_of
-from audit_engine.models.patch_backbone import DIGEST, WIDTH, Backbone
+from audit_engine.inference.sample import Sample
+from audit_engine.models.dinov2 import WIDTH, Backbone
+from audit_engine.models.patch_backbone import DIGEST
 
 _GRID = struct.Struct("2i")
 _READ_AT_ONCE = 32
-
-
-@dataclass(frozen=True, eq=False)
-class Sample:
-    """One image of a set, with the cue's region if it is marked there."""
-
-    images: ImageSet
-    index: Position
-    region: Region | None = None
-
-    @property
-    def name(self) -> str:
-        return self.images.cases[self.index].name
-
-    @property
-    def file(self) -> Path:
-        return self.images.folder / self.name
-
-    @cached_property
-    def key(self) -> bytes:
-        """The cache key of its pixels."""
-        digest = self.images.cases[self.index].digest or _digest_if_readable(self.file)
-        return key_of(digest, repr(self.images.reading))
 
 
 class PatchFeatures:
@@ -134,17 +105,3 @@ def _unpacked(content: bytes) -> Patches:
     patches: Patches = steps.reshape(*_GRID.unpack_from(content), WIDTH) * step
     patches += low
     return patches
-
-
-def _digest_if_readable(file: Path) -> str:
-    """Return a file's digest. One that has none is reported when it is decoded."""
-    try:
-        status = file.stat()
-        return _digest(file, status.st_size, status.st_mtime_ns)
-    except (OSError, InputError):
-        return str(file)
-
-
-@lru_cache(maxsize=20_000)
-def _digest(file: Path, _size: int, _modified: int) -> str:
-    return file_digest(file)

@@ -1,45 +1,15 @@
-"""The finder's backbone: the first blocks of DINOv2-small, which describe each patch of an image.
-
-Importing this does not import torch.
-"""
+"""The file of the finder's backbone: fetching it, checking it and keeping it."""
 
 import hashlib
-import math
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-import cv2
-import numpy as np
-
-from audit_engine.base.arrays import Patches, Pixels
 from audit_engine.base.errors import InputError
 from audit_engine.base.files import read_bytes, write_atomically
 from audit_engine.base.folders import app_folder
 from audit_engine.models import hub
 
-if TYPE_CHECKING:
-    import torch
-
 NAME, FILE, MEGABYTES = "facebook/dinov2-small", "model.safetensors", 88
 DIGEST = "ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1"
-WIDTH = 384
-
-_BLOCKS, _PATCH, _PATCHES = 6, 14, 784
-_MEAN, _DEVIATION = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32)
-_IN_TIMM = {
-    "norm1.weight": "norm1.weight",
-    "norm1.bias": "norm1.bias",
-    "attention.output.dense.weight": "attn.proj.weight",
-    "attention.output.dense.bias": "attn.proj.bias",
-    "layer_scale1.lambda1": "ls1.gamma",
-    "norm2.weight": "norm2.weight",
-    "norm2.bias": "norm2.bias",
-    "mlp.fc1.weight": "mlp.fc1.weight",
-    "mlp.fc1.bias": "mlp.fc1.bias",
-    "mlp.fc2.weight": "mlp.fc2.weight",
-    "mlp.fc2.bias": "mlp.fc2.bias",
-    "layer_scale2.lambda1": "ls2.gamma",
-}
 
 
 def weights_file() -> Path:
@@ -53,10 +23,11 @@ def is_installed() -> bool:
 def install(source: Path | None) -> None:
     """Keep a checked copy of the weights, from a file or its folder, or with None from the hub."""
     source = source or hub.download_file(NAME, FILE)
-    write_atomically(weights_file(), _checked(source / FILE if source.is_dir() else source))
+    write_atomically(weights_file(), checked(source / FILE if source.is_dir() else source))
 
 
-def _checked(file: Path) -> bytes:
+def checked(file: Path) -> bytes:
+    """Return a file's content, or raise InputError if it is not the backbone."""
     content = read_bytes(file, "finder's file")
     if hashlib.sha256(content).hexdigest() != DIGEST:
         again = "Delete it, and fetch" if file == weights_file() else "Fetch"
@@ -65,61 +36,3 @@ def _checked(file: Path) -> bytes:
             f"{again} {FILE} from https://huggingface.co/{NAME} again.",
         )
     return content
-
-
-class Backbone:
-    """The installed weights, ready to run. Several threads may share it."""
-
-    def __init__(self) -> None:
-        from safetensors.torch import load
-        from timm.models.vision_transformer import VisionTransformer
-
-        self._network = VisionTransformer(
-            img_size=518,
-            patch_size=_PATCH,
-            num_classes=0,
-            embed_dim=WIDTH,
-            depth=_BLOCKS,
-            num_heads=6,
-            init_values=1.0,
-            final_norm=False,
-            dynamic_img_size=True,
-            weight_init="skip",
-        ).eval()
-        self._network.load_state_dict(_for_timm(load(_checked(weights_file()))))
-
-    def describe(self, pixels: Pixels) -> Patches:
-        """Return rows x columns x WIDTH: about 784 patches, in the image's proportions."""
-        import torch
-
-        tall = math.sqrt(pixels.shape[0] / pixels.shape[1])
-        rows, columns = (
-            min(_PATCHES, max(1, round(math.sqrt(_PATCHES) * each))) for each in (tall, 1 / tall)
-        )
-        how = cv2.INTER_AREA if pixels.shape[0] > rows * _PATCH else cv2.INTER_CUBIC
-        view = cv2.resize(pixels, (columns * _PATCH, rows * _PATCH), interpolation=how)
-        batch = torch.from_numpy((view / np.float32(255) - _MEAN) / _DEVIATION)[None]
-        with torch.inference_mode():
-            tokens = self._network.forward_features(batch.permute(0, 3, 1, 2))[0, 1:]
-        return np.asarray(tokens.reshape(rows, columns, WIDTH).numpy())
-
-
-def _for_timm(weights: "dict[str, torch.Tensor]") -> "dict[str, torch.Tensor]":
-    """Rename the first blocks' weights, which are published under Transformers' names."""
-    import torch
-
-    renamed = {
-        "cls_token": weights["embeddings.cls_token"],
-        "pos_embed": weights["embeddings.position_embeddings"],
-    }
-    for kind in ("weight", "bias"):
-        projection = weights[f"embeddings.patch_embeddings.projection.{kind}"]
-        renamed[f"patch_embed.proj.{kind}"] = projection
-        for block in range(_BLOCKS):
-            attention = f"encoder.layer.{block}.attention.attention"
-            parts = [weights[f"{attention}.{part}.{kind}"] for part in ("query", "key", "value")]
-            renamed[f"blocks.{block}.attn.qkv.{kind}"] = torch.cat(parts)
-    for block in range(_BLOCKS):
-        for theirs, ours in _IN_TIMM.items():
-            renamed[f"blocks.{block}.{ours}"] = weights[f"encoder.layer.{block}.{theirs}"]
-    return renamed

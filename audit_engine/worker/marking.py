@@ -7,7 +7,8 @@ from audit_engine.base.progress import Progress
 from audit_engine.data.masks import encode_mask
 from audit_engine.inference.cache import Cache
 from audit_engine.inference.detector import Detector
-from audit_engine.inference.patch_features import PatchFeatures, Sample
+from audit_engine.inference.patch_features import PatchFeatures
+from audit_engine.inference.sample import Sample
 from audit_engine.models import patch_backbone
 from audit_engine.schema.marking import FoundText, Proposals
 from audit_engine.worker import messages

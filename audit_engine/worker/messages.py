@@ -15,7 +15,7 @@ from audit_engine.base.errors import (
 from audit_engine.base.saving import SaveError, UnsavedResult
 from audit_engine.data.image import Reading
 from audit_engine.data.image_set import ImageSet
-from audit_engine.inference.patch_features import Sample
+from audit_engine.inference.sample import Sample
 from audit_engine.schema import Finding, Performance, Skipped
 from audit_engine.schema.project import ProjectState, RivalEntry
 from audit_engine.schema.settings import CopyKind, MapMethod, Settings

@@ -17,7 +17,7 @@ from audit_engine.data.image_set import ImageSet
 from audit_engine.data.mask_files import load_cue
 from audit_engine.inference.cache import Cache
 from audit_engine.inference.detector import BACKGROUNDS, Detection, Detector, shuffled_samples
-from audit_engine.inference.patch_features import Sample
+from audit_engine.inference.sample import Sample
 from audit_engine.schema import Skipped
 from audit_engine.schema.marking import Proposals
 from audit_engine.schema.predictions import as_text, spreadsheet

@@ -7,7 +7,7 @@ from PySide6.QtCore import QObject
 
 from audit_engine.data.cue import Region
 from audit_engine.data.image_set import ImageSet
-from audit_engine.inference.patch_features import Sample
+from audit_engine.inference.sample import Sample
 from audit_engine.models import patch_backbone
 from audit_engine.project.mask_folder import MaskKey, MaskSummary
 from audit_engine.project.review_pages import DOUBTFUL

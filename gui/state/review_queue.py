@@ -83,6 +83,8 @@ class ReviewQueue:
             len({patient(name) for name, mask in counting.items() if mask.marked is kind})
             for kind in (True, False)
         )
+        if (left := len(position) - len(confirmed)) < len(confirmed) - len(counting) and not used:
+            return f"Review the other {left:,}, so that the verdict counts."
         text = _enough(marked, free) if confirmed else ""
         if leads := len(confirmed) - len(counting):
             why = "first pointed to it" if used else "imported, or marked with the model shown"

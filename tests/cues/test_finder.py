@@ -11,8 +11,10 @@ from audit_engine.data.folders import load_images
 from audit_engine.data.mask_origin import Origin
 from audit_engine.data.masks import close_up_box
 from audit_engine.inference.cache import cache_size, clear_cache
-from audit_engine.inference.patch_features import PatchFeatures, Sample
+from audit_engine.inference.patch_features import PatchFeatures
+from audit_engine.inference.sample import Sample
 from audit_engine.models import patch_backbone
+from audit_engine.models.dinov2 import Backbone
 from audit_engine.project.mask_folder import MaskSummary
 from audit_engine.project.review_pages import FREE_SAMPLE, PAGE, next_page
 
@@ -36,7 +38,7 @@ def test_the_backbone_gives_what_its_publishers_code_does(backbone):
     batch = torch.tensor(scaled, dtype=torch.float32).permute(2, 0, 1)[None]
     with torch.no_grad():
         theirs = AutoModel.from_pretrained(patch_backbone.NAME)(batch, output_hidden_states=True)
-    ours = patch_backbone.Backbone().describe(pixels).ravel()
+    ours = Backbone().describe(pixels).ravel()
     # The two libraries shrink the position embedding a little differently.
     assert np.corrcoef(ours, theirs.hidden_states[6][0, 1:].ravel())[0, 1] > 0.99
 
@@ -51,7 +53,7 @@ def test_another_file_is_never_installed_as_the_backbone(tmp_path):
 def test_features_are_computed_once_and_cleared_with_the_cache(backbone, scene):
     samples = [Sample(load_images(scene.images), 0)]
     ((_, first),) = PatchFeatures().of(samples)
-    exact = patch_backbone.Backbone().describe(samples[0].images.pixels(0))
+    exact = Backbone().describe(samples[0].images.pixels(0))
     assert (np.abs(first - exact) <= np.ptp(exact, axis=(0, 1)) / 400).all()
     patch_backbone.weights_file().unlink()
     ((_, second),) = PatchFeatures().of(samples)

@@ -8,7 +8,8 @@ from PySide6.QtTest import QTest
 from audit_engine import AuditResult
 from audit_engine.data.folders import load_images
 from audit_engine.data.mask_origin import Origin
-from audit_engine.inference.patch_features import PatchFeatures, Sample
+from audit_engine.inference.patch_features import PatchFeatures
+from audit_engine.inference.sample import Sample
 from audit_engine.project.mask_folder import MaskKey
 from audit_engine.worker.messages import Guess, PrepareFeatures
 from tests.gui.test_painting import CONTROL

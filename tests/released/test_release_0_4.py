@@ -49,7 +49,9 @@ def test_every_public_name_argument_flag_and_field_remains():
     for old, new in RENAMED_RECORDS.items():
         text = text.replace(old, new)
     recorded, now = set(text.splitlines()), set(public_surface())
-    assert sorted(recorded - now) == []
+    # A flag that is no longer required breaks nobody.
+    optional = {f"{line} required" for line in now if line.startswith("flag ")}
+    assert sorted(recorded - now - optional) == []
     released = {line.split()[1].partition("(")[0] for line in recorded}
     added = (line for line in now - recorded if line.split()[1].partition("(")[0] in released)
     assert [line for line in added if "required" in line.split()] == []

@@ -10,7 +10,7 @@ from audit_engine.data.cue import Cue
 from audit_engine.data.image_set import ImageSet
 from audit_engine.inference.cache import Cache
 from audit_engine.inference.detector import BACKGROUNDS, Detector, shuffled_samples
-from audit_engine.inference.patch_features import Sample
+from audit_engine.inference.sample import Sample
 from audit_engine.schema import Observation, TrainingCue
 from audit_engine.stats.limits import FEWEST_PAINTED, LEAST_DETECTOR_ACCURACY
 from audit_engine.workflows.repair.training_images import keep_only
