@@ -15,6 +15,7 @@ from audit_engine.gui import theme
 from audit_engine.gui.editor.browse import BrowseDialog
 from audit_engine.gui.editor.canvas import Canvas
 from audit_engine.gui.main_window import MainWindow
+from audit_engine.gui.widgets.job_panel import JobPanel
 from audit_engine.gui.widgets.thumbnails import Thumbnails
 from PySide6.QtCore import QPoint, Qt
 from PySide6.QtTest import QTest
@@ -95,7 +96,7 @@ def measure(window: MainWindow) -> dict[str, list[float]]:
     dataset = session.inputs.images
     archive = replace(dataset, cases=dataset.cases * (_ARCHIVE // len(dataset) + 1))
     times["Opening 100,000 thumbnails"] = [
-        timed(lambda: BrowseDialog(canvas, session, archive, set(), print))
+        timed(lambda: BrowseDialog(canvas, session, archive, JobPanel(session.worker), print))
     ]
     bar = QApplication.activeModalWidget().findChild(Thumbnails).verticalScrollBar()
     places = np.linspace(0, bar.maximum(), 100).astype(int).tolist()

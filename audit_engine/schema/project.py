@@ -38,13 +38,17 @@ class RivalEntry(Record):
 
 
 class View(Record):
-    """Where the user left off."""
+    """Where the user left off, and what they have seen of the model."""
 
     step: int = Field(default=0, ge=0, le=3)
     image: str | None = None
     cue: str | None = None
     image_set: str | None = None
     """The set that is being marked, if not the audited one."""
+    answered: tuple[str, ...] = ()
+    """The images for which the user has seen what the model says."""
+    previewed: tuple[tuple[str, str], ...] = ()
+    """The masks, by folder and image, whose effect on the model the user has seen."""
     reviewing: bool = False
     """No longer used. Version 0.4.0 saved it."""
 

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
-from PySide6.QtCore import QSize
+from PySide6.QtCore import QSize, QTimer, Signal
 from PySide6.QtWidgets import QComboBox, QLineEdit, QWidget
 
 from audit_engine.data.image_set import Case, ImageSet
@@ -15,7 +15,7 @@ from audit_engine.worker.messages import ScoreImages
 from ..state.session import Session
 from ..widgets.basic import STRETCH, button, label, literal, row
 from ..widgets.dialogs import Dialog
-from ..widgets.job_dialog import JobDialog
+from ..widgets.job_panel import JobPanel
 from ..widgets.thumbnails import Thumbnails, Tile, mask_tile
 from .menus import drop_down
 
@@ -31,21 +31,28 @@ Test = Callable[[Case], bool]
 
 
 class BrowseDialog(Dialog):
+    answers_seen = Signal(object)
+    """The images whose answer was shown, or that were picked by it or by name."""
+    answers_wanted = Signal()
+
     def __init__(
         self,
         parent: QWidget,
         session: Session,
         dataset: ImageSet,
-        answered: set[str],
+        job: JobPanel,
         then: Callable[[Sequence[str] | None, str], None],
     ) -> None:
         """`then` receives the images shown, or None for all as usual, and the one to open.
 
-        `answered` gains the images whose answer is shown, or that are picked by it or by name.
+        `job` is where the model's answers are computed, so that they outlast the dialog.
         """
         super().__init__(parent, "Browse the images", parent.window().size() - QSize(80, 70))
         self._session, self._dataset, self._then = session, dataset, then
-        self._answered_for, cue = answered, session.marking.cue
+        self._job, cue = job, session.marking.cue
+        self._seen: set[str] = set()
+        self._report = QTimer(self, singleShot=True, interval=0)  # One save for a screenful.
+        self._report.timeout.connect(lambda: self.answers_seen.emit(self._seen))
         self._cue = cue if cue and cue.kind != "fixed" else None
         self._shown: list[Case] = []
         self._grid = Thumbnails(QSize(162, 130), 4, self._tile)
@@ -76,12 +83,15 @@ class BrowseDialog(Dialog):
         self._search = QLineEdit(placeholderText="Search by name", clearButtonEnabled=True)
         self._search.setAccessibleName("Search by name")
         self._search.textChanged.connect(self._apply)
-        self._score = button("Get the model's answers", self._get_answers)
+        self._score = button("Get the model's answers", self.answers_wanted.emit)
+        self._waiting = label("Asking the model. You may close this and paint.", "note", wrap=False)
+        self._was_asking = self._asking
+        job.changed.connect(self._job_changed)
         self._relabel, labels_menu = drop_down("Correct its label")
         self._relabel.setToolTip("For the selected image. Your files stay as they are.")
         for name in sorted({case.label_as_read or case.label for case in dataset.cases}):
             labels_menu.addAction(literal(name), partial(self._correct_label, name))
-        self._grid.selectionModel().currentChanged.connect(self._offer_labels)
+        self._grid.selectionModel().currentChanged.connect(self._offer_actions)
         self.present(
             row(self._search, *self._filters, label("  Order", wrap=False), self._order),
             self._grid,
@@ -91,6 +101,7 @@ class BrowseDialog(Dialog):
                 STRETCH,
                 self._relabel,
                 self._score,
+                self._waiting,
                 spacing=18,
             ),
             confirm="Go through these",
@@ -105,7 +116,7 @@ class BrowseDialog(Dialog):
             usual = usual and not self._search.text()
             by_answer = self._filters[-1].currentIndex() or "first" in self._order.currentText()
             if by_answer or self._search.text():
-                self._answered_for.update(names)
+                self.answers_seen.emit(names)
             super().accept()
             self._then(None if usual else names, names[max(0, self._grid.currentIndex().row())])
 
@@ -140,7 +151,6 @@ class BrowseDialog(Dialog):
         wanted = self._search.text().strip().casefold()
         cases = [case for case in self._dataset.cases if wanted in case.name.casefold()]
         self._filters[-1].setEnabled(bool(self._answers))
-        self._score.setVisible(not self._answers and self._session.inputs.model is not None)
         for at in range(1, 4):  # The last three orders need the model's answers.
             self._order.view().setRowHidden(self._order.count() - at, not self._answers)  # type: ignore[attr-defined]
         for test in filter(None, (box.currentData() for box in self._filters)):
@@ -150,10 +160,27 @@ class BrowseDialog(Dialog):
             self._dataset.folder, [c.name for c in self._shown], self._dataset.reading
         )
         self._count.setText(f"{counted(len(cases), 'image')} shown.")
-        self._offer_labels()
+        self._offer_actions()
 
-    def _offer_labels(self) -> None:
-        self._relabel.setVisible(self._dataset.role == "audited")
+    @property
+    def _asking(self) -> bool:
+        return isinstance(self._job.job, ScoreImages)
+
+    def _job_changed(self) -> None:
+        ended, self._was_asking = self._was_asking and not self._asking, self._asking
+        if not ended:
+            self._offer_actions()
+        elif self._answers:
+            self._apply()
+        else:
+            self.reject()  # The page behind says what went wrong.
+
+    def _offer_actions(self) -> None:
+        can_ask = self._session.inputs.model is not None and not self._answers
+        self._score.setVisible(can_ask and not self._asking)
+        self._score.setEnabled(not self._job.busy)
+        self._waiting.setVisible(self._asking)
+        self._relabel.setVisible(self._dataset.role == "audited" and not self._asking)
         self._relabel.setEnabled(self._grid.currentIndex().isValid())
 
     def _correct_label(self, text: str) -> None:
@@ -163,20 +190,11 @@ class BrowseDialog(Dialog):
         self._dataset = inputs.images or self._dataset
         self._shown[at] = self._dataset.cases[inputs.position[name]]
         self._grid.viewport().update()
-        self._offer_labels()
+        self._offer_actions()
 
     @property
     def _answers(self) -> dict[str, ModelAnswer]:
         return self._session.inputs.answers.get(self._dataset.name, {})
-
-    def _get_answers(self) -> None:
-        def arrived(answers: dict[str, ModelAnswer]) -> None:
-            self._session.inputs.answers[self._dataset.name] = answers
-            self._apply()
-
-        if model := self._session.inputs.model:
-            job = ScoreImages(model, self._dataset, self._session.state.settings)
-            JobDialog(self, self._session, "The model's answers", job, arrived)
 
     def _status(self, case: Case) -> str:
         return self._session.marks.status(self._cue, case.name) if self._cue else ""
@@ -211,7 +229,9 @@ class BrowseDialog(Dialog):
             case.label_as_read
         )
         if answer := self._answers.get(case.name):
-            self._answered_for.add(case.name)
+            if case.name not in self._seen:
+                self._seen.add(case.name)
+                self._report.start()
             says = "Model agrees" if answer.right else f"Model: {answer.answer}"
             caption += f"\n{says}, {per_hundred(answer.score)}%"
         return mask_tile(self._session.marks, self._cue, case.name, caption)

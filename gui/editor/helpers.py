@@ -1,4 +1,4 @@
-"""The helpers that save painting: the finder, burnt-in text, and Where should I look?"""
+"""The Mark step's long jobs: the finder, burnt-in text, suspects, and the model's answers."""
 
 from collections.abc import Callable
 from functools import partial
@@ -10,9 +10,16 @@ from PySide6.QtWidgets import QApplication, QWidget
 
 from audit_engine.models import patch_backbone
 from audit_engine.report.numbers import counted, named
-from audit_engine.schema.marking import FoundText, Proposals, Suspects
+from audit_engine.schema.marking import FoundText, ModelAnswer, Proposals, Suspects
 from audit_engine.stats.limits import FEWEST_PAINTED
-from audit_engine.worker.messages import Failure, FindSuspects, FindText, InstallBackbone, Job
+from audit_engine.worker.messages import (
+    Failure,
+    FindSuspects,
+    FindText,
+    InstallBackbone,
+    Job,
+    ScoreImages,
+)
 
 from ..state.review_queue import ReviewQueue
 from ..state.session import Session
@@ -110,6 +117,17 @@ class Helpers(QWidget):
             self._run(job, arrived, pausable=session.finder.installed)
         else:
             self._notice.say("neutral", "There is no image left to search.")
+
+    def get_answers(self) -> None:
+        def arrived(answers: dict[str, ModelAnswer]) -> None:
+            assert images
+            by_set[images.name] = answers
+            self._notice.say("neutral", "The model's answers are in Browse.")
+
+        # A change of model replaces this dictionary, so late answers never reach the new one.
+        session, by_set = self._session, self._session.inputs.answers
+        if (images := session.marking.images) and (model := session.inputs.model):
+            self._run(ScoreImages(model, images, session.state.settings), arrived)
 
     def _undisturbed(self) -> bool:
         """Return whether the user has been waiting, and not painting or on another step."""

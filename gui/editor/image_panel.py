@@ -133,7 +133,7 @@ class ImagePanel(QWidget):
     def _show(self, outcome: WhatIf) -> None:
         before, after = outcome.before, outcome.after
         self._opinion.setText(f"Model: {before.answer}, {per_hundred(before.score)}%")
-        self._queue.answered.add(self._image or "")
+        self._queue.saw_answers([self._image or ""])
         self._canvas.show_overlay(outcome.overlay)
         if after and outcome.picture is not None and self._key:
             was, now = per_hundred(before.score), per_hundred(after.score)
@@ -145,7 +145,7 @@ class ImagePanel(QWidget):
             self._without.show()
             said = (f"model: {before.answer} {share}%" for share in (was, now))
             self._canvas.offer_what_if(outcome.picture, *said)
-            self._queue.previewed.add(self._key)
+            self._queue.saw_effects([self._key])
 
     def _show_failure(self, failure: Failure) -> None:
         self._opinion.setText(f"Model: no opinion. {failure.cause}")

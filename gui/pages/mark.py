@@ -283,7 +283,9 @@ class MarkPage(Page):
             self._follow(names, "chosen in Browse.", first)
 
         if self._dataset:
-            BrowseDialog(self, self.session, self._dataset, self.queue.answered, go_through)
+            dialog = BrowseDialog(self, self.session, self._dataset, self._job, go_through)
+            dialog.answers_seen.connect(self.queue.saw_answers)
+            dialog.answers_wanted.connect(self._helpers.get_answers)
 
     def _offer_undo(self, what: str) -> None:
         self._notice.say("neutral", what, "", ("Undo", self.session.marks.history.undo))
@@ -294,7 +296,7 @@ class MarkPage(Page):
 
     def _single_out(self, names: list[str], first: str) -> None:
         cues = self.session.state.cues
-        self.queue.previewed |= {MaskKey.of(cue, name) for cue in cues for name in names}
+        self.queue.saw_effects(MaskKey.of(cue, name) for cue in cues for name in names)
         self._move(image_set=None)
         self._follow(names, "behind that figure.", first)
         self._panel.show_opinion(True)

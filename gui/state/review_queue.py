@@ -1,6 +1,6 @@
 """The order in which images come up, and whether they are seen without the model's opinion."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from audit_engine.data.mask_origin import OriginKind
 from audit_engine.project.mask_folder import MaskKey
@@ -23,10 +23,21 @@ class ReviewQueue:
         """Why only some images come up. Empty when all do."""
         self.unreadable: set[str] = set()
         self.opinion_shown = False
-        self.answered: set[str] = set()
-        """The images for which the user has seen what the model says."""
-        self.previewed: set[MaskKey] = set()
-        """The masks whose effect on the model the user has seen."""
+        self._answered = set(session.state.view.answered)
+        self._previewed = {MaskKey(*key) for key in session.state.view.previewed}
+
+    def saw_answers(self, names: Iterable[str]) -> None:
+        """Record in the project that the user has seen what the model says of these images."""
+        if new := set(names) - self._answered:
+            self._answered |= new
+            self._session.remember(answered=tuple(sorted(self._answered)))
+
+    def saw_effects(self, keys: Iterable[MaskKey]) -> None:
+        """Record in the project that the user has seen what these masks do to the model."""
+        if new := set(keys) - self._previewed:
+            self._previewed |= new
+            pairs = sorted((key.cue, key.image) for key in self._previewed)
+            self._session.remember(previewed=tuple(pairs))
 
     def follow(self, names: Sequence[str] | None = None, purpose: str = "") -> None:
         """Go through these images, or else all of the set in its seeded order."""
@@ -40,9 +51,9 @@ class ReviewQueue:
         key = MaskKey.of(cue, name)
         saved = self._session.marks.summaries.get(key)
         before = saved and saved.origin.kind
-        if key in self.previewed or before == "previewed":
+        if key in self._previewed or before == "previewed":
             return "previewed"
-        is_blind = not self.opinion_shown and name not in self.answered
+        is_blind = not self.opinion_shown and name not in self._answered
         return "queue" if is_blind and cue.kind == "per_image" and before != "plain" else "plain"
 
     def next_open(self, after: str | None) -> str | None:

@@ -24,6 +24,10 @@ class JobPanel(ProgressPanel):
     def busy(self) -> bool:
         return self._ticket is not None
 
+    @property
+    def job(self) -> Job | None:
+        return self._ticket.job if self._ticket else None
+
     def run(
         self,
         job: Job,

@@ -97,11 +97,13 @@ def test_the_demo_reaches_a_pdf_in_five_clicks_and_the_tutorial_can_be_followed(
 
     user.click("Mark")
     user.drag((200, 20))
+    user.click("Results")
     user.sees("Out of date")
+    user.click("Mark")
     user.click("Undo")
+    user.click("Results")
     user.sees("Ready to export")
 
-    user.click("Results")
     QTest.keyClick(user.visible(QComboBox)[0], Qt.Key.Key_Down)
     user.sees("This is an earlier audit.")
     user.sees("On the 152 reviewed images")

@@ -106,6 +106,8 @@ def test_browsing_filters_by_class_and_by_the_models_mistakes(marker, scene):
     marker.click("Browse…")
     marker.sees("Reviewed: 1 of 60 ill, 0 of 60 well.")
     marker.click("Get the model's answers")
+    marker.sees("You may close this and paint")
+    marker.wait(lambda: "Asking the model" not in marker.screen())
     pick(marker, "Every class", "well")
     marker.sees("60 images shown.")
     pick(marker, "Any answer", "Wrong")
@@ -116,6 +118,32 @@ def test_browsing_filters_by_class_and_by_the_models_mistakes(marker, scene):
     marker.sees("Label: well")
     marker.drag((24, 24))
     assert kinds(marker.session.project) == ["plain", "queue"]
+
+
+def test_painting_goes_on_while_the_model_answers(marker):
+    marker.click("Browse…")
+    marker.click("Get the model's answers")
+    marker.click("Close")
+    marker.drag((24, 24))
+    assert kinds(marker.session.project) == ["queue"]
+    marker.sees("The model's answers are in Browse.")
+    marker.click("Browse…")
+    marker.wait(lambda: marker.session.state.view.answered)
+
+
+def test_reopening_the_project_does_not_make_a_seen_image_blind_again(marker, project):
+    marker.click("Show the model's opinion")
+    marker.drag((24, 24))
+    marker.sees("Without it:")
+    marker.press("d")
+    marker.wait(lambda: len(marker.session.state.view.answered) == 2)
+    marker.click("Close project")
+    marker.window.open_project(project.folder)
+    marker.drag((24, 24))
+    assert kinds(project) == ["plain", "plain"]
+    marker.press("a")
+    marker.drag((10, 10))
+    assert kinds(project) == ["plain", "previewed"]
 
 
 def test_a_label_is_corrected_in_browse_and_the_audit_says_so(marker, scene):
