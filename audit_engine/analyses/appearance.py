@@ -14,6 +14,7 @@ from audit_engine.base.progress import Progress
 from audit_engine.cues.refined_mask import ANY_APPEARANCE, Appearance, Contrast
 from audit_engine.data.cue import Cue, Region
 from audit_engine.data.image import Image
+from audit_engine.inference.keys import key_of
 
 _SIGNS = (1, -1)
 _MOST_IMAGES, _FEWEST_IMAGES = 80, 8
@@ -49,8 +50,6 @@ def appearance_of(context: AuditContext, cue: Cue, progress: Progress) -> Appear
 
     Where that is not shown, as for paint with no mark under it, they may have any appearance.
     """
-    from scipy import stats  # Slow to import.
-
     random = context.random(f"{cue.name}/appearance")
     marked, controls = pairing.controlled_sample(
         context, cue.marked, cue.free, _MOST_IMAGES, random
@@ -63,8 +62,17 @@ def appearance_of(context: AuditContext, cue: Cue, progress: Progress) -> Appear
 
     excess = np.median(own[..., 0] - others[..., 0], axis=0)
     side = int(excess.argmax())
-    test = stats.mannwhitneyu(own[:, side, :2], others[:, side, :2], alternative="greater")
-    if test.pvalue.min() > _ALPHA or excess[1 - side] >= _OTHER_SIGN * excess[side]:
+    if excess[1 - side] >= _OTHER_SIGN * excess[side]:
+        return ANY_APPEARANCE
+
+    def least_p_value() -> bytes:
+        from scipy import stats  # It takes a second to import, which a cached audit is spared.
+
+        test = stats.mannwhitneyu(own[:, side, :2], others[:, side, :2], alternative="greater")
+        return bytes(test.pvalue.min().tobytes())
+
+    key = key_of("contrast exceeds its controls'", *found)
+    if np.frombuffer(context.cache.remember(key, least_p_value)).item() > _ALPHA:
         return ANY_APPEARANCE
     share, peak = np.median(own[:, side, 2:], axis=0)
     return Appearance(_SIGNS[side], float(peak) if share >= _THIN else None)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from audit_engine.base.arrays import Levels, Mask
+from audit_engine.base.arrays import Levels, Mask, channel_max
 from audit_engine.cues.fills import overlay
 from audit_engine.cues.inpainting import inpaint
 from audit_engine.cues.placement import Placement
@@ -41,14 +41,14 @@ def transplant(
     box = bounding_box(mask)
     source, under = donor[box].astype(np.float32), host[box].astype(np.float32)
     difference = source - beneath[box]
-    contrast = np.abs(difference).max(axis=2, keepdims=True)
+    contrast = channel_max(np.abs(difference))[..., None]
     opacity = np.clip((contrast - _FAINT) / (_OPAQUE - _FAINT), 0, 1)
     blended = opacity * source + (1 - opacity) * (host[box] + difference)
     if dims:
         share = difference / (np.maximum(beneath[box], 0) + np.float32(_DARKEST))
         dimmed = under + np.maximum(share, -1).clip(max=0) * (under + _DARKEST)
-        covers = np.clip(difference.max(axis=2, keepdims=True) / _FAINT, 0, 1)
-        covers[source.max(axis=2) <= 0] = 1
+        covers = np.clip(channel_max(difference)[..., None] / _FAINT, 0, 1)
+        covers[channel_max(source) <= 0] = 1
         blended = covers * blended + (1 - covers) * (dimmed + difference.clip(min=0))
     result = host.copy()
     result[box] = overlay(host[box], levels_like(blended, donor[box]), mask[box])

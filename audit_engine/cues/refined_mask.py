@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
-from audit_engine.base.arrays import Mask, Pixels
+from audit_engine.base.arrays import Mask, Pixels, channel_max
 from audit_engine.cues.inpainting import WORKING_SIDE, inpaint
 from audit_engine.cues.placement import Placement
 from audit_engine.data.cue import Region
@@ -136,7 +136,10 @@ class Contrast:
         width = max(3, round(max(self._area.shape) * _THINNEST_TISSUE) | 1)
         disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (width, width))
         kind = cv2.MORPH_TOPHAT if sign > 0 else cv2.MORPH_BLACKHAT
-        return _largest_channel(cv2.morphologyEx(self._pixels, kind, disc)[self._box], 1)
+        reach = bounding_box(self._area, padding=1 + width)  # Nothing further off has an effect.
+        lines = np.zeros_like(self._pixels)
+        lines[reach] = cv2.morphologyEx(self._pixels[reach], kind, disc)
+        return channel_max(lines[self._box])
 
     def inside(self, contrast: np.ndarray) -> np.ndarray:
         """Return a map's values within the area."""
@@ -156,7 +159,8 @@ class Contrast:
             found = self.thin(sign) >= threshold
         rim, size = max(1, round(side / 200)), self.broad(0)
         # Light text often has a dark outline, and a coloured mark is darker than bright tissue.
-        belongs = grown(found & area, rim) | (np.ptp(self._difference, axis=2) >= _UNLIKE_THE_REST)
+        tint = channel_max(self._difference) + channel_max(-self._difference)
+        belongs = grown(found & area, rim) | (tint >= _UNLIKE_THE_REST)
         found |= (size >= outlier) | (belongs & (size >= _UNLIKE_THE_REST))
         mask = np.zeros_like(self._area)
         mask[self._box] = grown(found & area, rim) & area
@@ -164,9 +168,7 @@ class Contrast:
 
 
 def _largest_channel(difference: np.ndarray, sign: int) -> np.ndarray:
-    sizes = (sign * difference).clip(0) if sign else np.abs(difference)
-    red, green, blue = np.moveaxis(sizes, 2, 0)
-    return np.asarray(np.maximum(np.maximum(red, green), blue))
+    return channel_max((sign * difference).clip(0) if sign else np.abs(difference))
 
 
 @dataclass(frozen=True)

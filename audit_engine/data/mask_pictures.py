@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import ImageOps
 
-from audit_engine.base.arrays import Mask
+from audit_engine.base.arrays import Mask, channel_max
 from audit_engine.base.errors import InputError
 from audit_engine.base.files import read_bytes
 from audit_engine.data.cue import Background
@@ -23,6 +23,8 @@ from audit_engine.schema.sources import ALL_LABELS, MaskSource
 
 Colour = tuple[int, ...]
 """Red, green and blue, or one grey value."""
+Values = NDArray[np.integer]
+"""Bytes where the picture has no more depth, since thousands of masks are read at a time."""
 
 LABEL_MAPS = ("labelmap.txt", "_classes.csv")
 _HUES = ("grey", "blue", "green", "cyan", "red", "magenta", "yellow", "grey")
@@ -72,11 +74,12 @@ def look_at(content: bytes) -> Look:
     border = _colour(
         Counter(map(tuple, edges[:: 1 + len(edges) // 400].tolist())).most_common(1)[0][0]
     )
-    grey, distance = values.max(axis=2), _distance(values, border)
+    grey, distance = channel_max(values), _distance(values, border)
     contrast, ends = int(distance.max()), (int(grey.min()), int(grey.max()))
-    share = float(np.mean(distance <= contrast // 2))
-    if not contrast or not np.ptp(values[distance > 0], axis=0).any():  # At most two colours.
-        paint = (_colour(values[distance > 0][0].tolist()),) if contrast and not is_lossy else ()
+    share = np.count_nonzero(distance <= contrast // 2) / distance.size
+    furthest = _colour(values[np.unravel_index(distance.argmax(), distance.shape)].tolist())
+    if not np.logical_and(distance, _distance(values, furthest)).any():  # At most two colours.
+        paint = (furthest,) if contrast and not is_lossy else ()
         return Look(border, share, *ends, contrast, is_lossy and 0 < contrast < _RIPPLE, paint)
     if _is_photo(grey):
         return Look(border, share, *ends, contrast, is_photo=True)
@@ -152,21 +155,23 @@ def _black_or_white(
     raise which_label(source, "are mostly white, as if drawn in black on white", ("black", "white"))
 
 
-def _values(content: bytes) -> tuple[NDArray[np.int32], bool]:
+def _values(content: bytes) -> tuple[Values, bool]:
     """Return height x width x 1 or 3 values, and whether the file is a JPEG."""
     with opened(content) as stored:
         image = ImageOps.exif_transpose(stored)
         if image.mode in ("1", "L", "F") or image.mode.startswith("I"):
             values = np.atleast_3d(np.asarray(image))
             if image.mode == "1" or (image.mode == "F" and values.max() <= 1):
-                values = values * np.int32(255)
+                values = values * np.uint8(255)
         else:
             rgba = np.asarray(image.convert("RGBA"))
             values, alpha = rgba[..., :3], rgba[..., 3:]
             if not alpha.all():  # Paint on a transparent layer, in a few colours or in any.
                 is_flat = image.getcolors(_MOST_COLOURS) and values.any()
                 values = values * (alpha > 0) if is_flat else alpha
-        return np.nan_to_num(values).astype(np.int32), stored.format == "JPEG"
+        if values.dtype != np.uint8:
+            values = np.nan_to_num(values).astype(np.int32)
+        return values, stored.format == "JPEG"
 
 
 def _colour(values: Sequence[int]) -> Colour:
@@ -180,8 +185,9 @@ def _name(colour: Colour) -> str:
     return " ".join([_HUES[hue], *map(str, colour)])
 
 
-def _distance(values: NDArray[np.int32], colour: Colour) -> NDArray[np.int32]:
-    return np.asarray(np.abs(values - np.array(colour, dtype=np.int32)).max(axis=2))
+def _distance(values: Values, colour: Colour) -> Values:
+    other = np.array(colour, np.result_type(values, *map(np.min_scalar_type, colour)))
+    return channel_max(np.where(values > other, values - other, other - values))
 
 
 def _having(colours: Sequence[Colour]) -> Callable[[bytes], Mask]:
@@ -196,7 +202,7 @@ def _standing_out(background: Colour, least: int) -> Callable[[bytes], Mask]:
     return lambda content: _distance(_values(content)[0], background) > least
 
 
-def _is_photo(grey: NDArray[np.int32]) -> bool:
+def _is_photo(grey: Values) -> bool:
     """Return whether broad areas have textured middle greys. A mask's are thin, flat or smooth."""
     height, width = shape_within(grey.shape, _LOOK_SIDE)
     small = cv2.resize(grey.astype(np.float32), (width, height), interpolation=cv2.INTER_AREA)
@@ -209,7 +215,7 @@ def _is_photo(grey: NDArray[np.int32]) -> bool:
     return bool(is_spread or (middle.mean() > 0.03 and np.median(texture) > _TEXTURE))
 
 
-def _flat_colours(values: NDArray[np.int32], marked: Mask) -> tuple[Colour, ...]:
+def _flat_colours(values: Values, marked: Mask) -> tuple[Colour, ...]:
     """Return the colours of the regions, if there are several. A soft edge's are no regions."""
     weights = np.array([1 << 16, 1 << 8, 1][-values.shape[2] :])
     codes = values @ weights

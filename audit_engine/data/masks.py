@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from PIL import Image, ImageOps
 
-from audit_engine.base.arrays import Mask
+from audit_engine.base.arrays import Mask, channel_max
 from audit_engine.data.decoding import opened
 from audit_engine.data.image import shape_within
 
@@ -22,7 +22,7 @@ def decode_mask(content: bytes) -> Mask:
             values = np.asarray(image)
         else:
             rgba = np.asarray(image.convert("RGBA"))
-            values, alpha = rgba[..., :3].max(axis=2), rgba[..., 3]
+            values, alpha = channel_max(rgba[..., :3]), rgba[..., 3]
             if not alpha.all():  # Paint of any colour, black too, on a transparent layer.
                 values = alpha
         # JPEG leaves faint ripples around every edge.
