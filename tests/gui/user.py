@@ -69,7 +69,9 @@ class User:
 
     def click(self, text):
         def match():
-            buttons = (b for b in self.visible(QAbstractButton) if b.isEnabled())
+            # A new button can have no height until it is laid out, and a click would miss it.
+            shown = (b for b in self.visible(QAbstractButton) if not b.rect().isEmpty())
+            buttons = (b for b in shown if b.isEnabled())
             return next((b for b in buttons if text in (b.text(), b.accessibleName())), None)
 
         target = self.wait(match)
