@@ -7,9 +7,9 @@ from typing import Any, Self
 
 from audit_engine.base.errors import InputError
 from audit_engine.base.names import plain, quoted
-from audit_engine.schema import TEST_SET, TRAINING_SET, AuditResult
+from audit_engine.schema import SECOND_READER, TEST_SET, TRAINING_SET, AuditResult
 from audit_engine.schema.card import ModelCard, read_card
-from audit_engine.schema.settings import Settings
+from audit_engine.schema.settings import Criteria, Settings
 from audit_engine.schema.sources import ImageSource, MaskSource, ModelSource
 
 Place = str | Path
@@ -39,6 +39,8 @@ class AuditSpec:
     synthetic: bool
     repeats: AuditResult | None = None
     """The saved audit that this one is to reproduce, by its backend and its depth of reading."""
+    first_criteria: Criteria | None = None
+    """Those in force when the project gave its first result."""
 
     @classmethod
     def of(
@@ -102,6 +104,10 @@ class AuditSpec:
     def with_settings(self, **changes: object) -> Self:
         return replace(self, settings=self.settings.changed(**changes))
 
+    def printed_as(self, title: str, **options: object) -> Self:
+        """Return the same audit under this title, with changes to its report's options."""
+        return self.with_settings(title=title, report=self.settings.report.changed(**options))
+
     def without_maps(self) -> Self:
         """Return the same audit with no attribution, which sets no verdict."""
         return self.with_settings(steps=tuple(s for s in self.settings.steps if s != "attribution"))
@@ -125,7 +131,7 @@ class AuditSpec:
 def require_distinct(what: str, names: Iterable[str]) -> None:
     """Raise InputError if a name is blank, reserved or repeated."""
     folded = [plain(name) for name in names]
-    if len(set(folded) - {"", TRAINING_SET}) < len(folded):
+    if len(set(folded) - {"", TRAINING_SET, SECOND_READER}) < len(folded):
         raise InputError(
             f"A {what}'s name is blank or repeated.", f"Give each {what} a name of its own."
         )

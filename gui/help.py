@@ -24,10 +24,10 @@ PAGES = {
         "difference. The usual options suit most audits. A cancelled audit resumes where it was."
     ),
     "Results": (
-        "Sensitivity is the share of diseased images that the model finds, and specificity the "
-        "share of healthy ones that it clears. Balanced accuracy is their mean. AUC runs from 0.5 "
-        "for guessing to 1. Small figures are 95% intervals. Click a blue figure for its images. "
-        "“No effect found” speaks for one cue, and never says that the model is safe."
+        "The first two sections are the brief for your committee. Click a blue figure for its "
+        "images. In the details, sensitivity is the share of the ill that the model finds, "
+        "specificity the share of the well that it clears, and balanced accuracy their mean. AUC "
+        "runs from 0.5 for guessing to 1. No result ever says that a model is safe."
     ),
     "Fix a shortcut": (
         "A model takes a shortcut because its training images offered one, so better images are "

@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QStackedWidget, QWidget
 
 from audit_engine.base.errors import InputError
 from audit_engine.project import places
-from audit_engine.project.project import Project, is_vacant
+from audit_engine.project.project import PROJECT_FILE, Project, is_vacant
 from audit_engine.worker.messages import Failure
 
 from .pages.start import StartPage
@@ -42,7 +42,10 @@ class MainWindow(QWidget):
         QTimer.singleShot(0, self.worker, self.worker.start)
 
     def open_project(self, folder: Path) -> None:
-        """Open a project, or start one in a vacant folder."""
+        """Open a project, packed or not, or start one in a vacant folder."""
+        if folder.is_file() and folder.name != PROJECT_FILE:
+            self._start.open_pack(folder)
+            return
         try:
             project = Project.create(folder) if is_vacant(folder) else Project.open(folder)
             project.lock()
@@ -50,7 +53,7 @@ class MainWindow(QWidget):
             self.notice.fail(Failure.of(error))
             return
         self.notice.hide()
-        self._start.demo_job.stop()
+        self._start.job.stop()
         places.note_opened(project)
         session = Session(project, self.worker, self)
         session.failed.connect(lambda failure: self.notice.fail(failure, ("Retry", self._resave)))

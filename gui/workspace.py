@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from PySide6.QtWidgets import QStackedWidget, QWidget
 
+from .export.handover import Handover
 from .help import PAGES, show_keys
 from .pages.audit import AuditPage
 from .pages.compare import ComparePage
@@ -25,9 +26,11 @@ class Workspace(QWidget):
         steps = [kind(session) for kind in (SetupPage, MarkPage, AuditPage, ResultsPage)]
         extras = [RepairPage(session), ComparePage(session)]
         self._pages = [*steps, *extras]
+        self._handover = Handover(session)
         self._rail = Rail(
             [page.title for page in steps],
             [page.title for page in extras],
+            self._handover.pack,
             leave,
             self._toggle_help,
         )
@@ -36,8 +39,8 @@ class Workspace(QWidget):
         for page in self._pages:
             self._stack.addWidget(page)
             page.go_to.connect(self.go_to)
-        pages = column(self._help, self._stack, spacing=0)
-        pages.setStretch(1, 1)
+        pages = column(self._help, self._handover, self._stack, spacing=0)
+        pages.setStretch(2, 1)
         self.setLayout(row(self._rail, pages, spacing=0))
         self._rail.chosen.connect(self.go_to)
         session.changed.connect(self._refresh)
@@ -48,7 +51,9 @@ class Workspace(QWidget):
 
     @property
     def busy(self) -> bool:
-        return self.session.runs.running or any(page.busy for page in self._pages)
+        return self.session.runs.running or any(
+            each.busy for each in (*self._pages, self._handover)
+        )
 
     def go_to(self, step: int) -> None:
         self._rail.steps[step].setChecked(True)

@@ -9,7 +9,7 @@ from audit_engine.analyses.anatomy import NOTABLE_SHARE, Overlap, measure_overla
 from audit_engine.analyses.answer import answer_for, cue_rule, decide
 from audit_engine.analyses.context import AuditContext
 from audit_engine.analyses.correction import less_the_sham
-from audit_engine.analyses.examples import changed_most
+from audit_engine.analyses.examples import with_examples
 from audit_engine.analyses.experiments import Experiment
 from audit_engine.analyses.finder_errors import allowing_for_errors
 from audit_engine.analyses.foreign_marks import is_foreign
@@ -105,9 +105,9 @@ def ablate(
         reversed=context.performance(f"{key}.reversed", reversed_rows[reviewed]),
         cross_checks=_cross_checks(context, cue, key, checking),
         false_alarms=_false_alarms(context, outcome.tests[-1], favoured),
-        examples=changed_most(context, cue, outcome.experiments, key, favoured),
     )
-    return allowing_for_errors(context, described, [described])
+    described = allowing_for_errors(context, described, [described])
+    return with_examples(context, cue, described, outcome.experiments, key, favoured)
 
 
 def _verdict(

@@ -1,7 +1,6 @@
 """The pictures that an audit keeps: examples with a mask's outline, and heat maps."""
 
 import io
-from collections.abc import Sequence
 
 import cv2
 import numpy as np
@@ -9,9 +8,7 @@ from PIL import Image
 
 from audit_engine.analyses.context import AuditContext
 from audit_engine.base.arrays import Floats, Levels, Mask, Pixels
-from audit_engine.cues.text import mask_of, read_lines
 from audit_engine.data.image import resized, shape_within, to_pixels
-from audit_engine.data.image_set import ImageSet
 from audit_engine.data.masks import close_up_box, fit_mask, grown
 
 PICTURE_FOLDER = "pictures"
@@ -20,20 +17,9 @@ _SIDE, _UNREADABLE_SIDE = 448, 16
 
 def keep(context: AuditContext, name: str, picture: Pixels) -> str:
     """Add a picture to the audit's folder, without metadata. Returns its path there."""
-    picture = without_names(
-        [context.images, *(e.images for e in context.external.values())], picture
-    )
     path = f"{PICTURE_FOLDER}/{name}.jpg"
     context.pictures[path] = as_jpeg(picture)
     return path
-
-
-def without_names(sets: Sequence[ImageSet], picture: Pixels) -> Pixels:
-    """Blur any words but standard terms, if burnt-in text is among the cues of these sets."""
-    if not any(cue.is_text for images in sets for cue in images.cues):
-        return picture
-    lines = [line for line in read_lines(picture) if not line.is_standard and line.score > 0.2]
-    return blurred(picture, mask_of(lines, picture.shape))
 
 
 def blurred(pixels: Pixels, mask: Mask) -> Pixels:

@@ -4,7 +4,7 @@ import hashlib
 import os
 import time
 import uuid
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 from audit_engine.base.errors import InputError, os_reason
 from audit_engine.base.names import numbered_names
@@ -66,6 +66,15 @@ def read_bytes(path: Path, what: str, *, most: int = 10**9) -> bytes:
             f"The {what} {path} could not be read: {os_reason(error)}.",
             "Check the name, and that the drive is connected.",
         ) from error
+
+
+def is_plain_path(name: str) -> bool:
+    """Return whether a name from a stranger's file stays within its folder, on any system."""
+    parts = name.split("/")
+    return all(
+        part.strip(". ") and not PureWindowsPath(part).drive and not {"\\", "\0"} & set(part)
+        for part in parts
+    )
 
 
 def unused_folder(inside: Path, name: str) -> Path:

@@ -37,6 +37,11 @@ def audit(
     threshold: options.Threshold = None,
     tolerance: options.Tolerance = None,
     prevalence: options.Prevalence = None,
+    min_sensitivity: Annotated[float | None, option("The lowest that is acceptable.", "P")] = None,
+    min_specificity: Annotated[float | None, option("The lowest that is acceptable.", "P")] = None,
+    intended_use: options.IntendedUse = None,
+    model_name: options.ModelName = None,
+    data_name: options.DataName = None,
     title: options.Title = None,
     seed: options.Seed = None,
     image_column: options.ImageColumn = None,
@@ -61,6 +66,8 @@ def audit(
         threshold=threshold,
         tolerance=tolerance,
         prevalence=prevalence,
+        min_sensitivity=min_sensitivity,
+        min_specificity=min_specificity,
         title=title,
         seed=seed,
         **options.pace_options(no_cache, precision, quick),
@@ -118,6 +125,8 @@ def audit(
         )
     else:
         raise InputError("There is nothing to audit.", "Give a project, or --model and --data.")
+    named = given(model_name=model_name, data_name=data_name, intended_use=intended_use)
+    spec = spec.printed_as(spec.settings.title, **named)
     with progress_bar() as report, outputs.saving(out, outputs.AUDIT, spec) as draft:
         report("Starting", 0)
         output = run_audit(spec, draft, Progress(report, listener=print_early))

@@ -11,8 +11,8 @@ import rich.progress
 from audit_engine.base.progress import ProgressCallback
 from audit_engine.report import cost_sentences, data_sentences, repair_sentences, sentences
 from audit_engine.report.numbers import percent
-from audit_engine.report.overall import overall
-from audit_engine.report.print_warnings import print_warnings
+from audit_engine.report.overall import conclusion
+from audit_engine.report.print_warnings import about_covering, print_warnings
 from audit_engine.schema import (
     COMPARISON_FILE,
     REPAIR_FILE,
@@ -60,15 +60,18 @@ def print_skipped(skipped: Sequence[Skipped], *, most: int) -> None:
         print(f"  Skipped {item.image}: {item.reason}.")
 
 
-def warn_before_printing(result: AuditResult) -> None:
-    for warning in print_warnings(result):
+def warn_before_printing(result: AuditResult, folder: Path) -> None:
+    for warning in print_warnings(result, folder):
         print(f"Warning: {warning}", file=sys.stderr)
+    if result.text_boxes and result.settings.report.pictures:
+        advice = "Look at each before passing it on. `cuecheck report --hide-case N` withholds one."
+        print(f"{about_covering(result.settings.report)} {advice}", file=sys.stderr)
 
 
 def print_result(result: AuditResult, folder: Path) -> None:
     if "report" in result.settings.steps:
-        warn_before_printing(result)
-    print(overall(result))
+        warn_before_printing(result, folder)
+    print(conclusion(result).sentence)
     for cue in result.cues:
         print(
             f"  {cue.name}: {cue.verdict} (answer: {cue.answer})"

@@ -16,6 +16,7 @@ from audit_engine.cli.closed import export_edits, import_scores
 from audit_engine.cli.compare import compare
 from audit_engine.cli.demo import demo
 from audit_engine.cli.launcher import launcher
+from audit_engine.cli.pack import pack, unpack
 from audit_engine.cli.repair import fix_data, repair
 from audit_engine.cli.repeat import repeat
 from audit_engine.cli.report import report
@@ -34,6 +35,8 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "cache": cache,
     "launcher": launcher,
     "repeat": repeat,
+    "pack": pack,
+    "unpack": unpack,
     "suggest": suggest,
     "export-edits": export_edits,
     "import-scores": import_scores,

@@ -75,6 +75,11 @@ Merge = Annotated[
 Finding = Annotated[
     str | None, option("The one to audit, of findings that are scored or labelled apart.", "NAME")
 ]
+ModelName = Annotated[
+    str | None, option("The model and its version, as printed. Default: its file's name.", "TEXT")
+]
+DataName = Annotated[str | None, option("What the report calls the images.", "TEXT")]
+IntendedUse = Annotated[str | None, option("What the model is meant for.", "TEXT")]
 
 MovedData = Annotated[Path | None, option("The images, if they have moved.", "DIR")]
 MovedLabels = Annotated[Path | None, option("The label table, if it has moved.", "TABLE")]

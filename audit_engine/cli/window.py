@@ -14,7 +14,7 @@ from audit_engine.cli.demo import demo
 
 def window(
     project: Annotated[
-        Path | None, typer.Argument(help="A project to open, or an empty folder to start one in.")
+        Path | None, typer.Argument(help="A project, packed or not, or an empty folder for one.")
     ] = None,
 ) -> None:
     """Open the window. This is what plain `cuecheck [PROJECT]` does."""
@@ -27,7 +27,9 @@ def window(
         if project:
             raise InputError(
                 f"There is no display on which to open {project}.",
-                "To audit a project without a window, run: cuecheck audit PROJECT --out DIR",
+                "To unpack it without a window, run: cuecheck unpack FILE --out DIR"
+                if project.is_file() and project.suffix != ".json"
+                else "To audit a project without a window, run: cuecheck audit PROJECT --out DIR",
             )
         print("There is no display, so CueCheck audits its demo instead of opening a window.")
         demo(app_folder() / "demo-report")

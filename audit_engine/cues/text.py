@@ -30,6 +30,7 @@ _TERMS = frozenset(
     RCC LCC RMLO LMLO TRANS LONG SAG RAD ARAD OD OS MM CM
     """.split()  # noqa: SIM905 (a list would take a page)
 )
+_BORDER, _LIKE_TICKS = 32, "1ITihjlmnqu"
 _CHANCE_SHAPE = 0.6
 """How often a logo or a caliper is read as one more character."""
 
@@ -74,6 +75,33 @@ def read_lines(pixels: Pixels) -> list[Line]:
     ]
 
 
+def possible_names(picture: Pixels) -> list[Line]:
+    """Return the lines in a small picture that could identify someone, however faint they are.
+
+    It is read at two sizes, since each finds some that the other misses. The detector also misses
+    text that touches the edge, so the picture is given a border.
+    """
+    lines = []
+    for scale in (1, 2):
+        large = cv2.resize(picture, None, fx=scale, fy=scale, interpolation=cv2.INTER_CUBIC)
+        found = _reader(sensitive=True)(np.pad(large[..., ::-1], [(_BORDER,) * 2] * 2 + [(0, 0)]))
+        if getattr(found, "txts", None):
+            for box, text, confidence in zip(found.boxes, found.txts, found.scores, strict=True):
+                corners = ((box - _BORDER) / large.shape[1::-1]).tolist()
+                line = Line(corners, *_understood(text, confidence))
+                lines += [line] if not line.is_standard and _may_be_a_name(text, confidence) else []
+    return lines
+
+
+def _may_be_a_name(text: str, confidence: float) -> bool:
+    """Tell words from a caliper, which reads as a letter or two, and a ruler, as upright strokes."""
+    characters, is_sure = [each for each in text if each.isalnum()], confidence > 0.9
+    if len(characters) < 3:  # Two Chinese characters make a name.
+        return len(characters) == 2 and is_sure and not text.isascii()
+    strokes = sum(each in _LIKE_TICKS for each in characters)
+    return is_sure or (confidence > 0.3 and strokes < 0.7 * len(characters))
+
+
 def mask_of(lines: Iterable[Line], shape: tuple[int, ...]) -> Mask:
     """Return the lines' boxes with a rim, in the proportions of an image of this shape."""
     mask = np.zeros(shape_within(shape, _LONGEST_SIDE), np.uint8)
@@ -97,7 +125,7 @@ def _understood(text: str, confidence: float) -> tuple[float, str]:
 
 
 @cache
-def _reader() -> Any:
+def _reader(*, sensitive: bool = False) -> Any:
     """Return the reader. Naming its model files keeps it from looking for them on the network."""
     import onnxruntime
     import rapidocr
@@ -107,7 +135,8 @@ def _reader() -> Any:
     return rapidocr.RapidOCR(
         params={
             **{f"{part}.model_path": str(folder / file) for part, file in _MODELS.items()},
-            "Det.limit_side_len": _SHORTEST_SIDE,
+            "Det.limit_side_len": _BORDER if sensitive else _SHORTEST_SIDE,
+            **({"Det.thresh": 0.03, "Det.box_thresh": 0.05} if sensitive else {}),
             "Global.use_cls": False,
             "Global.text_score": 0.0,
             "Global.log_level": "critical",

@@ -61,6 +61,8 @@ class Cue:
     """What was taken for the background of its masks."""
     assumed_label: str = ""
     """The label that was taken for it, as the only one, though it has another name."""
+    second: "Cue | None" = None
+    """The same cue as a second reader marked it, on some of the images."""
 
     def with_origin(self, *kinds: OriginKind) -> Flags:
         return self._flags(at for at, origin in self.origins.items() if origin.kind in kinds)
@@ -100,6 +102,7 @@ class Cue:
             reviewed=self.reviewed[list(indices)],
             regions={new: self.regions[old] for new, old in moves if old in self.regions},
             origins={new: self.origins[old] for new, old in moves if old in self.origins},
+            second=self.second and self.second.take(indices),
         )
 
     def _flags(self, positions: Iterable[Position]) -> Flags:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 from audit_engine.base.errors import InputError
 from audit_engine.base.names import path_parts, plain, without_suffix
@@ -16,7 +17,7 @@ from audit_engine.data.image_set import ALL_SPLITS, Case, ImageSet
 from audit_engine.data.mask_files import load_cue
 from audit_engine.data.mask_matching import EVERY_FILE, Share
 from audit_engine.data.splits import TRAINING, split_of
-from audit_engine.schema import TEST_SET, TRAINING_SET
+from audit_engine.schema import SECOND_READER, TEST_SET, TRAINING_SET
 from audit_engine.schema.settings import LabelRules
 from audit_engine.schema.sources import ImageSource, MaskSource, folder_in_set
 
@@ -66,11 +67,22 @@ def load_masks(
 
     The test set comes first in `sets`. A project keeps a folder of masks for each set.
     """
-    if images.role != "audited" and source.exact_names and not source.fixed and source.path:
-        own = source.path.with_name(folder_in_set(source.path.name, images.name))
-        cue = load_cue(replace(source, path=own if own.is_dir() else None), images, progress)
-        return replace(cue, digests={f"../{own.name}/{f}": d for f, d in cue.digests.items()})
-    return load_cue(source, images, progress, share_of(images, sets))
+    if not (source.exact_names and not source.fixed and source.path):
+        return load_cue(source, images, progress, share_of(images, sets))
+    if images.role != "audited":
+        return _kept_beside(source, source.path, images.name, images, progress)
+    cue = load_cue(source, images, progress, share_of(images, sets))
+    second = _kept_beside(source, source.path, SECOND_READER, images, SILENT)
+    return replace(cue, second=second, digests={**cue.digests, **second.digests})
+
+
+def _kept_beside(
+    source: MaskSource, folder: Path, name: str, images: ImageSet, progress: Progress
+) -> Cue:
+    """Read the masks that a project keeps for the set of this name, beside the cue's `folder`."""
+    own = folder.with_name(folder_in_set(folder.name, name))
+    cue = load_cue(replace(source, path=own if own.is_dir() else None), images, progress)
+    return replace(cue, digests={f"../{own.name}/{f}": d for f, d in cue.digests.items()})
 
 
 def share_of(images: ImageSet, sets: Sequence[ImageSet]) -> Share:

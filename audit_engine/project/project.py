@@ -17,9 +17,18 @@ from audit_engine.base.errors import InputError, os_reason
 from audit_engine.base.files import write_atomically
 from audit_engine.base.saving import recover
 from audit_engine.project.mask_folder import MaskFolder, MaskKey, MaskSummary
-from audit_engine.schema import COMPARISON_FILE, REPAIR_FILE, RESULT_FILE, TRAINING_SET
+from audit_engine.schema import (
+    COMPARISON_FILE,
+    REPAIR_FILE,
+    RESULT_FILE,
+    SECOND_READER,
+    TRAINING_SET,
+    AuditResult,
+)
+from audit_engine.schema.pack import PACK_SUFFIX
 from audit_engine.schema.project import PROJECT_FORMAT, CueEntry, CueKind, ProjectState
 from audit_engine.schema.record import read_json, refuse_newer_format
+from audit_engine.schema.settings import Criteria, Settings, criteria_of
 from audit_engine.schema.sources import ImageSource, MaskSource
 from audit_engine.spec import AuditSpec, require_distinct
 
@@ -50,6 +59,12 @@ class Project:
     def open(cls, path: Path) -> "Project":
         """Open a project, given its folder or its project.json."""
         file = path if path.name == PROJECT_FILE else path / PROJECT_FILE
+        if path.suffix == PACK_SUFFIX and path.is_file():
+            raise InputError(
+                f"{path.name} is a packed project.",
+                "Unpack it first.",
+                "cuecheck unpack FILE --out DIR",
+            )
         if not file.is_file():
             raise InputError(
                 f"{path} is not a CueCheck project: it holds no {PROJECT_FILE}.",
@@ -130,12 +145,14 @@ class Project:
         doing.
         """
         printing = {"report", "sample", "cache"} | (set() if titled else {"title"})
-        unused = ["view", "format", "rivals", *(["training_masks"] if kind != "repairs" else [])]
+        unused = ["view", "format", "rivals", "first_criteria", "moved"]
+        unused += ["training_masks"] if kind != "repairs" else []
         left_out: dict[str, Any] = {**dict.fromkeys(unused, True), "settings": printing}
-        state = self.state.model_dump_json(exclude=left_out, exclude_defaults=True)
+        unmoved = self.state.with_paths(self.state.moved)
+        state = unmoved.model_dump_json(exclude=left_out, exclude_defaults=True)
         state = state.replace(',"settings":{}', "")
         cues = {cue.id for cue in self.state.cues}
-        others = [TRAINING_SET] if kind == "repairs" else []
+        others = [SECOND_READER, *([TRAINING_SET] if kind == "repairs" else [])]
         others += [each.name for each in self.state.external]
         cues |= {cue.in_set(name).id for cue in self.state.cues for name in others}
         lines = sorted(f"{k.cue}/{k.image} {m.digest}" for k, m in masks.items() if k.cue in cues)
@@ -170,7 +187,7 @@ class Project:
         require_distinct("cue", (cue.name for cue in cues))
         require_distinct("set", (each.name for each in state.external))
         model, training = state.scores if state.closed else state.model, state.training
-        return AuditSpec.of(
+        spec = AuditSpec.of(
             model=self.locate(model) if model else None,
             card=None if state.closed else state.card,
             data=self.locate(state.data),
@@ -187,6 +204,19 @@ class Project:
             closed=state.closed,
             synthetic=state.synthetic,
         )
+        return replace(spec, first_criteria=self.first_criteria())
+
+    def first_criteria(self) -> Criteria | None:
+        """Return the criteria that were in force at the first result, if there has been one.
+
+        Earlier releases did not note them, but their oldest audit has them.
+        """
+        if self.state.first_criteria or not (runs := self.runs()):
+            return self.state.first_criteria
+        try:
+            return criteria_of(AuditResult.load(runs[0]).settings)
+        except InputError:  # Nothing can then be shown to have come first.
+            return criteria_of(Settings())
 
     def training_spec(self, *, trusted: bool = False) -> AuditSpec:
         """Return the spec with the training masks, for a repair or a data fix.

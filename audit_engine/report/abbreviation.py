@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from audit_engine.report.blocks import Facts, Section
 from audit_engine.schema import AuditResult
 
-_CLASS, _CUE = 30, 44
+_CLASS, _CUE, _WORDS = 30, 44, 4
 
 
 def abbreviated(result: AuditResult) -> tuple[AuditResult, list[Section]]:
@@ -37,13 +37,19 @@ def abbreviated(result: AuditResult) -> tuple[AuditResult, list[Section]]:
 
 
 def _start(name: str, most: int) -> str:
+    if len(first := " ".join(name.split()[:_WORDS])) <= most:
+        return first.rstrip(",")
     words = name[: most + 1].rpartition(" ")[0].rstrip(" ,")
     return words if len(words) > most / 2 else name[:most]
 
 
 def _short_forms(names: Iterable[str], most: int) -> dict[str, str]:
     """Shorten each long name. Names that start alike are numbered, so that no two get one form."""
-    starts = {name: _start(name, most - 4) for name in names if len(name) > most}
+    starts = {
+        name: _start(name, most - 4)
+        for name in names
+        if len(name) > most or len(name.split()) > _WORDS + 1
+    }
     listed = [start.casefold() for start in starts.values()]
     return {
         name: f"{start}…" + (f" ({number})" if listed.count(start.casefold()) > 1 else "")

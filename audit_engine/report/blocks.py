@@ -74,6 +74,8 @@ class Table:
     title: str
     of_words: bool = False
     """Its cells are sentences, not figures."""
+    shares: Sequence[float] = (0.4, 0.14, 0.46)
+    """For a table of words, each column's part of the width."""
 
 
 @dataclass(frozen=True)
@@ -96,6 +98,8 @@ class Picture:
     caption: str
     image: str | None = None
     """The source image's name. The window may show it; the PDF never does."""
+    drawn_over: str | None = None
+    """For a map, the plain picture of the same image, in which any text is easier to find."""
 
 
 @dataclass(frozen=True)
@@ -105,11 +109,28 @@ class Pictures:
 
 
 @dataclass(frozen=True)
-class Headline:
-    """The main figures, with one case before and after beside them."""
+class Bar:
+    label: str
+    figure: Cell
+    share: float
+    interval: tuple[float, float]
 
-    table: Table
+
+@dataclass(frozen=True)
+class Bars:
+    """A bar chart of rates from 0 to 1. It is set as text, so that it can hold the user's words."""
+
+    groups: Sequence[tuple[str, Sequence[Bar]]]
+    """Each with its heading."""
+    note: str
+
+
+@dataclass(frozen=True)
+class Headline:
+    """One case before and after, and the main figures."""
+
     pictures: Pictures
+    bars: Bars
 
 
 @dataclass(frozen=True)
@@ -120,7 +141,17 @@ class Signatures:
 
 
 Block = (
-    Heading | Text | Callout | Facts | Table | TableRow | Chart | Pictures | Headline | Signatures
+    Heading
+    | Text
+    | Callout
+    | Facts
+    | Table
+    | TableRow
+    | Chart
+    | Pictures
+    | Bars
+    | Headline
+    | Signatures
 )
 
 
@@ -128,3 +159,14 @@ Block = (
 class Section:
     title: str
     blocks: Sequence[Block]
+    extras: Sequence[Block] = ()
+    """Further detail for the window and the exported tables. The PDF leaves it out."""
+    one_line: str = ""
+    """For an analysis that found nothing, all that the PDF says of it."""
+
+    @classmethod
+    def of(
+        cls, title: str, blocks: Sequence[Block], extras: Sequence[Block] = (), *, unless: str = ""
+    ) -> "Section":
+        """Return the section in full, `unless` there is a line to say that it found nothing."""
+        return cls(title, (), [*blocks, *extras], unless) if unless else cls(title, blocks, extras)

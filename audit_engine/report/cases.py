@@ -4,8 +4,6 @@ from audit_engine.schema import TRAINING_SET, AuditResult
 from audit_engine.schema.predictions import as_text, spreadsheet
 
 KEY_FILE = "case-key.csv"
-AVERAGE_MAPS = "(average maps)"
-"""Stands for the mean attribution maps among the hidden pictures. They are drawn on images too."""
 
 
 class Cases:
@@ -13,33 +11,23 @@ class Cases:
 
     def __init__(self, result: AuditResult) -> None:
         self._options = result.settings.report
-        self.pictures: dict[str, list[str]] = {}
-        """The paths of each image's pictures."""
         shown = [cue.examples for cue in result.cues] + [c.examples for c in result.whole_image]
-        for example in (example for examples in shown for example in examples):
-            self.pictures.setdefault(example.image, []).extend((example.before, example.after))
-        for case in result.attribution.examples if result.attribution else ():
-            self.pictures.setdefault(case.image, []).extend((case.picture, *case.maps.values()))
-        for pair in result.leakage.pairs if result.leakage else ():
-            for copy in (copy for copy in (pair.first, pair.second) if copy.picture):
-                self.pictures.setdefault(copy.case, []).append(copy.picture or "")
-        self.numbers = {image: number for number, image in enumerate(self.pictures, 1)}
-        methods = result.attribution.methods if result.attribution else ()
-        if means := [path for method in methods for path in method.mean_maps.values()]:
-            self.pictures[AVERAGE_MAPS] = means
+        maps = result.attribution.examples if result.attribution else ()
+        pairs = result.leakage.pairs if result.leakage else ()
+        pictured = [
+            *(each.image for examples in shown for each in examples),
+            *(each.image for each in maps),
+            *(copy.case for pair in pairs for copy in (pair.first, pair.second) if copy.picture),
+            *(each.image for cue in result.cues for each in cue.illustrations),
+        ]
+        self.numbers = {image: number for number, image in enumerate(dict.fromkeys(pictured), 1)}
 
     def name(self, image: str) -> str:
         return f"Case {self.numbers[image]}" + (f" ({image})" if self._options.file_names else "")
 
     def may_show(self, *images: str | None) -> bool:
-        """Return whether a picture of these images may be printed.
-
-        An average may include a hidden case, so it goes whenever one does.
-        """
-        hidden = set(self._options.hidden_pictures)
-        return self._options.pictures and not (
-            hidden if AVERAGE_MAPS in images else hidden & set(images)
-        )
+        """Return whether a picture of these images may be printed."""
+        return self._options.pictures and set(self._options.hidden_pictures).isdisjoint(images)
 
 
 def case_key(result: AuditResult) -> bytes:

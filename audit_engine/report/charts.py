@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from audit_engine.report.blocks import ChartColours
-from audit_engine.schema import EditTest, Estimate, Performance, ReliabilityBin
+from audit_engine.schema import ClassRates, EditTest, Estimate, Performance, Point, ReliabilityBin
 
 ON_PAPER = ChartColours("#1b2530", "#dde2e7", "#dde2e7", ("#1d4f75", "#d98a2b", "#c3ccd5"))
 
@@ -72,8 +72,36 @@ def effects(tests: Mapping[str, EditTest], tolerance: float, colours: ChartColou
     return figure
 
 
+def roc(curves: Sequence[tuple[str, Sequence[Point], ClassRates]], colours: ChartColours) -> Figure:
+    """Draw one or two curves, which differ in line and marker as well as in colour."""
+    figure, axes = _blank(2.3, colours, left=0.1, bottom=0.18, top=0.98)
+    axes.plot([0, 100], [0, 100], color=colours.bars[2], lw=0.8)
+    for (name, points, rates), colour, line, mark in zip(
+        curves, colours.bars, ("-", "--"), "os", strict=False
+    ):
+        axes.plot(*100 * np.array(points).T, line, color=colour, lw=1.4)
+        if rates.sensitivity and rates.specificity and rates.auc:
+            point = 100 * (1 - rates.specificity.value), 100 * rates.sensitivity.value
+            label = f"{name}, AUC {rates.auc.value:.3f}"
+            axes.plot(*point, line + mark, color=colour, mec=colours.ink, ms=6.5, label=label)
+    axes.set(xlim=(-3, 103), ylim=(-3, 103))
+    axes.set_xlabel("False positives (%)", size=_FONT, color=colours.ink)
+    axes.set_ylabel("Sensitivity (%)", size=_FONT, color=colours.ink)
+    axes.grid(color=colours.grid, lw=0.5)
+    figure.subplots_adjust(right=0.45)
+    figure.legend(
+        loc="center left",
+        bbox_to_anchor=(0.48, 0.58),
+        handlelength=3.5,
+        frameon=False,
+        fontsize=_FONT,
+        labelcolor=colours.ink,
+    )
+    return figure
+
+
 def reliability(bins: Sequence[ReliabilityBin], colours: ChartColours) -> Figure:
-    figure, axes = _blank(2.3, colours, left=0.1, bottom=0.2, top=0.96)
+    figure, axes = _blank(1.8, colours, left=0.1, bottom=0.24, top=0.96)
     axes.plot([0, 100], [0, 100], color=colours.bars[1], lw=1, label="Well calibrated")
     values, errors = _with_error_bars([entry.observed for entry in bins])
     scores = [100 * entry.score for entry in bins]

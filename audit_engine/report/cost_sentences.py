@@ -1,10 +1,60 @@
 """What a cue costs, in patients missed and falsely alarmed."""
 
+from dataclasses import dataclass
+
 from audit_engine.report.numbers import counted, named, per_hundred, percent, points
-from audit_engine.schema import AuditResult, CueResult, Evidence, Performance
+from audit_engine.schema import AuditResult, CueResult, Estimate, Evidence, Performance
+from audit_engine.schema.queries import losses_by_class, watched_class
 
 FEWEST_FOR_RATES = 100
 """With fewer cases in a class, a rate per 100 would make one case look like several."""
+
+
+@dataclass(frozen=True)
+class Errors:
+    """The wrong answers among some cases."""
+
+    wrong: int
+    cases: int
+    right: Estimate
+
+    @property
+    def are_few(self) -> bool:
+        return self.cases < FEWEST_FOR_RATES
+
+    @property
+    def figure(self) -> str:
+        """Per 100, or the plain count where there are fewer cases than that."""
+        return str(self.wrong) if self.are_few else per_hundred(self.wrong / self.cases)
+
+    @property
+    def with_unit(self) -> str:
+        return f"{self.figure} of {self.cases}" if self.are_few else f"{self.figure} per 100"
+
+
+def missed(figures: Performance, at: int) -> Errors | None:
+    """Return the cases of a class that got another answer. None if there is no such case."""
+    row, rate = figures.confusion[at], figures.per_class[at].sensitivity
+    return Errors(sum(row) - row[at], sum(row), rate) if rate else None
+
+
+def falsely_alarmed(figures: Performance, at: int) -> Errors | None:
+    """Return the cases of the other classes that got this class for an answer."""
+    rows = [row for label, row in enumerate(figures.confusion) if label != at]
+    rate = figures.per_class[at].specificity
+    return Errors(sum(row[at] for row in rows), sum(map(sum, rows)), rate) if rate else None
+
+
+def class_to_follow(before: Performance, after: Performance, result: AuditResult) -> int:
+    """Return the disease. Among many classes, return the one that loses most, or does worst."""
+    if result.disease:
+        return result.classes.index(result.disease)
+    if before != after and losses_by_class(before, after):
+        return watched_class(before, after)
+    rates = {
+        at: each.sensitivity.value for at, each in enumerate(after.per_class) if each.sensitivity
+    }
+    return min(rates, key=rates.__getitem__)
 
 
 def costs(cue: CueResult, result: AuditResult, *, brief: bool = False) -> str:
@@ -54,42 +104,39 @@ def frequencies(before: Performance, after: Performance, result: AuditResult) ->
     if result.disease:
         shown = sorted(losses, key=lambda at: result.classes[at] != result.disease)
     else:
-        shown = [max(losses, key=losses.__getitem__)]
+        shown = [watched_class(before, after)]
     return f"the model {', and '.join(_errors(before, after, result, at) for at in shown)}."
 
 
-def in_patients(cue: CueResult, result: AuditResult, *, naming: bool) -> str:
-    """Give the errors without the cue, for the class that they change most. Empty if unmeasured."""
-    if not cue.as_given or not cue.without_cue:
-        return ""
-    losses = losses_by_class(cue.as_given, cue.without_cue)
-    at = max(losses, key=lambda at: (abs(losses[at]), result.classes[at] == result.disease))
-    errors = _errors(cue.as_given, cue.without_cue, result, at)
-    return f"Without {named(cue.name) if naming else 'it'}, the model {errors}."
-
-
-def losses_by_class(before: Performance, after: Performance) -> dict[int, float]:
-    """Return the fall in sensitivity of each class that occurs."""
-    return {
-        at: was.sensitivity.value - now.sensitivity.value
-        for at, (was, now) in enumerate(zip(before.per_class, after.per_class, strict=True))
-        if was.sensitivity and now.sensitivity
-    }
+def in_patients(before: Performance, after: Performance, result: AuditResult) -> str:
+    """Give the errors that an edit changes most, as "misses 50 of 100 ill cases instead of 12"."""
+    losses = losses_by_class(before, after)
+    if result.disease is None:
+        at = watched_class(before, after)
+    else:
+        # A rise in errors comes before a fall, and of two alike, the disease.
+        at = max(
+            losses,
+            key=lambda at: (
+                losses[at] > 0.01,
+                abs(losses[at]),
+                result.classes[at] == result.disease,
+            ),
+        )
+    return _errors(before, after, result, at)
 
 
 def _errors(before: Performance, after: Performance, result: AuditResult, at: int) -> str:
-    """Word one class's errors per 100, or as plain counts where it has fewer cases than that."""
-    name, cases = result.classes[at], after.per_class[at].images
-    wrong = [sum(side.confusion[at]) - side.confusion[at][at] for side in (before, after)]
-    if cases < FEWEST_FOR_RATES:
-        (was, now), among = map(str, wrong), f"the {counted(cases, f'{name} case')}"
-    else:
-        (was, now), among = (per_hundred(each / cases) for each in wrong), f"100 {name} cases"
+    was, now, name = missed(before, at), missed(after, at), result.classes[at]
+    assert was
+    assert now
+    among = f"the {counted(now.cases, f'{name} case')}" if now.are_few else f"100 {name} cases"
     verb = "falsely alarms on" if result.disease not in (None, name) else "misses"
-    return f"{verb} {now} of {among}" + (", as before" if was == now else f" instead of {was}")
+    change = ", as before" if was.figure == now.figure else f" instead of {was.figure}"
+    return f"{verb} {now.figure} of {among}{change}"
 
 
-def false_alarms(cue: CueResult, result: AuditResult) -> str:
+def false_alarms(cue: CueResult, result: AuditResult, *, brief: bool = False) -> str:
     """Say what adding the cue does to the classes that it does not favour.
 
     Empty if not measured.
@@ -106,8 +153,8 @@ def false_alarms(cue: CueResult, result: AuditResult) -> str:
         errors, hosts = "false alarms", f"healthy patients (one {other} image each)"
     else:
         errors, hosts = "missed cases", f"patients with the disease (one {other} image each)"
+    count = f"{round(100 * abs(rise.value))} {'more' if sign > 0 else 'fewer'} {errors} per 100"
+    if brief:
+        return f"Adding {named(cue.name)} to {other if result.disease else 'other'} images causes {count}."
     interval = f"{low} to {high}".replace("-", "−")
-    return (
-        f"Adding it to images that lack it causes {round(100 * abs(rise.value))} "
-        f"{'more' if sign > 0 else 'fewer'} {errors} per 100 {hosts}; 95% interval {interval}."
-    )
+    return f"Adding it to images that lack it causes {count} {hosts}; 95% interval {interval}."

@@ -27,7 +27,7 @@ QUALITY_NAMES: dict[Quality, str] = {
 
 
 def attribute_name(attribute: AttributeResult) -> str:
-    return f"the {attribute.name}" if attribute.source == "file" else named(attribute.name)
+    return f"the files' {attribute.name}" if attribute.source == "file" else named(attribute.name)
 
 
 def cannot_validate(attribute: AttributeResult) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from audit_engine.report import blocks, charts
 from audit_engine.report.numbers import NONE
-from audit_engine.report.sections import all_sections
+from audit_engine.report.sections import annex_sections
 from audit_engine.schema import AuditResult
 from audit_engine.schema.predictions import as_text, spreadsheet
 
@@ -13,10 +13,10 @@ _NUMBER = r"[+−]?\d[\d,]*(?:\.\d+)?"
 
 
 def exported_files(result: AuditResult) -> Iterator[tuple[str, bytes]]:
-    """Yield each file's path and content. The summary only repeats what is exported here."""
-    for section in all_sections(result)[1:]:
+    """Yield each file's path and content. The brief only repeats what is exported here."""
+    for section in annex_sections(result):
         last = ""
-        for block in section.blocks:
+        for block in (*section.blocks, *section.extras):
             if isinstance(block, blocks.Table):
                 last = _slug(block.title.partition(".")[0])
                 yield f"tables/{last}-{_slug(section.title)}.csv", _csv(block)

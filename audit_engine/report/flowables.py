@@ -6,20 +6,23 @@ from dataclasses import dataclass
 from typing import Any, assert_never
 
 from reportlab import platypus
-from reportlab.lib.colors import HexColor
+from reportlab.graphics import shapes
+from reportlab.lib.colors import Color, HexColor
 from reportlab.lib.enums import TA_LEFT, TA_RIGHT
 from reportlab.platypus import Flowable
 from svglib.svglib import svg2rlg
 
 from audit_engine.report import blocks, charts
 from audit_engine.report.fonts import REGULAR
-from audit_engine.report.typeset import MUTED, RULE, paragraph
+from audit_engine.report.typeset import INK, MUTED, RULE, paragraph
 
 _TONES: dict[blocks.Tone, tuple[str, str]] = {
     "alarm": ("#a3201a", "#fcefed"),
     "caution": ("#835400", "#fdf6e4"),
     "neutral": ("#46525e", "#f0f2f5"),
 }
+_BAR_COLOURS = (HexColor("#b3c3d1"), HexColor("#cf7a1c"))
+_HEADLINE_DEPTH = 135
 _GAP = 7
 _LONG = 1200
 
@@ -27,7 +30,7 @@ _LONG = 1200
 @dataclass(frozen=True)
 class Typesetter:
     width: float
-    read_picture: Callable[[str], bytes]
+    read_picture: Callable[[blocks.Picture], bytes]
 
     def flowables(self, block: blocks.Block) -> list[Flowable]:
         match block:
@@ -47,8 +50,11 @@ class Typesetter:
                 return [self._chart(block)]
             case blocks.Pictures():
                 return self._pictures(block, self.width / max(4, block.columns))
+            case blocks.Bars():
+                return [self._bars(block)]
             case blocks.Headline():
-                return [self._headline(block)]
+                pictures = self._pictures(block.pictures, self.width / 2, _HEADLINE_DEPTH)
+                return [platypus.Spacer(0, 3), *pictures, self._bars(block.bars)]
             case blocks.Signatures():
                 return [self._signatures(block)]
             case _:
@@ -80,11 +86,24 @@ class Typesetter:
             grid.splitInRow = len(text) + 80 * text.count("\n") > _LONG  # It may exceed a page.
         return grids
 
-    def _headline(self, block: blocks.Headline) -> Flowable:
-        side = 0.215 * self.width
-        rest = self.width - 2 * side
-        cells = [_table(block.table, rest - 16), self._pictures(block.pictures, side)]
-        return _grid([cells], [rest, 2 * side], _padding(0, 0), gap=2)
+    def _bars(self, block: blocks.Bars) -> Flowable:
+        widths = [share * self.width for share in (0.3, 0.53, 0.17)]
+        rows: list[list[Any]] = []
+        style = [*_padding(0, 1.5), ("VALIGN", (0, 0), (-1, -1), "MIDDLE")]
+        for heading, bars in block.groups:
+            line = (0, len(rows)), (-1, len(rows))
+            style += [("SPAN", *line), ("TOPPADDING", *line, 5)]
+            rows.append([paragraph(heading, "term"), "", ""])
+            rows += [
+                [
+                    paragraph(bar.label, "answer"),
+                    _bar(bar, widths[1], _BAR_COLOURS[at]),
+                    paragraph(bar.figure.text, "term", alignment=TA_RIGHT),
+                ]
+                for at, bar in enumerate(bars)
+            ]
+        rows.append([paragraph(block.note, "caption", textColor=MUTED), "", ""])
+        return _grid(rows, widths, [*style, ("SPAN", (0, -1), (-1, -1))])
 
     def _signatures(self, block: blocks.Signatures) -> Flowable:
         rows = [["", *(paragraph(text, "header") for text in ("Name", "Signature", "Date"))]]
@@ -94,9 +113,8 @@ class Typesetter:
         ]
         style = [
             *_padding(3, 3),
-            ("TOPPADDING", (0, 0), (-1, 0), 10),
-            ("TOPPADDING", (0, 1), (-1, -1), 14),
-            ("BOTTOMPADDING", (0, 1), (-1, -1), 14),
+            ("TOPPADDING", (0, 1), (-1, -1), 9),
+            ("BOTTOMPADDING", (0, 1), (-1, -1), 9),
             ("GRID", (1, 1), (-1, -1), 0.5, MUTED),
         ]
         return _grid(rows, [share * self.width for share in (0.26, 0.31, 0.28, 0.15)], style)
@@ -119,18 +137,30 @@ class Typesetter:
             _padding(0, 0),
         )
 
-    def _pictures(self, block: blocks.Pictures, share: float) -> list[Flowable]:
+    def _pictures(self, block: blocks.Pictures, share: float, depth: float = 0) -> list[Flowable]:
         """Make one flowable a row, so that a page can end between rows."""
         cells = []
         for picture in block.pictures:
-            content = io.BytesIO(self.read_picture(picture.path))
+            content = io.BytesIO(self.read_picture(picture))
             image = platypus.Image(
-                content, share - 5, share - 5, kind="proportional", hAlign="LEFT"
+                content, share - 5, depth or share - 5, kind="proportional", hAlign="LEFT"
             )
-            cells.append([image, paragraph(picture.caption, "caption")])
+            cells.append(
+                [image, paragraph(picture.caption, "answer" if depth else "caption", spaceBefore=2)]
+            )
         rows = [cells[at : at + block.columns] for at in range(0, len(cells), block.columns)]
         style = [*_padding(0, 0), ("RIGHTPADDING", (0, 0), (-1, -1), 5)]
         return [_grid([row], [share] * len(row), style) for row in rows]
+
+
+def _bar(bar: blocks.Bar, width: float, colour: Color) -> Flowable:
+    """Draw a bar on a track that stands for every case, with its interval as a thin line."""
+    drawing, (low, high) = shapes.Drawing(width, 13), (width * end for end in bar.interval)
+    for length, fill in ((width, HexColor("#eef1f4")), (width * bar.share, colour)):
+        drawing.add(shapes.Rect(0, 0, length, 13, fillColor=fill, strokeColor=None))
+    for ends in ((low, 6.5, high, 6.5), (low, 3.5, low, 9.5), (high, 3.5, high, 9.5)):
+        drawing.add(shapes.Line(*ends, strokeColor=INK, strokeWidth=0.7))
+    return drawing
 
 
 def _table(block: blocks.Table, width: float) -> Flowable:
@@ -149,19 +179,20 @@ def _table(block: blocks.Table, width: float) -> Flowable:
         each = width / (figures + (1 if width < 200 else 1.9))
     widths = [width - figures * each, *[each] * figures]
     if block.of_words:
-        widths = [share * width for share in (0.4, 0.14, 0.46)]
+        widths = [share * width for share in block.shares]
     header = [paragraph(text, "header", alignment=side(at)) for at, text in enumerate(block.header)]
-    title = [paragraph(block.title, "table"), *[""] * figures]
-    rows = [title, header, *([cell(entry, at) for at, entry in enumerate(r)] for r in block.rows)]
+    titles = [[paragraph(block.title, "table"), *[""] * figures]] if block.title else []
+    rows = [*titles, header, *([cell(entry, at) for at, entry in enumerate(r)] for r in block.rows)]
+    head = len(titles)
     style = [
-        ("SPAN", (0, 0), (-1, 0)),
-        ("VALIGN", (0, 1), (-1, 1), "BOTTOM"),
-        ("LINEBELOW", (0, 1), (-1, 1), 0.7, MUTED),
-        ("LINEBELOW", (0, 2), (-1, -1), 0.4, RULE),
+        *[("SPAN", (0, 0), (-1, 0))] * head,
+        ("VALIGN", (0, head), (-1, head), "BOTTOM"),
+        ("LINEBELOW", (0, head), (-1, head), 0.7, MUTED),
+        ("LINEBELOW", (0, head + 1), (-1, -1), 0.4, RULE),
         ("NOSPLIT", (0, 0), (-1, min(len(rows) - 1, 4))),
         *_padding(2, 2.5),
     ]
-    return _grid(rows, widths, style, repeat=2)
+    return _grid(rows, widths, style, repeat=head + 1)
 
 
 def _grid(

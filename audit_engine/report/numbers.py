@@ -35,12 +35,12 @@ def capitalised(text: str) -> str:
     return text[:1].upper() + text[1:]
 
 
-def clipped(text: str, most: int) -> str:
+def clipped(text: str, most: int, *, words: int | None = None) -> str:
     """Shorten the text to fit on one line, for a place with little room.
 
     The whole text stands elsewhere.
     """
-    line = " ".join(text.split())
+    line = " ".join(text.split()[:words]) + "…" * bool(words and text.split()[words:])
     return line if len(line) <= most else f"{line[: most - 1].rstrip()}…"
 
 

@@ -1,124 +1,226 @@
-"""The answer that opens a report."""
+"""The answer that opens a report, in a committee's words."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
 
 from audit_engine.report import data_sentences
+from audit_engine.report.blocks import Tone
 from audit_engine.report.cost_sentences import costs, in_patients
-from audit_engine.report.data_sentences import QUALITY_NAMES
-from audit_engine.report.numbers import joined, named, percent
-from audit_engine.report.sentences import (
-    ONLY_UNCERTAIN,
-    at_most,
-    headline,
-    where,
+from audit_engine.report.data_sentences import QUALITY_NAMES, attribute_name
+from audit_engine.report.numbers import capitalised, joined, named, percent
+from audit_engine.report.sentences import headline, is_exploratory, tone, where
+from audit_engine.schema import AuditResult, CueResult, Example, Performance
+from audit_engine.schema.queries import (
+    coinciding,
+    confounded,
+    is_shortcut,
+    is_telltale,
+    overlaps_training,
 )
-from audit_engine.schema import (
-    TEST_SET,
-    TRAINING_SET,
-    AuditResult,
-    CueResult,
-)
-from audit_engine.schema.queries import coinciding, confounded, is_shortcut, is_telltale
 
+Kind = Literal[
+    "confounded",
+    "set_up",
+    "shortcut",
+    "quality",
+    "together",
+    "swayed",
+    "external",
+    "trained_on",
+    "linked",
+    "anatomy",
+    "telltale",
+    "unsettled",
+    "small",
+    "untested",
+]
+LABELS: dict[Kind, tuple[Tone, str]] = {
+    "confounded": ("alarm", "Cannot be judged: the images are confounded"),
+    "set_up": ("caution", "Cannot be judged"),
+    "shortcut": ("alarm", "Takes a shortcut"),
+    "quality": ("alarm", "Takes a shortcut"),
+    "together": ("alarm", "Takes a shortcut"),
+    "swayed": ("caution", "May take a shortcut"),
+    "external": ("alarm", "Does worse elsewhere"),
+    "trained_on": ("caution", "Cannot be judged"),
+    "linked": ("caution", "Cannot be judged"),
+    "anatomy": ("caution", "Uses the anatomy"),
+    "telltale": ("caution", "Not settled"),
+    "unsettled": ("caution", "Not settled"),
+    "small": ("neutral", "No shortcut found in what was tested"),
+    "untested": ("neutral", "Shortcuts not tested"),
+}
 _SETUP = {
     "constant_model": "The model gives every image the same answer, so it could not be audited.",
     "classes_swapped": "The model is wrong more often than chance, so it may be set up wrongly.",
     "at_chance": "The model is not clearly better than guessing on these images.",
 }
+_GRAVEST_FIRST: list[Tone] = ["alarm", "caution", "neutral"]
 
 
-def setup_warning(result: AuditResult) -> str | None:
-    """Return a sign that the model or labels were read wrongly, unless a shortcut shows
-    regardless.
-    """
-    if any(map(is_shortcut, result.cues)) or any(c.verdict == "relies" for c in result.whole_image):
-        return None
-    return next((_SETUP[f.code] for f in result.findings if f.code in _SETUP), None)
+@dataclass(frozen=True)
+class Change:
+    """The same model under two conditions, which page 1 shows."""
+
+    before: Performance
+    after: Performance
+    label: str
+    """Of the second condition."""
+    examples: Sequence[Example] = ()
+    """Best first."""
 
 
-def overall(result: AuditResult) -> str:
+@dataclass(frozen=True)
+class Conclusion:
+    kind: Kind
+    sentence: str
+    subject: str = ""
+    """What the advice is about, as it stands in a sentence."""
+    cue: CueResult | None = None
+    change: Change | None = None
+    is_lead: bool = False
+    """It has yet to be confirmed."""
+
+
+def conclusion(result: AuditResult) -> Conclusion:
     """Return the most serious thing that the audit can say. It never calls the model safe."""
+    found = next(_gravest_first(result))
+    cue = found.cue or next((c for c in by_gravity(result.cues) if c.without_cue), None)
+    if found.change is None and cue:
+        found = replace(found, cue=cue, change=change_by(cue))
+    if found.is_lead or (result.sampled_from and found.kind != "untested"):
+        text = found.sentence
+        found = replace(found, is_lead=True, sentence=f"Only a lead: {text[0].lower()}{text[1:]}")
+    return found
 
-    def names(cues: list[CueResult]) -> str:
-        shown = [named(cue.name) for cue in cues[:2]]
-        return joined(shown + ([f"{len(cues) - 2} more"] if len(cues) > 2 else []))
 
-    def with_errors(text: str, cues: list[CueResult]) -> str:
-        """Add what it means for patients: without the one cue, or without the costliest."""
-        cue = max(cues, key=lambda cue: abs(cue.cost.value) if cue.cost else 0)
-        errors = "" if where(cue) else in_patients(cue, result, naming=len(cues) > 1)
-        return f"{text} {errors}".strip()
+def by_gravity(cues: Sequence[CueResult]) -> list[CueResult]:
+    """Sort by answer, then confirmed answers before leads, then by what the cue's removal costs."""
 
+    def gravity(cue: CueResult) -> tuple[int, bool, float]:
+        before, after = (
+            side and side.balanced_accuracy for side in (cue.as_given, cue.without_cue)
+        )
+        change = after.value - before.value if before and after else 1
+        return _GRAVEST_FIRST.index(tone(cue)), is_exploratory(cue), change
+
+    return sorted(cues, key=gravity)
+
+
+def change_by(cue: CueResult) -> Change | None:
+    """Return the figures with and without a cue, and the examples that a person has confirmed."""
+    if not cue.as_given or not cue.without_cue:
+        return None
+    # An audit from before there were illustrations does not say which masks were proposals.
+    earlier = () if cue.proposed else [each for each in cue.examples if each.edit != "insertion"]
+    label = f"{named(cue.name)} {_edited(cue)}"
+    return Change(cue.as_given, cue.without_cue, label, cue.illustrations or earlier[:2])
+
+
+def _gravest_first(result: AuditResult) -> Iterator[Conclusion]:
+    cues, codes = by_gravity(result.cues), {finding.code for finding in result.findings}
     if confounder := coinciding(result.attributes):
-        return data_sentences.cannot_validate(confounder)
-    if fault := setup_warning(result):
-        return fault
-    if shortcuts := [cue for cue in result.cues if is_shortcut(cue)]:
+        name = attribute_name(confounder)
+        unless = "" if confounder.origin else ", unless that merely restates the diagnosis"
+        text = f"These images cannot validate the model: {name} alone gives the diagnosis away"
+        yield Conclusion("confounded", f"{text}{unless}.", name)
+    if shortcuts := [cue for cue in cues if is_shortcut(cue)]:
+        shortcuts = [cue for cue in shortcuts if not is_exploratory(cue)] or shortcuts
+        verb = "seems to rely" if is_exploratory(shortcuts[0]) else "relies"
+        place = "" if shortcuts[1:] else where(shortcuts[0])
+        text = f"The model {verb} on {_names(shortcuts)}{place}"
+        yield _about("shortcut", text, shortcuts, result)
+    for quality in (each for each in result.whole_image if each.verdict == "relies"):
+        name, before, after = QUALITY_NAMES[quality.name], quality.as_given, quality.altered
+        text, change = f"The model relies on the {name} of the whole image", None
+        if before and after:
+            text += f": with that changed, it {in_patients(before, after, result)}"
+            change = Change(before, after, capitalised(f"{name} changed"), quality.examples)
+        yield Conclusion("quality", f"{text}.", f"the {name}", change=change)
+    yield from (Conclusion("set_up", text) for code, text in _SETUP.items() if code in codes)
+    if result.together and "cues_hide_each_other" in codes:
+        before, after = result.together.as_given, result.together.without_cue
         text = (
-            f"The model relies on {names(shortcuts)}{'' if shortcuts[1:] else where(shortcuts[0])}"
+            "The model relies on the suspects together, though on none alone: with all removed, it "
+            f"{in_patients(before, after, result)}."
         )
-        return with_errors(f"{text}, so its accuracy cannot be taken at face value.", shortcuts)
-    if used := [QUALITY_NAMES[cue.name] for cue in result.whole_image if cue.verdict == "relies"]:
-        return (
-            f"The model relies on the {joined(used)} of the whole image, so its accuracy cannot be "
-            "taken at face value."
+        yield Conclusion(
+            "together", text, _names(cues), change=Change(before, after, "All removed")
         )
-    if any(finding.code == "cues_hide_each_other" for finding in result.findings):
-        return (
-            "The model moves when all the cues are removed at once, though no single one was "
-            "shown to matter."
-        )
-    if swayed := [cue for cue in result.cues if cue.doubt == "setup_changes_answer"]:
-        return (
-            f"The model may rely on {names(swayed)}: it does under one of the likely ways to run "
+    if swayed := [cue for cue in cues if cue.doubt == "setup_changes_answer"]:
+        text = (
+            f"The model may rely on {_names(swayed)}: it does under one of the likely ways to run "
             "it, and the right way is not known."
         )
-    if grave := next(_about_the_data(result), None):
-        return grave
-    tested = [cue for cue in result.cues if cue.tests]
-    if regions := [cue for cue in tested if cue.answer == "uses_anatomy"]:
-        text = f"The model uses {names(regions)}, on the anatomy, where it may be right to look."
-        return with_errors(text, regions)
-    unsettled = [cue for cue in tested if cue.answer == "unsettled"]
-    # A fixed region that tells the label points to two sources of images, whatever it does itself.
-    if telling := [c for c in result.cues if is_telltale(c) and (c.kind == "fixed" or not c.tests)]:
-        verb = "gives" if len(telling) == 1 else "give"
-        return (
-            f"No shortcut was proven, but {names(telling)} {verb} the label away, so a high score "
-            "on these images does not show that the model reads the disease."
-        )
-    if unsettled:
-        text = f"Whether the model relies on {names(unsettled)} is not settled"
-        if any(map(is_telltale, unsettled)):
-            text += ", and the images would let it: the cue gives the label away"
-        elif all(cue.doubt in ONLY_UNCERTAIN for cue in unsettled):
-            widest = max(unsettled, key=lambda cue: cue.at_most or 0)
-            text += f": the effect is at most {at_most(widest)} points out of 100"
-        return with_errors(f"{text}.", unsettled)
-    if tested:
-        verb = "have" if tested[1:] else "has"
-        text = with_errors(f"{names(tested)} {verb} at most a small effect on the model.", tested)
-        return f"{text} Other shortcuts have not been ruled out."
-    if any(cue.tests for cue in result.whole_image):
-        return "No painted cue was tested, so shortcuts have not been ruled out."
-    return "No cue was tested, so this audit says nothing about shortcuts."
+        yield Conclusion("swayed", text, _names(swayed), swayed[0])
+    yield from _about_the_data(result)
+    yield from _short_of_a_shortcut(cues, result)
 
 
-def _about_the_data(result: AuditResult) -> Iterator[str]:
-    codes = {(finding.code, finding.subject) for finding in result.findings}
-    if fallen := [named(e.name) for e in result.external if ("external_gap", e.name) in codes]:
-        yield f"The model does clearly worse on {joined(fallen[:3])} than on the audited images."
-    for overlap in result.leakage.overlaps if result.leakage else ():
-        leaks = overlap.exact or overlap.near or overlap.patients
-        if leaks and (overlap.first, overlap.second) == (TEST_SET, TRAINING_SET):
-            yield "Some of these images or patients trained the model, so the figures flatter it."
+def _about_the_data(result: AuditResult) -> Iterator[Conclusion]:
+    fallen = {finding.subject for finding in result.findings if finding.code == "external_gap"}
+    for each in (each for each in result.external if each.name in fallen):
+        name = named(each.name)
+        text = f"The model does clearly worse on {name} than on the audited images."
+        yield Conclusion("external", text, name, change=Change(result.baseline, each, f"On {name}"))
+    if overlaps_training(result.leakage):
+        text = "Some of these images or patients trained the model, so the figures flatter it."
+        yield Conclusion("trained_on", text)
     for attribute in confounded(result.attributes):
         yields_to_cues = attribute.source == "file" and any(cue.tests for cue in result.cues)
         if attribute.origin and not yields_to_cues:
-            yield (
-                f"The label goes with {data_sentences.attribute_name(attribute)}, so a high score "
-                "on these images does not show that the model reads the disease."
+            name = attribute_name(attribute)
+            text = (
+                f"The diagnosis goes with {name}, so a high score on these images does not show "
+                "that the model reads the disease."
             )
+            yield Conclusion("linked", text, name)
+
+
+def _short_of_a_shortcut(cues: Sequence[CueResult], result: AuditResult) -> Iterator[Conclusion]:
+    tested = [cue for cue in cues if cue.tests]
+    if regions := [cue for cue in tested if cue.answer == "uses_anatomy"]:
+        text = f"The model uses {_names(regions)}, where it may be right to look"
+        yield _about("anatomy", text, regions, result)
+    # A fixed region that tells the label points to two sources of images, whatever it does itself.
+    if telling := [c for c in cues if is_telltale(c) and (c.kind == "fixed" or not c.tests)]:
+        text = (
+            f"No shortcut was proven, but {_names(telling)} {'give' if telling[1:] else 'gives'} "
+            "the diagnosis away, so a high score on these images does not show that the model "
+            "reads the disease."
+        )
+        yield Conclusion("telltale", text, _names(telling), telling[0])
+    if unsettled := [cue for cue in tested if cue.answer == "unsettled"]:
+        text = f"Whether the model relies on {_names(unsettled)} is not settled"
+        yield replace(_about("unsettled", text, unsettled, result), is_lead=False)
+    if tested:
+        verb = "have" if tested[1:] else "has"
+        text = f"{_names(tested)} {verb} at most a small effect on the model"
+        yield _about("small", text, tested, result)
+    if any(cue.tests for cue in result.whole_image):
+        yield Conclusion("untested", "No suspect was marked, so shortcuts have not been ruled out.")
+    yield Conclusion(
+        "untested", "No suspect was tested, so this audit says nothing about shortcuts."
+    )
+
+
+def _about(kind: Kind, text: str, cues: Sequence[CueResult], result: AuditResult) -> Conclusion:
+    """Finish a sentence about these cues with what the first means for patients."""
+    cue = cues[0]
+    if cue.as_given and cue.without_cue and not where(cue):
+        errors = in_patients(cue.as_given, cue.without_cue, result)
+        text += f": with {named(cue.name) if cues[1:] else 'that'} {_edited(cue)}, it {errors}"
+    return Conclusion(kind, f"{text}.", _names(cues), cue, is_lead=is_exploratory(cue))
+
+
+def _edited(cue: CueResult) -> str:
+    return "removed" if cue.kind == "per_image" else "swapped"
+
+
+def _names(cues: Sequence[CueResult]) -> str:
+    shown = [named(cue.name) for cue in cues[: 3 if len(cues) == 3 else 2]]
+    return joined(shown + ([f"{len(cues) - 2} more"] if len(cues) > 3 else []))
 
 
 def first_figures(result: AuditResult) -> str:

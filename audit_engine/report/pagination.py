@@ -10,12 +10,14 @@ Group = list[Flowable]
 
 
 class OnePage(Flowable):  # type: ignore[misc]  # reportlab has no annotations.
-    """Content that is set wider and then scaled down, until it fits."""
+    """Content that is set at `scale`, and then wider and smaller until it fits."""
 
-    def __init__(self, typeset: Callable[[float], Group], width: float, height: float) -> None:
+    def __init__(
+        self, typeset: Callable[[float], Group], width: float, height: float, scale: float = 1
+    ) -> None:
         super().__init__()
-        self.width, self.height, self._scale = width, height, 1.0
-        self._content = typeset(width)
+        self.width, self.height, self._scale = width, height, scale
+        self._content = typeset(width / scale)
         while (excess := _depth(self._content, width / self._scale) * self._scale / height) > 1:
             self._scale /= max(1.02, excess**0.5)
             self._content = typeset(width / self._scale)

@@ -1,25 +1,28 @@
 """Laying the sections out on pages."""
 
 import io
-from collections.abc import Iterator, Mapping, Sequence
+import itertools
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
+from functools import partial
 
 from reportlab import platypus
 from reportlab.lib.pagesizes import A4, LETTER
 from reportlab.pdfgen.canvas import Canvas
 from reportlab.platypus import Flowable
 
-from audit_engine.base.files import read_bytes
 from audit_engine.report import blocks
 from audit_engine.report.abbreviation import abbreviated
+from audit_engine.report.brief import brief_sections
+from audit_engine.report.brief.first_page import TITLE_WORDS
 from audit_engine.report.comparison import comparison_sections
 from audit_engine.report.flowables import Typesetter
 from audit_engine.report.fonts import REGULAR, register_fonts
 from audit_engine.report.numbers import clipped
 from audit_engine.report.pagination import Group, OnePage, even_depth
+from audit_engine.report.pictures import PictureSource, as_printed, without_unready
 from audit_engine.report.repair import plan_sections, repair_sections
-from audit_engine.report.sections import all_sections
+from audit_engine.report.sections import annex_sections
 from audit_engine.report.typeset import MUTED, paragraph
 from audit_engine.schema import AuditResult, Comparison, DataFix, Repair
 from audit_engine.schema.settings import ReportOptions
@@ -27,8 +30,7 @@ from audit_engine.schema.settings import ReportOptions
 _MARGIN = 48
 _PAPERS = {"a4": A4, "letter": LETTER}
 _PAGE_COUNT = "page-count"
-
-PictureSource = Path | Mapping[str, bytes]
+_BRIEF_SCALES = (1.22, 1.16)
 
 
 class _Bookmark(Flowable):  # type: ignore[misc]  # reportlab has no annotations.
@@ -64,68 +66,80 @@ class _Document:
     options: ReportOptions
     sections: Sequence[blocks.Section]
     """The first is the summary, which has page 1 to itself."""
+    is_audit: bool = False
+    """The first two are then the brief's pages, and the rest are the annex."""
 
 
-def render_pdf(result: AuditResult, pictures: PictureSource) -> bytes:
-    """Return the audit's report. `pictures` is its saved folder, or their content by path."""
-    result, names = abbreviated(result)
-    about = (result.settings.title, result.created, result.version, result.synthetic)
-    return _typeset(
-        _Document(*about, result.settings.report, all_sections(result, names)), pictures
-    )
+def render_pdf(result: AuditResult, source: PictureSource, *, brief: bool = False) -> bytes:
+    """Return the audit's report, or only the `brief` that opens it."""
+    result, names = abbreviated(without_unready(result, source))
+    sections = brief_sections(result) + ([] if brief else _annex([*annex_sections(result), *names]))
+    title = clipped(result.settings.title, 90, words=TITLE_WORDS)
+    about = (title, result.created, result.version, result.synthetic)
+    report = _Document(*about, result.settings.report, sections, is_audit=True)
+    return _typeset(report, lambda picture: as_printed(picture, result, source))
 
 
 def render_comparison(comparison: Comparison, options: ReportOptions) -> bytes:
     about = (comparison.title, comparison.created, comparison.version, comparison.synthetic)
-    return _typeset(_Document(*about, options, comparison_sections(comparison)), {})
+    return _typeset(_Document(*about, options, comparison_sections(comparison)))
 
 
 def render_repair(repair: Repair, options: ReportOptions) -> bytes:
     about = (repair.title, repair.created, repair.version, repair.data.synthetic)
-    return _typeset(_Document(*about, options, repair_sections(repair)), {})
+    return _typeset(_Document(*about, options, repair_sections(repair)))
 
 
 def render_data_fix(fix: DataFix, options: ReportOptions) -> bytes:
     about = ("Fixing the training data", fix.created, fix.version, fix.synthetic)
-    return _typeset(_Document(*about, options, plan_sections(fix)), {})
+    return _typeset(_Document(*about, options, plan_sections(fix)))
 
 
-def _typeset(report: _Document, pictures: PictureSource) -> bytes:
-    def read_picture(path: str) -> bytes:
-        return (
-            read_bytes(pictures / path, "picture") if isinstance(pictures, Path) else pictures[path]
-        )
+def _annex(sections: Sequence[blocks.Section]) -> list[blocks.Section]:
+    """Return the sections to print. Those that found nothing share one, before the method."""
+    printed = [each for each in sections if each.blocks]
+    if lines := [blocks.Text(each.one_line, "bullet") for each in sections if each.one_line]:
+        place = next(at for at, each in enumerate(printed) if each.title == "Method")
+        printed.insert(place, blocks.Section("Checks that found nothing", lines))
+    return printed
 
+
+def _no_picture(picture: blocks.Picture) -> bytes:
+    raise ValueError(f"Only an audit's report prints pictures, and not {picture.path}.")
+
+
+def _typeset(
+    report: _Document, read_picture: Callable[[blocks.Picture], bytes] = _no_picture
+) -> bytes:
     register_fonts()
     paper = _PAPERS[report.options.paper]
     width, height = (side - 2 * _MARGIN for side in paper)
-    summary, *rest = report.sections
+    scales = _BRIEF_SCALES if report.is_audit else (1,)
+    pages, rest = report.sections[: len(scales)], report.sections[len(scales) :]
     setter = Typesetter(width, read_picture)
     groups = [group for section in rest for group in _groups(section, setter)]
+    if groups and report.is_audit:
+        groups[0][1:1] = [paragraph("Annex, for a statistician", "title", spaceAfter=8)]
 
-    def first_page(width: float) -> Group:
+    def page(section: blocks.Section, width: float) -> Group:
         title, auditor = report.title, clipped(report.options.auditor, 80)
-        return [
-            paragraph(title, "title" if len(title) < 90 else "section"),
-            paragraph(
-                f"CueCheck report, {report.created[:10]}" + (f", by {auditor}" if auditor else ""),
-                "note",
-            ),
-            *(
-                f
-                for block in summary.blocks
-                for f in Typesetter(width, read_picture).flowables(block)
-            ),
-        ]
+        if section is not pages[0]:
+            heading = [paragraph(section.title, "section")]
+        else:
+            heading = [paragraph(title, "title" if len(title) < 90 else "section", spaceAfter=3)]
+        if not report.is_audit:
+            byline = f"CueCheck report, {report.created[:10]}" + f", by {auditor}" * bool(auditor)
+            heading.append(paragraph(byline, "note"))
+        flowables = map(Typesetter(width, read_picture).flowables, section.blocks)
+        return [*heading, *itertools.chain.from_iterable(flowables)]
 
-    story: list[Flowable] = [
-        _Bookmark(summary.title),
-        platypus.NextPageTemplate("rest"),
-        # However many cues there are, every verdict stays on page 1.
-        OnePage(first_page, width, height),
-        platypus.PageBreak(),
-        *map(platypus.KeepTogether, groups),
-    ]
+    story: list[Flowable] = []
+    for section, scale in zip(pages, scales, strict=True):
+        story += [platypus.PageBreak()] * bool(story)
+        story += [_Bookmark(section.title), OnePage(partial(page, section), width, height, scale)]
+    if groups:
+        story += [platypus.NextPageTemplate("rest"), platypus.PageBreak()]
+        story += map(platypus.KeepTogether, groups)
 
     def template(name: str, depth: float) -> platypus.PageTemplate:
         frame = platypus.Frame(_MARGIN, _MARGIN + height - depth, width, depth, 0, 0, 0, 0)

@@ -1,9 +1,11 @@
 """What the user should know before handing a PDF on."""
 
 import unicodedata
+from pathlib import Path
 
 from audit_engine.base.names import quoted
 from audit_engine.schema import AuditResult
+from audit_engine.schema.settings import ReportOptions
 from audit_engine.version import is_before_0_5
 
 _PRINTABLE = (
@@ -13,8 +15,20 @@ _PRINTABLE = (
 """The scripts that the PDF's fonts have, and that need no shaping or turning round."""
 
 
-def print_warnings(result: AuditResult) -> list[str]:
+def about_covering(options: ReportOptions) -> str:
+    if not options.cover_text:
+        return "Text in the pictures is not covered."
+    return "Text that was found in the pictures is covered in grey. That search can miss some."
+
+
+def print_warnings(result: AuditResult, folder: Path) -> list[str]:
     warnings = [warning] if (warning := unprintable_text(result)) else []
+    examples = (each for cue in result.cues for each in cue.examples)
+    if result.settings.report.pictures and not all((folder / e.before).is_file() for e in examples):
+        warnings.append(
+            "This audit's pictures are not in its folder, so the PDF lacks them. Run the audit "
+            "again to have them."
+        )
     if is_before_0_5(result.version) and (
         names := [a.name for a in result.attributes if a.subgroups]
     ):
@@ -27,10 +41,12 @@ def print_warnings(result: AuditResult) -> list[str]:
 
 def unprintable_text(result: AuditResult) -> str:
     """Say which of the user's words come out backwards or as boxes, if any do."""
-    report = result.settings.report.model_dump(exclude={"hidden_pictures"})
+    report = result.settings.report.model_dump(exclude={"hidden_pictures", "tags"})
     texts = [
         result.settings.title,
         *map(str, report.values()),
+        result.model.name or "",
+        *result.settings.report.tags.values(),
         *result.classes,
         *(each.name for each in result.cues),
         *(each.name for each in result.external),

@@ -10,7 +10,12 @@ from audit_engine.version import is_before_0_5
 TOLERANCE = 0.0005
 """Half the last digit that a report prints. Processors differ by far less."""
 
-_NOT_FIGURES = {"format", "version", "created", "settings", "model", "checksums", "libraries"}
+_NOT_FIGURES = {
+    *("format", "version", "created", "settings", "model", "checksums", "libraries"),
+    *("first_criteria", "text_boxes", "roc"),
+}
+_CHOICE_OF_PICTURES = re.compile(r"\.(flips|illustrations)\b")
+"""Scores that agree within the tolerance can still put these in another order."""
 _OF_THE_RUN = ("device_fallback", "cache_unusable")
 _SINCE_CORRECTED = re.compile(
     r"\b(findings|leakage)\b|\.(low|high|bound|clear|reason|more_images|confirmatory)$"
@@ -62,6 +67,7 @@ def compare_audits(
         dict(_values(result.model_dump(exclude=ignored, exclude_unset=result is saved)))
         for result in (saved, new)
     )
+    old = {name: value for name, value in old.items() if not _CHOICE_OF_PICTURES.search(name)}
     if by_0_4 := is_before_0_5(saved.version):
         old = {name: value for name, value in old.items() if not _SINCE_CORRECTED.search(name)}
     figures = [

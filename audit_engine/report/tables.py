@@ -18,13 +18,17 @@ def side_by_side(conditions: Conditions) -> Chart:
     return Chart(partial(charts.side_by_side, conditions), title)
 
 
-def measures(conditions: Conditions, result: AuditResult) -> Table:
+def measures(
+    conditions: Conditions, result: AuditResult, title: str = "Performance", *, linked: bool = True
+) -> Table:
+    """Tabulate the measures. They are `linked` if their rows are in predictions.csv."""
     healthy = next(name for name in result.classes if name != result.disease)
     rows = []
     for name, figures in conditions:
-        link = Link(figures.key, name)
-        ill = Link(figures.key, name, label=result.disease)
-        well = Link(figures.key, name, label=healthy if result.disease else None)
+        link, ill, well = (
+            Link(figures.key, name, label) if linked else None
+            for label in (None, result.disease, healthy if result.disease else None)
+        )
         rows.append(
             [
                 Cell(name),
@@ -37,7 +41,7 @@ def measures(conditions: Conditions, result: AuditResult) -> Table:
             ]
         )
     header = ["Images", "Accuracy", "Balanced accuracy", "Sensitivity", "Specificity", "AUC"]
-    return Table(["Condition", *header], rows, "Performance, with 95% intervals")
+    return Table(["Condition", *header], rows, f"{title}, with 95% intervals")
 
 
 def predictive_values(conditions: Conditions, result: AuditResult) -> list[Block]:
@@ -74,16 +78,35 @@ def confusions(conditions: Conditions, classes: Sequence[str]) -> list[Block]:
     return [*rows, Text(note, "note")]
 
 
-def edit_tests(
-    tests: Sequence[EditTest], result: AuditResult, subgroup: SubgroupTest | None = None
-) -> list[Block]:
-    """Return the table and chart of a cue's tests. That of a subgroup that it moves comes last."""
+def roc(conditions: Conditions, result: AuditResult) -> list[Block]:
+    """Return the ROC curves of these conditions, each with the point at which the model answers."""
+    if not conditions or not all(figures.key in result.roc for _, figures in conditions):
+        return []
+    name = result.disease or next(iter(result.roc[conditions[-1][1].key]))
+    curves = [
+        (title, result.roc[figures.key][name], figures.per_class[result.classes.index(name)])
+        for title, figures in conditions
+    ]
+    threshold = result.settings.threshold
+    rule = f"the threshold in use, {threshold:g}" if result.disease else "the model's own answers"
+    title = f"ROC curve for {name}{'' if result.disease else ' against the rest'}. Marked: {rule}."
+    return [Chart(partial(charts.roc, curves), title)]
+
+
+def _named_tests(
+    tests: Sequence[EditTest], subgroup: SubgroupTest | None
+) -> list[tuple[str, str, EditTest]]:
+    """Return each test with its name and place. That of a subgroup that the cue moves is last."""
     named_tests = [
         (t.kind.capitalize(), "", t) for t in tests if not subgroup or t != subgroup.test
     ]
     if subgroup:
         where = f", where {subgroup.attribute} is {subgroup.value}"
         named_tests.append(("Subgroup", f"{subgroup.test.kind}{where}: ", subgroup.test))
+    return named_tests
+
+
+def edit_tests(tests: Sequence[EditTest], subgroup: SubgroupTest | None = None) -> Table:
     rows = [
         [
             Cell(
@@ -97,14 +120,20 @@ def edit_tests(
             Cell(points(test.standard_sham)),
             points_cell(test.decisions),
         ]
-        for name, detail, test in named_tests
+        for name, detail, test in _named_tests(tests, subgroup)
     ]
     header = ["Edit", "Patients", "Effect, model's own points", "Effect, standard points"]
     header += ["Sham alone, standard points", "Answers changed per 100"]
-    table = Table(header, rows, "Each edit against its sham")
+    return Table(header, rows, "Each edit against its sham")
+
+
+def effects(
+    tests: Sequence[EditTest], result: AuditResult, subgroup: SubgroupTest | None = None
+) -> list[Block]:
+    named_tests = _named_tests(tests, subgroup)
     drawn = {name: test for name, _, test in named_tests if test.patients >= FEWEST_FOR_RELIANCE}
     chart = Chart(
         partial(charts.effects, drawn, result.settings.tolerance),
         "Each edit's effect against the tolerance",
     )
-    return [table, chart] if drawn else [table]
+    return [chart] if drawn else []

@@ -21,10 +21,10 @@ def _style(size: float, *, bold: bool = False, **options: object) -> ParagraphSt
 STYLES = {
     "title": _style(17, bold=True, textColor=ACCENT),
     "section": _style(13, bold=True, textColor=ACCENT, spaceAfter=6),
-    "heading": _style(10, bold=True, spaceBefore=2, spaceAfter=4),
+    "heading": _style(10, bold=True, spaceBefore=8, spaceAfter=4),
     "lead": _style(11.5, bold=True, spaceBefore=2, spaceAfter=5),
     "body": _style(8.8, spaceAfter=5),
-    "bullet": _style(8.8, spaceAfter=2.5, leftIndent=11, bulletFontName=REGULAR),
+    "bullet": _style(8.8, spaceAfter=2.5, leftIndent=11, bulletFontName=REGULAR, bulletFontSize=8),
     "note": _style(7.6, textColor=MUTED, spaceBefore=2, spaceAfter=5),
     "headline": _style(10.2, bold=True, spaceBefore=1),
     "brief": _style(8.6, bold=True),

@@ -3,7 +3,15 @@
 Field names are public: add to them, never rename them. docs/formats.md describes each.
 """
 
-from audit_engine.schema.audit import RESULT_FILE, RESULT_FORMAT, AuditResult, Checksums, ModelInfo
+from audit_engine.schema.audit import (
+    RESULT_FILE,
+    RESULT_FORMAT,
+    AuditResult,
+    Box,
+    Checksums,
+    ModelInfo,
+    Point,
+)
 from audit_engine.schema.comparison import (
     ACCURACY,
     COMPARISON_FILE,
@@ -27,11 +35,13 @@ from audit_engine.schema.cues import (
     Evidence,
     Example,
     FinderCheck,
+    Flip,
     Probe,
     ProposalCheck,
     Quality,
     Reason,
     RivalSetup,
+    SecondReading,
     SubgroupTest,
     Texture,
     Together,
@@ -39,6 +49,7 @@ from audit_engine.schema.cues import (
     WholeImageCue,
 )
 from audit_engine.schema.data import (
+    SECOND_READER,
     TEST_SET,
     TOO_MANY,
     TRAINING_SET,
@@ -85,6 +96,14 @@ from audit_engine.schema.repair import (
     Retest,
     TrainingCue,
 )
+from audit_engine.schema.review import (
+    EXCLUDED,
+    Criterion,
+    LabelChanges,
+    Outcome,
+    TaggedGroup,
+    UnchangedCue,
+)
 
 __all__ = [
     "ACCURACY",
@@ -93,10 +112,12 @@ __all__ = [
     "COMPARISON_FILE",
     "DATA_FIX_FILE",
     "DATA_FOLDER",
+    "EXCLUDED",
     "RELIANCE",
     "REPAIR_FILE",
     "RESULT_FILE",
     "RESULT_FORMAT",
+    "SECOND_READER",
     "TEST_SET",
     "TOO_MANY",
     "TRAINING_SET",
@@ -109,6 +130,7 @@ __all__ = [
     "AttributeSource",
     "Attribution",
     "AuditResult",
+    "Box",
     "Change",
     "Checksums",
     "ClassPresence",
@@ -116,6 +138,7 @@ __all__ = [
     "Comparison",
     "Confounding",
     "Copy",
+    "Criterion",
     "CueGroup",
     "CueLink",
     "CueOnly",
@@ -132,6 +155,8 @@ __all__ = [
     "ExternalSet",
     "FinderCheck",
     "Finding",
+    "Flip",
+    "LabelChanges",
     "Leakage",
     "LinkSource",
     "LinkStatus",
@@ -140,10 +165,12 @@ __all__ = [
     "MaskShare",
     "ModelInfo",
     "Observation",
+    "Outcome",
     "Overlap",
     "Performance",
     "PlanRow",
     "PlanTable",
+    "Point",
     "Probe",
     "ProposalCheck",
     "Quality",
@@ -156,13 +183,16 @@ __all__ = [
     "RepairOutcome",
     "Retest",
     "RivalSetup",
+    "SecondReading",
     "Skipped",
     "SplitReliance",
     "Subgroup",
     "SubgroupTest",
+    "TaggedGroup",
     "Texture",
     "Together",
     "TrainingCue",
+    "UnchangedCue",
     "Verdict",
     "WholeImageCue",
     "WorstGroup",

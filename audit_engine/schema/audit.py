@@ -16,13 +16,21 @@ from audit_engine.schema.data import (
 from audit_engine.schema.figures import Finding, Performance, ReliabilityBin, Skipped
 from audit_engine.schema.maps import Attribution
 from audit_engine.schema.record import Record, read_versioned
-from audit_engine.schema.settings import ReportOptions, Settings
+from audit_engine.schema.review import Criterion, LabelChanges, TaggedGroup
+from audit_engine.schema.settings import Criteria, ReportOptions, Settings
 
 RESULT_FORMAT = 1
 RESULT_FILE = "audit.json"
 
 
+Point = tuple[float, float]
+Box = tuple[float, float, float, float]
+"""Left, top, right and bottom, as shares of a picture."""
+
+
 class ModelInfo(Record):
+    name: str | None = None
+    """Its file's name, without the suffix."""
     file_format: str
     sha256: str | None
     card: ModelCard | None
@@ -73,14 +81,23 @@ class AuditResult(Record):
     whole_image: tuple[WholeImageCue, ...] = ()
     texture: Texture | None = None
     leakage: Leakage | None = None
+    criteria: tuple[Criterion, ...] = ()
+    first_criteria: Criteria | None = None
+    """Those in force when the project gave its first result. None outside a project."""
+    label_changes: LabelChanges | None = None
+    tagged_groups: tuple[TaggedGroup, ...] = ()
+    roc: dict[str, dict[str, tuple[Point, ...]]] = {}  # noqa: RUF012 (pydantic copies defaults)
+    """By a performance's key and a class, the rates of false and true positives."""
+    text_boxes: dict[str, tuple[Box, ...]] = {}  # noqa: RUF012
+    """By each picture that was searched, the text that was found in it."""
     findings: tuple[Finding, ...] = ()
     skipped: tuple[Skipped, ...] = ()
     checksums: Checksums | None = None
     libraries: dict[str, str] = {}  # noqa: RUF012
 
     def as_json(self) -> bytes:
-        """Return the file's content, with each row of counts on one line."""
-        return re.sub(rb"\n +(?=\d+,?\n)", b"", super().as_json())
+        """Return the file's content, with each row of counts or coordinates on one line."""
+        return re.sub(rb"\n +(?=[\d.]+,?\n)", b"", super().as_json())
 
     def printed_as(self, title: str, options: ReportOptions) -> "AuditResult":
         return self.changed(settings=self.settings.changed(title=title, report=options))

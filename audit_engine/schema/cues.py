@@ -189,6 +189,33 @@ class Example(Record):
     after: str
     donor: str | None = None
     """The image that lent the cue or region seen in `after`."""
+    typical: bool = False
+    """It was chosen for a change of the usual size, and not for a large one."""
+
+
+class Flip(Record):
+    """An image whose answer an edit changes."""
+
+    image: str
+    label: str
+    edit: EditKind
+    predicted_before: str
+    predicted_after: str
+    picture: str
+    """As edited."""
+
+
+class SecondReading(Record):
+    """How well a second reader's blinded masks agree with those that were audited."""
+
+    images: int
+    both: int
+    first_only: int
+    second_only: int
+    kappa: Estimate | None
+    """Cohen's, on whether the cue is there. None if both gave every image the same answer."""
+    overlap: Estimate | None
+    """The mean Dice coefficient, where both marked it."""
 
 
 class CueResult(Evidence):
@@ -230,6 +257,13 @@ class CueResult(Evidence):
     false_alarms: Estimate | None = None
     cue_only: CueOnly = CueOnly()
     examples: tuple[Example, ...] = ()
+    illustrations: tuple[Example, ...] = ()
+    """For the brief, best first. A person made or confirmed their masks."""
+    flipped: int = 0
+    """How many images get another answer when it is removed, added or swapped."""
+    flips: tuple[Flip, ...] = ()
+    """Those that moved most."""
+    second_reader: SecondReading | None = None
 
     @property
     def lies_on_anatomy(self) -> bool:

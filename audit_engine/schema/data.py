@@ -11,6 +11,8 @@ LinkStatus = Literal["shares", "breaks", "unclear", "unknown", "no_link"]
 
 TEST_SET, TRAINING_SET = "", "(training)"
 """Where a set is named, these stand for the audited images and the training folder."""
+SECOND_READER = "(second reader)"
+"""A project keeps a second reader's masks as it would those of a set of this name."""
 TOO_MANY = "the table has too many, and this goes little with the label or the errors"
 """Why an attribute is left out that still counts among those that were tried."""
 

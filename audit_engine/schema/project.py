@@ -1,12 +1,14 @@
 """The content of project.json. Every later release must read what this one writes."""
 
-from typing import Literal
+from collections.abc import Mapping
+from typing import Literal, Self
 
 from pydantic import Field
 
 from audit_engine.schema.card import ModelCard
+from audit_engine.schema.pack import InputKind
 from audit_engine.schema.record import Record
-from audit_engine.schema.settings import Settings
+from audit_engine.schema.settings import Criteria, Settings
 from audit_engine.schema.sources import ImageSource, folder_in_set
 
 PROJECT_FORMAT = 1
@@ -72,4 +74,43 @@ class ProjectState(Record):
     rivals: tuple[RivalEntry, ...] = ()
     settings: Settings = Settings()
     synthetic: bool = False
+    first_criteria: Criteria | None = None
+    """Those in force when an audit, comparison or repair was first started."""
+    moved: dict[str, str] = {}  # noqa: RUF012
+    """By the path of each input that was found again by its content, the path that it first had."""
     view: View = View()
+
+    def with_paths(self, paths: Mapping[str, str]) -> Self:
+        """Return the state with each input that is at one of these paths at the path given."""
+
+        def new(path: str | None) -> str | None:
+            return path and paths.get(path, path)
+
+        def moved(source: ImageSource) -> ImageSource:
+            return source.changed(data=new(source.data), labels=new(source.labels))
+
+        return self.changed(
+            **{name: new(getattr(self, name)) for name in ("model", "scores", "data", "labels")},
+            external=tuple(map(moved, self.external)),
+            training=self.training and moved(self.training),
+            training_masks={cue: new(path) for cue, path in self.training_masks.items()},
+            rivals=tuple(rival.changed(model=new(rival.model)) for rival in self.rivals),
+        )
+
+    def inputs(self) -> dict[str, InputKind]:
+        """Return the path of each input, with its kind."""
+        sets = (*self.external, *filter(None, [self.training]))
+        models = (self.model, *(rival.model for rival in self.rivals))
+        paths: dict[InputKind, tuple[str | None, ...]] = {
+            "images": (self.data, *(each.data for each in sets)),
+            "model": models[self.closed :],
+            "table": (self.labels, self.scores, *(each.labels for each in sets)),
+            "masks": tuple(self.training_masks.values()),
+        }
+        return {path: kind for kind, listed in paths.items() for path in listed if path}
+
+    def after_move(self, paths: Mapping[str, str]) -> Self:
+        """Return the state with these inputs, whose content is the same, at their new paths."""
+        first = {new: self.moved.get(old, old) for old, new in paths.items()}
+        kept = {path: was for path, was in self.moved.items() if path not in paths}
+        return self.with_paths(paths).changed(moved=kept | first)

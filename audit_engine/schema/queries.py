@@ -2,8 +2,19 @@
 
 from collections.abc import Sequence
 
+from audit_engine.base.names import plain
+from audit_engine.schema.audit import AuditResult
 from audit_engine.schema.cues import CueResult, Evidence, RivalSetup, WholeImageCue
-from audit_engine.schema.data import AttributeResult, CueLink, ExternalSet, LinkStatus
+from audit_engine.schema.data import (
+    TEST_SET,
+    TRAINING_SET,
+    AttributeResult,
+    CueLink,
+    ExternalSet,
+    Leakage,
+    LinkStatus,
+)
+from audit_engine.schema.figures import Performance
 
 
 def confounded(attributes: Sequence[AttributeResult]) -> list[AttributeResult]:
@@ -62,3 +73,32 @@ def is_telltale(cue: CueResult) -> bool:
 def largest_effect(evidence: Evidence) -> float | None:
     """Return the largest effect on the standard scale, which can be set beside another model's."""
     return max((abs(test.standard_effect.value) for test in evidence.tests), default=None)
+
+
+def losses_by_class(before: Performance, after: Performance) -> dict[int, float]:
+    """Return the fall in sensitivity of each class that occurs."""
+    return {
+        at: was.sensitivity.value - now.sensitivity.value
+        for at, (was, now) in enumerate(zip(before.per_class, after.per_class, strict=True))
+        if was.sensitivity and now.sensitivity
+    }
+
+
+def watched_class(before: Performance, after: Performance) -> int:
+    """Return the class that loses most by an edit."""
+    losses = losses_by_class(before, after)
+    return max(losses, key=losses.__getitem__)
+
+
+def overlaps_training(leakage: Leakage | None) -> bool:
+    """Return whether audited images or patients were found among the training images."""
+    return any(
+        (each.first, each.second) == (TEST_SET, TRAINING_SET)
+        and (each.exact or each.near or each.patients)
+        for each in (leakage.overlaps if leakage else ())
+    )
+
+
+def is_a_cue(attribute: str, result: AuditResult) -> bool:
+    """Return whether a column only records a cue that was tested, and so adds nothing to it."""
+    return any(plain(cue.name) == plain(attribute) for cue in result.cues if cue.tests)

@@ -54,6 +54,9 @@ class LabelRules(Record):
 class ReportOptions(Record):
     """What the auditor adds to the report, and how it is printed. No figure depends on it."""
 
+    model_name: str = ""
+    """With its version. If blank, its file's name is printed."""
+    data_name: str = ""
     intended_use: str = ""
     used_in_training: Training = "unknown"
     """Whether these images, or others of the same patients, trained the model."""
@@ -67,6 +70,19 @@ class ReportOptions(Record):
     hidden_pictures: tuple[str, ...] = ()
     """Images that no picture may show any part of."""
     file_names: bool = False
+    cover_text: bool = True
+    """Cover the text that was found in the pictures, since it may be a name."""
+    tags: dict[str, str] = {}  # noqa: RUF012 (pydantic copies defaults)
+    """By an audited image's name, what the auditor takes for the cause of the model's mistake."""
+
+
+class Criteria(Record):
+    """What the auditor asks of the model."""
+
+    intended_use: str
+    sensitivity: float | None
+    specificity: float | None
+    tolerance: float
 
 
 class Settings(Record):
@@ -90,6 +106,9 @@ class Settings(Record):
     """With two classes, the disease's share of the clinic's patients, for predictive values."""
     tolerance: float = Field(default=5.0, gt=0, le=50)
     """The largest effect of a cue that counts as small, in standard points out of 100."""
+    min_sensitivity: float | None = Field(default=None, gt=0, lt=1)
+    """The lowest that is acceptable. With more than two classes, it holds for each."""
+    min_specificity: float | None = Field(default=None, gt=0, lt=1)
     precision: Precision = "auto"
     """`auto` allows bfloat16 where that is faster and changes no answer."""
     cache: bool = True
@@ -98,4 +117,17 @@ class Settings(Record):
     labels: LabelRules = LabelRules()
     corrected_labels: dict[str, str] = {}  # noqa: RUF012 (pydantic copies defaults)
     """By an audited image's name, the label that replaces its own. The report counts them."""
+    excluded: tuple[str, ...] = ()
+    """Audited images to leave out, by name. The report counts them."""
+    tagged_groups: dict[str, tuple[str, ...]] = {}  # noqa: RUF012
+    """Subgroups that the auditor picked out, each as the names of its images."""
     report: ReportOptions = ReportOptions()
+
+
+def criteria_of(settings: Settings) -> Criteria:
+    return Criteria(
+        intended_use=settings.report.intended_use.strip(),
+        sensitivity=settings.min_sensitivity,
+        specificity=settings.min_specificity,
+        tolerance=settings.tolerance,
+    )

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from audit_engine.base.arrays import Flags, Floats, Ints
-from audit_engine.schema import ClassRates, Estimate, Performance, ReliabilityBin
+from audit_engine.schema import ClassRates, Estimate, Performance, Point, ReliabilityBin
 from audit_engine.stats.intervals import (
     ALPHA,
     Part,
@@ -115,6 +115,34 @@ def reliability(scores: Floats, hits: Flags, patients: Ints) -> tuple[Reliabilit
         for inside in (level == at for at in range(10))
         if (observed := proportion(hits[inside], patients[inside]))
     )
+
+
+def kappa(first: Flags, second: Flags, patients: Ints) -> Estimate | None:
+    """Return Cohen's kappa for two readers' answers, or None if neither ever varies.
+
+    The interval is that of their agreement, rescaled. So perfect agreement has width too.
+    """
+    by_chance = float(first.mean() * second.mean() + (1 - first.mean()) * (1 - second.mean()))
+    agreed = proportion(first == second, patients)
+    if agreed is None or by_chance == 1:
+        return None
+    value, low, high = (
+        max(-1.0, (rate - by_chance) / (1 - by_chance))
+        for rate in (agreed.value, agreed.low, agreed.high)
+    )
+    return Estimate(value=value, low=low, high=high)
+
+
+def roc(scores: Floats, positive: Flags) -> tuple[Point, ...]:
+    """Return the rates of false and true positives at each threshold, to within half a point."""
+    thresholds = np.unique(scores)[::-1]
+    false, true = (
+        np.r_[0, 1 - np.searchsorted(np.sort(side), thresholds) / len(side)]
+        for side in (scores[~positive], scores[positive])
+    )
+    steps = np.floor((false + true) * 200)
+    kept = np.r_[True, np.diff(steps) > 0] | np.r_[np.diff(steps) > 1, True]
+    return tuple(zip(false[kept].round(3).tolist(), true[kept].round(3).tolist(), strict=True))
 
 
 def predictive_value(hit_rate: Estimate, other_rate: Estimate, share: float) -> Estimate | None:

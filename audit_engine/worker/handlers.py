@@ -10,15 +10,19 @@ from audit_engine.analyses.context import AuditContext
 from audit_engine.analyses.findings import about_the_set_up
 from audit_engine.analyses.maps import MAPPERS
 from audit_engine.analyses.maps.base import UnsupportedError
+from audit_engine.analyses.mistakes import alike
 from audit_engine.analyses.suspects import find_suspects
 from audit_engine.base.progress import Progress
 from audit_engine.data.image import to_pixels
 from audit_engine.demo.build import ensure_demo
+from audit_engine.inference.cache import Cache
 from audit_engine.models import hub
 from audit_engine.models.card_search import propose
 from audit_engine.models.load import classifier_of, load_classifier
 from audit_engine.models.loaders import open_networks
 from audit_engine.models.predictor import Predictor
+from audit_engine.project.moved_inputs import find_inputs
+from audit_engine.project.pack import open_pack, write_pack
 from audit_engine.project.project import Project
 from audit_engine.report.findings import why_no_map, worded
 from audit_engine.schema.marking import ModelAnswer
@@ -27,6 +31,7 @@ from audit_engine.schema.settings import LabelRules, Settings
 from audit_engine.schema.sources import ModelSource
 from audit_engine.worker import marking, messages
 from audit_engine.workflows.closed import export_images
+from audit_engine.workflows.cover_text import with_text_boxes
 from audit_engine.workflows.project import add_comparison, add_repair, add_run
 from audit_engine.workflows.repair.fix_data import fix_training_images
 from audit_engine.workflows.repair.options import RepairOptions
@@ -46,8 +51,11 @@ _BESIDE_THE_MODEL = (
     messages.PrepareFeatures,
     messages.Propose,
     messages.Guess,
+    messages.CoverText,
+    messages.GroupAlike,
+    messages.WritePack,
 )
-"""The jobs of the Mark step, for which the model stays in memory."""
+"""The jobs for which the model stays in memory."""
 
 
 def handle(job: messages.Job, progress: Progress) -> object:
@@ -102,6 +110,21 @@ def handle(job: messages.Job, progress: Progress) -> object:
             return repeat_audit(job.run, job.moved, trusted=job.trusted, progress=progress)
         case messages.ExportEdits():
             return export_images(Project(job.folder, job.state).spec(), job.out, progress)
+        case messages.CoverText():
+            with Cache(persistent=job.result.settings.cache) as cache:
+                return with_text_boxes(job.result, job.run, cache, progress).text_boxes
+        case messages.GroupAlike():
+            features = marking.features(job.cache)
+            assert features, "The window asks for the backbone first."
+            return alike(job.images, features, progress)
+        case messages.WritePack():
+            project = Project(job.folder, job.state)
+            write_pack(project, job.out, images=job.images, model=job.model, progress=progress)
+            return job.out
+        case messages.OpenPack():
+            return open_pack(job.pack, job.folder, progress).folder
+        case messages.FindInputs():
+            return find_inputs(Project(job.folder, job.state), [job.place], progress)
         case _:
             assert_never(job)
 

@@ -16,7 +16,7 @@ from audit_engine.base.saving import SaveError, UnsavedResult
 from audit_engine.data.image import Reading
 from audit_engine.data.image_set import ImageSet
 from audit_engine.inference.sample import Sample
-from audit_engine.schema import Finding, Performance, Skipped
+from audit_engine.schema import AuditResult, Finding, Performance, Skipped
 from audit_engine.schema.project import ProjectState, RivalEntry
 from audit_engine.schema.settings import CopyKind, MapMethod, Settings
 from audit_engine.schema.sources import ModelSource
@@ -186,8 +186,57 @@ class ExportEdits:
     out: Path
 
 
+@dataclass(frozen=True)
+class CoverText:
+    """Answered with the result's `text_boxes`, for every picture that it could print."""
+
+    run: Path
+    result: AuditResult
+
+
+@dataclass(frozen=True)
+class GroupAlike:
+    """Answered with lists of the images' names."""
+
+    images: ImageSet
+    cache: bool
+
+
+@dataclass(frozen=True)
+class WritePack:
+    """Answered with `out`."""
+
+    folder: Path
+    state: ProjectState
+    out: Path
+    images: bool
+    model: bool
+
+
+@dataclass(frozen=True)
+class OpenPack:
+    """Answered with `folder`."""
+
+    pack: Path
+    folder: Path
+
+
+@dataclass(frozen=True)
+class FindInputs:
+    """Answered with Found."""
+
+    folder: Path
+    state: ProjectState
+    place: Path
+
+
 Job = (
     BuildDemo
+    | CoverText
+    | GroupAlike
+    | WritePack
+    | OpenPack
+    | FindInputs
     | CheckSetup
     | AskOpinion
     | RunAudit

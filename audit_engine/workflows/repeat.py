@@ -7,6 +7,7 @@ from typing import Any
 
 from audit_engine.base.errors import InputError
 from audit_engine.base.progress import SILENT, Progress
+from audit_engine.project.project import PROJECT_FILE, Project
 from audit_engine.report.repeat import RepeatOutcome, compare_audits
 from audit_engine.schema import AuditResult
 from audit_engine.schema.provenance import MANIFEST_FILE, Manifest
@@ -33,7 +34,9 @@ def repeat_audit(
     settings = saved.settings.changed(cache=False)
     if is_before_0_5(saved.version):  # It named every subgroup. A repeat prints none.
         settings = settings.changed(labels=settings.labels.changed(shown_columns=(EVERY_COLUMN,)))
-    spec, card = saved_spec(folder, settings, **moved), saved.model.card
+    home = folder.resolve().parent.parent
+    project = Project.open(home).spec() if (home / PROJECT_FILE).is_file() else None
+    spec, card = saved_spec(folder, settings, project=project, **moved), saved.model.card
     model = replace(spec.model, card=card, trusted=trusted, closed=card is None)
     spec = replace(spec, model=model, synthetic=saved.synthetic, repeats=saved)
     output = run_audit(spec, progress=progress)

@@ -2,13 +2,11 @@
 
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QApplication, QWidget
 
-from audit_engine.models import patch_backbone
 from audit_engine.report.numbers import counted, named
 from audit_engine.schema.marking import FoundText, ModelAnswer, Proposals, Suspects
 from audit_engine.stats.limits import FEWEST_PAINTED
@@ -16,17 +14,17 @@ from audit_engine.worker.messages import (
     Failure,
     FindSuspects,
     FindText,
-    InstallBackbone,
     Job,
     ScoreImages,
 )
 
 from ..state.review_queue import ReviewQueue
 from ..state.session import Session
-from ..widgets.basic import STRETCH, button, column, label, row
-from ..widgets.dialogs import Dialog, choose_folder
+from ..widgets.backbone_dialog import offer_backbone
+from ..widgets.basic import button, column, label
 from ..widgets.job_panel import JobPanel
 from ..widgets.notice import Notice
+from .second_reader import FEWEST, SecondReaderDialog
 from .suggestions import SuspectsDialog, TextDialog
 
 _SUSPECTS_FROM, _ENOUGH_PAINTED = 1000, 7
@@ -54,7 +52,9 @@ class Helpers(QWidget):
         self._text.setToolTip("Find burnt-in words and letters, with no painting")
         self._better = button("Get the better finder…", partial(self._offer_backbone, None), "link")
         self._hint = label(role="note")
-        links = column(self._suspects, self._text, self._better, spacing=2)
+        self._second = button("Ask a second reader…", self._ask_second_reader, "link")
+        self._second.setToolTip("A colleague marks a sample without seeing your work")
+        links = column(self._suspects, self._text, self._second, self._better, spacing=2)
         self.setLayout(column(self._more, self._hint, self._check, links, spacing=5))
 
     def refresh(self) -> None:
@@ -79,6 +79,8 @@ class Helpers(QWidget):
         )
         self._suspects.setEnabled(ready and session.inputs.model is not None)
         self._text.setEnabled(ready)
+        per_image = cue is not None and cue.kind == "per_image" and not marking.name
+        self._second.setVisible(per_image and len(marking.masks()) >= FEWEST)
         self._better.setVisible(not session.finder.installed)
         self._better.setEnabled(not self._job.busy)
 
@@ -128,6 +130,11 @@ class Helpers(QWidget):
         session, by_set = self._session, self._session.inputs.answers
         if (images := session.marking.images) and (model := session.inputs.model):
             self._run(ScoreImages(model, images, session.state.settings), arrived)
+
+    def _ask_second_reader(self) -> None:
+        marking = self._session.marking
+        if marking.cue and marking.images:
+            SecondReaderDialog(self, self._session, marking.cue, marking.images)
 
     def _undisturbed(self) -> bool:
         """Return whether the user has been waiting, and not painting or on another step."""
@@ -187,41 +194,10 @@ class Helpers(QWidget):
             self._offer_backbone(then)
 
     def _offer_backbone(self, then: Callable[[], None] | None) -> None:
-        def installed(_done: bool) -> None:
-            self._session.finder.installed = True
-            self._session.changed.emit()
+        def basic() -> None:
+            self._basic_will_do = True
             if then:
                 then()
 
-        def install(source: Path | None) -> None:
-            self._run(InstallBackbone(source), installed, pausable=False)
-
-        def from_folder() -> None:
-            dialog.reject()
-            choose_folder(self, f"Choose the folder that holds {patch_backbone.FILE}", install)
-
-        def basic(then: Callable[[], None]) -> None:
-            dialog.reject()
-            self._basic_will_do = True
-            then()
-
-        dialog = Dialog(self, "CueCheck finds things better with one download")
-        dialog.setMinimumWidth(560)
-        dialog.accepted.connect(lambda: install(None))
-        others = [button("I have the file…", from_folder)]
-        others += [button("Use the basic finder", partial(basic, then))] if then else []
-        dialog.present(
-            label(
-                f"The finder looks through your images for a cue. It works best with a file of "
-                f"{patch_backbone.MEGABYTES} MB from Hugging Face. No image and nothing about your "
-                "work is sent. The basic finder needs no download, but misses more and takes "
-                "minutes for each cue."
-            ),
-            label(
-                f"With no network, fetch {patch_backbone.FILE} from huggingface.co/"
-                f"{patch_backbone.NAME} on another computer.",
-                "muted",
-            ),
-            row(*others, STRETCH),
-            confirm="Download",
-        )
+        run = partial(self._run, pausable=False)
+        offer_backbone(self, self._session, run, then, basic if then else None)

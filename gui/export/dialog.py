@@ -5,27 +5,30 @@ from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import QSize, Qt, QTimer, Signal
-from PySide6.QtWidgets import QComboBox, QDialog, QStackedWidget, QTabBar, QWidget
+from PySide6.QtWidgets import QDialog, QStackedWidget, QTabBar, QWidget
 
 from audit_engine.base.errors import InputError
 from audit_engine.base.files import write_atomically
 from audit_engine.base.saving import new_result
 from audit_engine.report.cases import KEY_FILE, case_key
 from audit_engine.report.print_warnings import print_warnings
-from audit_engine.schema import AuditResult
-from audit_engine.worker.messages import Failure
+from audit_engine.schema import AuditResult, Box
+from audit_engine.schema.settings import ReportOptions
+from audit_engine.worker.messages import CoverText, Failure
 from audit_engine.workflows.outputs import HANDOUT
 
 from ..state.background import in_background
 from ..state.session import Session
-from ..widgets.basic import STRETCH, button, column, frame, holder, label, row
+from ..widgets.basic import STRETCH, button, choice, column, frame, holder, row
 from ..widgets.dialogs import choose_folder, choose_name
+from ..widgets.job_panel import JobPanel
 from ..widgets.notice import Notice
-from .picture_review import PictureReview
+from .picture_review import PicturedCase, PictureReview, ask_about, pictured_cases
 from .preview import Preview
 from .statement import StatementForm
 
-_PAPERS = {"a4": "A4", "letter": "Letter"}
+_PAPERS = {"A4": "a4", "Letter": "letter"}
+_LENGTHS = {"The brief, 2 pages": True, "The brief and its annex": False}
 
 
 class ExportDialog(QDialog):
@@ -33,24 +36,39 @@ class ExportDialog(QDialog):
 
     saved = Signal(object)
 
-    def __init__(self, parent: QWidget, session: Session, run: Path, result: AuditResult) -> None:
+    def __init__(
+        self,
+        parent: QWidget,
+        session: Session,
+        run: Path,
+        result: AuditResult,
+        other_model: str | None,
+    ) -> None:
+        """`other_model` names the run's model, if that is no longer the project's."""
         super().__init__(parent)
         self.setWindowTitle("Export the report")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self.resize(QSize(1180, 900).boundedTo(parent.window().size() - QSize(40, 30)))
         self._session, self._run, self._result = session, run, result
         self._saving, self._warned = False, list[str]()
+        self._is_own_model, self._pictured = other_model is None, tuple[object, ...]()
+        self._confirmed: set[tuple[str, bool]] = set()
+        """The images whose pictures the user has passed, each with whether its text was covered."""
+        settings = session.state.settings
+        if other_model is not None:
+            settings = settings.changed(report=settings.report.changed(model_name=other_model))
+        self._job = JobPanel(session.worker)
+        self._length = choice("What to save", _LENGTHS, True)
+        self._length.activated.connect(self._refresh)
+        self._save_pdf = button("Save PDF…", self._check_pictures, "primary")
+        self._job.changed.connect(lambda: self._save_pdf.setEnabled(not self._job.busy))
         self._settle = QTimer(self, singleShot=True, interval=700)
         self._settle.timeout.connect(self._refresh)
         self._notice = Notice(dismissable=True)
-        self._statement = StatementForm(session.state.settings, self._settle.start)
-        self._review = PictureReview(self._printed(), run, self._settle.start)
+        self._statement = StatementForm(settings, self._settle.start)
+        self._review = PictureReview(settings.report, self._settle.start)
         self._preview = Preview(self._notice.fail)
-        self._paper = QComboBox()
-        self._paper.setAccessibleName("Paper")
-        for value, words in _PAPERS.items():
-            self._paper.addItem(words, value)
-        self._paper.setCurrentIndex(self._paper.findData(session.state.settings.report.paper))
+        self._paper = choice("Paper", _PAPERS, settings.report.paper)
         self._paper.activated.connect(self._refresh)
 
         tabs, stack = QTabBar(expanding=False, drawBase=False), QStackedWidget()
@@ -65,49 +83,101 @@ class ExportDialog(QDialog):
             button("Save tables and figures…", self._choose_folder),
             button("Save the case key…", self._choose_key),
             STRETCH,
-            label("Paper", wrap=False),
+            self._length,
             self._paper,
             button("Close", self.reject),
-            button("Save PDF…", self._choose_pdf, "primary"),
+            self._save_pdf,
         )
-        layout = column(row(form, self._preview, spacing=18), self._notice, buttons, spacing=12)
+        layout = column(
+            row(form, self._preview, spacing=18), self._job, self._notice, buttons, spacing=12
+        )
         layout.setStretch(0, 1)
         layout.setContentsMargins(18, 14, 18, 16)
         self.setLayout(layout)
         self.finished.connect(self._keep)
+        self.finished.connect(self._job.stop)
         self._refresh()
+        self._save_pdf.setEnabled(False)
+        work = partial(_needs_search, result, run)
+        in_background(self, "report", work, self._search_pictures, self._notice.fail)
         self.open()
+
+    def _search_pictures(self, needed: bool) -> None:
+        """Look for text in the pictures of an audit that an earlier release saved."""
+
+        def searched(boxes: dict[str, tuple[Box, ...]]) -> None:
+            self._result = self._result.changed(text_boxes=boxes)
+            self._refresh()
+
+        self._save_pdf.setEnabled(True)
+        if needed:
+            self._job.run(CoverText(self._run, self._result), searched, self._notice.fail)
+
+    def _options(self) -> ReportOptions:
+        options = self._statement.applied_to(self._session.state.settings.report)
+        return self._review.applied_to(options).changed(paper=self._paper.currentData())
 
     def _keep(self) -> None:
         self._settle.stop()
-        settings = self._session.state.settings
-        options = self._review.applied_to(self._statement.applied_to(settings.report))
-        options = options.changed(paper=self._paper.currentData())
-        self._session.update(
-            settings=settings.changed(title=self._statement.title(), report=options)
-        )
+        options = self._options()
+        if not self._is_own_model:
+            options = options.changed(model_name=self._session.state.settings.report.model_name)
+        self._session.configure(title=self._statement.title(), report=options)
 
     def _printed(self) -> AuditResult:
-        settings = self._session.state.settings
-        return self._result.printed_as(settings.title, settings.report)
+        return self._result.printed_as(self._statement.title(), self._options())
 
     def _refresh(self) -> None:
         self._keep()
-        if (warnings := print_warnings(self._printed())) != self._warned:
+        result = self._printed()
+        if (warnings := print_warnings(result, self._run)) != self._warned:
             self._warned = warnings
             self._notice.say("caution", "Before you export", " ".join(warnings))
             self._notice.setVisible(bool(warnings))
-        self._preview.show_pdf(partial(_pdf, self._printed(), self._run))
+        self._preview.show_pdf(partial(_pdf, result, self._run, self._length.currentData()))
+        if (basis := (result.settings.report.cover_text, result.text_boxes)) != self._pictured:
+            self._pictured, work = basis, partial(pictured_cases, result, self._run, brief=None)
+            in_background(self, "report", work, self._review.show_cases, self._notice.fail)
 
-    def _choose_pdf(self) -> None:
-        def save(result: AuditResult, target: Path) -> None:
-            write_atomically(target, _pdf(result, self._run))
+    def _check_pictures(self) -> None:
+        """Have the user confirm each picture that would print, and then ask where to save."""
+        result = self._printed()
+        options = result.settings.report
+
+        def ask(cases: list[PicturedCase]) -> None:
+            self._save_pdf.setEnabled(True)
+            left = [c for c in cases if (c.image, options.cover_text) not in self._confirmed]
+            if left:
+                ask_about(self, left[0], len(left) - 1, options, partial(answered, left[0].image))
+            else:
+                self._choose_pdf(result, brief)
+
+        def answered(image: str, passed: bool) -> None:
+            if passed:
+                self._confirmed.add((image, options.cover_text))
+            else:  # Another case may take its place.
+                self._review.withhold(image, True)
+            self._check_pictures()
+
+        def failed(failure: Failure) -> None:
+            self._save_pdf.setEnabled(True)
+            self._notice.fail(failure)
+
+        brief = self._length.currentData()
+        self._save_pdf.setEnabled(False)
+        in_background(
+            self, "report", partial(pictured_cases, result, self._run, brief=brief), ask, failed
+        )
+
+    def _choose_pdf(self, checked: AuditResult, brief: bool) -> None:
+        def save(_result: AuditResult, target: Path) -> None:
+            write_atomically(target, _pdf(checked, self._run, brief))
 
         def done(target: Path) -> None:
             self.saved.emit(target)
             self.accept()
 
-        name = f"CueCheck report {self._result.created[:10]}.pdf"
+        name = f"CueCheck {'brief' if brief else 'report'} {self._result.created[:10]}.pdf"
         choose_name(self, "Save the report", name, partial(self._save, save, done))
 
     def _choose_key(self) -> None:
@@ -159,10 +229,16 @@ class ExportDialog(QDialog):
         self._notice.say("neutral", f"Saved to {target}", advice)
 
 
-def _pdf(result: AuditResult, run: Path) -> bytes:
+def _needs_search(result: AuditResult, run: Path) -> bool:
+    from audit_engine.report.pictures import unsearched  # Slow to import.
+
+    return bool(unsearched(result, run))
+
+
+def _pdf(result: AuditResult, run: Path, brief: bool) -> bytes:
     from audit_engine.report.pdf import render_pdf  # Slow to import.
 
-    return render_pdf(result, run)
+    return render_pdf(result, run, brief=brief)
 
 
 def _write_parts(result: AuditResult, folder: Path) -> None:

@@ -1,62 +1,127 @@
-"""Choosing which patients' pictures the report may show."""
+"""Choosing which patients' pictures the report may show, and confirming each before it is saved."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from pathlib import Path
 
 from PySide6.QtGui import QImage
 from PySide6.QtWidgets import QCheckBox, QGridLayout, QWidget
 
-from audit_engine.report.cases import AVERAGE_MAPS, Cases
+from audit_engine.report.blocks import Picture
+from audit_engine.report.cases import Cases
+from audit_engine.report.print_warnings import about_covering
 from audit_engine.schema import AuditResult
 from audit_engine.schema.settings import ReportOptions
 
-from ..widgets.basic import STRETCH, column, label, scrolling, tooltip
+from ..widgets.basic import STRETCH, button, clear, column, label, row, scrolling, tooltip
+from ..widgets.dialogs import Dialog
 from ..widgets.picture import PictureView
 
 
+@dataclass(frozen=True)
+class PicturedCase:
+    image: str
+    title: str
+    pictures: list[QImage]
+    """As they would print."""
+
+
+def pictured_cases(result: AuditResult, run: Path, *, brief: bool | None) -> list[PicturedCase]:
+    """Return the cases in the brief or the full report, or with None, all that could be."""
+    from audit_engine.report import pictures  # Brings matplotlib, which is slow.
+
+    found: Iterable[Picture]
+    if brief is None:
+        found = (each for each in pictures.printable(result) if pictures.is_there(run, each.path))
+    else:
+        found = pictures.printed(result, run, brief=brief)
+    cases, numbers = dict[str, PicturedCase](), Cases(result).numbers
+    for picture in found:
+        if image := picture.image:
+            case = cases.setdefault(image, PicturedCase(image, f"Case {numbers[image]}", []))
+            case.pictures.append(QImage.fromData(pictures.as_printed(picture, result, run)))
+    return list(cases.values())
+
+
 class PictureReview(QWidget):
-    def __init__(self, result: AuditResult, folder: Path, edited: Callable[[], None]) -> None:
+    def __init__(self, options: ReportOptions, edited: Callable[[], None]) -> None:
         super().__init__()
-        options, cases = result.settings.report, Cases(result)
+        self._edited = edited
+        # An image that was hidden in an earlier run stays hidden, should it come up again.
+        self._hidden = dict.fromkeys(options.hidden_pictures)
         self._any = QCheckBox("Include pictures")
-        self._any.setChecked(options.pictures)
+        self._cover = QCheckBox("Cover the text that is found in them")
         self._names = QCheckBox("Print file names, which may identify patients")
-        self._names.setChecked(options.file_names)
+        boxes = {self._any: options.pictures, self._cover: options.cover_text}
+        for box, ticked in {**boxes, self._names: options.file_names}.items():
+            box.setChecked(ticked)
+            box.clicked.connect(lambda: edited())
         self._boxes: dict[str, QCheckBox] = {}
-        entries = column(spacing=6)
-        for image, paths in cases.pictures.items():
-            is_case = image != AVERAGE_MAPS
-            box = QCheckBox(
-                f"Case {cases.numbers[image]}"
-                if is_case
-                else "Average maps, unless a case is withheld"
-            )
-            box.setChecked(image not in options.hidden_pictures)
-            box.setToolTip(tooltip(image) if is_case else "")
-            self._boxes[image] = box
-            grid = QGridLayout()
-            for at, path in enumerate(paths):
-                picture = QImage(str(folder / path))
-                view = label("Missing") if picture.isNull() else PictureView(picture, 200)
-                grid.addWidget(view, *divmod(at, 2))
-            entries.addLayout(column(box, grid, spacing=4))
-        listing = scrolling(column(entries, STRETCH))
+        self._entries = column(spacing=6)
+        listing = scrolling(column(self._entries, STRETCH))
         listing.setEnabled(options.pictures)
         self._any.toggled.connect(listing.setEnabled)
-        for box in (self._any, self._names, *self._boxes.values()):
-            box.clicked.connect(lambda: edited())
-        advice = "Text burnt into an image can identify a patient. Untick any case that shows some."
-        self.setLayout(column(label(advice), self._any, self._names, listing))
+        advice = "Burnt-in text can name a patient, and the search for it can miss some."
+        self.setLayout(column(label(advice), self._any, self._cover, self._names, listing))
+
+    def show_cases(self, cases: list[PicturedCase]) -> None:
+        clear(self._entries)
+        self._boxes = {case.image: QCheckBox(case.title) for case in cases}
+        for case in cases:
+            box = self._boxes[case.image]
+            box.setChecked(case.image not in self._hidden)
+            box.setToolTip(tooltip(case.image))
+            box.clicked.connect(lambda ticked, image=case.image: self.withhold(image, not ticked))
+            self._entries.addLayout(column(box, _grid(case, 200), spacing=4))
+
+    def withhold(self, image: str, withheld: bool) -> None:
+        if withheld:
+            self._hidden[image] = None
+        else:
+            self._hidden.pop(image, None)
+        if box := self._boxes.get(image):
+            box.setChecked(not withheld)
+        self._edited()
 
     def applied_to(self, options: ReportOptions) -> ReportOptions:
-        """Return the options with the chosen pictures hidden.
-
-        An image that was hidden in an earlier run stays hidden, should it come up again.
-        """
-        earlier = [image for image in options.hidden_pictures if image not in self._boxes]
-        hidden = [image for image, box in self._boxes.items() if not box.isChecked()]
         return options.changed(
             pictures=self._any.isChecked(),
+            cover_text=self._cover.isChecked(),
             file_names=self._names.isChecked(),
-            hidden_pictures=(*earlier, *hidden),
+            hidden_pictures=tuple(self._hidden),
         )
+
+
+def ask_about(
+    parent: QWidget,
+    case: PicturedCase,
+    left: int,
+    options: ReportOptions,
+    then: Callable[[bool], None],
+) -> None:
+    """Show one case large. `then` hears whether to print it, and nothing if the user cancels."""
+
+    def leave_out() -> None:
+        dialog.reject()
+        then(False)
+
+    more = f" ({left} more after this)" if left else ""
+    dialog = Dialog(parent, f"Can you read a name or number in {case.title}?{more}")
+    dialog.setMinimumWidth(930)
+    dialog.accepted.connect(lambda: then(True))
+    dialog.present(
+        _grid(case, 448, 440 if len(case.pictures) < 3 else 230),
+        row(
+            label(about_covering(options), "muted", wrap=False),
+            STRETCH,
+            button("Yes, leave it out", leave_out),
+        ),
+        confirm="No, print it",
+    )
+
+
+def _grid(case: PicturedCase, widest: int, tallest: int = 10**6) -> QGridLayout:
+    grid = QGridLayout()
+    for at, picture in enumerate(case.pictures):
+        grid.addWidget(PictureView(picture, widest, tallest), *divmod(at, 2))
+    return grid

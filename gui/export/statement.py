@@ -27,11 +27,13 @@ class StatementForm:
         def box(text: str, hint: str = "") -> QPlainTextEdit:
             field = QPlainTextEdit(placeholderText=hint, tabChangesFocus=True)
             field.setPlainText(text)
-            field.setFixedHeight(96)
+            field.setFixedHeight(72)
             field.textChanged.connect(edited)
             return field
 
         self._title = line(settings.title)
+        self._model = line(options.model_name, "Blank means its file's name")
+        self._data = line(options.data_name, "Such as: our clinic, 2025")
         self._use = box(options.intended_use, "Such as: triage of pigmented lesions in adults")
         self._training = QComboBox()
         for value, words in _TRAINING.items():
@@ -44,10 +46,12 @@ class StatementForm:
         self._reviewer = line(options.reviewer, "Name and role")
         self._decision = box(options.decision)
         self.about = _stacked(
-            ("Report title", self._title),
+            ("Model and version", self._model),
+            ("Where are the images from?", self._data),
             ("What is the model meant for?", self._use),
             ("Were these images used to train it?", self._training),
             ("How were their labels confirmed?", self._labels),
+            ("Report title", self._title),
         )
         self.sign_off = _stacked(
             ("Audited by", self._auditor),
@@ -61,6 +65,8 @@ class StatementForm:
 
     def applied_to(self, options: ReportOptions) -> ReportOptions:
         return options.changed(
+            model_name=self._model.text().strip(),
+            data_name=self._data.text().strip(),
             intended_use=self._use.toPlainText(),
             used_in_training=self._training.currentData(),
             labels_confirmed_by=self._labels.text(),

@@ -13,6 +13,7 @@ from ..widgets.basic import STRETCH, button, clear, column, frame, label, row, s
 from ..widgets.notice import Notice
 from ..widgets.progress_panel import ProgressPanel
 from .audit_closed import ClosedSteps
+from .audit_criteria import CriteriaPanel
 from .audit_options import Options
 from .page import MARK, SET_UP, Page
 
@@ -32,7 +33,7 @@ class AuditPage(Page):
         self._so_far = Notice()
         self._progress = ProgressPanel(session.runs.cancel)
         self._closed = ClosedSteps(session, self._begin)
-        self._options = Options(session)
+        self._options, self._criteria = Options(session), CriteriaPanel(session)
         self._toggle = button("Show options", self._toggle_options, "link")
         self._options.hide()
         session.runs.started.connect(self._progress.begin)
@@ -48,7 +49,9 @@ class AuditPage(Page):
         card = frame(
             "card", column(label("What will be tested", "heading"), *parts, spacing=12), 18
         )
-        body = column(card, row(self._toggle, STRETCH), self._options, STRETCH, spacing=12)
+        body = column(
+            self._criteria, card, row(self._toggle, STRETCH), self._options, STRETCH, spacing=12
+        )
         self.lay_out(label("Audit", "title"), scrolling(body))
 
     def status(self) -> tuple[str, bool]:
@@ -102,6 +105,8 @@ class AuditPage(Page):
         self._so_far.setVisible(running and not closed and bool(session.runs.first_results))
         self._options.setEnabled(not running)
         self._options.refresh()
+        self._criteria.setEnabled(not running)
+        self._criteria.refresh()
 
     def _start(self, sample: int | None = None) -> None:
         self._begin()
@@ -109,6 +114,7 @@ class AuditPage(Page):
 
     def _begin(self) -> None:
         self._options.commit()
+        self._criteria.commit()
         self.setFocus()  # The button is about to go, and must not pass Enter on to Cancel.
 
     def _toggle_options(self) -> None:

@@ -31,17 +31,12 @@ class Options(QFrame):
         self._threshold = QDoubleSpinBox(minimum=0.001, maximum=0.999, decimals=3, singleStep=0.05)
         self._prevalence = QDoubleSpinBox(maximum=99, suffix="%")
         self._prevalence.setSpecialValueText("Not given")
-        self._tolerance = QDoubleSpinBox(minimum=0.1, maximum=50, decimals=1, suffix=" points")
         self._seed = QSpinBox(maximum=2**31 - 1)
 
         self._form = form = QFormLayout(self)
         form.setContentsMargins(18, 16, 18, 16)
         form.setHorizontalSpacing(20)
         form.setVerticalSpacing(10)
-        note = label(
-            "The largest effect of a cue, out of 100, that counts as small.", "note", wrap=False
-        )
-        form.addRow("Tolerance", row(self._tolerance, note, STRETCH, spacing=12))
         note = label(
             "Plainer ways to remove a cue, shown beside the main one. They set no verdict.", "note"
         )
@@ -72,26 +67,27 @@ class Options(QFrame):
 
         self._exact = QCheckBox("Never use reduced precision, which is faster on some computers")
         self._exact.clicked.connect(
-            lambda exact: self._set(precision="float32" if exact else "auto")
+            lambda exact: self._session.configure(precision="float32" if exact else "auto")
         )
         form.addRow("Precision", self._exact)
         self._cache_note = label(role="note", wrap=False)
         clear = button("Clear", self._clear_cache)
         form.addRow("Saved predictions", row(clear, self._cache_note, STRETCH, spacing=12))
 
-        self._disease.activated.connect(lambda: self._set(disease=self._disease.currentText()))
+        self._disease.activated.connect(
+            lambda: self._session.configure(disease=self._disease.currentText())
+        )
         for box in (*self._fills.values(), *self._maps.values()):
             box.clicked.connect(self._ticked)
-        for spin in (self._tolerance, self._threshold, self._prevalence, self._seed):
+        for spin in (self._threshold, self._prevalence, self._seed):
             spin.setKeyboardTracking(False)
             spin.setMinimumWidth(130)
         self._disease.setMinimumWidth(130)
-        self._threshold.valueChanged.connect(lambda value: self._set(threshold=value))
+        self._threshold.valueChanged.connect(lambda value: self._session.configure(threshold=value))
         self._prevalence.valueChanged.connect(
-            lambda value: self._set(prevalence=value / 100 or None)
+            lambda value: self._session.configure(prevalence=value / 100 or None)
         )
-        self._tolerance.valueChanged.connect(lambda value: self._set(tolerance=value))
-        self._seed.valueChanged.connect(lambda value: self._set(seed=value))
+        self._seed.valueChanged.connect(lambda value: self._session.configure(seed=value))
 
     def refresh(self) -> None:
         state, first_look = self._session.state, self._session.inputs.first_look
@@ -116,7 +112,6 @@ class Options(QFrame):
             self._disease.setCurrentIndex(disease_number(classes, settings.disease) or 0)
         self._threshold.setValue(settings.threshold)
         self._prevalence.setValue(100 * (settings.prevalence or 0))
-        self._tolerance.setValue(settings.tolerance)
         self._seed.setValue(settings.seed)
         self._exact.setChecked(settings.precision == "float32")
         self._form.setRowVisible(self._exact, not state.closed)
@@ -124,7 +119,7 @@ class Options(QFrame):
 
     def commit(self) -> None:
         """Take in whatever is still being typed."""
-        for spin in (self._tolerance, self._threshold, self._prevalence, self._seed):
+        for spin in (self._threshold, self._prevalence, self._seed):
             spin.interpretText()
 
     def _show_cache(self, _cleared: None = None) -> None:
@@ -138,13 +133,10 @@ class Options(QFrame):
         in_background(self, "files", clear_cache, self._show_cache, refused)
 
     def _ticked(self) -> None:
-        self._set(
+        self._session.configure(
             cross_checks=tuple(fill for fill, box in self._fills.items() if box.isChecked()),
             # A method that this model lacks stays wanted, for the next model.
             attribution=tuple(
                 m for m, box in self._maps.items() if box.isChecked() or not box.isEnabled()
             ),
         )
-
-    def _set(self, **changes: object) -> None:
-        self._session.update(settings=self._session.state.settings.changed(**changes))

@@ -83,6 +83,7 @@ class ComparePage(ExtraPage):
             self._outcome.fail(failure)
 
         session = self.session
+        session.note_first_result()
         if session.flush():
             trusted = frozenset(session.inputs.trusted_paths)
             job = CompareModels(

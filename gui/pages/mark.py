@@ -88,6 +88,7 @@ class MarkPage(Page):
         self._cues.chosen.connect(lambda cue: self._move(cue=cue))
         self._cues.deleted.connect(lambda name: self._offer_undo(f"{named(name)} was deleted."))
         session.singled_out.connect(self._single_out)
+        session.revealed.connect(self.queue.saw_answers)
         session.marks.revisited.connect(self._revisit)
         session.marks.replayed.connect(self._replayed)
         session.marks.history.indexChanged.connect(self._notice.hide)
@@ -170,6 +171,8 @@ class MarkPage(Page):
         marking = self.session.marking
         if marking.failure:
             return f"{marking.failure.cause}\nMend that in Set up."
+        if self.session.inputs.data_failure and self.session.marks.summaries:
+            return "The images cannot be read, but your painting is kept.\nFind them in Set up."
         reading = self.session.inputs.scanning or marking.name
         return "Reading the images…" if reading else "Choose the images in Set up first."
 
@@ -294,11 +297,11 @@ class MarkPage(Page):
         if self.canvas.image is not None and not self.session.state.cues:
             self._cues.add()
 
-    def _single_out(self, names: list[str], first: str) -> None:
+    def _single_out(self, names: list[str], first: str, purpose: str) -> None:
         cues = self.session.state.cues
         self.queue.saw_effects(MaskKey.of(cue, name) for cue in cues for name in names)
         self._move(image_set=None)
-        self._follow(names, "behind that figure.", first)
+        self._follow(names, purpose, first)
         self._panel.show_opinion(True)
 
     def _revisit(self, folder: str, image: str) -> None:

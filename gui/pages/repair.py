@@ -134,6 +134,7 @@ class RepairPage(ExtraPage):
             self._outcome.fail(failure, again if failure.kind == "overlap" else None)
 
         session = self.session
+        session.note_first_result()
         if session.flush():
             self._outcome.hide()
             what = (session.project.folder, session.state, session.inputs.trusted)

@@ -8,7 +8,7 @@ from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QComboBox
 
 from audit_engine.data.image_set import ImageSet
-from audit_engine.report.blocks import Facts, Link, Section, Text
+from audit_engine.report.blocks import Link, Section, Text
 from audit_engine.report.repeat import RepeatOutcome
 from audit_engine.schema import AuditResult
 from audit_engine.schema.queries import is_shortcut
@@ -31,6 +31,7 @@ from ..widgets.job_panel import JobPanel
 from ..widgets.notice import Notice
 from ..widgets.report_view import ReportView
 from .page import AUDIT, MARK, REPAIR, Page
+from .results_mistakes import MistakesDialog
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,10 @@ class _Report:
     folder: Path
     result: AuditResult
     sections: list[Section]
+    options: ReportOptions
+    """The project's, when it was loaded."""
+    other_model: str | None
+    """For an audit of another model than the latest, the name that it was audited under."""
 
 
 class ResultsPage(Page):
@@ -50,7 +55,8 @@ class ResultsPage(Page):
         self._was_out_of_date = False
         self._state, self._outcome = Notice(), Notice(dismissable=True)
         self._export = button("Export PDF…", self._open_export, "primary")
-        self._repeat = button("Check that it repeats", self._start_repeat)
+        self._mistakes = button("Look at the mistakes", self._open_mistakes)
+        self._repeat = button("Check that it repeats", self._start_repeat, "link")
         self._repeat.setToolTip("Run this audit again, and compare its inputs and figures")
         self._job = JobPanel(session.worker)
         self._job.changed.connect(session.changed)
@@ -63,8 +69,9 @@ class ResultsPage(Page):
             label("Results", "title", wrap=False),
             self._runs,
             STRETCH,
-            self._fix,
             self._repeat,
+            self._mistakes,
+            self._fix,
             self._export,
         )
         self.lay_out(header, self._state, self._outcome, self._job, filling(self._view))
@@ -91,7 +98,7 @@ class ResultsPage(Page):
             if self._report and self._report.folder != run:
                 self._report = None
                 self._outcome.hide()
-            work = partial(_load, *self._wanted)
+            work = partial(_load, *self._wanted, runs.latest.folder or run)
             in_background(self, "report", work, self._show, self._outcome.fail)
         out_of_date = runs.latest.out_of_date
         if out_of_date and not self._was_out_of_date:
@@ -114,6 +121,7 @@ class ResultsPage(Page):
             self._state.hide()
         self._view.setVisible(self._report is not None)
         self._export.setEnabled(self._report is not None)
+        self._mistakes.setEnabled(bool(self._report and self.session.inputs.images))
         ready = self._report is not None and not self.session.inputs.obstacle
         self._repeat.setEnabled(ready and not runs.running and not self._job.busy)
         cues = self._report.result.cues if self._report else ()
@@ -138,10 +146,10 @@ class ResultsPage(Page):
         self.session.runs.latest.check_files()
 
     def _show(self, report: _Report) -> None:
-        if (report.folder, report.result.settings.report) != self._wanted:
+        if (report.folder, report.options) != self._wanted:
             return
         self._report = report
-        self._view.present(report.sections, BlockViewer(report.folder, self._follow))
+        self._view.present(report.sections, BlockViewer(report.folder, self._follow), unfolded=2)
         self.session.changed.emit()
 
     def _follow(self, link: Link) -> None:
@@ -152,14 +160,19 @@ class ResultsPage(Page):
         found = (d for entry, d in session.inputs.other_sets.found.items() if entry.name == name)
         dataset = next(found, None) if name else session.inputs.images
         if isinstance(dataset, ImageSet):
-            opener = None if name else self._open
+            opener = None if name else partial(self._open, purpose="behind that figure.")
             ImagesBehind(self, link, self._report.folder, dataset, result.classes, opener)
         else:
             self._outcome.say("caution", "Those images cannot be shown.", "Choose them in Set up.")
 
-    def _open(self, images: list[str], first: str) -> None:
-        self.session.singled_out.emit(images, first)
+    def _open(self, images: list[str], first: str, purpose: str) -> None:
+        self.session.singled_out.emit(images, first, purpose)
         self.go_to.emit(MARK)
+
+    def _open_mistakes(self) -> None:
+        if (report := self._report) and (images := self.session.inputs.images):
+            dialog = MistakesDialog(self, self.session, report.folder, report.result, images)
+            dialog.to_paint.connect(self._open)
 
     def _start_repeat(self) -> None:
         def done(comparison: RepeatOutcome) -> None:
@@ -181,8 +194,10 @@ class ResultsPage(Page):
             self._job.run(job, done, self._outcome.fail)
 
     def _open_export(self) -> None:
-        if self._report:
-            dialog = ExportDialog(self, self.session, self._report.folder, self._report.result)
+        if report := self._report:
+            dialog = ExportDialog(
+                self, self.session, report.folder, report.result, report.other_model
+            )
             dialog.saved.connect(self._outcome.saved)
 
 
@@ -191,18 +206,18 @@ def _run_name(run: Path) -> str:
     return f"Audit {number.lstrip('0')}, {day}"
 
 
-def _load(folder: Path, options: ReportOptions) -> _Report:
-    from audit_engine.report.sections import all_sections  # Brings matplotlib, which is slow.
+def _load(folder: Path, options: ReportOptions, latest: Path) -> _Report:
+    # These bring matplotlib, which is slow.
+    from audit_engine.report.brief import brief_sections
+    from audit_engine.report.sections import annex_sections
+    from audit_engine.workflows.reprint import load_for_printing
 
-    result = AuditResult.load(folder)
-    result = result.printed_as(result.settings.title, options)
-    summary, *rest, sign_off = all_sections(result)
-    blocks = [_answered(b) if isinstance(b, Facts) else b for b in summary.blocks]
-    hint = Text("To fill these in, choose Export PDF.")
-    sign_off = replace(sign_off, blocks=[hint, *sign_off.blocks])
-    return _Report(folder, result, [replace(summary, blocks=blocks), *rest, sign_off])
-
-
-def _answered(facts: Facts) -> Facts:
-    """Keep the rows that are filled in. The rest would only push the verdict down."""
-    return Facts([row for row in facts.rows if row[1] not in ("Not stated", "Unknown")])
+    result, own = load_for_printing(folder), options
+    is_other = folder != latest and AuditResult.load(latest).model.sha256 != result.model.sha256
+    other_model = result.settings.report.model_name if is_other else None
+    if other_model is not None:
+        own = options.changed(model_name=other_model)
+    result = result.printed_as(result.settings.title, own)
+    first, second = brief_sections(result)
+    second = replace(second, extras=[Text("To fill these in, choose Export PDF.")])
+    return _Report(folder, result, [first, second, *annex_sections(result)], options, other_model)

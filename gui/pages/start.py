@@ -7,19 +7,21 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QFrame, QLabel, QPushButton, QWidget
 
 from audit_engine.base.errors import InputError
+from audit_engine.base.files import unused_folder
 from audit_engine.models.hub import display_name
 from audit_engine.project import places
 from audit_engine.project.project import PROJECT_FILE
 from audit_engine.report.numbers import clipped
+from audit_engine.schema.pack import PACK_SUFFIX
 from audit_engine.schema.project import ProjectState
 from audit_engine.version import VERSION
-from audit_engine.worker.messages import BuildDemo, Failure
+from audit_engine.worker.messages import BuildDemo, Failure, OpenPack
 from audit_engine.workflows import launcher
 
 from .. import theme
 from ..state.supervisor import Supervisor
 from ..widgets.basic import STRETCH, button, clear, column, frame, holder, label, row, tooltip
-from ..widgets.dialogs import choose_folder
+from ..widgets.dialogs import choose_file, choose_folder
 from ..widgets.job_panel import JobPanel
 from ..widgets.notice import Notice
 
@@ -32,7 +34,7 @@ class StartPage(QWidget):
 
     def __init__(self, worker: Supervisor) -> None:
         super().__init__()
-        self.demo_job, self._notice = JobPanel(worker), Notice()
+        self.job, self._notice = JobPanel(worker), Notice()
         self._recent = column(spacing=4)
         self._launcher = button("Add CueCheck to my applications", self._add_launcher, "link")
         self._launcher.setHidden(launcher.launcher_path().exists())
@@ -61,23 +63,28 @@ class StartPage(QWidget):
                     "A project keeps your painting and results, just as you left them.",
                     button("Open a project…", self._browse),
                 ),
+                _choice(
+                    "From a colleague",
+                    "A packed project is one file, with their painting and results.",
+                    button("Open a packed one…", self._browse_packs),
+                ),
                 spacing=14,
             )
         )
-        self.demo_job.changed.connect(lambda: self._choices.setEnabled(not self.demo_job.busy))
+        self.job.changed.connect(lambda: self._choices.setEnabled(not self.job.busy))
         intro = label(
             "Paint what you suspect, such as a ruler or a side marker. CueCheck edits it out of "
             "the images, measures what the model does without it, and writes a report. No image "
             "leaves this computer."
         )
-        parts = (heading, intro, self._choices, self.demo_job, self._notice, self._recent)
+        parts = (heading, intro, self._choices, self.job, self._notice, self._recent)
         footer = row(
             label(f"Version {VERSION}. Not a medical device.", "note", wrap=False),
             STRETCH,
             self._launcher,
         )
         sheet = holder(column(STRETCH, *parts, STRETCH, STRETCH, footer, spacing=18))
-        sheet.setFixedWidth(820)
+        sheet.setFixedWidth(950)
         layout = row()
         layout.addWidget(sheet, 0, Qt.AlignmentFlag.AlignHCenter)
         layout.setContentsMargins(20, 20, 20, 16)
@@ -111,13 +118,24 @@ class StartPage(QWidget):
     def _browse(self) -> None:
         choose_folder(self, "Open a project", self.chosen.emit, places.projects_folder())
 
+    def _browse_packs(self) -> None:
+        choose_file(
+            self, "Open a packed project", f"Packed projects (*{PACK_SUFFIX})", self.open_pack
+        )
+
+    def open_pack(self, pack: Path) -> None:
+        """Unpack it as a new project, beside the user's own."""
+        self._notice.hide()
+        folder = unused_folder(places.projects_folder(), pack.stem.strip(". ") or "Packed project")
+        self.job.run(OpenPack(pack, folder), self.chosen.emit, self._notice.fail)
+
     def _demo(self) -> None:
         folder = places.demo_folder()
         self._notice.hide()
         if (folder / PROJECT_FILE).exists():
             self.chosen.emit(folder)
         else:
-            self.demo_job.run(BuildDemo(folder), self.chosen.emit, self._failed)
+            self.job.run(BuildDemo(folder), self.chosen.emit, self._failed)
 
     def _failed(self, failure: Failure) -> None:
         self._notice.fail(failure, ("Retry", self._demo))
@@ -134,5 +152,5 @@ def _contents(state: ProjectState | None) -> str:
 
 def _choice(title: str, text: str, action: QPushButton) -> QFrame:
     card = frame("card", column(label(title, "heading"), label(text, "muted"), STRETCH, action), 18)
-    card.setFixedSize(264, 168)
+    card.setFixedSize(227, 176)
     return card

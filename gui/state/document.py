@@ -8,6 +8,7 @@ from PySide6.QtGui import QUndoCommand
 from audit_engine.base.errors import InputError
 from audit_engine.project.project import Project
 from audit_engine.schema.project import CueEntry, ProjectState
+from audit_engine.schema.settings import criteria_of
 from audit_engine.worker.messages import Failure
 
 from .marks import Marks
@@ -41,6 +42,19 @@ class Document(QObject):
     def update(self, **changes: object) -> None:
         if self._store(self.state.changed(**changes)):
             self.changed.emit()
+
+    def configure(self, **changes: object) -> None:
+        """Change the project's settings."""
+        self.update(settings=self.state.settings.changed(**changes))
+
+    def configure_report(self, **changes: object) -> None:
+        self.configure(report=self.state.settings.report.changed(**changes))
+
+    def note_first_result(self) -> None:
+        """Record the criteria in force, if the user is about to see the project's first result."""
+        if self.state.first_criteria is None:
+            first = self.project.first_criteria() or criteria_of(self.state.settings)
+            self.update(first_criteria=first)
 
     def remember(self, **view: object) -> None:
         """Note where the user is, so that the project reopens there."""

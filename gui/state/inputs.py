@@ -1,5 +1,6 @@
 """The project's model and images: what has been understood, and what stands in the way."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -105,6 +106,11 @@ class Inputs(QObject):
         self._inspect_model()
         self._scan()
 
+    def follow_move(self, paths: Mapping[str, str]) -> None:
+        """Use the inputs at the new paths where their content was found."""
+        self._document.update(**dict(self._document.state.after_move(paths)))
+        self.reload()
+
     def choose_model(self, path: Path) -> None:
         """Use this model.
 
@@ -120,6 +126,8 @@ class Inputs(QObject):
         moved = self.model_format is None and state.model and Path(state.model).name == path.name
         stored = self._document.project.stored(path)
         kept = state.card if moved or stored == state.model else None
+        if state.model and not moved and stored != state.model:
+            self._document.configure_report(model_name="")
         self.trusted_paths.discard(self._document.project.locate(stored))
         self._document.update(model=stored, card=kept, closed=False, scores=None)
         self._inspect_model()
@@ -187,7 +195,10 @@ class Inputs(QObject):
         if (
             before and before.is_dir() and before != self._document.path(stored)
         ):  # It has not moved.
-            settings = settings.changed(corrected_labels={})
+            report = settings.report.changed(tags={}, data_name="")
+            settings = settings.changed(
+                corrected_labels={}, excluded=(), tagged_groups={}, report=report
+            )
         self._document.update(data=stored, synthetic=still_demo, settings=settings)
         self.change_rules(split=None)
 

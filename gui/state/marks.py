@@ -68,26 +68,37 @@ class Marks(QObject):
         return self._content(key) if summary and summary.marked else None
 
     def counts(self, cue: CueEntry, images: Container[str]) -> Counter[str]:
-        """Return how many of these images have each status."""
+        """Return how many of these images have each status.
+
+        While no image is known, every mask counts, so that the work never seems to be lost.
+        """
         if cue.kind == "fixed":
             return Counter([self.status(cue, "")])
         if cue.id not in self._counts or self._counts[cue.id][0] is not images:
             masks = self.of(cue).items()
             self._counts[cue.id] = (
                 images,
-                Counter(_status(m) for name, m in masks if name in images),
+                Counter(_status(m) for name, m in masks if not images or name in images),
             )
         return self._counts[cue.id][1]
 
-    def record(self, cue: CueEntry, image: str, mask: Mask | None, kind: OriginKind) -> None:
-        """Save a finished stroke as one undo step."""
+    def record(
+        self,
+        cue: CueEntry,
+        image: str,
+        mask: Mask | None,
+        kind: OriginKind,
+        history: QUndoStack | None = None,
+    ) -> None:
+        """Save a finished stroke as one undo step, in the project's history or in another."""
         key = MaskKey.of(cue, image)
         saved = self.summaries.get(key)
         origin = (saved.origin if saved else Origin()).as_kind(kind)
         before, after = self._content(key), None if mask is None else origin.stamped(mask)
         if after != before:
             summary = MaskSummary.of(after, bool(np.any(mask))) if after else None
-            self.history.push(_Step(self, [Change(key, before, after, summary)], image))
+            step = _Step(self, [Change(key, before, after, summary)], image)
+            (self.history if history is None else history).push(step)
 
     def record_all(self, masks: Mapping[MaskKey, bytes | None]) -> None:
         """Save a person's answers for several images as one undo step."""

@@ -36,6 +36,8 @@ class Runs(QObject):
 
     def start(self, sample: int | None = None) -> None:
         document = self._document
+        if not self._inputs.obstacle:
+            document.note_first_result()
         state = document.state.changed(settings=document.state.settings.changed(sample=sample))
         self._submit(RunAudit(document.project.folder, state, self._inputs.trusted), self._done)
 

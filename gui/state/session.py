@@ -20,8 +20,11 @@ from .supervisor import Supervisor
 class Session(Document):
     """The document, with what has been read of its inputs and the state of its audits."""
 
-    singled_out = Signal(list, str)
-    """The user has picked these images for what the model said of them, and one to open."""
+    singled_out = Signal(list, str, str)
+    """The user has picked these images for what the model said of them. With one to open, and words
+    for what they are."""
+    revealed = Signal(list)
+    """The user has been shown what the model says of these images."""
 
     def __init__(self, project: Project, worker: Supervisor, parent: QObject) -> None:
         super().__init__(project, worker, parent)

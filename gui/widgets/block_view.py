@@ -13,9 +13,10 @@ from PySide6.QtWidgets import QFrame, QGridLayout, QLabel, QWidget
 from audit_engine.report import blocks
 
 from .basic import STRETCH, button, column, frame, holder, label, row, tooltip
-from .picture import ChartView, PictureView
+from .picture import BarView, ChartView, PictureView
 
 _TOP, _RIGHT = Qt.AlignmentFlag.AlignTop, Qt.AlignmentFlag.AlignRight
+_NO_PICTURE = "The picture is not here. Run the audit again to have it."
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,7 @@ class BlockViewer:
         match block:
             case blocks.Heading():
                 heading = label(block.text, "heading")
-                heading.setContentsMargins(0, 12, 0, 0)
+                heading.setContentsMargins(0, 6, 0, 0)
                 return heading
             case blocks.Text(style="bullet"):
                 line = row(column(label("•", wrap=False), STRETCH), _text(block.text))
@@ -54,10 +55,12 @@ class BlockViewer:
             case blocks.Pictures():
                 return self._pictures(block, max(4, block.columns))
             case blocks.Headline():
-                sides = row(spacing=36)
-                sides.addWidget(self._table(block.table), 5, _TOP)
-                sides.addWidget(self._pictures(block.pictures, 2), 4, _TOP)
+                sides = row(spacing=24)
+                sides.addWidget(self._pictures(block.pictures, 2, tallest=150), 1, _TOP)
+                sides.addWidget(self._bars(block.bars), 1, _TOP)
                 return holder(sides)
+            case blocks.Bars():
+                return self._bars(block)
             case blocks.Signatures():
                 named = [(role, name or "Not stated") for role, name in block.rows]
                 return _facts(blocks.Facts(named))
@@ -73,7 +76,7 @@ class BlockViewer:
             head.setAlignment(Qt.AlignmentFlag.AlignBottom | side)
             grid.addWidget(head, 0, at)
             share = 2 if at else 3 if columns < 8 else 9
-            grid.setColumnStretch(at, (3, 1, 4)[at] if table.of_words else share)
+            grid.setColumnStretch(at, round(100 * table.shares[at]) if table.of_words else share)
         for number, cells in enumerate(table.rows):
             grid.addWidget(frame("rule"), 2 * number + 1, 0, 1, columns)
             for at, cell in enumerate(cells):
@@ -83,7 +86,21 @@ class BlockViewer:
                     lines.addWidget(part, 0, Qt.AlignmentFlag(0) if is_text else _RIGHT)
                 lines.addStretch(1)
                 grid.addLayout(lines, 2 * number + 2, at)
-        return holder(column(label(table.title, "strong"), grid, spacing=4))
+        return holder(column(*[label(table.title, "strong")] * bool(table.title), grid, spacing=4))
+
+    def _bars(self, block: blocks.Bars) -> QWidget:
+        grid = _grid(10, 4)
+        for heading, bars in block.groups:
+            grid.addWidget(label(heading, "strong"), grid.rowCount(), 0, 1, 3)
+            for at, bar in enumerate(bars):
+                line = grid.rowCount()
+                grid.addWidget(label(bar.label), line, 0)
+                grid.addWidget(BarView(bar, at), line, 1)
+                grid.addWidget(self._cell(bar.figure, wrap=False)[0], line, 2, _RIGHT)
+        grid.addWidget(label(block.note, "note"), grid.rowCount(), 0, 1, 3)
+        grid.setColumnStretch(0, 2)
+        grid.setColumnStretch(1, 3)
+        return holder(grid)
 
     def _cell(self, cell: blocks.Cell, *, wrap: bool) -> list[QWidget]:
         main: QWidget
@@ -95,12 +112,14 @@ class BlockViewer:
             main = label(cell.text, "strong" if cell.strong else "", wrap=wrap)
         return [main, label(cell.detail, "note", wrap=wrap)] if cell.detail else [main]
 
-    def _pictures(self, block: blocks.Pictures, across: int) -> QWidget:
+    def _pictures(self, block: blocks.Pictures, across: int, tallest: int = 300) -> QWidget:
         grid = _grid(10, 4)
         for at, picture in enumerate(block.pictures):
             line, place = divmod(at, block.columns)
             image = QImage(str(self.folder / picture.path))
-            view = label("The picture is missing.") if image.isNull() else PictureView(image, 300)
+            view = (
+                label(_NO_PICTURE, "muted") if image.isNull() else PictureView(image, 300, tallest)
+            )
             view.setAccessibleName(picture.caption)
             view.setToolTip(tooltip(picture.image) if picture.image else "")
             caption = label(picture.caption, "note")

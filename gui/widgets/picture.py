@@ -5,14 +5,14 @@ from functools import partial
 import cv2
 import numpy as np
 from PySide6.QtCore import QByteArray, QEvent, QRectF, QSize, QSizeF, Qt
-from PySide6.QtGui import QImage, QPainter, QPaintEvent, QPixmap
+from PySide6.QtGui import QColor, QImage, QPainter, QPaintEvent, QPixmap
 from PySide6.QtSvg import QSvgRenderer
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
 from audit_engine.base.arrays import Mask, Pixels
 from audit_engine.data.image import resized
 from audit_engine.data.masks import grown
-from audit_engine.report.blocks import Chart, ChartColours
+from audit_engine.report.blocks import Bar, Chart, ChartColours
 from audit_engine.worker.messages import Failure
 
 from .. import theme
@@ -82,6 +82,26 @@ class PictureView(_Proportional):
         with QPainter(self) as painter:
             painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
             painter.drawImage(self._target(), self._image)
+
+
+class BarView(QWidget):
+    """One bar on a track that stands for every case, with its interval as a thin line."""
+
+    def __init__(self, bar: Bar, series: int) -> None:
+        super().__init__()
+        self.setFixedHeight(16)
+        self._bar, self._series = bar, series
+
+    def paintEvent(self, _event: QPaintEvent) -> None:
+        colours, width = theme.current(), self.width() - 1
+        low, high = (round(width * end) for end in self._bar.interval)
+        fill = (colours.edge, colours.chart.bars[1])[self._series]
+        with QPainter(self) as painter:
+            painter.fillRect(self.rect(), QColor(colours.hover))
+            painter.fillRect(QRectF(0, 0, width * self._bar.share, 16), QColor(fill))
+            painter.setPen(QColor(colours.ink))
+            for ends in ((low, 8, high, 8), (low, 4, low, 12), (high, 4, high, 12)):
+                painter.drawLine(*ends)
 
 
 class ChartView(_Proportional):

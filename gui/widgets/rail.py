@@ -76,6 +76,7 @@ class Rail(QFrame):
         self,
         titles: Sequence[str],
         extras: Sequence[str],
+        pack: Callable[[], object],
         leave: Callable[[], object],
         ask_help: Callable[[], object],
     ) -> None:
@@ -87,6 +88,8 @@ class Rail(QFrame):
         for at, step in enumerate(self.steps):
             group.addButton(step, at)
         group.idClicked.connect(self.chosen)
+        self._pack = button("Pack for a colleague…", pack, "extra")
+        self._pack.setSizePolicy(self.steps[-1].sizePolicy())
         self._name = label("CueCheck", "lead")
         self._promise = label("Your work is saved as you go, and stays on this computer.", "note")
         self._close, self._help = button("Close project", leave), button("Help", ask_help)
@@ -98,7 +101,7 @@ class Rail(QFrame):
         self._buttons = row(spacing=6)
         for control in (self._close, self._help):
             self._buttons.addWidget(control, 0, Qt.AlignmentFlag.AlignCenter)
-        steps = (*numbered, frame("rule"), *self.steps[len(titles) :])
+        steps = (*numbered, frame("rule"), *self.steps[len(titles) :], self._pack)
         layout = column(self._name, *steps, STRETCH, self._promise, self._buttons, spacing=4)
         layout.setContentsMargins(8, 12, 8, 10)
         self.setLayout(layout)
@@ -109,6 +112,7 @@ class Rail(QFrame):
         self._name.setText(" " if narrow else "CueCheck")
         self._close.setText("Close" if narrow else "Close project")
         self._promise.setVisible(not narrow)
+        self._pack.setVisible(not narrow)
         way = QBoxLayout.Direction
         self._buttons.setDirection(way.TopToBottom if narrow else way.LeftToRight)
         for control in (self._close, self._help):

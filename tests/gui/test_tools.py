@@ -164,7 +164,7 @@ def test_marks_count_unless_the_image_was_picked_for_the_models_answer(painter, 
     painter.drag((24, 24))
     painter.sees("Mark it in 9 more")
     names = ["well/secret0100.png", "well/secret0102.png"]
-    painter.session.singled_out.emit(names, names[1])
+    painter.session.singled_out.emit(names, names[1], "behind that figure.")
     painter.sees("Image 2 of 2")
     painter.drag((24, 24))
     assert Origin.of(project.masks.read(MaskKey("square-1", names[1]))).kind == "previewed"

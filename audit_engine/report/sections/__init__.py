@@ -1,68 +1,57 @@
-"""The report's sections. To add an analysis, write its chapter's file and list it here."""
+"""The annex's sections. To add an analysis, write its file and list it in CHAPTERS."""
 
 import itertools
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 
 from audit_engine.report.blocks import Block, Chart, Section, Table
-from audit_engine.report.checklist import Check, checklist
 from audit_engine.report.sections import (
     attribution,
     baseline,
-    closing,
     combined,
     cue,
     data,
     external,
     method,
+    mistakes,
+    standards,
     subgroups,
-    summary,
     whole_image,
 )
 from audit_engine.schema import AuditResult
 
-
-@dataclass(frozen=True)
-class Chapter:
-    sections: Callable[[AuditResult], Iterable[Section]]
-    checks: Callable[[AuditResult], Iterable[Check]] | None = None
-
-
-CHAPTERS = [
-    Chapter(cue.sections, cue.checks),
-    Chapter(combined.sections),
-    Chapter(whole_image.sections),
-    Chapter(external.sections, external.checks),
-    Chapter(data.sections, data.checks),
-    Chapter(subgroups.sections, subgroups.checks),
-    Chapter(attribution.sections),
-    Chapter(baseline.sections),
+CHAPTERS: list[Callable[[AuditResult], Iterable[Section]]] = [
+    cue.sections,
+    combined.sections,
+    whole_image.sections,
+    external.sections,
+    data.sections,
+    subgroups.sections,
+    mistakes.sections,
+    attribution.sections,
+    baseline.sections,
+    method.sections,
+    standards.sections,
 ]
 
 
-def all_sections(result: AuditResult, appendices: Iterable[Section] = ()) -> list[Section]:
-    """Return an audit's sections, the summary first."""
-    answered = (check for each in CHAPTERS if each.checks for check in each.checks(result))
-    checks = checklist(result, answered)
-    body = [
-        *(section for chapter in CHAPTERS for section in chapter.sections(result)),
-        *method.sections(result),
-        *appendices,
-        closing.checklist_section(checks),
-        closing.sign_off(result),
-    ]
-    return [summary.section(result, checks), *numbered(body)]
+def annex_sections(result: AuditResult) -> list[Section]:
+    return list(numbered(section for chapter in CHAPTERS for section in chapter(result)))
 
 
 def numbered(sections: Iterable[Section]) -> Iterator[Section]:
-    tables, figures = itertools.count(1), itertools.count(1)
+    """Number the tables and figures. Those that the PDF leaves out are S1, S2 and so on."""
+    counts = {(kind, s): itertools.count(1) for kind in ("Table", "Figure") for s in ("", "S")}
 
-    def number(block: Block) -> Block:
-        if isinstance(block, Table):
-            return replace(block, title=f"Table {next(tables)}. {block.title}")
-        if isinstance(block, Chart):
-            return replace(block, title=f"Figure {next(figures)}. {block.title}")
-        return block
+    def number(blocks: Sequence[Block], series: str) -> Iterator[Block]:
+        for block in blocks:
+            if isinstance(block, Table | Chart):
+                kind = "Table" if isinstance(block, Table) else "Figure"
+                title = f"{kind} {series}{next(counts[kind, series])}. {block.title}"
+                block = replace(block, title=title)
+            yield block
 
-    for section in sections:
-        yield replace(section, blocks=[number(block) for block in section.blocks])
+    for each in sections:
+        yield replace(
+            each, blocks=list(number(each.blocks, "")), extras=list(number(each.extras, "S"))
+        )

@@ -1,57 +1,58 @@
 """Attribution maps, with their caveat and their checks."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from audit_engine.report.blocks import Block, Cell, Heading, Picture, Pictures, Section, Table, Text
-from audit_engine.report.cases import AVERAGE_MAPS, Cases
+from audit_engine.report.cases import Cases
 from audit_engine.report.numbers import NONE, counted
-from audit_engine.schema import Attribution, AuditResult, MapMethodResult
+from audit_engine.schema import AuditResult, MapExample, MapMethodResult
 from audit_engine.schema.settings import MAP_NAMES
 
 
 def sections(result: AuditResult) -> Iterator[Section]:
-    if result.attribution:
-        yield Section("Where the model looks", list(_blocks(result.attribution, result)))
-    elif result.model.card is None:
-        yield Section("Where the model looks", [Text("A closed model allows no attribution maps.")])
-
-
-def _blocks(attribution: Attribution, result: AuditResult) -> Iterator[Block]:
-    yield Text(
+    title = "Where the model looks"
+    if (attribution := result.attribution) is None:
+        if result.model.card is None:
+            yield Section.of(title, (), unless="A closed model allows no attribution maps.")
+        return
+    cases, done = Cases(result), [m for m in attribution.methods if not m.unavailable]
+    notes = [_check(method) for method in done]
+    notes += [
+        f"No {MAP_NAMES[m.method]}: {m.unavailable}" for m in attribution.methods if m.unavailable
+    ]
+    intro = (
         "Brighter areas count more towards the model's answer. These maps suggest where to look. "
         "They often disagree, can miss a real shortcut, and never set a verdict."
     )
-    done = [method for method in attribution.methods if not method.unavailable]
-    pictures, cases = [], Cases(result)
-    for example in (case for case in attribution.examples if cases.may_show(case.image)):
-        caption = f"{cases.name(example.image)}, truly {example.label}\nAnswer: {example.predicted}"
-        pictures.append(Picture(example.picture, caption, example.image))
-        pictures += [Picture(p, MAP_NAMES[m], example.image) for m, p in example.maps.items()]
-    if pictures:
-        yield Pictures(pictures, columns=len(done) + 1)
-    for method in attribution.methods:
-        if method.unavailable:
-            yield Text(f"{MAP_NAMES[method.method]} is not available. {method.unavailable}", "note")
+    first, rest = attribution.examples[:1], attribution.examples[1:]
+    blocks = [Text(intro), *_maps(first, cases), *_shares(done), Text(" ".join(notes), "note")]
+    extras = [*_maps(rest, cases), *_means(done)]
+    yield Section.of(title, blocks, extras, unless="" if done else " ".join(notes))
 
+
+def _maps(examples: Sequence[MapExample], cases: Cases) -> Iterator[Block]:
+    for each in (case for case in examples if cases.may_show(case.image)):
+        caption = f"{cases.name(each.image)}, truly {each.label}\nAnswer: {each.predicted}"
+        maps = (Picture(p, MAP_NAMES[m], each.image, each.picture) for m, p in each.maps.items())
+        yield Pictures([Picture(each.picture, caption, each.image), *maps])
+
+
+def _shares(done: Sequence[MapMethodResult]) -> Iterator[Block]:
     if cues := dict.fromkeys(share.cue for method in done for share in method.shares):
         header = ["Cue", *(MAP_NAMES[method.method] for method in done)]
         rows = [[Cell(cue), *(_share(method, cue) for method in done)] for cue in cues]
-        yield Heading("How much falls on each cue")
-        yield Table(header, rows, "The share of each map that lies inside the mask")
-        yield Text(
-            "A map that ignored the cue would give it about the mask's share of the area.", "note"
-        )
+        yield Table(header, rows, "The share of each map inside the mask, beside the mask's area")
+
+
+def _means(done: Sequence[MapMethodResult]) -> Iterator[Block]:
     means = [
         Picture(path, f"{name}\n{MAP_NAMES[method.method]}")
         for method in done
         for name, path in method.mean_maps.items()
     ]
-    if means and cases.may_show(AVERAGE_MAPS):
+    if means:
         yield Heading("The average map of each class")
         yield Pictures(means, columns=7)
-    if done:
-        yield Heading("Can these maps be believed?")
-        yield Text("\n".join(_check(method) for method in done))
 
 
 def _share(method: MapMethodResult, cue: str) -> Cell:

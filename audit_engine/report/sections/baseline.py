@@ -1,29 +1,47 @@
-"""The model on all the untouched images, and the files that were left out."""
+"""The model on all the untouched images, and the notes on its inputs."""
 
 from collections import Counter
 from collections.abc import Iterator
 from functools import partial
 
 from audit_engine.report import charts, tables
-from audit_engine.report.blocks import Block, Cell, Chart, Heading, Link, Section, Table, Text
+from audit_engine.report.blocks import Block, Cell, Chart, Link, Section, Table, Text
 from audit_engine.report.numbers import capitalised, decimal_cell, rate_cell
+from audit_engine.report.overall import conclusion
 from audit_engine.schema import AuditResult
 
 _MOST_NAMED = 50
 
 
+_IN_THEIR_SECTIONS = (
+    *("cue_gives_away_label", "works_without_anatomy", "cues_hide_each_other"),
+    *("whole_image_shortcut", "whole_image_sensitive", "label_confounded", "split_reliance"),
+    *("subgroup_gap", "external_gap", "external_shares_cue", "duplicate_images"),
+    *("patient_overlap", "labels_corrected"),
+)
+
+
 def sections(result: AuditResult) -> Iterator[Section]:
-    yield Section("The model as given", list(_blocks(result)))
-
-
-def _blocks(result: AuditResult) -> Iterator[Block]:
     figures = result.baseline
-    conditions = [("All images", figures)]
-    yield tables.measures(conditions, result)
+    conditions: tables.Conditions = [("All images", figures)]
+    overall = [
+        tables.measures(conditions, result),
+        *tables.predictive_values(conditions, result),
+        *tables.roc(conditions, result),
+    ]
+    # Where every image was reviewed, the section of page 1's cue has these very figures.
+    cue = conclusion(result).cue
+    repeats = bool(cue and cue.as_given and cue.as_given.images == figures.images)
+    matrix = tables.confusions(conditions, result.classes)
+    blocks = [*([] if repeats else overall), *_classes(result), *_calibration(result)]
+    yield Section("The model as given", blocks, [*(overall if repeats else []), *matrix])
+    if notes := list(_notes(result)):
+        yield Section("Notes on the inputs", notes)
+
+
+def _classes(result: AuditResult) -> Iterator[Block]:
+    figures = result.baseline
     if result.disease is None:
-        yield Text(
-            "With more than two classes, the last three are averages over the classes.", "note"
-        )
         rows = [
             [
                 Cell(rates.name),
@@ -40,13 +58,15 @@ def _blocks(result: AuditResult) -> Iterator[Block]:
             rows,
             "Each class against the rest",
         )
-    yield from tables.predictive_values(conditions, result)
-    yield from tables.confusions(conditions, result.classes)
+        yield Text("Elsewhere, sensitivity, specificity and AUC are the means of these.", "note")
 
+
+def _calibration(result: AuditResult) -> Iterator[Block]:
+    figures = result.baseline
     if figures.brier and result.reliability:
-        yield Heading("Can its scores be read as chances?")
         yield Chart(
-            partial(charts.reliability, result.reliability), "The scores against what was observed"
+            partial(charts.reliability, result.reliability),
+            "Calibration: the scores against what was observed",
         )
         yield Text(
             f"Images are grouped by their score for {result.disease or 'the class chosen'}. The "
@@ -54,13 +74,12 @@ def _blocks(result: AuditResult) -> Iterator[Block]:
             f"{figures.brier.high:.3f}); 0 is perfect.",
             "note",
         )
-    unmatched = [
-        finding.text
-        for finding in result.findings
-        if finding.code in ("unmatched_rows", "one_split")
-    ]
-    yield Heading("What was left out")
-    yield from map(Text, unmatched)
+
+
+def _notes(result: AuditResult) -> Iterator[Block]:
+    for finding in result.findings:
+        if finding.code not in _IN_THEIR_SECTIONS:
+            yield Text(finding.text, "bullet")
     if result.skipped:
         reasons = Counter(item.reason for item in result.skipped).most_common()
         rows = [[Cell(capitalised(why)), Cell(f"{count:,}")] for why, count in reasons]
@@ -69,5 +88,3 @@ def _blocks(result: AuditResult) -> Iterator[Block]:
         names = "; ".join(item.image for item in result.skipped[:_MOST_NAMED])
         rest = " The case key names them all." if len(result.skipped) > _MOST_NAMED else ""
         yield Text(f"{names}.{rest}" if named else "The case key names them.", "note")
-    else:
-        yield Text("No file was unusable.")

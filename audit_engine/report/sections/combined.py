@@ -12,25 +12,29 @@ def sections(result: AuditResult) -> Iterator[Section]:
     if together := result.together:
         conditions = [("As given", together.as_given), ("Without any cue", together.without_cue)]
         sides = together.as_given, together.without_cue
-        errors = cost_sentences.frequencies(*sides, result)
-        change = f"{errors} {cost_sentences.balance(together, *sides)}"
         answers = [
             ("Does removing them all move the model?", _answer(together, result)),
-            ("What does that cost?", f"With every cue gone, {change}"),
+            ("What does that cost?", cost_sentences.balance(together, *sides)),
         ]
         intro = (
             "A model can fall back on one cue when another is missing, so all were removed at "
             f"once, on the {counted(together.as_given.images, 'image')} reviewed for every cue."
         )
-        yield Section(
+        bound = sentences.at_most(together)
+        line = f"All cues removed at once move the score by at most {bound} standard points."
+        yield Section.of(
             "All cues at once",
             [
                 Text(intro),
                 Facts(answers),
                 tables.measures(conditions, result),
-                *tables.edit_tests(together.tests, result),
+                tables.edit_tests(together.tests),
+            ],
+            [
+                *tables.effects(together.tests, result),
                 *tables.confusions(conditions, result.classes),
             ],
+            unless=line if together.answer == "small_at_most" else "",
         )
     if anatomy := result.anatomy:
         conditions = [
@@ -43,14 +47,14 @@ def sections(result: AuditResult) -> Iterator[Section]:
             "lose it when the anatomy is covered by a box. Neither kind of image is natural, and "
             "the box still shows the anatomy's size, so these figures set no verdict."
         )
-        yield Section(
+        finds = [each.text for each in result.findings if each.code == "works_without_anatomy"]
+        line = "With the anatomy hidden, the model was not shown to keep its skill"
+        line += f" (AUC {anatomy.hidden.auc.value:.2f})." if anatomy.hidden.auc else "."
+        yield Section.of(
             "Anatomy",
-            [
-                Text(intro),
-                tables.side_by_side(conditions),
-                tables.measures(conditions, result),
-                *tables.confusions(conditions, result.classes),
-            ],
+            [Text(intro), tables.measures(conditions, result)],
+            [tables.side_by_side(conditions), *tables.confusions(conditions, result.classes)],
+            unless="" if finds else line,
         )
 
 

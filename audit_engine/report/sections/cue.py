@@ -17,46 +17,83 @@ from audit_engine.report.blocks import (
     Text,
 )
 from audit_engine.report.cases import Cases
-from audit_engine.report.checklist import ABLATION, Check
 from audit_engine.report.numbers import (
     NONE,
+    counted,
     decimal_cell,
-    joined,
     named,
     per_hundred,
-    percent,
     rate_cell,
 )
-from audit_engine.schema import AuditResult, CueResult, Example, Performance
+from audit_engine.report.overall import by_gravity, conclusion
+from audit_engine.schema import AuditResult, CueResult, Estimate, Example, Performance
 
 _AFTER = {"removal": "Cue removed", "insertion": "Cue added", "swap": "Region swapped"}
 
 
 def sections(result: AuditResult) -> Iterator[Section]:
-    for cue in result.cues:
+    """Yield the gravest first. Page 1's cue is given in full, and a harmless other in one line."""
+    leading, cases = conclusion(result), Cases(result)
+    for cue in by_gravity(result.cues):
         alarms = cost_sentences.false_alarms(cue, result)
-        cost = f"{cost_sentences.costs(cue, result)} {alarms}".strip()
+        sides = cue.as_given, cue.without_cue
+        cost = cost_sentences.balance(cue, sides[0], sides[1]) if sides[0] and sides[1] else ""
         answers = [
-            ("Is it there?", sentences.is_there(cue)),
+            ("Is it there?", f"{sentences.is_there(cue)} {_second_reader(cue)}".strip()),
             ("Does it give away the label?", sentences.gives_away(cue)),
             ("Does the model use it?", sentences.uses(cue, result)),
-            ("What does that cost?", cost),
+            ("What does that cost?", f"{cost} {alarms}".strip() or "Not measured."),
         ]
-        verdict = Callout(
-            sentences.tone(cue),
-            sentences.label(cue),
-            sentences.headline(cue),
-            sentences.cautions(cue),
-        )
-        parts = (
-            _side_by_side(cue, result),
-            _examples(cue, Cases(result)),
-            _tests(cue, result),
-            _groups(cue),
-            _probes(cue),
-        )
-        blocks = [verdict, Facts(answers), *(block for part in parts for block in part)]
-        yield Section(f"Cue: {cue.name}", blocks)
+        verdict = Callout(sentences.tone(cue), sentences.label(cue), "", sentences.cautions(cue))
+        in_brief = [each.image for each in leading.change.examples] if leading.change else []
+        # One case of each kind of edit, other than page 1's.
+        firsts = {each.edit: each for each in reversed(cue.examples) if each.image not in in_brief}
+        printed = [each for each in cue.examples if each in firsts.values()]
+        blocks = [verdict, Facts(answers), *_measures(cue, result), *_tests(cue)]
+        further = [
+            *tables.roc(conditions(cue)[:2], result),
+            *_examples(printed, cases),
+            *_groups(cue),
+        ]
+        extras = [
+            *_examples([each for each in cue.examples if each not in printed], cases),
+            *_answers(cue, result),
+            *tables.effects(cue.tests, result, cue.subgroup),
+            *_probes(cue),
+        ]
+        if cue == leading.cue or cue.answer == "shortcut":
+            yield Section(f"Cue: {cue.name}", [*blocks, *further], extras)
+        else:
+            yield Section.of(f"Cue: {cue.name}", blocks, [*further, *extras], unless=_harmless(cue))
+
+
+def _harmless(cue: CueResult) -> str:
+    if cue.answer != "small_at_most":
+        return ""
+    lead = " (exploratory)" if sentences.is_exploratory(cue) else ""
+    return (
+        f"{named(cue.name)}, on {counted(cue.marked, 'image')}, moves the score by at most "
+        f"{sentences.at_most(cue)} standard points{lead}. {_second_reader(cue)}"
+    ).strip()
+
+
+def _second_reader(cue: CueResult) -> str:
+    if (read := cue.second_reader) is None:
+        return ""
+    agreed = read.images - read.first_only - read.second_only
+    text = (
+        f"A second reader, blind to the first and to the model, agreed on whether it is there in "
+        f"{agreed:,} of {counted(read.images, 'image')}"
+    )
+    text += f": Cohen's kappa {_with_interval(read.kappa)}." if read.kappa else "."
+    if read.overlap:
+        text += f" In the {read.both:,} that both marked, the mean Dice overlap is "
+        text += f"{_with_interval(read.overlap)}."
+    return text
+
+
+def _with_interval(figure: Estimate) -> str:
+    return f"{figure.value:z.2f} ({figure.low:z.2f} to {figure.high:z.2f})".replace("-", "−")
 
 
 def conditions(cue: CueResult) -> list[tuple[str, Performance]]:
@@ -66,11 +103,6 @@ def conditions(cue: CueResult) -> list[tuple[str, Performance]]:
         "Cue reversed": cue.reversed,
     }
     return [(name, figures) for name, figures in named.items() if figures]
-
-
-def checks(result: AuditResult) -> Iterator[Check]:
-    if tested := [named(cue.name) for cue in result.cues if cue.tests]:
-        yield Check(ABLATION, True, f"Edited, against a sham: {joined(tested)}.")
 
 
 def example_pictures(examples: Sequence[Example], cases: Cases, edit: str = "") -> list[Picture]:
@@ -93,15 +125,16 @@ def example_pictures(examples: Sequence[Example], cases: Cases, edit: str = "") 
     return pictures
 
 
-def _side_by_side(cue: CueResult, result: AuditResult) -> Iterator[Block]:
-    main = conditions(cue)
-    if not main:
-        return
+def _every_condition(cue: CueResult) -> list[tuple[str, Performance]]:
     checks = [(f"Filled with {fill}", figures) for fill, figures in cue.cross_checks.items()]
     alone = [("Cue alone", cue.cue_only.model)] if cue.cue_only.model else []
-    yield Heading("Side by side")
-    yield tables.side_by_side(main)
-    yield tables.measures([*main, *checks, *alone], result)
+    return [*conditions(cue), *checks, *alone]
+
+
+def _measures(cue: CueResult, result: AuditResult) -> Iterator[Block]:
+    if not conditions(cue):
+        return
+    yield tables.measures(_every_condition(cue), result)
     if cue.kind == "fixed":
         note = (
             "Without the cue: the region comes from a random image. Reversed: it comes from an "
@@ -114,46 +147,32 @@ def _side_by_side(cue: CueResult, result: AuditResult) -> Iterator[Block]:
         )
     if cue.sham_corrected:
         note += " Editing moves this model even where there is no cue, and that is allowed for."
-    if alone:
+    if cue.cue_only.model:
         note += " Cue alone: all else is grey."
-    if checks:
+    if cue.cross_checks:
         note += (
             " Plain fills are cross-checks only, and can mislead: a black patch may act as the cue."
         )
     yield Text(f"{note} Small figures are 95% intervals.", "note")
-    yield from tables.predictive_values(main, result)
-    yield Heading("The model's answers")
-    yield from tables.confusions([*main, *checks, *alone], result.classes)
+    yield from tables.predictive_values(conditions(cue), result)
 
 
-def _examples(cue: CueResult, cases: Cases) -> Iterator[Block]:
-    if not cue.examples:
-        return
-    yield Heading("The images that changed most")
-    pictures = example_pictures(cue.examples, cases)
-    if pictures:
+def _answers(cue: CueResult, result: AuditResult) -> Iterator[Block]:
+    if conditions(cue):
+        yield Heading("The model's answers")
+        yield tables.side_by_side(conditions(cue))
+        yield from tables.confusions(_every_condition(cue), result.classes)
+
+
+def _examples(examples: Sequence[Example], cases: Cases) -> Iterator[Block]:
+    if pictures := example_pictures(examples, cases):
         yield Pictures(pictures)
-    withheld = [
-        [
-            Cell(f"{cases.name(case.image)}, truly {case.label}", f"score for {case.score_of}"),
-            Cell(_AFTER[case.edit]),
-            Cell(f"{per_hundred(case.score_before)}%"),
-            Cell(f"{per_hundred(case.score_after)}%"),
-        ]
-        for case in cue.examples
-        if not cases.may_show(case.image, case.donor)
-    ]
-    if withheld:
-        header = ["Case", "Edit", "Score before", "Score after"]
-        yield Table(header, withheld, "Cases whose pictures are withheld")
-    note = "These are the largest changes, not typical ones."
-    yield Text(note + (" The outline shows the mask." if pictures else ""), "note")
+        yield Text("These are among the largest changes. The outline shows the mask.", "note")
 
 
-def _tests(cue: CueResult, result: AuditResult) -> Iterator[Block]:
+def _tests(cue: CueResult) -> Iterator[Block]:
     if cue.tests:
-        yield Heading("The evidence for the answer")
-        yield from tables.edit_tests(cue.tests, result, cue.subgroup)
+        yield tables.edit_tests(cue.tests, cue.subgroup)
         note = (
             "Each effect is what the cue adds, out of 100, less what the sham edit does. Standard "
             "points put timid and overconfident models on one scale."
@@ -185,16 +204,11 @@ def _groups(cue: CueResult) -> Iterator[Block]:
             cells.append(rate_cell(group.accuracy if group else None, link))
         rows.append([*cells, Cell(f"{entry.unreviewed + entry.proposed:,}")])
     header = ["Have the cue", "Right with it", "Lack the cue", "Right without it", "Not reviewed"]
-    worst = cue.worst_group
-    yield Heading("Untouched images, with and without the cue")
-    yield Table(["True class", *header], rows, "Accuracy in each group")
-    yield Text(
-        f"The worst group is {worst.label} {'with' if worst.has_cue else 'without'} the cue: "
-        f"{percent(worst.accuracy.value)} right."
-        + " Proposals are counted in their group, and also as not reviewed."
-        * any(e.proposed for e in cue.presence),
-        "note",
+    yield Table(
+        ["True class", *header], rows, "Accuracy on the untouched images that have and lack the cue"
     )
+    if any(entry.proposed for entry in cue.presence):
+        yield Text("Proposals are counted in their group, and also as not reviewed.", "note")
 
 
 def _probes(cue: CueResult) -> Iterator[Block]:

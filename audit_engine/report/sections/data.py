@@ -5,8 +5,7 @@ from collections.abc import Iterator, Sequence
 from audit_engine.report import data_sentences as words
 from audit_engine.report.blocks import Block, Cell, Heading, Picture, Pictures, Section, Table, Text
 from audit_engine.report.cases import Cases
-from audit_engine.report.checklist import SEPARATION, Check
-from audit_engine.report.numbers import NONE, capitalised, decimal_cell, joined, named
+from audit_engine.report.numbers import NONE, capitalised, counted, decimal_cell, joined, named
 from audit_engine.schema import (
     TEST_SET,
     TRAINING_SET,
@@ -15,31 +14,51 @@ from audit_engine.schema import (
     Leakage,
     Overlap,
 )
-from audit_engine.schema.queries import confounded
+from audit_engine.schema.queries import coincides, confounded
 
 _LEVELS = {"none": "Weak or no link", "linked": "Linked", "coincides": "Confounded"}
 _MOST_CLASSES, _MOST_VALUES, _MOST_TABLED = 6, 8, 2
 
 
 def sections(result: AuditResult) -> Iterator[Section]:
-    if result.leakage:
-        blocks = [*confounding(result.attributes, result.classes), *_leaks(result.leakage, result)]
-        yield Section("Checks on the data", blocks)
-
-
-def checks(result: AuditResult) -> Iterator[Check]:
-    overlaps = result.leakage.overlaps if result.leakage else ()
-    for found in (o for o in overlaps if (o.first, o.second) == (TEST_SET, TRAINING_SET)):
-        copies = f"Copies of training images: {found.exact + found.near:,}."
-        if found.patients is None:
-            yield Check(SEPARATION, False, f"Patient ids are lacking on one side. {copies}")
-        else:
-            yield Check(SEPARATION, True, f"Patients in both: {found.patients:,}. {copies}")
+    if (leakage := result.leakage) is None:
+        return
+    tried = [each for each in result.attributes if each.confounding]
+    linked = confounded(result.attributes)
+    line = f"Of {counted(len(tried), 'recorded fact')}, none clearly predicts the label."
+    # The table of counts is the evidence for page 1 only where the label is confounded.
+    yield Section.of(
+        "What else predicts the label",
+        [
+            *_links(linked[:_MOST_VALUES], result.classes),
+            *[cross_table(each, result.classes) for each in linked[:1] if coincides(each)],
+        ],
+        list(confounding(result.attributes, result.classes)),
+        unless=""
+        if linked
+        else line
+        if tried
+        else "Whether anything else predicts the label could not be tested.",
+    )
+    sizes = [f"{words.set_name(name)} ({count:,})" for name, count in leakage.images.items()]
+    compared, pictures = f"Compared: {joined(sizes)}.", _pairs(leakage, result)
+    found = any(each.exact or each.near or each.patients for each in leakage.overlaps)
+    yield Section.of(
+        "Duplicates and shared patients",
+        list(_leaks(leakage, compared, result)),
+        [Pictures(pictures), Text("Each pair stands side by side.", "note")] if pictures else (),
+        unless="" if found else f"No copies or shared patients were found. {compared}",
+    )
 
 
 def confounding(attributes: Sequence[AttributeResult], classes: Sequence[str]) -> Iterator[Block]:
     yield Heading("Does anything but the disease predict the label?")
     linked = confounded(attributes)
+    yield from _links([*linked, *(each for each in attributes if each not in linked)], classes)
+    yield from (cross_table(each, classes) for each in linked[:_MOST_TABLED])
+
+
+def _links(attributes: Sequence[AttributeResult], classes: Sequence[str]) -> Iterator[Block]:
     rows = [
         [
             Cell(each.name, "from the files" if each.source == "file" else ""),
@@ -52,7 +71,7 @@ def confounding(attributes: Sequence[AttributeResult], classes: Sequence[str]) -
                 strong=found.level != "none",
             ),
         ]
-        for each in (*linked, *(each for each in attributes if each not in linked))
+        for each in attributes
         if (found := each.confounding)
     ]
     if not rows:
@@ -69,7 +88,6 @@ def confounding(attributes: Sequence[AttributeResult], classes: Sequence[str]) -
         "class gives the label away too.",
         "note",
     )
-    yield from (cross_table(each, classes) for each in linked[:_MOST_TABLED])
 
 
 def cross_table(attribute: AttributeResult, classes: Sequence[str]) -> Table:
@@ -87,16 +105,13 @@ def cross_table(attribute: AttributeResult, classes: Sequence[str]) -> Table:
     return Table([capitalised(attribute.name), *names], rows, title)
 
 
-def _leaks(leakage: Leakage, result: AuditResult) -> Iterator[Block]:
-    yield Heading("Duplicates, and patients in two sets")
-    sizes = [f"{words.set_name(name)} ({count:,})" for name, count in leakage.images.items()]
-    text = f"Compared: {joined(sizes)}."
+def _leaks(leakage: Leakage, text: str, result: AuditResult) -> Iterator[Block]:
     unread = " A quick look reads no training images." if result.sampled_from else ""
     text += (unread or " No training images were given.") * (TRAINING_SET not in leakage.images)
     if leakage.training_skipped:
         text += f" Unusable training images: {len(leakage.training_skipped):,}."
     overlaps = [o for o in leakage.overlaps if o.exact or o.near or o.patients is not None]
-    yield Text(text + (" No copies were found." if not leakage.pairs else ""))
+    yield Text(text)
     if overlaps:
         header = [
             "Where",
@@ -106,8 +121,16 @@ def _leaks(leakage: Leakage, result: AuditResult) -> Iterator[Block]:
             "Patients in both",
         ]
         yield Table(header, list(map(_row, overlaps)), "What the sets have in common")
+    yield Text(
+        "The case key lists every pair. A near copy was resized, cropped, mirrored, written over "
+        "or saved again. One that was turned, or another view of the same patient, is not found.",
+        "note",
+    )
+
+
+def _pairs(leakage: Leakage, result: AuditResult) -> list[Picture]:
     cases = Cases(result)
-    pictures = [
+    return [
         Picture(
             copy.picture,
             ", ".join(filter(None, [cases.name(copy.case), copy.label]))
@@ -119,14 +142,6 @@ def _leaks(leakage: Leakage, result: AuditResult) -> Iterator[Block]:
         for copy in (pair.first, pair.second)
         if copy.picture
     ]
-    if pictures:
-        yield Pictures(pictures)
-    note = "Each pair stands side by side. The case key lists every pair. " if pictures else ""
-    yield Text(
-        f"{note}A near copy was resized, cropped, mirrored, written over or saved again. One that "
-        "was turned, or a different view of the same patient, is not found.",
-        "note",
-    )
 
 
 def _row(overlap: Overlap) -> list[Cell]:

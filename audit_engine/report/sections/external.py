@@ -5,10 +5,8 @@ from collections.abc import Iterator
 from audit_engine.report import data_sentences as words
 from audit_engine.report import tables
 from audit_engine.report.blocks import Block, Cell, Facts, Section, Table, Text
-from audit_engine.report.checklist import EXTERNAL, GAP, Check
-from audit_engine.report.numbers import capitalised, counted, joined, named, points
+from audit_engine.report.numbers import capitalised, counted
 from audit_engine.schema import AuditResult, CueLink, ExternalSet, LinkSource, LinkStatus
-from audit_engine.schema.queries import links_that
 
 _STATUS: dict[LinkStatus, str] = {
     "shares": "Kept",
@@ -27,20 +25,9 @@ _SOURCES: dict[LinkSource, str] = {
 
 def sections(result: AuditResult) -> Iterator[Section]:
     if result.external:
-        yield Section("External sets", list(_blocks(result)))
-
-
-def checks(result: AuditResult) -> Iterator[Check]:
-    if result.external:
-        names = [
-            named(each.name) + (" (which shares a shortcut)" if links_that(each, "shares") else "")
-            for each in result.external
-        ]
-        yield Check(EXTERNAL, True, f"{joined(names)}.")
-    if gaps := [
-        f"{points(e.gap.value)} points on {named(e.name)}" for e in result.external if e.gap
-    ]:
-        yield Check(GAP, True, f"Audited images less external: {joined(gaps)}.")
+        sets = [(f"Set {at}", each) for at, each in enumerate(result.external, 1)]
+        chart = [tables.side_by_side([("Audited images", result.baseline), *sets])]
+        yield Section("External sets", list(_blocks(result)), chart if len(sets) <= 2 else ())
 
 
 def describe(external: ExternalSet, result: AuditResult) -> str:
@@ -50,17 +37,7 @@ def describe(external: ExternalSet, result: AuditResult) -> str:
 
 def _blocks(result: AuditResult) -> Iterator[Block]:
     yield Facts([(each.name, describe(each, result) + _left_out(each)) for each in result.external])
-    conditions = [
-        ("Audited images", result.baseline),
-        *((each.name, each) for each in result.external),
-    ]
-    if len(conditions) <= 3:
-        yield tables.side_by_side(
-            [(f"Set {at}" if at else name, each) for at, (name, each) in enumerate(conditions)]
-        )
-        conditions[1:] = [
-            (f"Set {at}: {n}", each) for at, (n, each) in enumerate(conditions[1:], 1)
-        ]
+    conditions = [(f"Set {at}: {each.name}", each) for at, each in enumerate(result.external, 1)]
     yield tables.measures(conditions, result)
     rows = [
         [

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from audit_engine.report.blocks import Facts, Heading, Section, Text
-from audit_engine.report.print_warnings import unprintable_text
+from audit_engine.report.brief.second_page import MOST_TYPED, typed
+from audit_engine.report.print_warnings import about_covering, unprintable_text
 from audit_engine.schema import AuditResult
 from audit_engine.schema.card import ModelCard
 from audit_engine.schema.recipes import FITS, window_name
@@ -26,12 +27,6 @@ _METHOD = (
         "in 100, in all the images or in a subgroup, allowing for the number of tests. The effect "
         "is small at most when every 95% interval lies within the tolerance, few answers change, "
         "and nothing else casts doubt on it. All else is not settled.",
-    ),
-    (
-        "Measures",
-        "Sensitivity is the share of diseased images found, and specificity the share of healthy "
-        "ones cleared. Balanced accuracy is the mean accuracy of the classes. AUC is how well the "
-        "scores rank the classes: 0.5 is guessing and 1 is perfect.",
     ),
     (
         "Limits",
@@ -63,15 +58,20 @@ def sections(result: AuditResult) -> Iterator[Section]:
         "several images, the intervals are too narrow."
     )
     method = [*_METHOD[:-1], ("Intervals", f"Rates are per image. {unit}"), _METHOD[-1]]
+    options = result.settings.report
+    covering = about_covering(options) if options.pictures else ""
+    notes = (_REPEAT, covering, unprintable_text(result))
     yield Section(
         "Method",
         [
             Facts(method),
             Heading("To repeat this audit"),
             Facts(list(_record(result))),
-            Text(f"{_REPEAT} {unprintable_text(result)}".strip(), "note"),
+            Text(" ".join(filter(None, notes)), "note"),
         ],
     )
+    if long := [(term, text) for term, text in typed(result).items() if len(text) > MOST_TYPED]:
+        yield Section("The auditor's statement in full", [Facts(long)])
 
 
 def _record(result: AuditResult) -> Iterator[tuple[str, str]]:
@@ -98,7 +98,6 @@ def _record(result: AuditResult) -> Iterator[tuple[str, str]]:
         yield "The finding", f"{rules.finding}, against all images without it"
     rule = f"{result.disease} at a score of {result.settings.threshold:g} or more"
     yield "The model's answer", rule if result.disease else "The class with the highest score"
-    yield "Tolerance", f"{result.settings.tolerance:g} standard points"
     where = f"{model.precision} on {model.device.upper()}, " if model.card else ""
     if model.path:
         where += f"with the {model.path} backend, "

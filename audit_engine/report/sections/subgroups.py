@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 
 from audit_engine.base.names import plain
 from audit_engine.report.blocks import Block, Cell, Heading, Link, Section, Table, Text
-from audit_engine.report.checklist import ATTRIBUTES, Check
 from audit_engine.report.numbers import (
     NONE,
     capitalised,
@@ -23,9 +22,10 @@ from audit_engine.schema import (
     Subgroup,
     WorstGroup,
 )
+from audit_engine.schema.queries import is_a_cue
 from audit_engine.stats.limits import FEWEST_FOR_EQUIVALENCE
 
-_MOST_UNUSED = 12
+_MOST_UNUSED, _MOST_BEHIND = 12, 8
 GAP_NOTE = (
     "The gap is in points of accuracy, class for class, against all the other cases. It is bold "
     "where it is clear even allowing for the number of groups. A small group has fewer than "
@@ -42,16 +42,29 @@ def sections(result: AuditResult) -> Iterator[Section]:
         for cue in result.cues
         if cue.split
     ] + columns
-    if result.groups or splits:
-        yield Section(
-            "Subgroups", [*_groups(result), *by_split(splits), *left_out(result.attributes)]
-        )
-
-
-def checks(result: AuditResult) -> Iterator[Check]:
-    if names := [named(each.name) for each in result.attributes if each.subgroups]:
-        shown = names[:6] + ([f"{len(names) - 6} more"] if len(names) > 6 else [])
-        yield Check(ATTRIBUTES, True, f"By {joined(shown)}. {worst(result.worst_group)}")
+    if not (result.groups or splits):
+        return
+    # A column that records a tested cue would repeat that cue's section.
+    attributes = [a for a in result.attributes if a.subgroups and not is_a_cue(a.name, result)]
+    behind = [(a, group) for a in attributes for group in a.subgroups if group.clear]
+    drops = [(name, split) for name, split in columns if split.clear and not is_a_cue(name, result)]
+    names = [named(each.name) for each in attributes]
+    shown = joined(names[:6] + ([f"{len(names) - 6} more"] if names[6:] else []))
+    line = (
+        f"No subgroup by {shown} clearly does worse than the rest."
+        if names
+        else "No subgroups were recorded, other than by cue."
+    )
+    blocks: list[Block] = [Text(f"Results were split by {shown}.")]
+    if behind:
+        title = "The groups that clearly trail the rest"
+        blocks += [_table("Group", behind[:_MOST_BEHIND], title, result), Text(GAP_NOTE, "note")]
+    yield Section.of(
+        "Subgroups",
+        [*blocks, *by_split(drops[:_MOST_BEHIND])] if behind or drops else [],
+        [*_groups(result), *by_split(splits), *left_out(result.attributes)],
+        unless="" if behind or drops else line,
+    )
 
 
 def worst(group: WorstGroup | None) -> str:
@@ -124,13 +137,29 @@ def _groups(result: AuditResult) -> Iterator[Block]:
     if not result.groups:
         return
     yield Text(worst(result.worst_group))
+    for each in (each for each in result.attributes if each.subgroups):
+        title = f"By {named(each.name)}, with 95% intervals"
+        yield _table(capitalised(each.name), [(each, g) for g in each.subgroups], title, result)
+    yield Text(GAP_NOTE, "note")
+
+
+def _table(
+    heading: str,
+    groups: Sequence[tuple[AttributeResult, Subgroup]],
+    title: str,
+    result: AuditResult,
+) -> Table:
     figures = {(group.attribute, group.value): group for group in result.groups}
     measures = ["Sensitivity", "Specificity"] if result.disease else ["Balanced accuracy"]
-    for attribute in (each for each in result.attributes if each.subgroups):
-        rows = [_row(g, figures[attribute.name, g.value], result) for g in attribute.subgroups]
-        header = [capitalised(attribute.name), "Images", "Accuracy", *measures, "Gap"]
-        yield Table(header, rows, f"By {named(attribute.name)}, with 95% intervals")
-    yield Text(GAP_NOTE, "note")
+    rows = []
+    for attribute, group in groups:
+        value = (
+            group.value
+            if capitalised(attribute.name) == heading
+            else f"{attribute.name}: {group.value}"
+        )
+        rows.append(_row(group.changed(value=value), figures[attribute.name, group.value], result))
+    return Table([heading, "Images", "Accuracy", *measures, "Gap"], rows, title)
 
 
 def _row(group: Subgroup, figures: AttributeGroup, result: AuditResult) -> list[Cell]:

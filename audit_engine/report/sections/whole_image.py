@@ -1,6 +1,6 @@
 """The cues that cannot be painted: colour, light, detail, and texture against shape."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from audit_engine.report import data_sentences as words
 from audit_engine.report import tables
@@ -16,7 +16,14 @@ from audit_engine.report.blocks import (
     Text,
 )
 from audit_engine.report.cases import Cases
-from audit_engine.report.numbers import NONE, capitalised, decimal_cell, points_cell, rate_cell
+from audit_engine.report.numbers import (
+    NONE,
+    capitalised,
+    decimal_cell,
+    joined,
+    points_cell,
+    rate_cell,
+)
 from audit_engine.report.sections.cue import example_pictures
 from audit_engine.report.sentences import ANSWERS, at_most
 from audit_engine.schema import AuditResult, Reason, WholeImageCue
@@ -29,18 +36,31 @@ _WHY: dict[Reason, str] = {
 
 
 def sections(result: AuditResult) -> Iterator[Section]:
-    if result.whole_image:
-        yield Section("Whole-image cues", list(_blocks(result)))
+    if not result.whole_image:
+        return
+    found = [f.subject for f in result.findings if f.code.startswith("whole_image_")]
+    tested = [cue for cue in result.whole_image if cue.tests]
+    line = "No quality of the whole image could be tested."
+    if tested:
+        names = joined([words.QUALITY_NAMES[cue.name] for cue in tested])
+        bound = at_most(max(tested, key=lambda cue: cue.at_most or 0))
+        line = f"No reliance was shown on {names}; the widest bound is {bound} standard points."
+    blocks = [*_callout(result, found), *_qualities(result)]
+    yield Section.of(
+        "Whole-image cues", blocks, list(_extras(result)), unless="" if found else line
+    )
 
 
-def callout(result: AuditResult) -> Iterator[Callout]:
-    if lines := [words.quality(cue) for cue in result.whole_image if cue.verdict == "relies"]:
+def _callout(result: AuditResult, found: Sequence[str]) -> Iterator[Callout]:
+    lines = [words.quality(cue) for cue in result.whole_image if cue.name in found]
+    if any(cue.verdict == "relies" for cue in result.whole_image):
         caution = "This is a shortcut unless that quality is itself a sign of the disease."
         yield Callout("alarm", "Relies on a quality of the whole image", "", [*lines, caution])
+    elif lines:
+        yield Callout("caution", "Sensitive to a quality of the whole image", "", lines)
 
 
-def _blocks(result: AuditResult) -> Iterator[Block]:
-    yield from callout(result)
+def _qualities(result: AuditResult) -> Iterator[Block]:
     header = ["Quality", "Link with the label, AUC", "Effect, standard points"]
     header += ["Right as given", "Right once changed", "Answer"]
     yield Table(
@@ -54,6 +74,9 @@ def _blocks(result: AuditResult) -> Iterator[Block]:
         "so one cause can show as several.",
         "note",
     )
+
+
+def _extras(result: AuditResult) -> Iterator[Block]:
     cases = Cases(result)
     pictures = [
         picture

@@ -10,6 +10,7 @@ from audit_engine.analyses import (
     cue_only,
     presence,
     rival_setups,
+    second_reader,
     whole_image,
 )
 from audit_engine.analyses.answer import unless_confounded
@@ -70,6 +71,7 @@ def _cues(context: AuditContext, result: AuditResult, progress: Progress) -> Aud
             (f"Editing “{cue.name}” with other set-ups", len(rivals) * own[0] / 2),
         )
         audited = presence.describe(context, cue, key := f"cue{number}")
+        audited = audited.changed(second_reader=second_reader.agreement(context, cue))
         if "ablation" in settings.steps:
             audited = ablation.ablate(context, cue, audited, key, editing)
         if "probe" in settings.steps:

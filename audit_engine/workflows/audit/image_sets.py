@@ -12,6 +12,7 @@ from audit_engine.data.folders import load_images
 from audit_engine.data.image_set import ImageSet
 from audit_engine.data.sets import load_beside, load_masks, naming, share_of, training_part
 from audit_engine.data.task import Task
+from audit_engine.schema import EXCLUDED
 from audit_engine.spec import AuditSpec
 from audit_engine.stats.limits import FEWEST_FOR_EQUIVALENCE
 from audit_engine.version import is_before_0_5
@@ -36,7 +37,9 @@ def read_image_sets(
     """
     listing, masking = progress.split(("Reading the other images", 1), ("Reading the masks", 1))
     *parts, last = listing.split(*(("", 1) for _ in range(len(spec.external) + 1)))
-    test_set, external = task.labelled(as_read), []
+    excluded = set(spec.settings.excluded)
+    left_out = {at: EXCLUDED for at, case in enumerate(as_read.cases) if case.name in excluded}
+    test_set, external = task.labelled(as_read.without(left_out)), []
     for source, part in zip(spec.external, parts, strict=True):
         images = load_beside(source, as_read, task.rules, task.own, part)
         with naming(source.name):

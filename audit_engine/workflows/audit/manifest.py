@@ -2,17 +2,22 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import TypeVar
 
 from audit_engine.base.errors import InputError
 from audit_engine.base.files import file_digest
 from audit_engine.base.names import quoted
 from audit_engine.data.cue import Cue
 from audit_engine.data.image_set import ImageSet
+from audit_engine.models import hub
 from audit_engine.schema import TEST_SET, TRAINING_SET
+from audit_engine.schema.card import ModelCard
 from audit_engine.schema.provenance import Manifest, Masks, SetFiles, Source
 from audit_engine.schema.settings import Settings
 from audit_engine.schema.sources import MaskSource
 from audit_engine.spec import AuditSpec
+
+Saved = TypeVar("Saved", bound=Source)
 
 
 def manifest_of(spec: AuditSpec, model: Source, sets: Sequence[ImageSet]) -> Manifest:
@@ -57,6 +62,14 @@ def manifest_of(spec: AuditSpec, model: Source, sets: Sequence[ImageSet]) -> Man
     )
 
 
+def model_name(manifest: Manifest, card: ModelCard | None) -> str | None:
+    """Return the stem of the model's file, or its folder's name. A closed model has neither."""
+    if card is None or manifest.model.path is None:
+        return None
+    path = Path(manifest.model.path.replace("\\", "/"))  # It may have been saved on Windows.
+    return path.stem if "" in manifest.model.files else hub.display_name(path)
+
+
 def saved_spec(
     folder: Path,
     settings: Settings,
@@ -68,12 +81,16 @@ def saved_spec(
     anatomy: Path | None = None,
     external: Mapping[str, Path] | None = None,
     train: Path | None = None,
+    project: AuditSpec | None = None,
 ) -> AuditSpec:
     """Return the spec of the audit or export in `folder`. The keywords name inputs that have moved.
 
+    One that is not where it was is taken from the `project` that holds the audit.
     Raises InputError for an input that cannot be found.
     """
     manifest, cues, external = Manifest.load(folder), cues or {}, external or {}
+    if project:
+        manifest = _completed(manifest, folder, project)
 
     def find(saved: Source, moved: Path | None, option: str) -> Path:
         path = moved or manifest.locate(saved, folder)
@@ -113,4 +130,29 @@ def saved_spec(
         train=find(training.images, train, "--train") if training and training.given else None,
         train_labels=train_labels,
         settings=settings,
+    )
+
+
+def _completed(manifest: Manifest, folder: Path, project: AuditSpec) -> Manifest:
+    """Return the manifest with the project's own path for each input that has gone."""
+
+    def placed(saved: Saved, now: object) -> Saved:
+        old = manifest.locate(saved, folder)
+        has_gone = old is not None and not old.exists()
+        return saved.changed(path=str(now)) if has_gone and isinstance(now, Path) else saved
+
+    masks = {each.name: each.path for each in project.cues}
+    sources, sets = {each.name: each for each in project.sets}, dict(manifest.sets)
+    for name in sets.keys() & sources.keys():
+        files, now = sets[name], sources[name]
+        labels = files.labels and placed(files.labels, now.table)
+        sets[name] = files.changed(images=placed(files.images, now.folder), labels=labels)
+    return manifest.changed(
+        model=placed(manifest.model, project.model.model),
+        images=placed(manifest.images, project.images.folder),
+        labels=manifest.labels and placed(manifest.labels, project.images.table),
+        cues={name: placed(each, masks.get(name)) for name, each in manifest.cues.items()},
+        anatomy=manifest.anatomy
+        and placed(manifest.anatomy, project.anatomy and project.anatomy.path),
+        sets=sets,
     )

@@ -7,7 +7,10 @@ from datetime import UTC, datetime
 from audit_engine.analyses import baseline, findings, subgroups
 from audit_engine.analyses.attributes import break_down
 from audit_engine.analyses.context import AuditContext
+from audit_engine.analyses.criteria import judged
 from audit_engine.analyses.external import compare_with_test_set
+from audit_engine.analyses.mistakes import tagged_groups
+from audit_engine.analyses.roc import with_curves
 from audit_engine.base.errors import InputError, MissingScoreError
 from audit_engine.base.progress import SILENT, Progress
 from audit_engine.base.saving import Draft
@@ -21,7 +24,7 @@ from audit_engine.models.predictor import Predictor
 from audit_engine.report.cases import KEY_FILE, case_key
 from audit_engine.report.findings import worded
 from audit_engine.report.overall import first_figures
-from audit_engine.schema import RESULT_FILE, TEST_SET, AuditResult
+from audit_engine.schema import RESULT_FILE, TEST_SET, AuditResult, LabelChanges, UnchangedCue
 from audit_engine.schema.predictions import (
     PREDICTIONS_FILE,
     Prediction,
@@ -36,11 +39,13 @@ from audit_engine.spec import AuditSpec
 from audit_engine.version import VERSION
 from audit_engine.workflows.audit.analyses import ANALYSES, Analysis, Sets, features_to_prefetch
 from audit_engine.workflows.audit.image_sets import read_image_sets, sampled
-from audit_engine.workflows.audit.manifest import manifest_of
+from audit_engine.workflows.audit.manifest import manifest_of, model_name
 from audit_engine.workflows.audit.model import open_model_and_images
 from audit_engine.workflows.outputs import ATTRIBUTES_FILE, REPORT_FILE
 
 MAX_CUES = 40
+_LEGIBLE_SIDE = 50
+"""An image with fewer pixels than this across has no room for a name."""
 
 
 @dataclass(frozen=True)
@@ -66,12 +71,9 @@ def run_audit(
 
     `opened` is what `open_model_and_images` returned, if the caller has called it already.
     """
-    opening, reading, tuning, working, writing = progress.split(
-        ("", 3),
-        ("", 2),
-        ("Finding the fastest way to run the model", 0),
-        ("", 92),
-        ("Saving the results", 3),
+    changed = bool(spec.settings.corrected_labels or spec.settings.excluded)
+    opening, working, undoing, writing = progress.split(
+        ("", 3), ("", 94), ("", 15 * changed), ("Writing the report", 3)
     )
     if len(spec.cues) > MAX_CUES:
         raise InputError(
@@ -82,31 +84,79 @@ def run_audit(
     with Cache(persistent=spec.settings.cache) as cache:
         predictor, as_read = opened or open_model_and_images(spec, cache, opening)
         _check_settings(spec.settings, predictor.task.classes)
-        sets = read_image_sets(spec, as_read, predictor.task, reading)
-        size, sampled_from = spec.settings.sample, None
-        if size and size < len(sets[0]):
-            sampled_from = len(sets[0])
-            sets, spec = sampled(sets, size, spec.settings.seed), spec.without_maps()
-        if predictor.card:
-            tuning(0)
-            _choose_backend(spec, predictor, sets, cache)
-        missing = None
-        while True:  # Each cause for starting again can arise only once.
-            try:
-                output = _analyse(spec, predictor, sets, as_read, sampled_from, cache, working)
-                break
-            except DriftError as error:
-                fall_back(predictor, error, cache)
-            except MissingScoreError as error:
-                if missing:
-                    raise missing from None
-                # The export may be from version 0.4.0, which made other images.
-                missing = error
-                sets = [replace(images, as_in_0_4=True) for images in sets]
+        output = _read_and_analyse(spec, predictor, as_read, cache, working, tune=True)
+        if changes := _label_changes(spec, predictor, as_read, cache, undoing):
+            output = replace(output, result=output.result.changed(label_changes=changes))
+        if draft and "report" in spec.settings.steps:
+            output = replace(output, result=_with_text_found(output, cache, writing))
     if draft:
-        writing(0)
+        writing(1)
         _write(output, draft)
     return output
+
+
+def _read_and_analyse(
+    spec: AuditSpec,
+    predictor: Predictor,
+    as_read: ImageSet,
+    cache: Cache,
+    progress: Progress,
+    *,
+    tune: bool,
+) -> AuditOutput:
+    reading, tuning, working = progress.split(
+        ("", 2), ("Finding the fastest way to run the model", 0), ("", 92)
+    )
+    sets = read_image_sets(spec, as_read, predictor.task, reading)
+    size, sampled_from = spec.settings.sample, None
+    if size and size < len(sets[0]):
+        sampled_from = len(sets[0])
+        sets, spec = sampled(sets, size, spec.settings.seed), spec.without_maps()
+    if predictor.card and tune:
+        tuning(0)
+        _choose_backend(spec, predictor, sets, cache)
+    missing = None
+    while True:  # Each cause for starting again can arise only once.
+        try:
+            return _analyse(spec, predictor, sets, as_read, sampled_from, cache, working)
+        except DriftError as error:
+            fall_back(predictor, error, cache)
+        except MissingScoreError as error:
+            if missing:
+                raise missing from None
+            # The export may be from version 0.4.0, which made other images.
+            missing = error
+            sets = [replace(images, as_in_0_4=True) for images in sets]
+
+
+def _label_changes(
+    spec: AuditSpec, predictor: Predictor, as_read: ImageSet, cache: Cache, progress: Progress
+) -> LabelChanges | None:
+    """Test the cues again with no label corrected and no image excluded, if any was.
+
+    The audit from before the changes has usually left every pass in the cache.
+    """
+    names = set(spec.settings.excluded)
+    excluded = sum(case.name in names for case in as_read.cases)
+    corrected = sum(bool(c.label_as_read) and c.name not in names for c in as_read.cases)
+    if not (excluded or corrected) or (spec.repeats and not spec.repeats.label_changes):
+        return None
+    steps = tuple(step for step in spec.settings.steps if step in ("ablation", "probe"))
+    found = _read_and_analyse(
+        spec.with_settings(corrected_labels={}, excluded=(), steps=steps),
+        predictor,
+        as_read.with_corrections({}),
+        cache,
+        replace(progress.about("Without your changes"), listener=None),
+        tune=False,
+    ).result
+    cues = (
+        UnchangedCue(name=c.name, answer=c.answer, as_given=c.as_given, without_cue=c.without_cue)
+        for c in found.cues
+    )
+    return LabelChanges(
+        corrected=corrected, excluded=excluded, baseline=found.baseline, cues=tuple(cues)
+    )
 
 
 def _check_settings(settings: Settings, classes: Sequence[str]) -> None:
@@ -169,17 +219,21 @@ def _analyse(
     manifest = manifest_of(spec, predictor.source, [*scored.values(), *filter(None, [training])])
 
     result = _baseline(context, manifest).changed(
-        synthetic=spec.synthetic, sampled_from=sampled_from
+        synthetic=spec.synthetic, sampled_from=sampled_from, first_criteria=spec.first_criteria
     )
     progress.announce(first_figures(result))
     for analysis, stage in zip(analyses, stages[len(sets) :], strict=True):
         result = analysis.run(context, result, stage)
-    result = result.changed(findings=worded(findings.observe(context, result, as_read)))
+    result = result.changed(
+        findings=worded(findings.observe(context, result, as_read)), criteria=judged(result)
+    )
 
     predictions = list(context.predictions())
     for name, other in context.external.items():
         predictions += [replace(p, condition=external_condition(name)) for p in other.predictions()]
-    return AuditOutput(result, predictions, context.pictures, manifest, scored)
+    return AuditOutput(
+        with_curves(result, predictions), predictions, context.pictures, manifest, scored
+    )
 
 
 def _scoring_text(images: ImageSet) -> str:
@@ -196,7 +250,7 @@ def _baseline(context: AuditContext, manifest: Manifest) -> AuditResult:
         version=VERSION,
         created=datetime.now(UTC).isoformat(timespec="seconds"),
         settings=context.settings,
-        model=context.predictor.info(),
+        model=context.predictor.info().changed(name=model_name(manifest, context.predictor.card)),
         classes=context.classes,
         disease=None if disease is None else context.classes[disease],
         grouped_by=context.images.grouped_by,
@@ -210,10 +264,19 @@ def _baseline(context: AuditContext, manifest: Manifest) -> AuditResult:
         groups=breakdown.groups,
         attributes=breakdown.attributes,
         worst_group=subgroups.worst_group(breakdown.attributes),
+        tagged_groups=tagged_groups(context),
         skipped=context.images.skipped,
         checksums=manifest.checksums(),
         libraries=library_versions(),
     )
+
+
+def _with_text_found(output: AuditOutput, cache: Cache, progress: Progress) -> AuditResult:
+    if all(max(case.shape) < _LEGIBLE_SIDE for case in output.sets[TEST_SET].cases):
+        return output.result.changed(text_boxes=dict.fromkeys(output.pictures, ()))
+    from audit_engine.workflows.cover_text import with_text_boxes  # Slow to import.
+
+    return with_text_boxes(output.result, output.pictures, cache, progress)
 
 
 def _write(output: AuditOutput, draft: Draft) -> None:

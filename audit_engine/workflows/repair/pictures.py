@@ -2,8 +2,10 @@
 
 import numpy as np
 
-from audit_engine.analyses.pictures import PICTURE_FOLDER, as_jpeg, displayed, without_names
+from audit_engine.analyses.pictures import PICTURE_FOLDER, as_jpeg, blurred, displayed
+from audit_engine.base.arrays import Pixels
 from audit_engine.base.saving import Draft
+from audit_engine.cues.text import mask_of, possible_names
 from audit_engine.data.image_set import ImageSet
 from audit_engine.workflows.repair.versions import Versions
 
@@ -26,6 +28,13 @@ def write_pictures(
         names = [f"{PICTURE_FOLDER}/training{len(rows) + 1}-{side}.jpg" for side in "abc"]
         shown = (displayed(image.pixels, *masks), *map(displayed, edited))
         for name, picture in zip(names, shown, strict=True):
-            draft.write(name, as_jpeg(without_names([training], picture)))
+            draft.write(name, as_jpeg(_without_names(training, picture)))
         rows.append(tuple(names))
     return tuple(rows)
+
+
+def _without_names(training: ImageSet, picture: Pixels) -> Pixels:
+    """Blur any words but standard terms, if burnt-in text is among the cues."""
+    if not any(cue.is_text for cue in training.cues):
+        return picture
+    return blurred(picture, mask_of(possible_names(picture), picture.shape))

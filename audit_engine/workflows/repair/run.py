@@ -86,7 +86,9 @@ def run_repair(spec: AuditSpec, options: RepairOptions, draft: Draft, progress: 
     )
 
     def audited(predictor: Predictor, folder: str, name: str, progress: Progress) -> Audited:
-        own = spec.with_settings(title=f"{title}: {name.lower()}")
+        # The new model goes by its own file's name.
+        model_name = settings.report.model_name if folder == BEFORE else ""
+        own = spec.printed_as(f"{title}: {name.lower()}", model_name=model_name)
         opened = (retrainer.to_audit(predictor), as_read)
         output = run_audit(own, draft.subfolder(folder), progress.about(name), opened=opened)
         return Audited.of(output, folder)

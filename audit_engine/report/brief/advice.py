@@ -1,0 +1,158 @@
+"""What follows from a result: what to do, what to ask the vendor, and what was not tested.
+
+None of it assumes that the reader has the training images.
+"""
+
+from collections.abc import Iterator
+
+from audit_engine.report.numbers import joined, named
+from audit_engine.report.overall import Conclusion
+from audit_engine.report.sentences import ONLY_UNCERTAIN
+from audit_engine.schema import TEST_SET, TRAINING_SET, AuditResult, CueResult
+from audit_engine.schema.queries import is_a_cue, is_shortcut, is_telltale, losses_by_class
+
+_BEARABLE_LOSS = 0.25
+"""If a class loses more sensitivity than this without a cue, keeping the cue out is no remedy."""
+_ASK = "Send the vendor the questions on page 2."
+_ELSEWHERE = "Before use, test it on your own patients, and on images from another hospital."
+
+
+def what_to_do(found: Conclusion, result: AuditResult) -> list[str]:
+    """Return the steps, the most pressing first."""
+    steps = list(_steps(found, result))
+    failed = [c.name for c in result.criteria if c.outcome == "not_met" and c.name != "tolerance"]
+    if failed and found.kind in ("anatomy", "telltale", "unsettled", "small", "untested"):
+        steps.insert(0, f"Do not adopt it for this use: it fails your {joined(failed)} criterion.")
+    if result.sampled_from:
+        steps.insert(0, "Run the full audit before acting: this one used only a sample.")
+    elif found.is_lead:
+        steps.insert(
+            0, "Confirm the lead: have more images checked without sight of the model's answers."
+        )
+    return steps
+
+
+def _steps(found: Conclusion, result: AuditResult) -> Iterator[str]:
+    subject, cue = found.subject, found.cue
+    classes = joined(result.classes) if len(result.classes) == 2 else "every diagnosis"
+    match found.kind:
+        case "confounded" | "linked":
+            yield "Do not approve the model on these figures, however good they look."
+            yield f"Test it again on images in which {classes} do not differ in {subject}."
+            yield _ASK
+        case "set_up" | "swayed":
+            yield "Do not judge the model yet. Ask the vendor exactly how it must be run."
+            yield "Check the diagnoses, then repeat the audit."
+        case "shortcut":
+            assert cue
+            yield "Do not approve this version. Ask the vendor to retrain it (questions on page 2)."
+            yield _meanwhile(cue, result)
+            yield _test_again(cue, classes)
+        case "quality" | "together":
+            yield "Do not approve this version. Ask the vendor to retrain it (questions on page 2)."
+            yield f"Test it again on images in which {classes} do not differ in {subject}."
+        case "external":
+            yield f"Do not use it on images like {subject} until the vendor explains the fall."
+            yield "Test it on each site's own images before it is used there."
+        case "trained_on":
+            yield "Do not judge the model by these figures."
+            yield "Test it again on patients who were not in its training images."
+        case "anatomy":
+            yield f"Have a clinician decide whether {subject} shows the disease."
+            yield "If it does not, this is a shortcut: ask the vendor to retrain the model."
+            yield _ELSEWHERE
+        case "telltale" | "unsettled":
+            assert cue
+            yield "Do not take this for a pass."
+            yield _to_settle(cue, classes)
+            yield _ASK
+        case "small":
+            yield f"Nothing need be done about {subject}."
+            yield "Decide whether the errors above are acceptable for your patients."
+            yield _ELSEWHERE
+        case "untested":
+            yield "Mark whatever the model might read instead of the disease, and repeat the audit."
+            yield _ELSEWHERE
+
+
+def _meanwhile(cue: CueResult, result: AuditResult) -> str:
+    """Say whether to keep the cue out of the images, which helps only if the model then works."""
+    name = named(cue.name)
+    if cue.kind == "fixed":
+        return "If it is in use, stop relying on it: any change of device could alter its answers."
+    losses = (
+        losses_by_class(cue.as_given, cue.without_cue) if cue.as_given and cue.without_cue else {}
+    )
+    fails = any(
+        (c.outcome, c.cue) == ("not_met", cue.name)
+        for c in result.criteria
+        if c.name != "tolerance"
+    )
+    if fails or max(losses.values(), default=0) > _BEARABLE_LOSS:
+        return (
+            f"If it is in use, stop relying on it. Keeping {name} out of the frame is no remedy: "
+            "it then makes the errors above."
+        )
+    return f"Until then, keep {name} out of the frame, and expect the errors shown without it."
+
+
+def _test_again(cue: CueResult, classes: str) -> str:
+    if cue.kind == "fixed":
+        return f"Test again on images of {classes} from the same hospital and device."
+    return f"Test again on images in which {named(cue.name)} is equally common in {classes}."
+
+
+def _to_settle(cue: CueResult, classes: str) -> str:
+    name = named(cue.name)
+    if cue.more_images:
+        return f"Mark {name} on about {cue.more_images:,} more images, and repeat the audit."
+    if cue.doubt in ONLY_UNCERTAIN:
+        return f"Repeat the audit on a larger set, with more images that show {name}."
+    if cue.doubt == "outside_crop":
+        return f"Ask the vendor whether the model sees the part of the image where {name} lies."
+    if cue.doubt == "confounded" or (is_telltale(cue) and not cue.tests):
+        return _test_again(cue, classes)
+    return (
+        f"Have the marking of {name} checked, and repeat the audit. The annex says what is lacking."
+    )
+
+
+def questions(found: Conclusion, result: AuditResult) -> Iterator[str]:
+    """Yield what to ask the vendor."""
+    codes = {finding.code for finding in result.findings}
+    if found.kind in ("shortcut", "together", "unsettled", "swayed", "telltale"):
+        cues = [cue for cue in result.cues if is_shortcut(cue)]
+        subject = joined([named(cue.name) for cue in cues[:3]]) or found.subject
+        yield f"In your training images, how did {subject} differ between the diagnoses?"
+        yield "What are the sensitivity and specificity where there is no such difference?"
+    if found.kind in ("confounded", "linked", "quality"):
+        yield f"In your training images, did the diagnoses differ in {found.subject}?"
+        yield "What are the sensitivity and specificity on images from one hospital and device?"
+    if found.kind in ("shortcut", "together", "quality"):
+        yield "Will you retrain the model without this shortcut, and by when can we test it?"
+    if found.kind == "external":
+        yield f"Why does the model do worse on {found.subject}, and how would we know beforehand?"
+    if found.kind in ("set_up", "swayed") or codes & {"setup_guessed", "cue_outside_crop"}:
+        yield "Exactly how must an image be cropped, resized and scaled for the model?"
+    if (group := result.worst_group) and group.clear and not is_a_cue(group.attribute, result):
+        yield f"Why does it do worse where {named(group.attribute)} is {group.value}?"
+    if result.settings.report.used_in_training == "unknown":
+        yield "Were any of these images or patients used to train or tune it?"
+    yield "On which hospitals, devices and groups of patients was it tested, and with what results?"
+    yield "Is this the version that you would supply, and will you tell us when it changes?"
+
+
+def not_tested(result: AuditResult) -> list[str]:
+    overlaps = result.leakage.overlaps if result.leakage else ()
+    patients_compared = any(
+        (each.first, each.second) == (TEST_SET, TRAINING_SET) and each.patients is not None
+        for each in overlaps
+    )
+    done = {
+        "anything that nobody marked": False,
+        "colour, light and sharpness": any(cue.tests for cue in result.whole_image),
+        "images from other hospitals": bool(result.external),
+        "patient subgroups": any(each.subgroups for each in result.attributes),
+        "whether these patients were in its training": patients_compared,
+    }
+    return [item for item, is_done in done.items() if not is_done]

@@ -1,0 +1,186 @@
+"""Page 1: what was audited, the answer, one picture, one chart, and what to do."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from datetime import date
+
+from audit_engine.report import cost_sentences, sentences
+from audit_engine.report.blocks import (
+    Bar,
+    Bars,
+    Block,
+    Callout,
+    Cell,
+    Facts,
+    Heading,
+    Headline,
+    Link,
+    Picture,
+    Pictures,
+    Section,
+    Text,
+)
+from audit_engine.report.brief import advice
+from audit_engine.report.cases import Cases
+from audit_engine.report.cost_sentences import Errors
+from audit_engine.report.numbers import clipped, counted, joined
+from audit_engine.report.overall import LABELS, Conclusion, change_by
+from audit_engine.schema import AuditResult, Outcome, Performance
+
+MOST_WORDS = 250
+TITLE_WORDS = 8
+_FOOTER_WORDS = 11
+_OUTCOMES: dict[Outcome, str] = {"not_met": "not met", "not_shown": "not shown", "met": "met"}
+
+
+def section(found: Conclusion, result: AuditResult) -> tuple[Section, list[str]]:
+    """Return the page, and any steps for which it has no room."""
+    steps, extra = advice.what_to_do(found, result), list(_more_about(found, result))
+    title = clipped(result.settings.title, 90, words=TITLE_WORDS)
+    room = MOST_WORDS - _FOOTER_WORDS - len(title.split())
+    further: list[str] = []
+    while _words(blocks := _page(found, extra, steps, result)) > room and (extra or steps[1:]):
+        if extra and len(steps) <= 3:
+            extra.pop()
+        else:
+            further.insert(0, steps.pop())
+    return Section("The answer", blocks), further
+
+
+def _page(
+    found: Conclusion, extra: Sequence[str], steps: Sequence[str], result: AuditResult
+) -> list[Block]:
+    tone, label = LABELS[found.kind]
+    if found.is_lead:
+        tone, label = "caution", f"Unconfirmed: {label}"
+    untested = "; ".join(advice.not_tested(result))
+    return [
+        *([Text(sentences.SYNTHETIC, "note")] if result.synthetic else []),
+        Facts(list(_particulars(result))),
+        Callout(tone, label, found.sentence, [*_caveats(found, result), *extra]),
+        _evidence(found, result),
+        Heading("What to do"),
+        *(Text(step, "bullet") for step in steps),
+        Heading("Not tested"),
+        Text(f"{untested.capitalize()}. This audit cannot show that a model is safe."),
+    ]
+
+
+def _particulars(result: AuditResult) -> Iterator[tuple[str, str]]:
+    options, model, figures = result.settings.report, result.model, result.baseline
+    name = clipped(options.model_name or model.name or "", 70, words=7) or "Not named"
+    if model.card and model.sha256:
+        name += f" (file checksum {model.sha256[:8]})"
+    yield "Model and version", name
+    present = [f"{rates.images:,} {rates.name}" for rates in figures.per_class if rates.images]
+    images = joined(present) if len(present) <= 2 else f"{len(present)} diagnoses"
+    images = f"{counted(figures.images, 'image')}: {images}"
+    data = clipped(options.data_name, 70, words=7)
+    yield "Tested on", f"{data}, {images}" if data else images
+    day, auditor = date.fromisoformat(result.created[:10]), clipped(options.auditor, 60, words=6)
+    yield "Audited", f"{day.day} {day:%B %Y}, {f'by {auditor}' if auditor else 'auditor not named'}"
+
+
+def _caveats(found: Conclusion, result: AuditResult) -> Iterator[str]:
+    """Yield what must stand beside the answer."""
+    if changes := result.label_changes:
+        now = {cue.name: cue.answer for cue in result.cues}
+        same = all(now[cue.name] == cue.answer for cue in changes.cues)
+        images = counted(changes.corrected + changes.excluded, "image")
+        effect = "" if same else ", which changes an answer"
+        yield f"The auditor relabelled or excluded {images}{effect} (page 2)."
+    if found.kind == "small":
+        yield "Other shortcuts have not been ruled out."
+    if len(result.criteria) > 1:
+        counts = Counter(each.outcome for each in result.criteria)
+        tally = [f"{counts[each]} {words}" for each, words in _OUTCOMES.items() if counts[each]]
+        yield f"Your criteria: {', '.join(tally)}."
+
+
+def _more_about(found: Conclusion, result: AuditResult) -> Iterator[str]:
+    """Yield what helps to understand the answer, where there is room."""
+    cue = found.cue
+    if found.kind == "confounded":
+        yield "A model that recognised only that, and no disease, would score just as well."
+    elif found.kind == "shortcut" and cue:
+        if despite := cost_sentences.despite(cue):
+            yield despite
+        if cue.false_alarms and cue.false_alarms.low > 0:
+            yield cost_sentences.false_alarms(cue, result, brief=True)
+
+
+def _evidence(found: Conclusion, result: AuditResult) -> Block:
+    change, cases = found.change, Cases(result)
+    if change is None:
+        return _bars([("These images", result.baseline)], found, result)
+    bars = _bars([("Unchanged", change.before), (change.label, change.after)], found, result)
+    case = next((each for each in change.examples if cases.may_show(each.image, each.donor)), None)
+    if case is None:
+        return bars
+    which = "a typical change" if case.typical else "among the largest changes"
+    notes = ["suspect outlined"] * bool(found.cue and change == change_by(found.cue))
+    covered = result.settings.report.cover_text and result.text_boxes.get(case.before)
+    notes += ["text covered"] * bool(covered)
+    note = f" ({', '.join(notes)})" if notes else ""
+    captions = (
+        f"{cases.name(case.image)}, truly {case.label}{note}.\nThe model says: {case.predicted_before}",
+        f"{change.label} ({which}).\nThe model says: {case.predicted_after}",
+    )
+    paths = (case.before, case.after)
+    pictures = [Picture(*each, case.image) for each in zip(paths, captions, strict=True)]
+    return Headline(Pictures(pictures, columns=2), bars)
+
+
+def _bars(sides: Sequence[tuple[str, Performance]], found: Conclusion, result: AuditResult) -> Bars:
+    at = cost_sentences.class_to_follow(sides[0][1], sides[-1][1], result)
+    name = result.classes[at]
+    well = result.classes[1 - at] if result.disease else None
+    groups = []
+    for heading, errors_of, label, answer in (
+        (f"Missed: {name} cases", cost_sentences.missed, name, None),
+        (
+            f"False alarms: {well or 'other'} cases called {name}",
+            cost_sentences.falsely_alarmed,
+            well,
+            name if not well else None,
+        ),
+    ):
+        bars = [
+            _bar(title, errors, Link(figures.key, title, label, answer))
+            for title, figures in sides
+            if (errors := errors_of(figures, at))
+        ]
+        groups += [(heading, bars)] if bars else []
+    note = "Thin lines show 95% confidence."
+    if found.kind == "confounded":
+        note = f"These figures prove nothing here. {note}"
+    elif found.cue and found.cue.unreviewed and found.cue.as_given == sides[0][1]:
+        note = f"Of the {counted(sides[0][1].images, 'image')} checked for it. {note}"
+    return Bars(groups, note)
+
+
+def _bar(title: str, errors: Errors, link: Link) -> Bar:
+    rate = errors.right
+    figure = Cell(errors.with_unit, link=link, strong=True)
+    return Bar(title, figure, 1 - rate.value, (1 - rate.high, 1 - rate.low))
+
+
+def _words(blocks: Sequence[Block]) -> int:
+    return sum(len(text.split()) for block in blocks for text in _texts(block))
+
+
+def _texts(block: Block) -> Iterator[str]:
+    match block:
+        case Text() | Heading():
+            yield ("• " if isinstance(block, Text) and block.style == "bullet" else "") + block.text
+        case Facts():
+            yield from (text for row in block.rows for text in row)
+        case Callout():
+            yield from (block.label, block.headline, *block.lines)
+        case Headline():
+            yield from (picture.caption for picture in block.pictures.pictures)
+            yield from _texts(block.bars)
+        case Bars():
+            for heading, bars in block.groups:
+                yield from (heading, *(f"{bar.label} {bar.figure.text}" for bar in bars))
+            yield block.note

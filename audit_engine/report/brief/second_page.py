@@ -1,0 +1,288 @@
+"""Page 2: everything that was tested, the criteria, the questions for the vendor, the sign-off."""
+
+from collections.abc import Iterator, Sequence
+
+from audit_engine.report import cost_sentences, sentences
+from audit_engine.report.blocks import (
+    Block,
+    Cell,
+    Facts,
+    Heading,
+    Link,
+    Section,
+    Signatures,
+    Table,
+    Text,
+)
+from audit_engine.report.brief import advice
+from audit_engine.report.data_sentences import QUALITY_NAMES, attribute_name
+from audit_engine.report.numbers import NONE, capitalised, clipped, counted, joined, named, percent
+from audit_engine.report.overall import Conclusion, by_gravity, change_by
+from audit_engine.schema import (
+    EXCLUDED,
+    TEST_SET,
+    Answer,
+    AuditResult,
+    Criterion,
+    CueResult,
+    Performance,
+)
+from audit_engine.schema.queries import coinciding, confounded, is_a_cue, links_that
+from audit_engine.schema.settings import Settings
+
+MOST_TYPED = 240
+_MOST_CUES, _MOST_SITES, _MOST_NOTES, _MOST_QUESTIONS = 8, 6, 6, 6
+_FINDINGS: dict[Answer, str] = {
+    "shortcut": "A shortcut",
+    "uses_anatomy": "Used, and may be anatomy",
+    "small_at_most": "Small effect at most",
+    "unsettled": "Not settled",
+    "not_tested": "Not tested",
+}
+_UNDECIDED = "☐ Approve   ☐ Do not approve   ☐ Wait for more evidence".replace("   ", "\xa0" * 5)
+_OUTCOMES = {"met": "Met", "not_met": "Not met", "not_shown": "Not shown"}
+_TRAINING = {
+    "unknown": "Unknown",
+    "no": "No, as the auditor states",
+    "partly": "Some of them, so the figures flatter the model",
+    "yes": "Yes, so the figures flatter the model",
+}
+_NOTES = {
+    "few_patients": "One diagnosis has too few patients for its figures to be relied on.",
+    "setup_guessed": "How to run the model was guessed. Its author has not confirmed it.",
+    "answers_at_chance": "The model's answers are not clearly better than guessing.",
+    "training_images": "Some of these images are filed as training data, which flatters a model.",
+    "patient_overlap": "Some patients are in two sets that should be separate.",
+    "works_without_anatomy": "It still tells the diagnoses apart with the anatomy covered.",
+    "cue_outside_crop": "The model is given only the middle of each image, and misses some marks.",
+    "repaired_model": "CueCheck retrained this model. It is not a cleared medical device.",
+}
+
+
+def section(found: Conclusion, steps: Sequence[str], result: AuditResult) -> Section:
+    """Return the page. `steps` are those for which page 1 had no room."""
+    questions = list(advice.questions(found, result))[:_MOST_QUESTIONS]
+    blocks: list[Block] = [
+        Heading("Everything that was tested"),
+        Table(
+            ["Condition", "Finding", "Missed", "False alarms"],
+            [*_cue_rows(result), *_site_rows(result)],
+            "",
+            of_words=True,
+            shares=(0.34, 0.28, 0.19, 0.19),
+        ),
+        *_listed("Also found", list(_notes(found, result))[:_MOST_NOTES]),
+        *_listed("Also do", steps),
+        *_criteria(result),
+        *_listed("Questions for the vendor", questions),
+        Heading("Sign-off"),
+        *_sign_off(result),
+    ]
+    return Section("Findings and questions", blocks)
+
+
+def typed(result: AuditResult) -> dict[str, str]:
+    """Return the auditor's own words, of which this page has only the start."""
+    options = result.settings.report
+    return {
+        "Intended use": options.intended_use.strip(),
+        "Diagnoses confirmed by": options.labels_confirmed_by.strip(),
+        "Auditor's notes": options.notes.strip(),
+        "Decision": options.decision.strip(),
+    }
+
+
+def _listed(heading: str, lines: Sequence[str]) -> list[Block]:
+    return [Heading(heading), *(Text(line, "bullet") for line in lines)] if lines else []
+
+
+def _row(
+    name: str,
+    finding: Cell,
+    figures: Performance | None,
+    result: AuditResult,
+    before: Performance | None = None,
+    *,
+    linked: bool = True,
+) -> list[Cell]:
+    """Give a condition's errors, and below them those of the same images unchanged."""
+    if figures is None:
+        return [Cell(name), finding, Cell(NONE), Cell(NONE)]
+    at = cost_sentences.class_to_follow(before or figures, figures, result)
+    watched, cells = result.classes[at], []
+    links = Link(figures.key, name, watched), Link(figures.key, name, predicted=watched)
+    for errors_of, link in zip(
+        (cost_sentences.missed, cost_sentences.falsely_alarmed), links, strict=True
+    ):
+        now, was = errors_of(figures, at), before and errors_of(before, at)
+        detail = f"instead of {was.figure}" if was else ""
+        cells.append(Cell(now.with_unit, detail, link if linked else None) if now else Cell(NONE))
+    return [Cell(name, "" if result.disease else f"Errors for {watched}"), finding, *cells]
+
+
+def _finding(cue: CueResult) -> Cell:
+    lead = sentences.is_exploratory(cue) and cue.answer != "unsettled"
+    details = ["only a lead"] * lead + [sentences.where(cue).strip()]
+    detail = ", ".join(filter(None, details))
+    return Cell(_FINDINGS[cue.answer], detail, strong=cue.answer == "shortcut")
+
+
+def _cue_rows(result: AuditResult) -> Iterator[list[Cell]]:
+    yield _row("All the images, unchanged", Cell(NONE), result.baseline, result)
+    cues = by_gravity(result.cues)
+    for cue in cues[:_MOST_CUES]:
+        name = change.label if (change := change_by(cue)) else named(cue.name)
+        yield _row(name, _finding(cue), cue.without_cue, result, cue.as_given)
+    if rest := cues[_MOST_CUES:]:
+        shortcuts = sum(cue.answer == "shortcut" for cue in rest)
+        yield _row(
+            f"{len(rest)} more, in the annex", Cell(counted(shortcuts, "shortcut")), None, result
+        )
+    if both := result.together:
+        finding = Cell(_FINDINGS[both.answer], strong=both.answer == "shortcut")
+        yield _row("All of them at once", finding, both.without_cue, result, both.as_given)
+    tested = [each for each in result.whole_image if each.tests]
+    for each in (each for each in tested if each.verdict == "relies"):
+        name = capitalised(f"{QUALITY_NAMES[each.name]} changed")
+        yield _row(name, Cell("A shortcut", strong=True), each.altered, result, each.as_given)
+    if tested and all(each.verdict != "relies" for each in tested):
+        settled = all(each.answer == "small_at_most" for each in tested)
+        finding = Cell(_FINDINGS["small_at_most"] if settled else "No shortcut shown")
+        yield _row("Colour, light and sharpness", finding, None, result)
+    if changes := result.label_changes:
+        now = {cue.name: cue.answer for cue in result.cues}
+        others = [
+            f"{named(c.name)}: {_FINDINGS[c.answer].lower()}"
+            for c in changes.cues
+            if c.answer != now[c.name]
+        ]
+        finding = Cell("; ".join(others[:2]) or "The same findings", strong=bool(others))
+        yield _row("Without the auditor's changes", finding, changes.baseline, result, linked=False)
+
+
+def _site_rows(result: AuditResult) -> Iterator[list[Cell]]:
+    fallen = {finding.subject for finding in result.findings if finding.code == "external_gap"}
+    rows = []
+    for each in result.external:
+        finding = Cell(
+            "Clearly worse" if each.name in fallen else "No clear fall",
+            "but it offers the same shortcut" if links_that(each, "shares") else "",
+            strong=each.name in fallen,
+        )
+        rows.append(_row(f"Other images: {each.name}", finding, each, result))
+    figures = {(group.attribute, group.value): group for group in result.groups}
+    groups = [
+        (a, g) for a in result.attributes if not is_a_cue(a.name, result) for g in a.subgroups
+    ]
+    for attribute, group in sorted(groups, key=lambda each: not each[1].clear):
+        worse = group.clear and group.gap is not None and group.gap.value > 0
+        if worse or (attribute.origin and attribute.source == "recorded"):
+            text = (
+                "Clearly worse" if worse else "No clear fall" if group.gap else "Cannot be compared"
+            )
+            name = f"{capitalised(attribute.name)}: {group.value}"
+            rows.append(
+                _row(name, Cell(text, strong=worse), figures[attribute.name, group.value], result)
+            )
+    yield from rows[:_MOST_SITES]
+    if rest := rows[_MOST_SITES:]:
+        yield _row(
+            f"{len(rest)} more sites or groups", Cell("In the exported tables"), None, result
+        )
+
+
+def _notes(found: Conclusion, result: AuditResult) -> Iterator[str]:
+    if changes := result.label_changes:
+        yield (
+            f"The auditor relabelled {counted(changes.corrected, 'image')} and excluded "
+            f"{changes.excluded:,}. Doing so only where a model errs flatters it."
+        )
+    codes = {finding.code for finding in result.findings}
+    yield from (text for code, text in _NOTES.items() if code in codes)
+    linked = [
+        attribute_name(a) for a in confounded(result.attributes) if not is_a_cue(a.name, result)
+    ]
+    if linked := [name for name in linked if name != found.subject]:
+        also = "also " * bool(coinciding(result.attributes))
+        names = joined(linked[:4])
+        yield f"The diagnosis {also}goes with {names}, which a model could read instead."
+    for overlap in result.leakage.overlaps if result.leakage else ():
+        if copies := overlap.exact + overlap.near:
+            if overlap.first == overlap.second == TEST_SET:
+                yield f"{copies:,} of these images repeat another, so there are fewer true cases."
+            else:
+                yield f"Two sets that should be separate share {counted(copies, 'image')}."
+    if unusable := sum(each.reason != EXCLUDED for each in result.skipped):
+        yield f"Files that could not be used, and were left out: {unusable:,}."
+
+
+def _criteria(result: AuditResult) -> Iterator[Block]:
+    """Say whether each criterion was met, and whether it was set before the first result."""
+    first, use = result.first_criteria, result.settings.report.intended_use.strip()
+
+    def timing(value: object, name: str) -> Cell:
+        if first is None:
+            return Cell("Not recorded")
+        return Cell("Yes") if getattr(first, name) == value else Cell("No, afterwards", strong=True)
+
+    rows = [
+        [
+            Cell(*_criterion(each, result)),
+            Cell(_OUTCOMES[each.outcome], _because(each), strong=True),
+            timing(
+                result.settings.tolerance if each.name == "tolerance" else each.limit, each.name
+            ),
+        ]
+        for each in result.criteria
+    ]
+    if use:
+        stated = Cell(f"Intended use: {clipped(use, MOST_TYPED)}")
+        rows.insert(0, [stated, Cell("For the committee to judge"), timing(use, "intended_use")])
+    header = ["Criterion", "Outcome", "Set before the first result?"]
+    yield Heading("Criteria")
+    yield Table(header, rows, "", of_words=True, shares=(0.44, 0.34, 0.22))
+    given = {"intended use": use, "lowest sensitivity": result.settings.min_sensitivity}
+    given["lowest specificity"] = result.settings.min_specificity
+    if lacking := [name for name, value in given.items() if not value]:
+        yield Text(f"Not stated: {', '.join(lacking)}.", "note")
+
+
+def _criterion(criterion: Criterion, result: AuditResult) -> tuple[str, str]:
+    if criterion.name == "tolerance":
+        points = result.settings.tolerance
+        default = "CueCheck's default" if points == Settings().tolerance else ""
+        return f"No suspect moves its score by over {points:g} in 100", default
+    meaning = {"sensitivity": "cases found", "specificity": "other cases cleared"}[criterion.name]
+    whose = "" if result.disease else " for each diagnosis"
+    return f"{capitalised(criterion.name)} of at least {100 * criterion.limit:g}%{whose}", meaning
+
+
+def _because(criterion: Criterion) -> str:
+    rate, cue = criterion.figure, named(criterion.cue) if criterion.cue else ""
+    if criterion.name == "tolerance":
+        return f"because of {cue}" if cue and criterion.outcome != "met" else ""
+    if rate is None:
+        return "there is no such case"
+    parts = [f"{percent(rate.value)} ({100 * rate.low:.1f} to {100 * rate.high:.1f})"]
+    parts += [f"for {criterion.of_class}"] if criterion.of_class else []
+    parts += [f"without {cue}"] if cue else []
+    return " ".join(parts) + (", but these images flatter it" if criterion.flattered else "")
+
+
+def _sign_off(result: AuditResult) -> Iterator[Block]:
+    options, words = (
+        result.settings.report,
+        {k: clipped(v, MOST_TYPED) for k, v in typed(result).items()},
+    )
+    rows = [
+        ("Used in training?", _TRAINING[options.used_in_training]),
+        ("Diagnoses from", words["Diagnoses confirmed by"] or "Unknown"),
+        ("Auditor's notes", words["Auditor's notes"]),
+        ("Decision", words["Decision"] or _UNDECIDED),
+    ]
+    yield Facts([row for row in rows if row[1]])
+    yield Signatures([("Audited by", options.auditor), ("Reviewed by", options.reviewer)])
+    yield Text(
+        "A signature records that this was read. CueCheck has not verified what is typed here.",
+        "note",
+    )
