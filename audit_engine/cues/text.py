@@ -94,7 +94,7 @@ def possible_names(picture: Pixels) -> list[Line]:
 
 
 def _may_be_a_name(text: str, confidence: float) -> bool:
-    """Tell words from a caliper, which reads as a letter or two, and a ruler, as upright strokes."""
+    """Tell words from a caliper, read as a letter or two, and a ruler, read as upright strokes."""
     characters, is_sure = [each for each in text if each.isalnum()], confidence > 0.9
     if len(characters) < 3:  # Two Chinese characters make a name.
         return len(characters) == 2 and is_sure and not text.isascii()

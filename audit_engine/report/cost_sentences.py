@@ -155,6 +155,7 @@ def false_alarms(cue: CueResult, result: AuditResult, *, brief: bool = False) ->
         errors, hosts = "missed cases", f"patients with the disease (one {other} image each)"
     count = f"{round(100 * abs(rise.value))} {'more' if sign > 0 else 'fewer'} {errors} per 100"
     if brief:
-        return f"Adding {named(cue.name)} to {other if result.disease else 'other'} images causes {count}."
+        hosts = other if result.disease else "other"
+        return f"Adding {named(cue.name)} to {hosts} images causes {count}."
     interval = f"{low} to {high}".replace("-", "−")
     return f"Adding it to images that lack it causes {count} {hosts}; 95% interval {interval}."

@@ -73,7 +73,7 @@ class _Document:
 def render_pdf(result: AuditResult, source: PictureSource, *, brief: bool = False) -> bytes:
     """Return the audit's report, or only the `brief` that opens it."""
     result, names = abbreviated(without_unready(result, source))
-    sections = brief_sections(result) + ([] if brief else _annex([*annex_sections(result), *names]))
+    sections = brief_sections(result) + ([] if brief else _annex(annex_sections(result), names))
     title = clipped(result.settings.title, 90, words=TITLE_WORDS)
     about = (title, result.created, result.version, result.synthetic)
     report = _Document(*about, result.settings.report, sections, is_audit=True)
@@ -95,13 +95,15 @@ def render_data_fix(fix: DataFix, options: ReportOptions) -> bytes:
     return _typeset(_Document(*about, options, plan_sections(fix)))
 
 
-def _annex(sections: Sequence[blocks.Section]) -> list[blocks.Section]:
+def _annex(
+    sections: Sequence[blocks.Section], names: Sequence[blocks.Section]
+) -> list[blocks.Section]:
     """Return the sections to print. Those that found nothing share one, before the method."""
     printed = [each for each in sections if each.blocks]
-    if lines := [blocks.Text(each.one_line, "bullet") for each in sections if each.one_line]:
-        place = next(at for at, each in enumerate(printed) if each.title == "Method")
-        printed.insert(place, blocks.Section("Checks that found nothing", lines))
-    return printed
+    lines = [blocks.Text(each.one_line, "bullet") for each in sections if each.one_line]
+    quiet = [blocks.Section("Checks that found nothing", lines)] if lines else []
+    place = next(at for at, each in enumerate(printed) if each.title == "Method")
+    return [*printed[:place], *quiet, *names, *printed[place:]]
 
 
 def _no_picture(picture: blocks.Picture) -> bytes:

@@ -2,7 +2,7 @@
 
 from typing import Literal, get_args
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from audit_engine.schema.record import Record
 
@@ -122,6 +122,13 @@ class Settings(Record):
     tagged_groups: dict[str, tuple[str, ...]] = {}  # noqa: RUF012
     """Subgroups that the auditor picked out, each as the names of its images."""
     report: ReportOptions = ReportOptions()
+
+    @field_validator("min_sensitivity", "min_specificity", mode="before")
+    @classmethod
+    def _not_a_percentage(cls, value: object) -> object:
+        if isinstance(value, int | float) and value >= 1:
+            raise ValueError("must be a fraction below 1, such as 0.9 for 90%")
+        return value
 
 
 def criteria_of(settings: Settings) -> Criteria:

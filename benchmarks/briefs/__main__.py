@@ -21,12 +21,7 @@ from audit_engine import Settings, audit
 from audit_engine.cues import text
 from audit_engine.report.preview import page_picture
 from benchmarks.briefs import material
-
-OWN_WORDS = re.compile(
-    r"ablat|\bsham|convict|standard point|as given|\bcues?\b|\bmask|reversed|proposal|\bAUC|"
-    r"balanced accuracy|preprocess",
-    re.IGNORECASE,
-)
+from benchmarks.briefs.words import OWN_WORDS
 
 
 def readings(pdf: Path) -> Iterator[str]:

@@ -91,9 +91,8 @@ def test_the_window_names_no_command_line_option(user, tmp_path):
     assert "--labels" not in user.screen()
 
 
-def test_a_tolerance_typed_in_the_options_is_kept_for_the_audit(painter):
+def test_a_tolerance_typed_among_the_criteria_is_kept_for_the_audit(painter):
     painter.click("Audit")
-    painter.click("Show options")
     (field,) = (each for each in painter.visible(QDoubleSpinBox) if "points" in each.suffix())
     painter.type_into(field, "8\r")
     assert painter.session.state.settings.tolerance == 8

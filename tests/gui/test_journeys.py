@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 from audit_engine.gui.pages.setup import SetupPage
-from audit_engine.gui.widgets.picture import ChartView, PictureView
+from audit_engine.gui.widgets.picture import BarView, ChartView, PictureView
 from pypdf import PdfReader
 from PySide6.QtCore import QMimeData, QPointF, Qt, QUrl
 from PySide6.QtGui import QDragEnterEvent, QDropEvent
@@ -40,14 +40,15 @@ def open_tab(user, title):
     QTest.mouseClick(tabs, LEFT, pos=tabs.tabRect(at).center())
 
 
-def test_the_demo_reaches_a_pdf_in_five_clicks_and_the_tutorial_can_be_followed(user, tmp_path):
+def test_the_demo_reaches_a_pdf_in_six_clicks_and_the_tutorial_can_be_followed(user, tmp_path):
     user.click("Try the demo")
     user.sees("On a sample of 100 images")
     user.click("Run the audit now")
     user.click("Export PDF…")
-    user.choose("Save PDF…", tmp_path / "first")  # The fifth click is the chooser's.
+    user.click("Save PDF…")
+    user.choose("No, print it", tmp_path / "first")  # The sixth click is the chooser's.
     user.sees("Saved as")
-    assert (len(user.clicked), (tmp_path / "first.pdf").exists()) == (4, True)
+    assert (len(user.clicked), (tmp_path / "first.pdf").exists()) == (5, True)
 
     user.click("Set up")
     user.click("Next: mark what you suspect")
@@ -62,11 +63,11 @@ def test_the_demo_reaches_a_pdf_in_five_clicks_and_the_tutorial_can_be_followed(
     user.sees("Without it:")
     user.click("Next: run the audit")
     user.click("Run the audit")
-    user.sees("On the 153 reviewed images")
-    user.wait(lambda: user.visible(ChartView) and len(user.visible(PictureView)) == 2)
+    user.sees("Of the 153 images checked for it")
+    user.wait(lambda: user.visible(BarView) and len(user.visible(PictureView)) == 2)
     user.click("Export PDF…")
     user.sees("Page 1 of")
-    user.type_into(user.visible(QLineEdit)[1], "biopsy")
+    user.type_into(user.visible(QLineEdit)[2], "biopsy")
     open_tab(user, "Pictures")
     user.click("Case 1")
     user.choose("Save the case key…", tmp_path / "key")
@@ -77,18 +78,25 @@ def test_the_demo_reaches_a_pdf_in_five_clicks_and_the_tutorial_can_be_followed(
     user.choose("Save tables and figures…", tmp_path)
     user.sees("in its folders")
     assert list(tmp_path.glob("CueCheck tables and figures/figures/*.svg"))
-    user.choose("Save PDF…", tmp_path / "for the committee")
+    user.click("Save PDF…")
+    user.choose("No, print it", tmp_path / "for the committee")
     user.sees("Saved as")
-    text = " ".join(PdfReader(tmp_path / "for the committee.pdf").pages[0].extract_text().split())
-    assert "The model relies on “ruler”" in text
-    assert "On the 153 reviewed images" in text
-    assert "Synthetic" in text
-    assert "Labels confirmed by biopsy" in text
-    assert "Case 2, truly" in text
+    first, second = (
+        " ".join(page.extract_text().split())
+        for page in PdfReader(tmp_path / "for the committee.pdf").pages
+    )
+    assert "The model relies on “ruler”" in first
+    assert "Of the 153 images checked for it" in first
+    assert "Synthetic" in first
+    assert "Diagnoses from biopsy" in second
+    assert "Case 2, truly" in first
     assert "Ready to export" in user.screen()
+    open_section(user, "Findings and questions")
     user.sees("biopsy")
 
+    user.click("Show the details")
     open_section(user, "Cue: ruler")
+    user.wait(lambda: user.visible(ChartView))
     user.click("153")
     user.sees("153 images, wrong answers first")
     user.click("Close")
@@ -175,15 +183,15 @@ def test_a_bare_model_file_and_a_folder_reach_a_pdf_without_json(user, scene, tm
     user.sees("No Grad-CAM")
     user.click("Occlusion")
     user.click("Run the audit")
-    user.sees("No painted cue was tested")
+    user.sees("No suspect was marked")
     result = AuditResult.load(user.session.runs.latest.folder)
     assert [m.method for m in result.attribution.methods if m.images] == ["integrated_gradients"]
-    open_section(user, "Sign-off")
+    open_section(user, "Findings and questions")
     user.sees("To fill these in, choose Export PDF.")
     user.click("Export PDF…")
     user.choose("Save PDF…", tmp_path / "report")
     user.sees("Saved as")
-    assert "No painted cue was tested" in PdfReader(tmp_path / "report.pdf").pages[0].extract_text()
+    assert "No suspect was marked" in PdfReader(tmp_path / "report.pdf").pages[0].extract_text()
 
     folder = user.session.project.folder
     user.click("Close project")

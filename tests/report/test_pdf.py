@@ -1,6 +1,5 @@
 import csv
 import json
-import re
 
 import numpy as np
 import pytest
@@ -10,7 +9,6 @@ from audit_engine import AuditResult
 from audit_engine.cli.main import main
 from audit_engine.report import sections
 from audit_engine.report.blocks import Section, Text
-from audit_engine.report.checklist import EXTERNAL, Check, Item
 from audit_engine.report.pdf import render_pdf
 from audit_engine.report.preview import page_count, page_picture
 from audit_engine.schema.predictions import read_predictions
@@ -49,7 +47,7 @@ def out(tmp_path_factory):
     table = scene.table([f"secret-patient-{at // 4}-{at % 2}" for at in range(120)])
     (scene.images / scene.names[0]).write_bytes((scene.images / scene.names[0]).read_bytes()[:200])
     scene.audit(
-        save_script(root / "secret-model.pt", Reader(cue=8)),
+        save_script(root / "derm-2.1.pt", Reader(cue=8)),
         trust_model=True,
         labels=table,
         cues={CUE: scene.masks, "top": save(root / "secret.png", ROWS < 2)},
@@ -61,34 +59,24 @@ def out(tmp_path_factory):
     return root / "out"
 
 
-def test_page_one_has_every_verdict_and_the_figures_of_the_json(out):
-    first, cue = pages(out)[0], json.loads((out / "audit.json").read_bytes())["cues"][0]
-    assert f"The model relies on “{CUE}”" in first
-    assert "“top” has at most a small effect on the model" in first
-    before, after = (cue[side]["balanced_accuracy"] for side in ("as_given", "without_cue"))
-    assert f"Balanced accuracy {printed(before)} {printed(after)}" in first
-    missed = cue["without_cue"]["confusion"][1][0]
-    assert f"Without it, the model misses {missed} of the 60 ill cases" in first
-    assert re.search(rf"Missed, of the 60 ill cases \S+ \S+ to \S+ {missed} ", first)
-    assert "Images used in training? Unknown Labels confirmed by Unknown" in first
-    assert "Not tested: images from other hospitals; patient subgroups" in first
-    assert f"{100 * cue['false_alarms']['value']:.0f} more false alarms per 100 healthy" in first
-    assert "cannot show that a model is safe" in first
-
-
-def test_every_section_is_there(out):
+def test_every_section_is_there_and_one_that_found_nothing_is_one_line(out):
     text = " ".join(pages(out))
     for words in (
         "Filled with blur",
         "Predictive values",
-        "Anatomy hidden",
         "All cues at once",
+        "ROC curve for ill. Marked: the threshold in use, 0.5.",
         "Occlusion",
         "Brier",
         "damaged or cut short",
         "Sham edits",
+        "CLAIM 2024",
+        "STANDING Together",
+        "“top”, on 119 images, moves the score by at most",
     ):
         assert words in text
+    assert "Cue: top" not in text
+    assert len(pages(out)) <= 8
 
 
 def test_users_text_prints_as_typed(out):
@@ -101,12 +89,10 @@ def test_users_text_prints_as_typed(out):
     assert "/FontFile2" in cjk["/FontDescriptor"]
 
 
-def test_every_performance_in_the_json_is_printed_with_its_intervals(out):
+def test_the_performances_in_the_json_are_printed_with_their_intervals(out):
     text, result = " ".join(pages(out)), json.loads((out / "audit.json").read_bytes())
-    figures = [result["baseline"], result["together"]["without_cue"], *result["anatomy"].values()]
-    figures += [
-        cue[side] for cue in result["cues"] for side in ("as_given", "without_cue", "reversed")
-    ]
+    figures = [result["baseline"], result["together"]["without_cue"]]
+    figures += [result["cues"][0][side] for side in ("as_given", "without_cue", "reversed")]
     for each in figures:
         measures = ("accuracy", "balanced_accuracy", "sensitivity", "specificity")
         row = " ".join(printed(each[measure]) for measure in measures)
@@ -150,7 +136,8 @@ def test_a_model_that_is_cleared_is_not_vouched_for(scene, tmp_path):
     scene.audit(Reader(), steps=("ablation", "probe", "report"), out=tmp_path)
     first = pages(tmp_path)[0]
     assert "Other shortcuts have not been ruled out" in first
-    assert "“square” gives the label away" in first
+    assert "cannot show that a model is safe" in first
+    assert "“square” gives the label away" in pages(tmp_path)[2]
 
 
 def test_a_fixed_region_that_tells_the_label_is_not_cleared(scene, tmp_path):
@@ -158,19 +145,20 @@ def test_a_fixed_region_that_tells_the_label_is_not_cleared(scene, tmp_path):
     given = {"steps": ("ablation", "probe", "report"), "out": tmp_path / "out"}
     (cue,) = scene.audit(Reader(), cues={"rim": border}, **given).cues
     assert (cue.answer, cue.doubt) == ("unsettled", "confounded")
-    assert "“rim” gives the label away, so a high score" in pages(tmp_path / "out")[0]
+    assert "“rim” gives the diagnosis away, so a high score" in pages(tmp_path / "out")[0]
 
 
 def test_the_statement_is_printed_and_the_paper_chosen(out, tmp_path):
     typed = ["--auditor", "Ζωή <i>", "--labels-confirmed-by", "биопсия", "--decision", "A & B"]
     reader = reprint(out, tmp_path, *typed, "--used-in-training", "yes", "--paper", "letter")
-    first, *_, last = pages(tmp_path)
-    assert "Yes, so the figures flatter the model Labels confirmed by биопсия" in first
-    assert "Decision A & B" in last
-    assert "Audited by Ζωή <i>" in last
+    first, second, *_ = pages(tmp_path)
+    assert "by Ζωή <i>" in first
+    assert "Yes, so the figures flatter the model Diagnoses from биопсия Decision A & B" in second
+    assert "Audited by Ζωή <i>" in second
     assert list(reader.pages[0].mediabox) == [0, 0, 612, 792]
     assert f"Page 1 of {len(reader.pages)}" in first
-    assert [mark.title for mark in reader.outline if not isinstance(mark, list)][-1] == "Sign-off"
+    marks = [mark.title for mark in reader.outline if not isinstance(mark, list)]
+    assert marks[:3] == ["The answer", "Findings and questions", f"Cue: {CUE}"]
 
 
 def test_a_hidden_case_is_also_hidden_where_it_lends_its_cue(out, tmp_path):
@@ -178,7 +166,8 @@ def test_a_hidden_case_is_also_hidden_where_it_lends_its_cue(out, tmp_path):
     added = next(case for case in result.cues[0].examples if case.edit == "insertion")
     options = result.settings.report.changed(hidden_pictures=(added.donor,))
     (tmp_path / "report.pdf").write_bytes(render_pdf(result.printed_as("", options), out))
-    assert "Cases whose pictures are withheld" in " ".join(pages(tmp_path))
+    assert "Cue added" in " ".join(pages(out))
+    assert "Cue added" not in " ".join(pages(tmp_path))
     assert picture_count(PdfReader(tmp_path / "report.pdf")) < picture_count(
         PdfReader(out / "report.pdf")
     )
@@ -191,7 +180,7 @@ def test_the_key_names_the_numbered_cases_and_the_files_left_out(out, tmp_path):
     assert rows[1][:2] == ["Case 1", first.image]
     assert rows[-1] == ["Left out", "well/secret0000.png", "the file is damaged or cut short"]
     reprint(out, tmp_path, "--file-names")
-    assert f"Case1({first.image})" in pages(tmp_path)[0].replace(" ", "")
+    assert f"Case1({first.image})," in pages(tmp_path)[0].replace(" ", "")
 
 
 def test_tables_export_as_numbers_and_users_text_stays_text(out, tmp_path):
@@ -206,22 +195,27 @@ def test_tables_export_as_numbers_and_users_text_stays_text(out, tmp_path):
     cells = [cell for rows in tables.values() for row in rows for cell in row]
     assert f"'{CUE}" in cells
     assert CUE not in cells
-    assert b"Sensitivity</text>" in next(tmp_path.glob("figures/figure-1-*.svg")).read_bytes()
+    assert b"Sensitivity (%)</text>" in next(tmp_path.glob("figures/figure-1-*.svg")).read_bytes()
     assert next(tmp_path.glob("figures/figure-1-*.png")).read_bytes().startswith(b"\x89PNG")
 
 
-def test_a_new_chapter_adds_its_section_and_answers_the_checklist(out, monkeypatch):
-    chapter = sections.Chapter(
-        lambda _: [Section("Sites", [Text("Two hospitals")])],
-        lambda _: [Check(EXTERNAL, True, "Leeds"), Check(Item("A repair", "a repair"), False, "")],
-    )
-    monkeypatch.setattr(sections, "CHAPTERS", [*sections.CHAPTERS, chapter])
-    found = {s.title: s.blocks for s in sections.all_sections(AuditResult.load(out))}
-    states = [row[1].text for row in found["Checklist"][0].rows]
-    assert states == ["Done", "Not tested", "Not tested", "Done", "Not tested", "Not tested"]
-    assert "Sites" in found
-    assert "other hospitals" not in found["Summary"][-1].text
-    assert "a repair" in found["Summary"][-1].text
+def test_a_new_chapter_adds_its_section(out, monkeypatch, tmp_path):
+    found = Section.of("Sites", [Text("Two hospitals")])
+    quiet = Section.of("Moon", [Text("Waxing")], unless="The moon had no effect.")
+    monkeypatch.setattr(sections, "CHAPTERS", [lambda _: [found, quiet], *sections.CHAPTERS])
+    (tmp_path / "report.pdf").write_bytes(render_pdf(AuditResult.load(out), out))
+    text = " ".join(pages(tmp_path))
+    assert "Sites Two hospitals" in text
+    assert "Checks that found nothing • The moon had no effect." in text
+    assert "Waxing" not in text
+
+
+def test_the_checklist_says_what_is_not_covered_and_follows_what_was_done(out, tmp_path):
+    assert "3 Intended use Not covered Not stated" in pages(out)[-1]
+    assert "33 Testing on data from elsewhere Not covered" in pages(out)[-1]
+    assert "30 Robustness Covered" in pages(out)[-1]
+    reprint(out, tmp_path, "--intended-use", "Triage")
+    assert "3 Intended use Covered Page 2" in pages(tmp_path)[-1]
 
 
 def test_long_names_and_notes_leave_no_page_bare_and_nothing_in_the_margins(out, tmp_path):
@@ -231,9 +225,9 @@ def test_long_names_and_notes_leave_no_page_bare_and_nothing_in_the_margins(out,
     options = result.settings.report.changed(notes="Seen and discussed.\n" * 90)
     pdf = render_pdf(result.printed_as("W" * 200, options), out)
     (tmp_path / "report.pdf").write_bytes(pdf)
-    assert pages(tmp_path)[0].count("Relies on it") == 6
+    assert pages(tmp_path)[1].count("A shortcut") >= 6
     assert names[5] in " ".join(pages(tmp_path))
-    assert " ".join(pages(tmp_path)).count("Seen and discussed.") == 90
+    assert " ".join(pages(tmp_path)[2:]).count("Seen and discussed.") == 90
     for number in range(page_count(pdf)):
         ink = page_picture(pdf, number, 595).min(axis=2)[:800] < 200
         assert not ink[:, :44].any()

@@ -123,7 +123,8 @@ def _evidence(found: Conclusion, result: AuditResult) -> Block:
     notes += ["text covered"] * bool(covered)
     note = f" ({', '.join(notes)})" if notes else ""
     captions = (
-        f"{cases.name(case.image)}, truly {case.label}{note}.\nThe model says: {case.predicted_before}",
+        f"{cases.name(case.image)}, truly {case.label}{note}.\n"
+        f"The model says: {case.predicted_before}",
         f"{change.label} ({which}).\nThe model says: {case.predicted_after}",
     )
     paths = (case.before, case.after)
