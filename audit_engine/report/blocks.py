@@ -130,6 +130,8 @@ class Headline:
     """One case before and after, and the main figures."""
 
     pictures: Pictures
+    note: str
+    """About the pictures."""
     bars: Bars
 
 

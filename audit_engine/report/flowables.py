@@ -54,7 +54,9 @@ class Typesetter:
                 return [self._bars(block)]
             case blocks.Headline():
                 pictures = self._pictures(block.pictures, self.width / 2, _HEADLINE_DEPTH)
-                return [platypus.Spacer(0, 3), *pictures, self._bars(block.bars)]
+                note = paragraph(block.note, "caption", textColor=MUTED, spaceAfter=3)
+                pictures[-1].spaceAfter = 0
+                return [platypus.Spacer(0, 3), *pictures, note, self._bars(block.bars)]
             case blocks.Signatures():
                 return [self._signatures(block)]
             case _:

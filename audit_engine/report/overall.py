@@ -114,7 +114,7 @@ def change_by(cue: CueResult) -> Change | None:
         return None
     # An audit from before there were illustrations does not say which masks were proposals.
     earlier = () if cue.proposed else [each for each in cue.examples if each.edit != "insertion"]
-    label = f"{named(cue.name)} {_edited(cue)}"
+    label = f"{named(cue.name)} {edited(cue)}"
     return Change(cue.as_given, cue.without_cue, label, cue.illustrations or earlier[:2])
 
 
@@ -210,11 +210,11 @@ def _about(kind: Kind, text: str, cues: Sequence[CueResult], result: AuditResult
     cue = cues[0]
     if cue.as_given and cue.without_cue and not where(cue):
         errors = in_patients(cue.as_given, cue.without_cue, result)
-        text += f": with {named(cue.name) if cues[1:] else 'that'} {_edited(cue)}, it {errors}"
+        text += f": with {named(cue.name) if cues[1:] else 'that'} {edited(cue)}, it {errors}"
     return Conclusion(kind, f"{text}.", _names(cues), cue, is_lead=is_exploratory(cue))
 
 
-def _edited(cue: CueResult) -> str:
+def edited(cue: CueResult) -> str:
     return "removed" if cue.kind == "per_image" else "swapped"
 
 

@@ -101,7 +101,7 @@ def _annex(
     """Return the sections to print. Those that found nothing share one, before the method."""
     printed = [each for each in sections if each.blocks]
     lines = [blocks.Text(each.one_line, "bullet") for each in sections if each.one_line]
-    quiet = [blocks.Section("Checks that found nothing", lines)] if lines else []
+    quiet = [blocks.Section("Checks with nothing to report", lines)] if lines else []
     place = next(at for at, each in enumerate(printed) if each.title == "Method")
     return [*printed[:place], *quiet, *names, *printed[place:]]
 

@@ -18,7 +18,7 @@ from audit_engine.schema.settings import ReportOptions
 PictureSource = Path | Mapping[str, bytes]
 """An audit's folder, or its pictures by path."""
 
-_COVER, _EDGE = (96, 104, 112), (200, 205, 210)
+_COVER = (112, 120, 128)
 
 
 def pictures_in(sections: Iterable[Section]) -> Iterator[Picture]:
@@ -73,7 +73,7 @@ def as_printed(picture: Picture, result: AuditResult, source: PictureSource) -> 
         return content
     for box in boxes:
         corners = [share * side for share, side in zip(box, image.size * 2, strict=True)]
-        ImageDraw.Draw(image).rectangle(corners, _COVER, _EDGE)
+        ImageDraw.Draw(image).rectangle(corners, _COVER)
     image.save(covered := io.BytesIO(), "JPEG", quality=90)
     return covered.getvalue()
 

@@ -52,7 +52,7 @@ def covid(shared: Path, _folder: Path) -> Arguments:
 
 def calipers(shared: Path, folder: Path) -> Arguments:
     """Calipers drawn on real lesions, and a model that was trained to read them."""
-    if not (folder / "model.json").exists():
+    if not (folder / "resnet18.json").exists():
         source = sources.ultrasound(shared / "data" / "breast-ultrasound", 0)
         train, test, random = source.train, source.test, np.random.default_rng(0)
         cued = real_marks.with_calipers(train.pixels, train.outlines, random)[0]
@@ -70,7 +70,7 @@ def calipers(shared: Path, folder: Path) -> Arguments:
 
 def seven_classes(_shared: Path, folder: Path) -> Arguments:
     """Drawn lesions of seven grades, with six cues of which three go with a class."""
-    if not (folder / "model.json").exists():
+    if not (folder / "resnet18.json").exists():
         source, random = sources.generated("skin", 0, len(_GRADES)), np.random.default_rng(0)
 
         def planted(images: sources.Images) -> tuple[np.ndarray, dict[str, list[np.ndarray]]]:
@@ -95,7 +95,7 @@ def planted_names(shared: Path, folder: Path) -> Arguments:
     """Real ultrasound images, each with a name in one of several sizes, shades and places."""
     data, trained = shared / "data" / "breast-ultrasound", folder.parent / "calipers"
     calipers(shared, trained)
-    if not (folder / "model.json").exists():
+    if not (folder / "resnet18.json").exists():
         (folder / "images").mkdir(parents=True, exist_ok=True)
         random = np.random.default_rng(0)
         for at, file in enumerate(sorted((data / "images").iterdir())):
@@ -110,7 +110,7 @@ def planted_names(shared: Path, folder: Path) -> Arguments:
             shade = [(255, 255, 255), (200, 200, 200), (255, 230, 80)][random.integers(3)]
             ImageDraw.Draw(image).text((left, top), name, shade, font)
             image.save(folder / "images" / f"{file.stem}.png")
-        for name in ("model.safetensors", "model.json"):
+        for name in ("resnet18.safetensors", "resnet18.json"):
             shutil.copy(trained / name, folder)
     return _arguments(folder, []) | {
         "labels": data / "metadata.csv",
@@ -130,7 +130,7 @@ AUDITS: dict[str, Callable[[Path, Path], Arguments]] = {
 
 def _arguments(folder: Path, names: Sequence[str]) -> Arguments:
     return {
-        "model": folder / "model.safetensors",
+        "model": folder / "resnet18.safetensors",
         "data": folder / "images",
         "labels": folder / "labels.csv",
         "cues": {name: folder / name for name in names},
@@ -163,5 +163,5 @@ def _save_model(
     head = models.trained(folder / "head.pt", "resnet", card, versions, labels, rates, 0)[1]
     network = timm.create_model("resnet18.a1_in1k", pretrained=True, num_classes=len(classes))
     network.fc.load_state_dict(head.state_dict())
-    save_file(network.state_dict(), folder / "model.safetensors")
-    (folder / "model.json").write_bytes(card.as_json())
+    save_file(network.state_dict(), folder / "resnet18.safetensors")
+    (folder / "resnet18.json").write_bytes(card.as_json())

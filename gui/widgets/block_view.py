@@ -56,7 +56,8 @@ class BlockViewer:
                 return self._pictures(block, max(4, block.columns))
             case blocks.Headline():
                 sides = row(spacing=24)
-                sides.addWidget(self._pictures(block.pictures, 2, tallest=150), 1, _TOP)
+                pictures = self._pictures(block.pictures, 2, tallest=140)
+                sides.addLayout(column(pictures, label(block.note, "note"), STRETCH, spacing=0), 1)
                 sides.addWidget(self._bars(block.bars), 1, _TOP)
                 return holder(sides)
             case blocks.Bars():
@@ -124,7 +125,7 @@ class BlockViewer:
             view.setToolTip(tooltip(picture.image) if picture.image else "")
             caption = label(picture.caption, "note")
             caption.setAlignment(_TOP)
-            caption.setContentsMargins(0, 0, 0, 8)
+            caption.setContentsMargins(0, 0, 0, 4)
             grid.addWidget(view, 2 * line, place)
             grid.addWidget(caption, 2 * line + 1, place)
         for place in range(across):

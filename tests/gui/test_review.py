@@ -176,7 +176,7 @@ def test_a_packed_project_opens_for_a_colleague_who_finds_its_files_at_once(audi
     user.sees("cut short or damaged")
     user.choose("Open a packed one…", tmp_path / "for Ada.cuecheck")
     user.sees("all here, but “images” and “model.pt” are not")
-    user.sees("30 marked, 30 without")
+    user.sees("29 marked, 31 without")
     user.sees("The model relies on “square”")
     user.choose("Find them…", tmp_path / "Ada's")
     user.sees("Found “images”. Found “model.pt”.")

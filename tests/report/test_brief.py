@@ -111,7 +111,7 @@ def test_what_to_do_follows_from_the_result(scene, tmp_path, model, advice):
     scene.audit(model, steps=STEPS, out=tmp_path)
     keeps_its_limits(pages(tmp_path)[:2])
     assert advice in pages(tmp_path)[0]
-    assert ("a typical change" in pages(tmp_path)[0]) == advice.startswith("Nothing")
+    assert ("A typical case" in pages(tmp_path)[0]) == advice.startswith("Nothing")
 
 
 @pytest.mark.parametrize("confirmed", [0, 8])

@@ -206,7 +206,7 @@ def test_a_new_chapter_adds_its_section(out, monkeypatch, tmp_path):
     (tmp_path / "report.pdf").write_bytes(render_pdf(AuditResult.load(out), out))
     text = " ".join(pages(tmp_path))
     assert "Sites Two hospitals" in text
-    assert "Checks that found nothing • The moon had no effect." in text
+    assert "Checks with nothing to report • The moon had no effect." in text
     assert "Waxing" not in text
 
 

@@ -9,10 +9,8 @@ from audit_engine.report.numbers import joined, named
 from audit_engine.report.overall import Conclusion
 from audit_engine.report.sentences import ONLY_UNCERTAIN
 from audit_engine.schema import TEST_SET, TRAINING_SET, AuditResult, CueResult
-from audit_engine.schema.queries import is_a_cue, is_shortcut, is_telltale, losses_by_class
+from audit_engine.schema.queries import is_a_cue, is_shortcut, is_telltale
 
-_BEARABLE_LOSS = 0.25
-"""If a class loses more sensitivity than this without a cue, keeping the cue out is no remedy."""
 _ASK = "Send the vendor the questions on page 2."
 _ELSEWHERE = "Before use, test it on your own patients, and on images from another hospital."
 
@@ -34,7 +32,7 @@ def what_to_do(found: Conclusion, result: AuditResult) -> list[str]:
 
 def _steps(found: Conclusion, result: AuditResult) -> Iterator[str]:
     subject, cue = found.subject, found.cue
-    classes = joined(result.classes) if len(result.classes) == 2 else "every diagnosis"
+    classes = f"{joined(result.classes)} cases" if len(result.classes) == 2 else "all diagnoses"
     match found.kind:
         case "confounded" | "linked":
             yield "Do not approve the model on these figures, however good they look."
@@ -80,26 +78,28 @@ def _meanwhile(cue: CueResult, result: AuditResult) -> str:
     name = named(cue.name)
     if cue.kind == "fixed":
         return "If it is in use, stop relying on it: any change of device could alter its answers."
-    losses = (
-        losses_by_class(cue.as_given, cue.without_cue) if cue.as_given and cue.without_cue else {}
-    )
+    rates = (each.sensitivity for each in (cue.without_cue.per_class if cue.without_cue else ()))
+    misses_most = any(rate.value < 0.5 for rate in rates if rate)
     fails = any(
         (c.outcome, c.cue) == ("not_met", cue.name)
         for c in result.criteria
         if c.name != "tolerance"
     )
-    if fails or max(losses.values(), default=0) > _BEARABLE_LOSS:
+    if fails or misses_most:
         return (
             f"If it is in use, stop relying on it. Keeping {name} out of the frame is no remedy: "
             "it then makes the errors above."
         )
-    return f"Until then, keep {name} out of the frame, and expect the errors shown without it."
+    return (
+        f"If it must stay in use, keep {name} out of the frame. It then makes the errors above, "
+        "so a clinician must read every case."
+    )
 
 
 def _test_again(cue: CueResult, classes: str) -> str:
     if cue.kind == "fixed":
         return f"Test again on images of {classes} from the same hospital and device."
-    return f"Test again on images in which {named(cue.name)} is equally common in {classes}."
+    return f"Test again on images that show {named(cue.name)} equally often in {classes}."
 
 
 def _to_settle(cue: CueResult, classes: str) -> str:
@@ -123,8 +123,8 @@ def questions(found: Conclusion, result: AuditResult) -> Iterator[str]:
     if found.kind in ("shortcut", "together", "unsettled", "swayed", "telltale"):
         cues = [cue for cue in result.cues if is_shortcut(cue)]
         subject = joined([named(cue.name) for cue in cues[:3]]) or found.subject
-        yield f"In your training images, how did {subject} differ between the diagnoses?"
-        yield "What are the sensitivity and specificity where there is no such difference?"
+        yield f"In your training images, did some diagnoses go with {subject}?"
+        yield f"What are the sensitivity and specificity where no diagnosis goes with {subject}?"
     if found.kind in ("confounded", "linked", "quality"):
         yield f"In your training images, did the diagnoses differ in {found.subject}?"
         yield "What are the sensitivity and specificity on images from one hospital and device?"

@@ -24,7 +24,7 @@ from audit_engine.report.brief import advice
 from audit_engine.report.cases import Cases
 from audit_engine.report.cost_sentences import Errors
 from audit_engine.report.numbers import clipped, counted, joined
-from audit_engine.report.overall import LABELS, Conclusion, change_by
+from audit_engine.report.overall import LABELS, Conclusion, change_by, edited
 from audit_engine.schema import AuditResult, Outcome, Performance
 
 MOST_WORDS = 250
@@ -117,19 +117,18 @@ def _evidence(found: Conclusion, result: AuditResult) -> Block:
     case = next((each for each in change.examples if cases.may_show(each.image, each.donor)), None)
     if case is None:
         return bars
-    which = "a typical change" if case.typical else "among the largest changes"
-    notes = ["suspect outlined"] * bool(found.cue and change == change_by(found.cue))
-    covered = result.settings.report.cover_text and result.text_boxes.get(case.before)
-    notes += ["text covered"] * bool(covered)
-    note = f" ({', '.join(notes)})" if notes else ""
+    note = "A typical case." if case.typical else "One of the cases that changed most."
+    if found.cue and change == change_by(found.cue):
+        note += f" The outline marks what was {edited(found.cue)}."
+    if result.settings.report.cover_text and result.text_boxes.get(case.before):
+        note += " Grey covers text."
     captions = (
-        f"{cases.name(case.image)}, truly {case.label}{note}.\n"
-        f"The model says: {case.predicted_before}",
-        f"{change.label} ({which}).\nThe model says: {case.predicted_after}",
+        f"{cases.name(case.image)}, truly {case.label}\nThe model says: {case.predicted_before}",
+        f"{change.label}\nThe model says: {case.predicted_after}",
     )
     paths = (case.before, case.after)
     pictures = [Picture(*each, case.image) for each in zip(paths, captions, strict=True)]
-    return Headline(Pictures(pictures, columns=2), bars)
+    return Headline(Pictures(pictures, columns=2), note, bars)
 
 
 def _bars(sides: Sequence[tuple[str, Performance]], found: Conclusion, result: AuditResult) -> Bars:
@@ -180,7 +179,7 @@ def _texts(block: Block) -> Iterator[str]:
             yield from (block.label, block.headline, *block.lines)
         case Headline():
             yield from (picture.caption for picture in block.pictures.pictures)
-            yield from _texts(block.bars)
+            yield from (block.note, *_texts(block.bars))
         case Bars():
             for heading, bars in block.groups:
                 yield from (heading, *(f"{bar.label} {bar.figure.text}" for bar in bars))

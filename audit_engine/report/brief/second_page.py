@@ -115,7 +115,8 @@ def _row(
         (cost_sentences.missed, cost_sentences.falsely_alarmed), links, strict=True
     ):
         now, was = errors_of(figures, at), before and errors_of(before, at)
-        detail = f"instead of {was.figure}" if was else ""
+        is_same = was and now and was.figure == now.figure
+        detail = "as before" if is_same else f"instead of {was.figure}" if was else ""
         cells.append(Cell(now.with_unit, detail, link if linked else None) if now else Cell(NONE))
     return [Cell(name, "" if result.disease else f"Errors for {watched}"), finding, *cells]
 

@@ -49,7 +49,8 @@ def sections(result: AuditResult) -> Iterator[Section]:
         )
         finds = [each.text for each in result.findings if each.code == "works_without_anatomy"]
         line = "With the anatomy hidden, the model was not shown to keep its skill"
-        line += f" (AUC {anatomy.hidden.auc.value:.2f})." if anatomy.hidden.auc else "."
+        auc = anatomy.hidden.auc
+        line += f" (AUC {auc.value:.2f}, {auc.low:.2f} to {auc.high:.2f})." if auc else "."
         yield Section.of(
             "Anatomy",
             [Text(intro), tables.measures(conditions, result)],

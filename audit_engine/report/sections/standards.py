@@ -22,7 +22,7 @@ def sections(result: AuditResult) -> Iterator[Section]:
             for items, subject, state, place in rows
         ]
         header = ["Items", "Subject", "State", "Where, or what is lacking"]
-        return Table(header, cells, title, of_words=True, shares=(0.12, 0.38, 0.13, 0.37))
+        return Table(header, cells, title, of_words=True, shares=(0.135, 0.365, 0.13, 0.37))
 
     note = Text("“Covered” means that it is reported, not that the model passed.", "note")
     tables = table("CLAIM 2024", _claim(result)), table("STANDING Together", _standing(result))
