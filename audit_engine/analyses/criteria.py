@@ -1,10 +1,11 @@
 """Whether the model meets the auditor's criteria."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Literal
 
-from audit_engine.schema import AuditResult, Criterion, CueResult, Outcome
-from audit_engine.schema.queries import coinciding, is_shortcut, overlaps_training
+from audit_engine.schema import AuditResult, Criterion, Evidence, Outcome, Performance
+from audit_engine.schema.queries import coinciding, was_trained_on
+from audit_engine.schema.review import Suspect
 
 _WORST_FIRST: list[Outcome] = ["not_met", "not_shown", "met"]
 
@@ -16,7 +17,28 @@ def judged(result: AuditResult) -> tuple[Criterion, ...]:
         _rate(result, "sensitivity", settings.min_sensitivity),
         _rate(result, "specificity", settings.min_specificity),
     )
-    return (*filter(None, rates), _tolerance(result))
+    return unless_flattered([*filter(None, rates), _tolerance(result)], result)
+
+
+def unless_flattered(criteria: Sequence[Criterion], result: AuditResult) -> tuple[Criterion, ...]:
+    """Count no rate as met on images that are confounded, or that trained the model."""
+    flatters = coinciding(result.attributes) or was_trained_on(result)
+    return tuple(
+        each.changed(outcome="not_shown" if flatters else "met", flattered=bool(flatters))
+        if each.figure and (each.outcome == "met" or each.flattered)
+        else each
+        for each in criteria
+    )
+
+
+def _suspects(result: AuditResult) -> Iterator[tuple[Suspect, str, Evidence, Performance | None]]:
+    """Yield the cues, and any other shortcut, each with the figures without it."""
+    yield from (("cue", cue.name, cue, cue.without_cue) for cue in result.cues)
+    if (both := result.together) and both.answer == "shortcut":
+        yield "together", "", both, both.without_cue
+    for quality in result.whole_image:
+        if quality.verdict == "relies":
+            yield "whole_image", quality.name, quality, quality.altered
 
 
 def _rate(
@@ -28,54 +50,48 @@ def _rate(
     """
     if limit is None:
         return None
-    conditions = [
-        (None, result.baseline),
-        *((c.name, c.without_cue) for c in result.cues if is_shortcut(c)),
-    ]
-
-    def candidates() -> Iterator[Criterion]:
-        for cue, figures in conditions:
-            for rates in figures.per_class if figures else ():
+    conditions: list[tuple[Suspect | None, str, Performance]] = [(None, "", result.baseline)]
+    for kind, subject, evidence, figures in _suspects(result):
+        conditions += (
+            [(kind, subject, figures)] if figures and evidence.answer == "shortcut" else []
+        )
+    candidates = []
+    for edited, subject, figures in conditions:
+        for rates in figures.per_class:
+            if result.disease == rates.name or (not result.disease and rates.images):
                 rate = getattr(rates, name)
-                if result.disease == rates.name or (not result.disease and rates.images):
-                    below, above = rate and rate.high < limit, rate and rate.low >= limit
-                    yield Criterion(
+                below, above = rate and rate.high < limit, rate and rate.low >= limit
+                candidates.append(
+                    Criterion(
                         name=name,
                         limit=limit,
                         outcome="not_met" if below else "met" if above else "not_shown",
                         figure=rate,
                         of_class=None if result.disease else rates.name,
-                        cue=cue,
+                        kind=edited,
+                        subject=subject,
                     )
-
-    worst = min(
-        candidates(),
+                )
+    return min(
+        candidates,
         key=lambda each: (_WORST_FIRST.index(each.outcome), each.figure.low if each.figure else 0),
     )
-    flattered = coinciding(result.attributes) or overlaps_training(result.leakage)
-    if worst.outcome == "met" and flattered:
-        return worst.changed(outcome="not_shown", flattered=True)
-    return worst
 
 
 def _tolerance(result: AuditResult) -> Criterion:
-    """Judge the cue that does worst. One that is the anatomy may rightly move the model."""
+    """Judge the suspect that does worst. One that is the anatomy may rightly move the model."""
     limit = result.settings.tolerance / 100
 
-    def outcome(cue: CueResult) -> Outcome:
-        effects = (test.standard_effect for test in cue.tests)
-        if is_shortcut(cue) and any(max(e.low, -e.high) > limit for e in effects):
+    def outcome(evidence: Evidence) -> Outcome:
+        effects = (test.standard_effect for test in evidence.tests)
+        if evidence.answer == "shortcut" and any(max(e.low, -e.high) > limit for e in effects):
             return "not_met"
-        return "met" if cue.answer == "small_at_most" else "not_shown"
+        return "met" if evidence.answer == "small_at_most" else "not_shown"
 
-    worst = min(
-        (cue for cue in result.cues if cue.answer != "uses_anatomy"),
-        key=lambda cue: (_WORST_FIRST.index(outcome(cue)), -(cue.at_most or 0)),
-        default=None,
+    candidates = (
+        Criterion(name="tolerance", limit=limit, outcome=outcome(each), kind=kind, subject=subject)
+        for kind, subject, each, _ in _suspects(result)
+        if each.answer != "uses_anatomy"
     )
-    return Criterion(
-        name="tolerance",
-        limit=limit,
-        outcome=outcome(worst) if worst else "not_shown",
-        cue=worst.name if worst else None,
-    )
+    untested = Criterion(name="tolerance", limit=limit, outcome="not_shown")
+    return min(candidates, key=lambda each: _WORST_FIRST.index(each.outcome), default=untested)

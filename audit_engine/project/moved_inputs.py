@@ -12,6 +12,7 @@ from pathlib import Path, PureWindowsPath
 from audit_engine.base.errors import InputError, os_reason
 from audit_engine.base.files import file_digest, is_plain_path, unused_folder
 from audit_engine.base.progress import SILENT, Progress
+from audit_engine.data.scan import list_images
 from audit_engine.project.project import Project
 from audit_engine.schema import TRAINING_SET
 from audit_engine.schema.pack import PACK_FILE, PACK_FORMAT, KnownInput, PackList
@@ -31,7 +32,7 @@ class Found:
 
 
 def missing_inputs(project: Project) -> list[str]:
-    return [path for path in project.state.inputs() if not project.locate(path).exists()]
+    return [path for path in project.inputs() if not project.locate(path).exists()]
 
 
 def last_part(path: str) -> str:
@@ -40,33 +41,43 @@ def last_part(path: str) -> str:
 
 
 def known_inputs(project: Project) -> dict[str, KnownInput]:
-    """Return the content of each input, as the project's pack or else its latest audit noted it."""
-    state, known = project.state, dict[str, KnownInput]()
-    kinds = state.inputs()
-    for run in (run for run in project.runs()[-1:] if (run / MANIFEST_FILE).is_file()):
-        saved = Manifest.load(run)
-        sources: list[tuple[str | None, Source | None]] = [
-            (state.scores if state.closed else state.model, saved.model),
-            (state.data, saved.images),
-            (state.labels, saved.labels),
-        ]
-        sets = {each.name: each for each in state.external} | {TRAINING_SET: state.training}
-        for name, files in saved.sets.items():
-            if entry := sets.get(name):
-                sources += [(entry.data, files.images), (entry.labels, files.labels)]
-        for path, source in sources:
-            # Under another name, it was chosen since that audit.
-            if path and source and source.files and last_part(source.path or "") == last_part(path):
-                known[path] = KnownInput(kind=kinds[path], files=source.files)
-    if (file := project.folder / PACK_FILE).is_file():
+    """Return the content of each input, as the project's pack and its latest audit noted it.
+
+    A pack lists whole folders, so it serves unless a later audit has read other files.
+    """
+    run, file = next(reversed(project.runs()), None), project.folder / PACK_FILE
+    known = _audited(project, run) if run and (run / MANIFEST_FILE).is_file() else {}
+    if file.is_file():
         remedy = "Open the pack again."
         listed = read_versioned(PackList, file, PACK_FILE, PACK_FORMAT, "pack's list", remedy)
-        known |= listed.left_out
+        is_later = run and f"runs/{run.name}/{MANIFEST_FILE}" not in listed.files
+        for path in project.inputs():
+            packed = listed.left_out.get(path) or listed.left_out.get(
+                project.state.moved.get(path, "")
+            )
+            read = known[path].files.items() if is_later and path in known else set()
+            if packed and read <= packed.files.items():
+                known[path] = packed
+    return known
+
+
+def _audited(project: Project, run: Path) -> dict[str, KnownInput]:
+    state, kinds, saved = project.state, project.inputs(), Manifest.load(run)
+    sources: list[tuple[str | None, Source | None]] = [
+        (state.scores if state.closed else state.model, saved.model),
+        (state.data, saved.images),
+        (state.labels, saved.labels),
+    ]
+    sets = {each.name: each for each in state.external} | {TRAINING_SET: state.training}
+    for name, files in saved.sets.items():
+        if entry := sets.get(name):
+            sources += [(entry.data, files.images), (entry.labels, files.labels)]
+    # One with another name was chosen since that audit.
     return {
-        path: known[first]
-        for path in kinds
-        for first in (state.moved.get(path), path)
-        if first in known
+        path: KnownInput(kind=kinds[path], files=source.files, whole=False)
+        for path, source in sources
+        if path and source and source.files
+        if last_part(source.path or "") in (last_part(path), last_part(state.moved.get(path, path)))
     }
 
 
@@ -79,8 +90,8 @@ def require_folders(places: Sequence[Path]) -> None:
 def find_inputs(project: Project, places: Sequence[Path], progress: Progress = SILENT) -> Found:
     """Look below these folders for each missing input. The project's state is not changed.
 
-    Files that were renamed or rearranged are copied into the project under their old names, since
-    masks and labels go by those.
+    Files that were rearranged, or lie among others, are copied into the project under their old
+    names, since masks and labels go by those.
     """
     require_folders(places)
     known, missing, paths, notes = known_inputs(project), missing_inputs(project), {}, []
@@ -107,7 +118,8 @@ def find_inputs(project: Project, places: Sequence[Path], progress: Progress = S
             notes.append(f"Found “{name}”, but only {share} are there unchanged.")
         elif place.is_relative_to(project.folder / INPUT_FOLDER):
             notes.append(
-                f"Found the files of “{name}” rearranged, and copied them into the project."
+                f"Found the files of “{name}” rearranged or among others, "
+                "and copied them into the project."
             )
         else:
             notes.append(f"Found “{name}”.")
@@ -121,7 +133,7 @@ def _search(
     wanted = {file or name: digest for file, digest in content.files.items()}
     own_file = name if "" in content.files else ""
     root, count = files.best_folder(wanted, progress)
-    if root and count == len(wanted):
+    if root and count == len(wanted) and not _holds_more(root, content):
         return root / own_file, count
     copies = files.by_content(wanted, progress)
     if own_file and len(copies) == len(wanted) == 1:
@@ -131,6 +143,12 @@ def _search(
     if content.kind == "images" and 2 * count > len(wanted):
         return root, count
     return None, len(copies)
+
+
+def _holds_more(folder: Path, content: KnownInput) -> bool:
+    """Return whether it has further images, which would join the audit and change its figures."""
+    is_listed = content.kind == "images" and content.whole
+    return is_listed and not set(list_images(folder).names) <= content.files.keys()
 
 
 class _Files:

@@ -51,29 +51,31 @@ def write_pack(
     if out.exists() and not _is_pack(out):
         raise InputError(f"{out} exists, and is not a packed project.", "Choose another name.")
     noting, writing = progress.split(("Noting the inputs", 1), ("Packing the project", 2))
-    wanted: dict[InputKind, bool] = {"images": images, "model": model, "table": True, "masks": True}
+    # The masks that came with training images may lie among those images, or embed them.
+    wanted = {"images": images, "masks": images, "model": model, "table": True}
     contents: dict[str, Path | bytes] = dict(_own_files(project, images=images, model=model))
+    masks = project.state.training_masks.values()
     known, left_out, packed_at = known_inputs(project), {}, {}
-    for number, (path, kind) in enumerate(project.state.inputs().items(), 1):
+    for number, (path, kind) in enumerate(project.inputs().items(), 1):
         place = project.locate(path)
         if wanted[kind] and not place.exists():
             raise InputError(f"{place} cannot be packed: it does not exist.", "Find it in Set up.")
+        with_masks = any(path in (each, each.rpartition("#")[0]) for each in masks)
+        files = _files_of(place, kind, with_masks=with_masks) if place.exists() else {}
         if wanted[kind]:
             packed_at[path] = inside = f"{INPUT_FOLDER}/{number}/{last_part(path)}"
             parent = inside if place.is_dir() else inside.rpartition("/")[0]
-            files = _files_of(place, kind).items()
-            contents |= {f"{parent}/{name}" if name else inside: file for name, file in files}
-        elif place.exists():
-            files = _files_of(place, kind).items()
-            left_out[path] = KnownInput(kind=kind, files=dict(_digests(dict(files), noting)))
+            contents |= {f"{parent}/{name}" if name else inside: f for name, f in files.items()}
+        elif files:
+            left_out[path] = KnownInput(kind=kind, files=dict(_digests(files, noting)))
         elif path in known:
             left_out[path] = known[path]
     contents[PROJECT_FILE] = project.state.after_move(packed_at).as_json()
     lines = ["A CueCheck project. Open it in CueCheck.", "", "What in it can identify a patient:"]
     lines += [f"- {line}" for line in what_identifies(images=images)]
     contents[_NOTICE_FILE] = "\r\n".join([*lines, ""]).encode()
-    for name in (name for name in contents if not _is_allowed(name)):
-        raise InputError(f"{contents[name]!s} cannot be packed under its name.", "Rename it.")
+    if refused := [content for name, content in contents.items() if not _is_allowed(name)]:
+        raise InputError(f"{refused[0]!s} cannot be packed under its name.", "Rename it.")
     _write(contents, left_out, out, writing)
 
 
@@ -112,12 +114,12 @@ def _own_files(project: Project, *, images: bool, model: bool) -> Iterator[tuple
                 yield name, file
 
 
-def _files_of(place: Path, kind: InputKind) -> dict[str, Path]:
+def _files_of(place: Path, kind: InputKind, *, with_masks: bool) -> dict[str, Path]:
     """Return an input's files by their paths within it. A lone file has the empty name."""
     folder = place if place.is_dir() else place.parent
     if kind == "model":
         names = list(model_source(place).files)
-    elif kind == "masks" and place.is_dir():  # They may be annotations, and not images.
+    elif with_masks and place.is_dir():  # They may be annotations, and not images.
         names = [
             f.relative_to(place).as_posix() for f in sorted(place.rglob("[!.]*")) if f.is_file()
         ]

@@ -25,7 +25,7 @@ from audit_engine.schema import (
     TRAINING_SET,
     AuditResult,
 )
-from audit_engine.schema.pack import PACK_SUFFIX
+from audit_engine.schema.pack import PACK_SUFFIX, InputKind
 from audit_engine.schema.project import PROJECT_FORMAT, CueEntry, CueKind, ProjectState
 from audit_engine.schema.record import read_json, refuse_newer_format
 from audit_engine.schema.settings import Criteria, Settings, criteria_of
@@ -114,6 +114,23 @@ class Project:
         path = path.absolute()
         inside = path.is_relative_to(self.folder)
         return path.relative_to(self.folder).as_posix() if inside else str(path)
+
+    def inputs(self) -> dict[str, InputKind]:
+        """Return the stored path of each input, with its kind."""
+
+        def without_label(path: str) -> str:
+            return path if self.locate(path).exists() else path.rpartition("#")[0] or path
+
+        state = self.state
+        sets = (*state.external, *filter(None, [state.training]))
+        models = (None if state.closed else state.model, *(each.model for each in state.rivals))
+        paths: dict[InputKind, tuple[str | None, ...]] = {
+            "masks": tuple(map(without_label, state.training_masks.values())),
+            "images": (state.data, *(each.data for each in sets)),
+            "model": models,
+            "table": (state.labels, state.scores, *(each.labels for each in sets)),
+        }
+        return {path: kind for kind, listed in paths.items() for path in listed if path}
 
     def new_cue(self, name: str, kind: CueKind) -> CueEntry:
         """Return an entry with an unused colour, and a folder that no cue has had, deleted ones

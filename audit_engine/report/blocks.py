@@ -140,6 +140,8 @@ class Signatures:
     """Roles and names, each with room on paper to sign and date."""
 
     rows: Sequence[tuple[str, str]]
+    decisions: Sequence[str] = ()
+    """To tick by hand."""
 
 
 Block = (

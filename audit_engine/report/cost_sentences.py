@@ -29,7 +29,11 @@ class Errors:
 
     @property
     def with_unit(self) -> str:
-        return f"{self.figure} of {self.cases}" if self.are_few else f"{self.figure} per 100"
+        return self.as_count if self.are_few else f"{self.figure} per 100"
+
+    @property
+    def as_count(self) -> str:
+        return f"{self.wrong:,} of {self.cases:,}"
 
 
 def missed(figures: Performance, at: int) -> Errors | None:
@@ -110,20 +114,8 @@ def frequencies(before: Performance, after: Performance, result: AuditResult) ->
 
 def in_patients(before: Performance, after: Performance, result: AuditResult) -> str:
     """Give the errors that an edit changes most, as "misses 50 of 100 ill cases instead of 12"."""
-    losses = losses_by_class(before, after)
-    if result.disease is None:
-        at = watched_class(before, after)
-    else:
-        # A rise in errors comes before a fall, and of two alike, the disease.
-        at = max(
-            losses,
-            key=lambda at: (
-                losses[at] > 0.01,
-                abs(losses[at]),
-                result.classes[at] == result.disease,
-            ),
-        )
-    return _errors(before, after, result, at)
+    disease = result.classes.index(result.disease) if result.disease else None
+    return _errors(before, after, result, watched_class(before, after, disease))
 
 
 def _errors(before: Performance, after: Performance, result: AuditResult, at: int) -> str:
@@ -148,7 +140,7 @@ def false_alarms(cue: CueResult, result: AuditResult, *, brief: bool = False) ->
     low, high = sorted(round(100 * sign * bound) for bound in (rise.low, rise.high))
     other = next(name for name in result.classes if name != cue.favours)
     if result.disease is None:
-        errors, hosts = f"wrong answers of {cue.favours}", "images of the other classes"
+        errors, hosts = f"false alarms of {cue.favours}", "images of the other classes"
     elif cue.favours == result.disease:
         errors, hosts = "false alarms", f"healthy patients (one {other} image each)"
     else:

@@ -58,7 +58,9 @@ class Typesetter:
                 pictures[-1].spaceAfter = 0
                 return [platypus.Spacer(0, 3), *pictures, note, self._bars(block.bars)]
             case blocks.Signatures():
-                return [self._signatures(block)]
+                boxes = ("\xa0" * 5).join(f"☐ {each}" for each in block.decisions)
+                ticks = self._facts(blocks.Facts([("Decision", boxes)])) if boxes else []
+                return [*ticks, self._signatures(block)]
             case _:
                 assert_never(block)
 

@@ -16,7 +16,8 @@ from audit_engine.schema.queries import (
     confounded,
     is_shortcut,
     is_telltale,
-    overlaps_training,
+    subjects_of,
+    was_trained_on,
 )
 
 Kind = Literal[
@@ -51,7 +52,7 @@ LABELS: dict[Kind, tuple[Tone, str]] = {
     "small": ("neutral", "No shortcut found in what was tested"),
     "untested": ("neutral", "Shortcuts not tested"),
 }
-_SETUP = {
+SET_UP = {
     "constant_model": "The model gives every image the same answer, so it could not be audited.",
     "classes_swapped": "The model is wrong more often than chance, so it may be set up wrongly.",
     "at_chance": "The model is not clearly better than guessing on these images.",
@@ -69,6 +70,7 @@ class Change:
     """Of the second condition."""
     examples: Sequence[Example] = ()
     """Best first."""
+    first_label: str = "Unchanged"
 
 
 @dataclass(frozen=True)
@@ -78,6 +80,7 @@ class Conclusion:
     subject: str = ""
     """What the advice is about, as it stands in a sentence."""
     cue: CueResult | None = None
+    """The one that the answer is about, or else the gravest, whose figures are shown."""
     change: Change | None = None
     is_lead: bool = False
     """It has yet to be confirmed."""
@@ -119,18 +122,14 @@ def change_by(cue: CueResult) -> Change | None:
 
 
 def _gravest_first(result: AuditResult) -> Iterator[Conclusion]:
-    cues, codes = by_gravity(result.cues), {finding.code for finding in result.findings}
+    cues = by_gravity(result.cues)
+    shortcuts = [cue for cue in cues if is_shortcut(cue)]
     if confounder := coinciding(result.attributes):
         name = attribute_name(confounder)
         unless = "" if confounder.origin else ", unless that merely restates the diagnosis"
         text = f"These images cannot validate the model: {name} alone gives the diagnosis away"
         yield Conclusion("confounded", f"{text}{unless}.", name)
-    if shortcuts := [cue for cue in cues if is_shortcut(cue)]:
-        shortcuts = [cue for cue in shortcuts if not is_exploratory(cue)] or shortcuts
-        verb = "seems to rely" if is_exploratory(shortcuts[0]) else "relies"
-        place = "" if shortcuts[1:] else where(shortcuts[0])
-        text = f"The model {verb} on {_names(shortcuts)}{place}"
-        yield _about("shortcut", text, shortcuts, result)
+    yield from _shortcut([cue for cue in shortcuts if not is_exploratory(cue)], result)
     for quality in (each for each in result.whole_image if each.verdict == "relies"):
         name, before, after = QUALITY_NAMES[quality.name], quality.as_given, quality.altered
         text, change = f"The model relies on the {name} of the whole image", None
@@ -138,8 +137,9 @@ def _gravest_first(result: AuditResult) -> Iterator[Conclusion]:
             text += f": with that changed, it {in_patients(before, after, result)}"
             change = Change(before, after, capitalised(f"{name} changed"), quality.examples)
         yield Conclusion("quality", f"{text}.", f"the {name}", change=change)
-    yield from (Conclusion("set_up", text) for code, text in _SETUP.items() if code in codes)
-    if result.together and "cues_hide_each_other" in codes:
+    if not shortcuts:
+        yield from (Conclusion("set_up", t) for c, t in SET_UP.items() if subjects_of(c, result))
+    if result.together and subjects_of("cues_hide_each_other", result):
         before, after = result.together.as_given, result.together.without_cue
         text = (
             "The model relies on the suspects together, though on none alone: with all removed, it "
@@ -148,6 +148,13 @@ def _gravest_first(result: AuditResult) -> Iterator[Conclusion]:
         yield Conclusion(
             "together", text, _names(cues), change=Change(before, after, "All removed")
         )
+    for each in result.external:
+        if each.name in subjects_of("external_gap", result):
+            name = named(each.name)
+            text = f"The model does clearly worse on {name} than on the audited images."
+            change = Change(result.baseline, each, f"On {name}", first_label="On these images")
+            yield Conclusion("external", text, name, change=change)
+    yield from _shortcut(shortcuts, result)  # Only leads are left.
     if swayed := [cue for cue in cues if cue.doubt == "setup_changes_answer"]:
         text = (
             f"The model may rely on {_names(swayed)}: it does under one of the likely ways to run "
@@ -158,13 +165,15 @@ def _gravest_first(result: AuditResult) -> Iterator[Conclusion]:
     yield from _short_of_a_shortcut(cues, result)
 
 
+def _shortcut(cues: Sequence[CueResult], result: AuditResult) -> Iterator[Conclusion]:
+    if cues:
+        verb = "seems to rely" if is_exploratory(cues[0]) else "relies"
+        place = "" if cues[1:] else where(cues[0])
+        yield _about("shortcut", f"The model {verb} on {_names(cues)}{place}", cues, result)
+
+
 def _about_the_data(result: AuditResult) -> Iterator[Conclusion]:
-    fallen = {finding.subject for finding in result.findings if finding.code == "external_gap"}
-    for each in (each for each in result.external if each.name in fallen):
-        name = named(each.name)
-        text = f"The model does clearly worse on {name} than on the audited images."
-        yield Conclusion("external", text, name, change=Change(result.baseline, each, f"On {name}"))
-    if overlaps_training(result.leakage):
+    if was_trained_on(result):
         text = "Some of these images or patients trained the model, so the figures flatter it."
         yield Conclusion("trained_on", text)
     for attribute in confounded(result.attributes):
@@ -198,7 +207,7 @@ def _short_of_a_shortcut(cues: Sequence[CueResult], result: AuditResult) -> Iter
         verb = "have" if tested[1:] else "has"
         text = f"{_names(tested)} {verb} at most a small effect on the model"
         yield _about("small", text, tested, result)
-    if any(cue.tests for cue in result.whole_image):
+    if not cues and any(cue.tests for cue in result.whole_image):
         yield Conclusion("untested", "No suspect was marked, so shortcuts have not been ruled out.")
     yield Conclusion(
         "untested", "No suspect was tested, so this audit says nothing about shortcuts."
@@ -211,7 +220,7 @@ def _about(kind: Kind, text: str, cues: Sequence[CueResult], result: AuditResult
     if cue.as_given and cue.without_cue and not where(cue):
         errors = in_patients(cue.as_given, cue.without_cue, result)
         text += f": with {named(cue.name) if cues[1:] else 'that'} {edited(cue)}, it {errors}"
-    return Conclusion(kind, f"{text}.", _names(cues), cue, is_lead=is_exploratory(cue))
+    return Conclusion(kind, f"{text}.", _names(cues), cue, is_lead=any(map(is_exploratory, cues)))
 
 
 def edited(cue: CueResult) -> str:
@@ -219,8 +228,10 @@ def edited(cue: CueResult) -> str:
 
 
 def _names(cues: Sequence[CueResult]) -> str:
-    shown = [named(cue.name) for cue in cues[: 3 if len(cues) == 3 else 2]]
-    return joined(shown + ([f"{len(cues) - 2} more"] if len(cues) > 3 else []))
+    names = [named(cue.name) for cue in cues]
+    if len(names) <= 2 or (len(names) <= 4 and len(" ".join(names).split()) <= 8):
+        return joined(names)
+    return joined([*names[:2], f"{len(names) - 2} more"])
 
 
 def first_figures(result: AuditResult) -> str:

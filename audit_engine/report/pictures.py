@@ -13,7 +13,6 @@ from audit_engine.report.brief import brief_sections
 from audit_engine.report.overall import conclusion
 from audit_engine.report.sections import annex_sections
 from audit_engine.schema import AuditResult
-from audit_engine.schema.settings import ReportOptions
 
 PictureSource = Path | Mapping[str, bytes]
 """An audit's folder, or its pictures by path."""
@@ -29,7 +28,9 @@ def pictures_in(sections: Iterable[Section]) -> Iterator[Picture]:
 
 def printable(result: AuditResult) -> list[Picture]:
     """Return every picture that the PDF could print, whichever cases are withheld."""
-    result = result.printed_as("", ReportOptions())
+    result = result.printed_as(
+        "", result.settings.report.changed(pictures=True, hidden_pictures=())
+    )
     change = conclusion(result).change
     stand_ins = (
         Picture(path, "", case.image)

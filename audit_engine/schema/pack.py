@@ -13,6 +13,8 @@ class KnownInput(Record):
     kind: InputKind
     files: dict[str, str]
     """SHA-256 by path within the folder. A lone file has the empty name, beside any side files."""
+    whole: bool = True
+    """Otherwise the folder may hold more, such as the parts that were not audited."""
 
 
 class PackList(Record):

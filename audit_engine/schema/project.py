@@ -6,7 +6,6 @@ from typing import Literal, Self
 from pydantic import Field
 
 from audit_engine.schema.card import ModelCard
-from audit_engine.schema.pack import InputKind
 from audit_engine.schema.record import Record
 from audit_engine.schema.settings import Criteria, Settings
 from audit_engine.schema.sources import ImageSource, folder_in_set
@@ -89,25 +88,17 @@ class ProjectState(Record):
         def moved(source: ImageSource) -> ImageSource:
             return source.changed(data=new(source.data), labels=new(source.labels))
 
+        def labelled(path: str) -> str:
+            place, sign, label = path.rpartition("#")
+            return paths[place] + sign + label if place in paths else paths.get(path, path)
+
         return self.changed(
             **{name: new(getattr(self, name)) for name in ("model", "scores", "data", "labels")},
             external=tuple(map(moved, self.external)),
             training=self.training and moved(self.training),
-            training_masks={cue: new(path) for cue, path in self.training_masks.items()},
+            training_masks={cue: labelled(path) for cue, path in self.training_masks.items()},
             rivals=tuple(rival.changed(model=new(rival.model)) for rival in self.rivals),
         )
-
-    def inputs(self) -> dict[str, InputKind]:
-        """Return the path of each input, with its kind."""
-        sets = (*self.external, *filter(None, [self.training]))
-        models = (self.model, *(rival.model for rival in self.rivals))
-        paths: dict[InputKind, tuple[str | None, ...]] = {
-            "images": (self.data, *(each.data for each in sets)),
-            "model": models[self.closed :],
-            "table": (self.labels, self.scores, *(each.labels for each in sets)),
-            "masks": tuple(self.training_masks.values()),
-        }
-        return {path: kind for kind, listed in paths.items() for path in listed if path}
 
     def after_move(self, paths: Mapping[str, str]) -> Self:
         """Return the state with these inputs, whose content is the same, at their new paths."""

@@ -11,7 +11,6 @@ from audit_engine.schema.data import (
     AttributeResult,
     CueLink,
     ExternalSet,
-    Leakage,
     LinkStatus,
 )
 from audit_engine.schema.figures import Performance
@@ -84,19 +83,24 @@ def losses_by_class(before: Performance, after: Performance) -> dict[int, float]
     }
 
 
-def watched_class(before: Performance, after: Performance) -> int:
-    """Return the class that loses most by an edit."""
+def watched_class(before: Performance, after: Performance, preferred: int | None = None) -> int:
+    """Return the class that loses most by an edit, or if none does, the one that gains most."""
     losses = losses_by_class(before, after)
-    return max(losses, key=losses.__getitem__)
+    return max(losses, key=lambda at: (losses[at] > 0.01, abs(losses[at]), at == preferred))
 
 
-def overlaps_training(leakage: Leakage | None) -> bool:
-    """Return whether audited images or patients were found among the training images."""
-    return any(
+def was_trained_on(result: AuditResult) -> bool:
+    """Return whether audited images or patients trained the model, as found or as stated."""
+    return result.settings.report.used_in_training in ("partly", "yes") or any(
         (each.first, each.second) == (TEST_SET, TRAINING_SET)
         and (each.exact or each.near or each.patients)
-        for each in (leakage.overlaps if leakage else ())
+        for each in (result.leakage.overlaps if result.leakage else ())
     )
+
+
+def subjects_of(code: str, result: AuditResult) -> list[str]:
+    """Return what each finding with this code is about. It is empty if there is none."""
+    return [finding.subject for finding in result.findings if finding.code == code]
 
 
 def is_a_cue(attribute: str, result: AuditResult) -> bool:

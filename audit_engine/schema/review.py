@@ -7,6 +7,7 @@ from audit_engine.schema.figures import Estimate, Performance
 from audit_engine.schema.record import Record
 
 Outcome = Literal["met", "not_met", "not_shown"]
+Suspect = Literal["cue", "together", "whole_image"]
 EXCLUDED = "the auditor excluded it"
 """The reason under which such an image is listed as skipped."""
 
@@ -19,8 +20,10 @@ class Criterion(Record):
     """The rate that decided it."""
     of_class: str | None = None
     """With more than two classes, whose rate that is."""
-    cue: str | None = None
-    """The cue without which the rate was measured, or whose effect decided the tolerance."""
+    kind: Suspect | None = None
+    """What was edited when the rate was measured, or whose effect decided the tolerance."""
+    subject: str = ""
+    """The name of that cue or quality."""
     flattered: bool = False
     """The rate is high enough, but these images are confounded or trained the model."""
 
@@ -37,8 +40,10 @@ class LabelChanges(Record):
 
     corrected: int
     excluded: int
-    baseline: Performance
-    cues: tuple[UnchangedCue, ...]
+    baseline: Performance | None = None
+    """None if the images could not be audited as they were."""
+    cues: tuple[UnchangedCue, ...] = ()
+    criteria: tuple[Criterion, ...] = ()
 
 
 class TaggedGroup(Record):

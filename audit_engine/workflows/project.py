@@ -10,7 +10,7 @@ from audit_engine.base.progress import SILENT, Progress
 from audit_engine.base.saving import Draft
 from audit_engine.project.project import FINGERPRINT_FILE, FINISH_SET_UP, Project, RunKind
 from audit_engine.schema.project import RivalEntry
-from audit_engine.schema.settings import Settings
+from audit_engine.schema.settings import Settings, criteria_of
 from audit_engine.schema.sources import ModelSource
 from audit_engine.spec import AuditSpec
 from audit_engine.workflows import outputs
@@ -24,6 +24,7 @@ _KINDS = {"runs": outputs.AUDIT, "comparisons": outputs.COMPARISON, "repairs": o
 def add_run(project: Project, *, trusted: bool, progress: Progress = SILENT) -> Path:
     """Audit the project, and return the new folder under `runs/`."""
     spec = require_model(project.spec(trusted=trusted))
+    spec = replace(spec, first_criteria=spec.first_criteria or criteria_of(spec.settings))
     with _new_run(project, "runs", spec) as draft:
         run_audit(spec, draft, progress)
     return draft.folder

@@ -7,7 +7,7 @@ from typing import Any
 
 from audit_engine.base.errors import InputError
 from audit_engine.base.progress import SILENT, Progress
-from audit_engine.project.project import PROJECT_FILE, Project
+from audit_engine.project.project import Project
 from audit_engine.report.repeat import RepeatOutcome, compare_audits
 from audit_engine.schema import AuditResult
 from audit_engine.schema.provenance import MANIFEST_FILE, Manifest
@@ -35,7 +35,10 @@ def repeat_audit(
     if is_before_0_5(saved.version):  # It named every subgroup. A repeat prints none.
         settings = settings.changed(labels=settings.labels.changed(shown_columns=(EVERY_COLUMN,)))
     home = folder.resolve().parent.parent
-    project = Project.open(home).spec() if (home / PROJECT_FILE).is_file() else None
+    try:
+        project = Project.open(home).spec()
+    except InputError:  # It lies in no usable project. An input that is then missing is reported.
+        project = None
     spec, card = saved_spec(folder, settings, project=project, **moved), saved.model.card
     model = replace(spec.model, card=card, trusted=trusted, closed=card is None)
     spec = replace(spec, model=model, synthetic=saved.synthetic, repeats=saved)

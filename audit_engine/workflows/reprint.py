@@ -7,9 +7,10 @@ from audit_engine.analyses.roc import with_curves
 from audit_engine.base.saving import new_result
 from audit_engine.report.export import exported_files
 from audit_engine.report.pdf import render_pdf
-from audit_engine.schema import AuditResult
+from audit_engine.schema import AuditResult, LabelChanges
 from audit_engine.schema.predictions import PREDICTIONS_FILE, read_predictions
 from audit_engine.schema.provenance import MANIFEST_FILE, Manifest
+from audit_engine.schema.queries import subjects_of
 from audit_engine.workflows import outputs
 from audit_engine.workflows.audit.manifest import model_name
 
@@ -24,6 +25,9 @@ def load_for_printing(audit: Path) -> AuditResult:
         result = result.changed(model=result.model.changed(name=name))
     if (folder / PREDICTIONS_FILE).is_file():
         result = with_curves(result, read_predictions(folder))
+    if subjects_of("labels_corrected", result):
+        count = len(result.settings.corrected_labels)
+        result = result.changed(label_changes=LabelChanges(corrected=count, excluded=0))
     return result.changed(criteria=judged(result))
 
 

@@ -68,7 +68,7 @@ class Helpers(QWidget):
         self._more.setVisible(findable)
         self._more.setEnabled(ready and short <= 0)
         self._hint.setText(f"First paint it on {counted(short, 'more image')}. Ten in all is best.")
-        self._hint.setVisible(short > 0 and not proposed)
+        self._hint.setVisible(short > 0 and not proposed and marking.images is not None)
         self._check.setVisible(proposed)
         self._check.setEnabled(ready)
         self._suspects.setVisible(not session.state.closed and not marking.name)

@@ -53,7 +53,7 @@ class ExportDialog(QDialog):
         self._saving, self._warned = False, list[str]()
         self._is_own_model, self._pictured = other_model is None, tuple[object, ...]()
         self._confirmed: set[tuple[str, bool]] = set()
-        """The images whose pictures the user has passed, each with whether its text was covered."""
+        """The pictures that the user has passed, each with whether its text was covered."""
         settings = session.state.settings
         if other_model is not None:
             settings = settings.changed(report=settings.report.changed(model_name=other_model))
@@ -97,21 +97,23 @@ class ExportDialog(QDialog):
         self.finished.connect(self._keep)
         self.finished.connect(self._job.stop)
         self._refresh()
-        self._save_pdf.setEnabled(False)
-        work = partial(_needs_search, result, run)
-        in_background(self, "report", work, self._search_pictures, self._notice.fail)
         self.open()
 
-    def _search_pictures(self, needed: bool) -> None:
-        """Look for text in the pictures of an audit that an earlier release saved."""
+    def _search_pictures(self) -> None:
+        """Have text sought in any picture that the audit did not search, as older ones did not."""
+
+        def search(needed: bool) -> None:
+            if needed and not self._job.busy:
+                self._job.run(CoverText(self._run, result), searched, self._notice.fail)
 
         def searched(boxes: dict[str, tuple[Box, ...]]) -> None:
             self._result = self._result.changed(text_boxes=boxes)
             self._refresh()
 
-        self._save_pdf.setEnabled(True)
-        if needed:
-            self._job.run(CoverText(self._run, self._result), searched, self._notice.fail)
+        result = self._printed()
+        if result.settings.report.pictures and result.settings.report.cover_text:
+            work = partial(_needs_search, result, self._run)
+            in_background(self, "report", work, search, self._notice.fail)
 
     def _options(self) -> ReportOptions:
         options = self._statement.applied_to(self._session.state.settings.report)
@@ -134,6 +136,7 @@ class ExportDialog(QDialog):
             self._warned = warnings
             self._notice.say("caution", "Before you export", " ".join(warnings))
             self._notice.setVisible(bool(warnings))
+        self._search_pictures()
         self._preview.show_pdf(partial(_pdf, result, self._run, self._length.currentData()))
         if (basis := (result.settings.report.cover_text, result.text_boxes)) != self._pictured:
             self._pictured, work = basis, partial(pictured_cases, result, self._run, brief=None)
@@ -145,18 +148,23 @@ class ExportDialog(QDialog):
         options = result.settings.report
 
         def ask(cases: list[PicturedCase]) -> None:
+            if self._job.busy:  # The pictures have yet to be searched, which frees the button.
+                return
             self._save_pdf.setEnabled(True)
-            left = [c for c in cases if (c.image, options.cover_text) not in self._confirmed]
+            left = [case for case in cases if not shown(case) <= self._confirmed]
             if left:
-                ask_about(self, left[0], len(left) - 1, options, partial(answered, left[0].image))
+                ask_about(self, left[0], len(left) - 1, options, partial(answered, left[0]))
             else:
                 self._choose_pdf(result, brief)
 
-        def answered(image: str, passed: bool) -> None:
+        def shown(case: PicturedCase) -> set[tuple[str, bool]]:
+            return {(path, options.cover_text) for path in case.pictures}
+
+        def answered(case: PicturedCase, passed: bool) -> None:
             if passed:
-                self._confirmed.add((image, options.cover_text))
+                self._confirmed |= shown(case)
             else:  # Another case may take its place.
-                self._review.withhold(image, True)
+                self._review.withhold(case.image, True)
             self._check_pictures()
 
         def failed(failure: Failure) -> None:

@@ -82,7 +82,7 @@ class Handover(QWidget):
     def _look_for_inputs(self) -> None:
         """Check off the window's thread, since a network drive may be slow to answer."""
         project = self._session.project
-        if (paths := list(project.state.inputs())) != self._checked:
+        if (paths := list(project.inputs())) != self._checked:
             self._checked, now = paths, Project(project.folder, project.state)
             in_background(
                 self, "files", lambda: missing_inputs(now), self._offer, self._outcome.fail

@@ -13,7 +13,7 @@ from audit_engine.report.print_warnings import about_covering
 from audit_engine.schema import AuditResult
 from audit_engine.schema.settings import ReportOptions
 
-from ..widgets.basic import STRETCH, button, clear, column, label, row, scrolling, tooltip
+from ..widgets.basic import STRETCH, button, clear, column, label, scrolling, tooltip
 from ..widgets.dialogs import Dialog
 from ..widgets.picture import PictureView
 
@@ -22,8 +22,8 @@ from ..widgets.picture import PictureView
 class PicturedCase:
     image: str
     title: str
-    pictures: list[QImage]
-    """As they would print."""
+    pictures: dict[str, QImage]
+    """As they would print, by their paths."""
 
 
 def pictured_cases(result: AuditResult, run: Path, *, brief: bool | None) -> list[PicturedCase]:
@@ -38,8 +38,8 @@ def pictured_cases(result: AuditResult, run: Path, *, brief: bool | None) -> lis
     cases, numbers = dict[str, PicturedCase](), Cases(result).numbers
     for picture in found:
         if image := picture.image:
-            case = cases.setdefault(image, PicturedCase(image, f"Case {numbers[image]}", []))
-            case.pictures.append(QImage.fromData(pictures.as_printed(picture, result, run)))
+            case = cases.setdefault(image, PicturedCase(image, f"Case {numbers[image]}", {}))
+            case.pictures[picture.path] = QImage.fromData(pictures.as_printed(picture, result, run))
     return list(cases.values())
 
 
@@ -106,22 +106,19 @@ def ask_about(
         then(False)
 
     more = f" ({left} more after this)" if left else ""
-    dialog = Dialog(parent, f"Can you read a name or number in {case.title}?{more}")
+    dialog = Dialog(parent, f"Can you read a name or id in {case.title}?{more}")
     dialog.setMinimumWidth(930)
     dialog.accepted.connect(lambda: then(True))
     dialog.present(
         _grid(case, 448, 440 if len(case.pictures) < 3 else 230),
-        row(
-            label(about_covering(options), "muted", wrap=False),
-            STRETCH,
-            button("Yes, leave it out", leave_out),
-        ),
+        label(about_covering(options), "muted"),
+        other=button("Yes, leave it out", leave_out),
         confirm="No, print it",
     )
 
 
 def _grid(case: PicturedCase, widest: int, tallest: int = 10**6) -> QGridLayout:
     grid = QGridLayout()
-    for at, picture in enumerate(case.pictures):
+    for at, picture in enumerate(case.pictures.values()):
         grid.addWidget(PictureView(picture, widest, tallest), *divmod(at, 2))
     return grid

@@ -22,8 +22,8 @@ class CriteriaPanel(QFrame):
         self._spins = (self._sensitivity, self._specificity, self._tolerance)
         fields = (
             ("Intended use", self._use, "What the model is for, and for whom"),
-            ("Lowest sensitivity", self._sensitivity, "Of the ill, it must find"),
-            ("Lowest specificity", self._specificity, "Of the well, it must clear"),
+            ("Lowest sensitivity", self._sensitivity, "Share of the ill found"),
+            ("Lowest specificity", self._specificity, "Share of the well cleared"),
             ("Tolerance", self._tolerance, "A cue's effect, out of 100"),
         )
         grid = QGridLayout()

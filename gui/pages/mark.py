@@ -172,7 +172,7 @@ class MarkPage(Page):
         if marking.failure:
             return f"{marking.failure.cause}\nMend that in Set up."
         if self.session.inputs.data_failure and self.session.marks.summaries:
-            return "The images cannot be read, but your painting is kept.\nFind them in Set up."
+            return "The images cannot be read, but your painting is kept."
         reading = self.session.inputs.scanning or marking.name
         return "Reading the images…" if reading else "Choose the images in Set up first."
 

@@ -54,7 +54,7 @@ class MistakesDialog(Dialog):
         self._lists, self._groups = QComboBox(), QComboBox()
         self._group = button("Group similar ones", self._ask_for_groups)
         self._about, self._changes = label(role="muted"), label(role="muted")
-        self._grid = Thumbnails(QSize(150, 112), 3, self._tile)
+        self._grid = Thumbnails(QSize(138, 104), 3, self._tile)
         self._grid.setSelectionMode(QListView.SelectionMode.ExtendedSelection)
         self._close_up = column(spacing=4)
         side = holder(column(self._close_up, STRETCH))
@@ -257,6 +257,8 @@ class MistakesDialog(Dialog):
             text = f"So far: {', '.join(done)}. {text}"
         if settings.corrected_labels or settings.excluded or settings.tagged_groups:
             text += " Run the audit again to see the effect. It gives the figures both ways."
+        if self._session.state.closed:
+            text += " If you relabel or exclude any, the vendor must score a new export."
         self._changes.setText(text)
         self._grid.viewport().update()
         self._offer_actions()

@@ -84,7 +84,10 @@ class BlockViewer:
                 lines = column(spacing=0)
                 is_text = table.of_words or not at
                 for part in self._cell(cell, wrap=is_text):
-                    lines.addWidget(part, 0, Qt.AlignmentFlag(0) if is_text else _RIGHT)
+                    if is_text and not isinstance(part, QLabel):
+                        lines.addLayout(row(part, STRETCH))  # A button would narrow its column.
+                    else:
+                        lines.addWidget(part, 0, Qt.AlignmentFlag(0) if is_text else _RIGHT)
                 lines.addStretch(1)
                 grid.addLayout(lines, 2 * number + 2, at)
         return holder(column(*[label(table.title, "strong")] * bool(table.title), grid, spacing=4))

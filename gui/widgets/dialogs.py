@@ -21,11 +21,18 @@ class Dialog(QDialog):
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self.setMinimumWidth(480)
 
-    def present(self, *content: Item, confirm: str, cancel: str | None = "Cancel") -> QPushButton:
-        """Lay the dialog out and open it. Return the button that confirms."""
+    def present(
+        self, *content: Item, confirm: str, cancel: str | None = "Cancel", other: Item = None
+    ) -> QPushButton:
+        """Lay the dialog out and open it. Return the button that confirms. `other` is a third."""
         accept = button(confirm, self.accept, "primary")
         accept.setDefault(True)
-        buttons = row(STRETCH, *([button(cancel, self.reject)] if cancel else []), accept)
+        buttons = row(
+            STRETCH,
+            *([button(cancel, self.reject)] if cancel else []),
+            *filter(None, [other]),
+            accept,
+        )
         layout = column(label(self.windowTitle(), "lead"), *content, buttons, spacing=12)
         layout.setContentsMargins(20, 18, 20, 18)
         self.setLayout(layout)

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Sequence
 
-from PySide6.QtCore import Qt, Signal
+from PySide6.QtCore import QEvent, Qt, Signal
 from PySide6.QtGui import QKeySequence
-from PySide6.QtWidgets import QBoxLayout, QButtonGroup, QFrame, QPushButton
+from PySide6.QtWidgets import QApplication, QBoxLayout, QButtonGroup, QFrame, QPushButton
 
 from .basic import STRETCH, button, column, frame, holder, label, restyle, row, tooltip
 
@@ -117,5 +117,6 @@ class Rail(QFrame):
         self._buttons.setDirection(way.TopToBottom if narrow else way.LeftToRight)
         for control in (self._close, self._help):
             restyle(control, "role", "link" if narrow else "")
+            QApplication.sendEvent(control, QEvent(QEvent.Type.StyleChange))  # To measure it anew.
         for step in self.steps:
             step.narrow(narrow)

@@ -8,13 +8,14 @@ from PIL import Image
 from sklearn.metrics import cohen_kappa_score, roc_auc_score
 
 from audit_engine import AuditResult
+from audit_engine.analyses.criteria import judged
 from audit_engine.analyses.mistakes import alike
 from audit_engine.data.folders import load_images
 from audit_engine.data.masks import encode_mask
 from audit_engine.inference.patch_features import PatchFeatures
 from audit_engine.project.mask_folder import MaskKey
 from audit_engine.project.project import Project
-from audit_engine.schema import SECOND_READER
+from audit_engine.schema import SECOND_READER, Evidence, WholeImageCue
 from audit_engine.schema.predictions import read_predictions
 from audit_engine.stats.metrics import kappa, roc
 from audit_engine.workflows.project import add_run
@@ -52,7 +53,7 @@ def test_a_criterion_is_judged_by_its_interval_and_without_any_shortcut(
 ):
     result = scene.audit(model, settings={"min_sensitivity": limit})
     assert [each.outcome for each in result.criteria] == outcomes
-    assert result.criteria[0].cue == without
+    assert (result.criteria[0].subject or None) == without
     if without:
         assert result.baseline.sensitivity.low > limit
 
@@ -106,10 +107,46 @@ def test_changes_to_labels_are_counted_and_the_figures_given_without_them(scene,
     assert undone.cues[0].without_cue == plain.cues[0].without_cue
     assert (result.cues[0].answer, undone.cues[0].answer) == ("unsettled", "shortcut")
     first, second, *annex = pages(tmp_path / "changed")
-    assert f"excluded {len(marked) - 2} images, which changes an answer" in first
+    assert f"excluded {len(marked) - 2} images, which changes a finding" in first
     assert "Without the auditor's changes “square”: a shortcut" in second
     assert "With no label corrected and no image excluded" in " ".join(annex)
     assert plain.label_changes is None
+
+
+def test_excluding_the_mistakes_does_not_quietly_meet_a_criterion(scene, tmp_path):
+    scene.audit(Reader(), steps=(), out=tmp_path / "a")
+    wrong = [row.image for row in read_predictions(tmp_path / "a") if row.label != row.predicted]
+    settings = {"min_sensitivity": 0.9, "excluded": wrong}
+    result = scene.audit(Reader(), steps=("report",), settings=settings, out=tmp_path / "b")
+    assert [c[0].outcome for c in (result.criteria, result.label_changes.criteria)] == [
+        "met",
+        "not_shown",
+    ]
+    first, second, *_ = pages(tmp_path / "b")
+    assert "which changes a finding" in first
+    assert "sensitivity: not shown" in second
+
+
+def test_a_label_that_could_not_be_used_as_it_was_does_not_lose_the_audit(scene, tmp_path):
+    rows = [
+        f"{name},{scene.classes[at]}" for name, at in zip(scene.names, scene.labels, strict=True)
+    ]
+    (tmp_path / "t.csv").write_text(
+        "\n".join(["image,label", f"{scene.names[0]},unsure", *rows[1:]])
+    )
+    given = {"labels": tmp_path / "t.csv", "steps": ("report",), "out": tmp_path / "out"}
+    result = scene.audit(Reader(), **given, settings={"corrected_labels": {scene.names[0]: "well"}})
+    assert (result.baseline.images, result.label_changes.baseline) == (120, None)
+    assert "Without the auditor's changes Could not be worked out" in pages(tmp_path / "out")[1]
+
+
+def test_a_shortcut_in_the_whole_image_fails_the_criteria(scene):
+    result = scene.audit(Reader(), settings={"min_sensitivity": 0.6})
+    shortcut = scene.audit(Reader(disc=0.2, cue=8)).cues[0]
+    evidence = {name: getattr(shortcut, name) for name in Evidence.model_fields}
+    quality = WholeImageCue(**evidence, name="brightness", altered=shortcut.without_cue)
+    outcomes = [(c.outcome, c.subject) for c in judged(result.changed(whole_image=(quality,)))]
+    assert outcomes == [("not_met", "brightness")] * 2
 
 
 def test_a_tagged_subgroup_is_reported_and_sets_no_finding(scene, tmp_path):

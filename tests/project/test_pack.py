@@ -190,3 +190,23 @@ def test_neither_packing_nor_opening_replaces_anything(handed, cuecheck, tmp_pat
         assert cuecheck("pack", project.folder, "--out", tmp_path / "again.cuecheck")[0] == 0
     again = open_pack(tmp_path / "again.cuecheck", tmp_path / "q")
     assert find_inputs(again, [project.folder]).complete
+
+
+def test_masks_that_lie_among_training_images_go_only_with_the_images(handed, tmp_path):
+    project = open_pack(handed / "whole.cuecheck", tmp_path / "p")
+    folder = shutil.copytree(handed / "second/clean", tmp_path / "train")
+    project.state = project.state.changed(training_masks={"square-1": f"{folder}#1"})
+    for images in (False, True):
+        write_pack(project, tmp_path / "t.cuecheck", images=images, model=False)
+        opened = open_pack(tmp_path / "t.cuecheck", tmp_path / str(images))
+        assert bool(files(opened.folder / "inputs", "*.png")) == images
+        assert str(folder) not in missing_inputs(opened)
+    assert opened.state.training_masks == {"square-1": "inputs/1/train#1"}
+
+
+def test_images_that_lie_among_others_are_copied_so_that_the_audit_repeats(handed, tmp_path):
+    project = open_pack(handed / "bare.cuecheck", tmp_path / "p")
+    archive = shutil.copytree(handed / "second/images", tmp_path / "archive/all")
+    shutil.copy(next((handed / "second/Leeds/images").rglob("*.png")), archive / "ill/later.png")
+    place = find_inputs(project, [archive]).paths[project.state.data]
+    assert files(project.locate(place)) == files(handed / "second/images")

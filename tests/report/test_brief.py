@@ -12,10 +12,13 @@ from pypdf import PdfReader
 from audit_engine import AuditResult
 from audit_engine.data.mask_origin import Origin
 from audit_engine.report.pdf import render_pdf
+from audit_engine.schema.queries import watched_class
 from audit_engine.schema.settings import criteria_of
+from audit_engine.stats.metrics import performance
+from audit_engine.stats.scores import ScoreReader
 from benchmarks.briefs.words import OWN_WORDS
 from tests.report.test_pdf import pages, picture_count
-from tests.scenes import Reader, make_scene, save_script
+from tests.scenes import Reader, make_scene, save, save_script
 
 STEPS = ("ablation", "probe", "report")
 RELEASED = Path(__file__).parents[1] / "fixtures/release-0.4.0"
@@ -77,7 +80,7 @@ def test_the_brief_opens_the_report_and_has_the_figures_of_the_json(out, cuechec
     rate = saved["criteria"][0]["figure"]
     assert rate == cue["without_cue"]["sensitivity"]
     assert f"Not met {100 * rate['value']:.1f}% ({100 * rate['low']:.1f} to" in second
-    assert "Your criteria: 2 not met, 1 met." in first
+    assert "Criteria: 2 not met, 1 met (page 2)." in first
     assert picture_count(PdfReader(tmp_path / "report.pdf")) == 2
     assert len(pages(out)) <= 8
 
@@ -130,6 +133,30 @@ def test_a_lead_is_called_one_and_its_picture_is_of_a_confirmed_mask(scene, tmp_
     shown = [name for name in scene.names if name in first.replace(" ", "")]
     assert len(shown) == bool(confirmed)
     assert set(shown) <= set(marked[:confirmed])
+
+
+def test_images_that_are_said_to_have_trained_the_model_meet_no_criterion(scene, tmp_path):
+    cues = {"square": scene.masks, "hair": save(tmp_path / "none.png", np.zeros((48, 48), bool))}
+    result = scene.audit(Reader(), cues=cues, settings={"min_sensitivity": 0.6})
+    first, second = brief(result, tmp_path, tmp_path)
+    assert "Not tested “hair”; anything that nobody marked" in first
+    assert "Met " in second
+    first, second = brief(result, tmp_path, tmp_path, used_in_training="partly")
+    assert "trained the model, so the figures flatter it" in first
+    assert ("Met " in second, "but these images flatter it" in second) == (False, True)
+
+
+def test_among_many_classes_the_answer_follows_one_that_changes():
+    def figures(*right):
+        scores = np.log(np.eye(3) * 0.7 + 0.1)
+        labels = np.repeat(np.arange(3), 10)
+        answers = np.where(np.tile(np.arange(10), 3) < np.repeat(right, 10), labels, 2)
+        return performance(
+            "", scores[answers], labels, np.arange(30), classes="abc", reader=ScoreReader()
+        )
+
+    assert watched_class(figures(10, 4, 10), figures(10, 9, 10)) == 1
+    assert watched_class(figures(10, 4, 10), figures(8, 9, 10)) == 0
 
 
 def test_a_withheld_case_gives_way_to_the_next(out, tmp_path):

@@ -50,7 +50,7 @@ class ScoreTable:
         if missing := [name for name in names if name not in self._scores]:
             raise MissingScoreError(
                 f"The table of scores has no row for {missing[0]}.png.",
-                "Score every exported image. If the images, marks or seed have changed since, "
-                "export again.",
+                "Score every exported image. If the images, labels, exclusions, marks or seed have "
+                "changed since, export again.",
             )
         return np.array([self._scores[name] for name in names])

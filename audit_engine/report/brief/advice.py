@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from audit_engine.report.numbers import joined, named
 from audit_engine.report.overall import Conclusion
 from audit_engine.report.sentences import ONLY_UNCERTAIN
-from audit_engine.schema import TEST_SET, TRAINING_SET, AuditResult, CueResult
-from audit_engine.schema.queries import is_a_cue, is_shortcut, is_telltale
+from audit_engine.schema import TEST_SET, TRAINING_SET, AuditResult, CueResult, Performance
+from audit_engine.schema.queries import is_a_cue, is_shortcut, is_telltale, subjects_of
 
 _ASK = "Send the vendor the questions on page 2."
 _ELSEWHERE = "Before use, test it on your own patients, and on images from another hospital."
@@ -21,22 +21,21 @@ def what_to_do(found: Conclusion, result: AuditResult) -> list[str]:
     failed = [c.name for c in result.criteria if c.outcome == "not_met" and c.name != "tolerance"]
     if failed and found.kind in ("anatomy", "telltale", "unsettled", "small", "untested"):
         steps.insert(0, f"Do not adopt it for this use: it fails your {joined(failed)} criterion.")
-    if result.sampled_from:
-        steps.insert(0, "Run the full audit before acting: this one used only a sample.")
-    elif found.is_lead:
-        steps.insert(
-            0, "Confirm the lead: have more images checked without sight of the model's answers."
-        )
+    if found.is_lead:
+        confirm = "Confirm the lead: have more images checked without sight of the model's answers."
+        if result.sampled_from:
+            confirm = "Run the full audit before acting: this one used only a sample."
+        steps[:1] = [confirm, f"If the result holds, {steps[0][0].lower()}{steps[0][1:]}"]
     return steps
 
 
 def _steps(found: Conclusion, result: AuditResult) -> Iterator[str]:
     subject, cue = found.subject, found.cue
-    classes = f"{joined(result.classes)} cases" if len(result.classes) == 2 else "all diagnoses"
+    classes = f"{joined(result.classes)} cases" if len(result.classes) == 2 else "the diagnoses"
     match found.kind:
         case "confounded" | "linked":
             yield "Do not approve the model on these figures, however good they look."
-            yield f"Test it again on images in which {classes} do not differ in {subject}."
+            yield f"Test it again on images in which {subject} cannot tell {classes} apart."
             yield _ASK
         case "set_up" | "swayed":
             yield "Do not judge the model yet. Ask the vendor exactly how it must be run."
@@ -45,10 +44,10 @@ def _steps(found: Conclusion, result: AuditResult) -> Iterator[str]:
             assert cue
             yield "Do not approve this version. Ask the vendor to retrain it (questions on page 2)."
             yield _meanwhile(cue, result)
-            yield _test_again(cue, classes)
+            yield _test_again(cue, classes, subject if len(subject.split()) < 7 else None)
         case "quality" | "together":
             yield "Do not approve this version. Ask the vendor to retrain it (questions on page 2)."
-            yield f"Test it again on images in which {classes} do not differ in {subject}."
+            yield f"Test it again on images in which {subject} cannot tell {classes} apart."
         case "external":
             yield f"Do not use it on images like {subject} until the vendor explains the fall."
             yield "Test it on each site's own images before it is used there."
@@ -69,7 +68,10 @@ def _steps(found: Conclusion, result: AuditResult) -> Iterator[str]:
             yield "Decide whether the errors above are acceptable for your patients."
             yield _ELSEWHERE
         case "untested":
-            yield "Mark whatever the model might read instead of the disease, and repeat the audit."
+            if result.cues:
+                yield _to_settle(result.cues[0], classes)
+            else:
+                yield "Mark what the model might read instead of the disease, and repeat the audit."
             yield _ELSEWHERE
 
 
@@ -78,14 +80,10 @@ def _meanwhile(cue: CueResult, result: AuditResult) -> str:
     name = named(cue.name)
     if cue.kind == "fixed":
         return "If it is in use, stop relying on it: any change of device could alter its answers."
-    rates = (each.sensitivity for each in (cue.without_cue.per_class if cue.without_cue else ()))
-    misses_most = any(rate.value < 0.5 for rate in rates if rate)
-    fails = any(
-        (c.outcome, c.cue) == ("not_met", cue.name)
-        for c in result.criteria
-        if c.name != "tolerance"
-    )
-    if fails or misses_most:
+    lacks_a_class = not all(each.images for each in result.baseline.per_class)
+    if cue.without_cue is None or lacks_a_class or sum(map(is_shortcut, result.cues)) > 1:
+        return "If it is in use, stop relying on it."
+    if not _works(cue.without_cue, result):
         return (
             f"If it is in use, stop relying on it. Keeping {name} out of the frame is no remedy: "
             "it then makes the errors above."
@@ -96,10 +94,24 @@ def _meanwhile(cue: CueResult, result: AuditResult) -> str:
     )
 
 
-def _test_again(cue: CueResult, classes: str) -> str:
+def _works(figures: Performance, result: AuditResult) -> bool:
+    """Return whether it finds half of every class, and reaches the auditor's lowest rates."""
+    settings = result.settings
+    for each in figures.per_class:
+        is_judged = result.disease in (None, each.name)
+        floors = (settings.min_sensitivity, settings.min_specificity) if is_judged else (None, None)
+        for rate, floor in zip((each.sensitivity, each.specificity), floors, strict=True):
+            if rate is None or rate.value < max(0.5, floor or 0):
+                return False
+    return True
+
+
+def _test_again(cue: CueResult, classes: str, names: str | None = None) -> str:
     if cue.kind == "fixed":
         return f"Test again on images of {classes} from the same hospital and device."
-    return f"Test again on images that show {named(cue.name)} equally often in {classes}."
+    return (
+        f"Test again on images that show {names or named(cue.name)} equally often across {classes}."
+    )
 
 
 def _to_settle(cue: CueResult, classes: str) -> str:
@@ -108,7 +120,9 @@ def _to_settle(cue: CueResult, classes: str) -> str:
         return f"Mark {name} on about {cue.more_images:,} more images, and repeat the audit."
     if cue.doubt in ONLY_UNCERTAIN:
         return f"Repeat the audit on a larger set, with more images that show {name}."
-    if cue.doubt == "outside_crop":
+    if cue.reason == "nothing_marked":
+        return f"Mark {name} on the images, and repeat the audit."
+    if "outside_crop" in (cue.doubt, cue.reason):
         return f"Ask the vendor whether the model sees the part of the image where {name} lies."
     if cue.doubt == "confounded" or (is_telltale(cue) and not cue.tests):
         return _test_again(cue, classes)
@@ -119,20 +133,19 @@ def _to_settle(cue: CueResult, classes: str) -> str:
 
 def questions(found: Conclusion, result: AuditResult) -> Iterator[str]:
     """Yield what to ask the vendor."""
-    codes = {finding.code for finding in result.findings}
+    is_unsure = subjects_of("setup_guessed", result) or subjects_of("cue_outside_crop", result)
     if found.kind in ("shortcut", "together", "unsettled", "swayed", "telltale"):
-        cues = [cue for cue in result.cues if is_shortcut(cue)]
-        subject = joined([named(cue.name) for cue in cues[:3]]) or found.subject
+        subject = found.subject
         yield f"In your training images, did some diagnoses go with {subject}?"
         yield f"What are the sensitivity and specificity where no diagnosis goes with {subject}?"
     if found.kind in ("confounded", "linked", "quality"):
-        yield f"In your training images, did the diagnoses differ in {found.subject}?"
+        yield f"In your training images, did some diagnoses go with {found.subject}?"
         yield "What are the sensitivity and specificity on images from one hospital and device?"
     if found.kind in ("shortcut", "together", "quality"):
         yield "Will you retrain the model without this shortcut, and by when can we test it?"
     if found.kind == "external":
         yield f"Why does the model do worse on {found.subject}, and how would we know beforehand?"
-    if found.kind in ("set_up", "swayed") or codes & {"setup_guessed", "cue_outside_crop"}:
+    if found.kind in ("set_up", "swayed") or is_unsure:
         yield "Exactly how must an image be cropped, resized and scaled for the model?"
     if (group := result.worst_group) and group.clear and not is_a_cue(group.attribute, result):
         yield f"Why does it do worse where {named(group.attribute)} is {group.value}?"
@@ -148,7 +161,11 @@ def not_tested(result: AuditResult) -> list[str]:
         (each.first, each.second) == (TEST_SET, TRAINING_SET) and each.patients is not None
         for each in overlaps
     )
+    skipped = [named(cue.name) for cue in result.cues if not cue.tests]
+    absent = [each.name for each in result.baseline.per_class if not each.images]
     done = {
+        joined(skipped) if len(skipped) < 3 else f"{len(skipped)} of the suspects": not skipped,
+        f"any {absent[0]} case" if len(absent) == 1 else f"{len(absent)} diagnoses": not absent,
         "anything that nobody marked": False,
         "colour, light and sharpness": any(cue.tests for cue in result.whole_image),
         "images from other hospitals": bool(result.external),

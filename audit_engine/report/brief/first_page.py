@@ -21,16 +21,17 @@ from audit_engine.report.blocks import (
     Text,
 )
 from audit_engine.report.brief import advice
+from audit_engine.report.brief.second_page import OUTCOMES, differences
 from audit_engine.report.cases import Cases
 from audit_engine.report.cost_sentences import Errors
-from audit_engine.report.numbers import clipped, counted, joined
+from audit_engine.report.numbers import capitalised, clipped, counted, joined
 from audit_engine.report.overall import LABELS, Conclusion, change_by, edited
-from audit_engine.schema import AuditResult, Outcome, Performance
+from audit_engine.schema import AuditResult, Performance
+from audit_engine.schema.queries import subjects_of
 
 MOST_WORDS = 250
 TITLE_WORDS = 8
 _FOOTER_WORDS = 11
-_OUTCOMES: dict[Outcome, str] = {"not_met": "not met", "not_shown": "not shown", "met": "met"}
 
 
 def section(found: Conclusion, result: AuditResult) -> tuple[Section, list[str]]:
@@ -57,12 +58,12 @@ def _page(
     return [
         *([Text(sentences.SYNTHETIC, "note")] if result.synthetic else []),
         Facts(list(_particulars(result))),
-        Callout(tone, label, found.sentence, [*_caveats(found, result), *extra]),
+        Callout(tone, label, found.sentence, [*extra, *_caveats(found, result)]),
         _evidence(found, result),
         Heading("What to do"),
         *(Text(step, "bullet") for step in steps),
         Heading("Not tested"),
-        Text(f"{untested.capitalize()}. This audit cannot show that a model is safe."),
+        Text(f"{capitalised(untested)}. This audit cannot show that a model is safe."),
     ]
 
 
@@ -84,17 +85,19 @@ def _particulars(result: AuditResult) -> Iterator[tuple[str, str]]:
 def _caveats(found: Conclusion, result: AuditResult) -> Iterator[str]:
     """Yield what must stand beside the answer."""
     if changes := result.label_changes:
-        now = {cue.name: cue.answer for cue in result.cues}
-        same = all(now[cue.name] == cue.answer for cue in changes.cues)
         images = counted(changes.corrected + changes.excluded, "image")
-        effect = "" if same else ", which changes an answer"
+        effect = ", which changes a finding" if differences(changes, result) else ""
         yield f"The auditor relabelled or excluded {images}{effect} (page 2)."
+    if found.kind != "set_up" and subjects_of("classes_swapped", result):
+        yield "It is wrong more often than chance, so first check how it was set up."
     if found.kind == "small":
         yield "Other shortcuts have not been ruled out."
     if len(result.criteria) > 1:
         counts = Counter(each.outcome for each in result.criteria)
-        tally = [f"{counts[each]} {words}" for each, words in _OUTCOMES.items() if counts[each]]
-        yield f"Your criteria: {', '.join(tally)}."
+        tally = [
+            f"{counts[each]} {words.lower()}" for each, words in OUTCOMES.items() if counts[each]
+        ]
+        yield f"Criteria: {', '.join(tally)} (page 2)."
 
 
 def _more_about(found: Conclusion, result: AuditResult) -> Iterator[str]:
@@ -113,13 +116,13 @@ def _evidence(found: Conclusion, result: AuditResult) -> Block:
     change, cases = found.change, Cases(result)
     if change is None:
         return _bars([("These images", result.baseline)], found, result)
-    bars = _bars([("Unchanged", change.before), (change.label, change.after)], found, result)
+    bars = _bars([(change.first_label, change.before), (change.label, change.after)], found, result)
     case = next((each for each in change.examples if cases.may_show(each.image, each.donor)), None)
     if case is None:
         return bars
     note = "A typical case." if case.typical else "One of the cases that changed most."
     if found.cue and change == change_by(found.cue):
-        note += f" The outline marks what was {edited(found.cue)}."
+        note += f" Outlined: what was {edited(found.cue)}."
     if result.settings.report.cover_text and result.text_boxes.get(case.before):
         note += " Grey covers text."
     captions = (
@@ -145,10 +148,11 @@ def _bars(sides: Sequence[tuple[str, Performance]], found: Conclusion, result: A
             name if not well else None,
         ),
     ):
+        known = [(title, each, e) for title, each in sides if (e := errors_of(each, at))]
+        as_counts = any(errors.are_few for *_, errors in known)
         bars = [
-            _bar(title, errors, Link(figures.key, title, label, answer))
-            for title, figures in sides
-            if (errors := errors_of(figures, at))
+            _bar(title, errors, Link(each.key, title, label, answer), as_count=as_counts)
+            for title, each, errors in known
         ]
         groups += [(heading, bars)] if bars else []
     note = "Thin lines show 95% confidence."
@@ -159,9 +163,9 @@ def _bars(sides: Sequence[tuple[str, Performance]], found: Conclusion, result: A
     return Bars(groups, note)
 
 
-def _bar(title: str, errors: Errors, link: Link) -> Bar:
+def _bar(title: str, errors: Errors, link: Link, *, as_count: bool) -> Bar:
     rate = errors.right
-    figure = Cell(errors.with_unit, link=link, strong=True)
+    figure = Cell(errors.as_count if as_count else errors.with_unit, link=link, strong=True)
     return Bar(title, figure, 1 - rate.value, (1 - rate.high, 1 - rate.low))
 
 

@@ -1,7 +1,9 @@
 """Page 2: everything that was tested, the criteria, the questions for the vendor, the sign-off."""
 
 from collections.abc import Iterator, Sequence
+from typing import cast
 
+from audit_engine.analyses.criteria import unless_flattered
 from audit_engine.report import cost_sentences, sentences
 from audit_engine.report.blocks import (
     Block,
@@ -17,7 +19,7 @@ from audit_engine.report.blocks import (
 from audit_engine.report.brief import advice
 from audit_engine.report.data_sentences import QUALITY_NAMES, attribute_name
 from audit_engine.report.numbers import NONE, capitalised, clipped, counted, joined, named, percent
-from audit_engine.report.overall import Conclusion, by_gravity, change_by
+from audit_engine.report.overall import SET_UP, Conclusion, by_gravity, change_by, edited
 from audit_engine.schema import (
     EXCLUDED,
     TEST_SET,
@@ -25,9 +27,12 @@ from audit_engine.schema import (
     AuditResult,
     Criterion,
     CueResult,
+    LabelChanges,
+    Outcome,
     Performance,
+    Quality,
 )
-from audit_engine.schema.queries import coinciding, confounded, is_a_cue, links_that
+from audit_engine.schema.queries import coinciding, confounded, is_a_cue, links_that, subjects_of
 from audit_engine.schema.settings import Settings
 
 MOST_TYPED = 240
@@ -39,8 +44,8 @@ _FINDINGS: dict[Answer, str] = {
     "unsettled": "Not settled",
     "not_tested": "Not tested",
 }
-_UNDECIDED = "☐ Approve   ☐ Do not approve   ☐ Wait for more evidence".replace("   ", "\xa0" * 5)
-_OUTCOMES = {"met": "Met", "not_met": "Not met", "not_shown": "Not shown"}
+_DECISIONS = ("Approve", "Do not approve", "Wait for more evidence")
+OUTCOMES: dict[Outcome, str] = {"not_met": "Not met", "not_shown": "Not shown", "met": "Met"}
 _TRAINING = {
     "unknown": "Unknown",
     "no": "No, as the auditor states",
@@ -92,6 +97,21 @@ def typed(result: AuditResult) -> dict[str, str]:
     }
 
 
+def differences(changes: LabelChanges, result: AuditResult) -> list[str]:
+    """List the answers and outcomes that are otherwise without the auditor's changes."""
+    answers = {cue.name: cue.answer for cue in result.cues}
+    outcomes = {each.name: each.outcome for each in result.criteria}
+    return [
+        f"{named(cue.name)}: {_FINDINGS[cue.answer].lower()}"
+        for cue in changes.cues
+        if cue.answer != answers[cue.name]
+    ] + [
+        f"{each.name}: {OUTCOMES[each.outcome].lower()}"
+        for each in unless_flattered(changes.criteria, result)
+        if each.outcome != outcomes[each.name] and each.name != "tolerance"
+    ]
+
+
 def _listed(heading: str, lines: Sequence[str]) -> list[Block]:
     return [Heading(heading), *(Text(line, "bullet") for line in lines)] if lines else []
 
@@ -118,7 +138,13 @@ def _row(
         is_same = was and now and was.figure == now.figure
         detail = "as before" if is_same else f"instead of {was.figure}" if was else ""
         cells.append(Cell(now.with_unit, detail, link if linked else None) if now else Cell(NONE))
-    return [Cell(name, "" if result.disease else f"Errors for {watched}"), finding, *cells]
+    return [
+        Cell(
+            name, "" if result.disease else f"Errors for {watched}{'' if before else ', the worst'}"
+        ),
+        finding,
+        *cells,
+    ]
 
 
 def _finding(cue: CueResult) -> Cell:
@@ -151,18 +177,14 @@ def _cue_rows(result: AuditResult) -> Iterator[list[Cell]]:
         finding = Cell(_FINDINGS["small_at_most"] if settled else "No shortcut shown")
         yield _row("Colour, light and sharpness", finding, None, result)
     if changes := result.label_changes:
-        now = {cue.name: cue.answer for cue in result.cues}
-        others = [
-            f"{named(c.name)}: {_FINDINGS[c.answer].lower()}"
-            for c in changes.cues
-            if c.answer != now[c.name]
-        ]
-        finding = Cell("; ".join(others[:2]) or "The same findings", strong=bool(others))
+        others = differences(changes, result)
+        same = "The same findings" if changes.baseline else "Could not be worked out"
+        finding = Cell("; ".join(others[:3]) or same, strong=bool(others))
         yield _row("Without the auditor's changes", finding, changes.baseline, result, linked=False)
 
 
 def _site_rows(result: AuditResult) -> Iterator[list[Cell]]:
-    fallen = {finding.subject for finding in result.findings if finding.code == "external_gap"}
+    fallen = subjects_of("external_gap", result)
     rows = []
     for each in result.external:
         finding = Cell(
@@ -194,12 +216,11 @@ def _site_rows(result: AuditResult) -> Iterator[list[Cell]]:
 
 def _notes(found: Conclusion, result: AuditResult) -> Iterator[str]:
     if changes := result.label_changes:
-        yield (
-            f"The auditor relabelled {counted(changes.corrected, 'image')} and excluded "
-            f"{changes.excluded:,}. Doing so only where a model errs flatters it."
-        )
-    codes = {finding.code for finding in result.findings}
-    yield from (text for code, text in _NOTES.items() if code in codes)
+        counts = {"relabelled": changes.corrected, "excluded": changes.excluded}
+        done = joined([f"{verb} {counted(n, 'image')}" for verb, n in counts.items() if n])
+        yield f"The auditor {done}. Doing so only where a model errs flatters it."
+    notes = {code: text for code, text in (SET_UP | _NOTES).items() if text != found.sentence}
+    yield from (text for code, text in notes.items() if subjects_of(code, result))
     linked = [
         attribute_name(a) for a in confounded(result.attributes) if not is_a_cue(a.name, result)
     ]
@@ -229,7 +250,7 @@ def _criteria(result: AuditResult) -> Iterator[Block]:
     rows = [
         [
             Cell(*_criterion(each, result)),
-            Cell(_OUTCOMES[each.outcome], _because(each), strong=True),
+            Cell(OUTCOMES[each.outcome], _because(each, result), strong=True),
             timing(
                 result.settings.tolerance if each.name == "tolerance" else each.limit, each.name
             ),
@@ -258,15 +279,21 @@ def _criterion(criterion: Criterion, result: AuditResult) -> tuple[str, str]:
     return f"{capitalised(criterion.name)} of at least {100 * criterion.limit:g}%{whose}", meaning
 
 
-def _because(criterion: Criterion) -> str:
-    rate, cue = criterion.figure, named(criterion.cue) if criterion.cue else ""
+def _because(criterion: Criterion, result: AuditResult) -> str:
+    rate, subject, edit = criterion.figure, "all suspects together", "removed"
+    if criterion.kind == "cue":
+        subject = named(criterion.subject)
+        edit = edited(next(cue for cue in result.cues if cue.name == criterion.subject))
+    elif criterion.kind == "whole_image":
+        subject = f"the {QUALITY_NAMES[cast(Quality, criterion.subject)]}"
+        edit = "changed"
     if criterion.name == "tolerance":
-        return f"because of {cue}" if cue and criterion.outcome != "met" else ""
+        return f"because of {subject}" if criterion.kind and criterion.outcome != "met" else ""
     if rate is None:
         return "there is no such case"
     parts = [f"{percent(rate.value)} ({100 * rate.low:.1f} to {100 * rate.high:.1f})"]
     parts += [f"for {criterion.of_class}"] if criterion.of_class else []
-    parts += [f"without {cue}"] if cue else []
+    parts += [f"with {subject} {edit}"] if criterion.kind else []
     return " ".join(parts) + (", but these images flatter it" if criterion.flattered else "")
 
 
@@ -279,10 +306,11 @@ def _sign_off(result: AuditResult) -> Iterator[Block]:
         ("Used in training?", _TRAINING[options.used_in_training]),
         ("Diagnoses from", words["Diagnoses confirmed by"] or "Unknown"),
         ("Auditor's notes", words["Auditor's notes"]),
-        ("Decision", words["Decision"] or _UNDECIDED),
+        ("Decision", words["Decision"]),
     ]
     yield Facts([row for row in rows if row[1]])
-    yield Signatures([("Audited by", options.auditor), ("Reviewed by", options.reviewer)])
+    signers = [("Audited by", options.auditor), ("Reviewed by", options.reviewer)]
+    yield Signatures(signers, () if words["Decision"] else _DECISIONS)
     yield Text(
         "A signature records that this was read. CueCheck has not verified what is typed here.",
         "note",

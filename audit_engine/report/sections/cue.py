@@ -34,7 +34,7 @@ _AFTER = {"removal": "Cue removed", "insertion": "Cue added", "swap": "Region sw
 def sections(result: AuditResult) -> Iterator[Section]:
     """Yield the gravest first. Page 1's cue is given in full, and a harmless other in one line."""
     leading, cases = conclusion(result), Cases(result)
-    for cue in by_gravity(result.cues):
+    for cue in sorted(by_gravity(result.cues), key=lambda cue: cue != leading.cue):
         alarms = cost_sentences.false_alarms(cue, result)
         sides = cue.as_given, cue.without_cue
         cost = cost_sentences.balance(cue, sides[0], sides[1]) if sides[0] and sides[1] else ""
@@ -49,7 +49,8 @@ def sections(result: AuditResult) -> Iterator[Section]:
         # One case of each kind of edit, other than page 1's.
         firsts = {each.edit: each for each in reversed(cue.examples) if each.image not in in_brief}
         printed = [each for each in cue.examples if each in firsts.values()]
-        blocks = [verdict, Facts(answers), *_measures(cue, result), *_tests(cue)]
+        leads = cue == leading.cue
+        blocks = [verdict, Facts(answers), *_measures(cue, result, leads), *_tests(cue, leads)]
         further = [
             *tables.roc(conditions(cue)[:2], result),
             *_examples(printed, cases),
@@ -61,7 +62,7 @@ def sections(result: AuditResult) -> Iterator[Section]:
             *tables.effects(cue.tests, result, cue.subgroup),
             *_probes(cue),
         ]
-        if cue == leading.cue or cue.answer == "shortcut":
+        if leads:
             yield Section(f"Cue: {cue.name}", [*blocks, *further], extras)
         else:
             yield Section.of(f"Cue: {cue.name}", blocks, [*further, *extras], unless=_harmless(cue))
@@ -131,29 +132,26 @@ def _every_condition(cue: CueResult) -> list[tuple[str, Performance]]:
     return [*conditions(cue), *checks, *alone]
 
 
-def _measures(cue: CueResult, result: AuditResult) -> Iterator[Block]:
+def _measures(cue: CueResult, result: AuditResult, explained: bool) -> Iterator[Block]:
+    """Yield the conditions side by side. Only the first cue's terms are `explained`."""
     if not conditions(cue):
         return
     yield tables.measures(_every_condition(cue), result)
-    if cue.kind == "fixed":
-        note = (
-            "Without the cue: the region comes from a random image. Reversed: it comes from an "
-            "image of another class."
-        )
-    else:
-        note = (
-            "Without the cue: it is painted out to match its surroundings. Reversed: it is removed "
-            f"from {cue.favours} images and added to the others."
-        )
-    if cue.sham_corrected:
-        note += " Editing moves this model even where there is no cue, and that is allowed for."
-    if cue.cue_only.model:
-        note += " Cue alone: all else is grey."
-    if cue.cross_checks:
-        note += (
-            " Plain fills are cross-checks only, and can mislead: a black patch may act as the cue."
-        )
-    yield Text(f"{note} Small figures are 95% intervals.", "note")
+    painted = cue.kind != "fixed"
+    notes = {
+        "Without the cue: it is painted out to match its surroundings.": painted and explained,
+        f"Reversed: it is removed from {cue.favours} images and added to the others.": painted,
+        "Without the cue: the region comes from a random image.": not painted,
+        "Reversed: it comes from an image of another class.": not painted,
+        "Editing moves this model even where there is no cue, and that is allowed for.": (
+            cue.sham_corrected
+        ),
+        "Cue alone: all else is grey.": explained and cue.cue_only.model,
+        "Plain fills are cross-checks only, and can mislead: a black patch may act as the cue.": (
+            explained and cue.cross_checks
+        ),
+    }
+    yield Text(" ".join(note for note, applies in notes.items() if applies), "note")
     yield from tables.predictive_values(conditions(cue), result)
 
 
@@ -170,13 +168,13 @@ def _examples(examples: Sequence[Example], cases: Cases) -> Iterator[Block]:
         yield Text("These are among the largest changes. The outline shows the mask.", "note")
 
 
-def _tests(cue: CueResult) -> Iterator[Block]:
+def _tests(cue: CueResult, explained: bool) -> Iterator[Block]:
     if cue.tests:
         yield tables.edit_tests(cue.tests, cue.subgroup)
         note = (
             "Each effect is what the cue adds, out of 100, less what the sham edit does. Standard "
             "points put timid and overconfident models on one scale."
-        )
+        ) * explained
         if cue.detectable_effect:
             note += (
                 " The smallest effect that these images would reliably reveal is about "
@@ -187,7 +185,7 @@ def _tests(cue: CueResult) -> Iterator[Block]:
         if cue.rivals:
             answers = (sentences.ANSWERS[rival.answer].lower() for rival in cue.rivals)
             note += f" Under other set-ups that fit about as well: {'; '.join(answers)}."
-        yield Text(note, "note")
+        yield from [Text(note.strip(), "note")] if note else []
 
 
 def _groups(cue: CueResult) -> Iterator[Block]:

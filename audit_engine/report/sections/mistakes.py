@@ -44,9 +44,14 @@ def _subgroups(result: AuditResult) -> Iterator[Block]:
 def _changes(result: AuditResult) -> Iterator[Block]:
     corrected = [each.text for each in result.findings if each.code == "labels_corrected"]
     if (changes := result.label_changes) is None:
-        yield from map(Text, corrected)
         return
     yield Text(" ".join([*corrected, f"Images that were excluded: {changes.excluded:,}."]))
+    if changes.baseline is None:
+        yield Text(
+            "There are no figures without these changes. Either a label or mask could not be used "
+            "as it was, or an earlier release made this audit."
+        )
+        return
     conditions = [("As given", changes.baseline)]
     conditions += [
         (f"Without {named(c.name)}", c.without_cue) for c in changes.cues if c.without_cue

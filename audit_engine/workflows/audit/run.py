@@ -85,7 +85,7 @@ def run_audit(
         predictor, as_read = opened or open_model_and_images(spec, cache, opening)
         _check_settings(spec.settings, predictor.task.classes)
         output = _read_and_analyse(spec, predictor, as_read, cache, working, tune=True)
-        if changes := _label_changes(spec, predictor, as_read, cache, undoing):
+        if changes := _label_changes(spec, output.result, predictor, as_read, cache, undoing):
             output = replace(output, result=output.result.changed(label_changes=changes))
         if draft and "report" in spec.settings.steps:
             output = replace(output, result=_with_text_found(output, cache, writing))
@@ -130,7 +130,12 @@ def _read_and_analyse(
 
 
 def _label_changes(
-    spec: AuditSpec, predictor: Predictor, as_read: ImageSet, cache: Cache, progress: Progress
+    spec: AuditSpec,
+    result: AuditResult,
+    predictor: Predictor,
+    as_read: ImageSet,
+    cache: Cache,
+    progress: Progress,
 ) -> LabelChanges | None:
     """Test the cues again with no label corrected and no image excluded, if any was.
 
@@ -142,21 +147,24 @@ def _label_changes(
     if not (excluded or corrected) or (spec.repeats and not spec.repeats.label_changes):
         return None
     steps = tuple(step for step in spec.settings.steps if step in ("ablation", "probe"))
-    found = _read_and_analyse(
-        spec.with_settings(corrected_labels={}, excluded=(), steps=steps),
-        predictor,
-        as_read.with_corrections({}),
-        cache,
-        replace(progress.about("Without your changes"), listener=None),
-        tune=False,
-    ).result
+    changes = LabelChanges(corrected=corrected, excluded=excluded)
+    try:
+        found = _read_and_analyse(
+            spec.with_settings(corrected_labels={}, excluded=(), steps=steps),
+            predictor,
+            as_read.with_corrections({}),
+            cache,
+            replace(progress.about("Without your changes"), listener=None),
+            tune=False,
+        ).result
+    except InputError:  # A label or mask cannot be used as it was. The report says so.
+        return changes
     cues = (
         UnchangedCue(name=c.name, answer=c.answer, as_given=c.as_given, without_cue=c.without_cue)
         for c in found.cues
     )
-    return LabelChanges(
-        corrected=corrected, excluded=excluded, baseline=found.baseline, cues=tuple(cues)
-    )
+    unchanged = result.changed(baseline=found.baseline, cues=found.cues, together=found.together)
+    return changes.changed(baseline=found.baseline, cues=tuple(cues), criteria=judged(unchanged))
 
 
 def _check_settings(settings: Settings, classes: Sequence[str]) -> None:
