@@ -18,7 +18,7 @@ def alike(
 ) -> list[list[str]]:
     """Group images by their looks, the largest group first. One that fits no group is in none.
 
-    An image is described by the mean and the peak of its patches. The peak shows a small mark.
+    An image is described by the peak of each feature. A mean would lose a small mark.
     """
     from sklearn.cluster import AgglomerativeClustering  # Slow to import.
     from sklearn.preprocessing import normalize, scale
@@ -26,7 +26,7 @@ def alike(
     (describing,) = progress.split(("Comparing the images", 1))
     samples = [Sample(images, at) for at in range(len(images))]
     described = {
-        sample.name: np.r_[patches.mean(axis=(0, 1)), patches.max(axis=(0, 1))]
+        sample.name: patches.max(axis=(0, 1))
         for sample, patches in features.of(samples, describing)
         if not isinstance(patches, ImageError)
     }

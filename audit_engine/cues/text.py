@@ -75,22 +75,24 @@ def read_lines(pixels: Pixels) -> list[Line]:
     ]
 
 
-def possible_names(picture: Pixels) -> list[Line]:
-    """Return the lines in a small picture that could identify someone, however faint they are.
+def possible_names(pixels: Pixels, scale: float = 1) -> list[Line]:
+    """Return the lines that could identify someone, however faint, reading at this enlargement.
 
-    It is read at two sizes, since each finds some that the other misses. The detector also misses
-    text that touches the edge, so the picture is given a border.
+    The detector misses text that touches the edge, so the image is given a border.
     """
-    lines = []
-    for scale in (1, 2):
-        large = cv2.resize(picture, None, fx=scale, fy=scale, interpolation=cv2.INTER_CUBIC)
-        found = _reader(sensitive=True)(np.pad(large[..., ::-1], [(_BORDER,) * 2] * 2 + [(0, 0)]))
-        if getattr(found, "txts", None):
-            for box, text, confidence in zip(found.boxes, found.txts, found.scores, strict=True):
-                corners = ((box - _BORDER) / large.shape[1::-1]).tolist()
-                line = Line(corners, *_understood(text, confidence))
-                lines += [line] if not line.is_standard and _may_be_a_name(text, confidence) else []
-    return lines
+    factor = min(_LONGEST_SIDE, scale * max(pixels.shape[:2])) / max(pixels.shape[:2])
+    how = cv2.INTER_CUBIC if factor > 1 else cv2.INTER_AREA
+    size = [max(1, round(factor * each)) for each in pixels.shape[1::-1]]
+    scaled = cv2.resize(pixels, size, interpolation=how)
+    found = _reader(sensitive=True)(np.pad(scaled[..., ::-1], [(_BORDER,) * 2] * 2 + [(0, 0)]))
+    if not getattr(found, "txts", None):
+        return []
+    lines = (
+        Line(((box - _BORDER) / size).tolist(), *_understood(text, confidence))
+        for box, text, confidence in zip(found.boxes, found.txts, found.scores, strict=True)
+        if _may_be_a_name(text, confidence)
+    )
+    return [line for line in lines if not line.is_standard]
 
 
 def _may_be_a_name(text: str, confidence: float) -> bool:
@@ -136,7 +138,7 @@ def _reader(*, sensitive: bool = False) -> Any:
         params={
             **{f"{part}.model_path": str(folder / file) for part, file in _MODELS.items()},
             "Det.limit_side_len": _BORDER if sensitive else _SHORTEST_SIDE,
-            **({"Det.thresh": 0.03, "Det.box_thresh": 0.05} if sensitive else {}),
+            **({"Det.thresh": 0.1, "Det.box_thresh": 0.15} if sensitive else {}),
             "Global.use_cls": False,
             "Global.text_score": 0.0,
             "Global.log_level": "critical",

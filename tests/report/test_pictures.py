@@ -76,4 +76,6 @@ def test_a_ruler_is_not_taken_for_a_name():
     for _ in range(3):
         skin = draw_lesion(random, 0.5, (150, 200)).pixels
         opacity = draw_ruler(random, (150, 200))[0]
-        assert possible_names(displayed(stamped(skin, opacity, (28, 24, 30)), opacity > 0)) == []
+        assert (
+            possible_names(displayed(stamped(skin, opacity, (28, 24, 30)), opacity > 0), 1.5) == []
+        )

@@ -280,11 +280,12 @@ def _baseline(context: AuditContext, manifest: Manifest) -> AuditResult:
 
 
 def _with_text_found(output: AuditOutput, cache: Cache, progress: Progress) -> AuditResult:
-    if all(max(case.shape) < _LEGIBLE_SIDE for case in output.sets[TEST_SET].cases):
+    images = output.sets[TEST_SET]
+    if all(max(case.shape) < _LEGIBLE_SIDE for case in images.cases):
         return output.result.changed(text_boxes=dict.fromkeys(output.pictures, ()))
     from audit_engine.workflows.cover_text import with_text_boxes  # Slow to import.
 
-    return with_text_boxes(output.result, output.pictures, cache, progress)
+    return with_text_boxes(output.result, output.pictures, cache, progress, images=images)
 
 
 def _write(output: AuditOutput, draft: Draft) -> None:

@@ -37,4 +37,4 @@ def _without_names(training: ImageSet, picture: Pixels) -> Pixels:
     """Blur any words but standard terms, if burnt-in text is among the cues."""
     if not any(cue.is_text for cue in training.cues):
         return picture
-    return blurred(picture, mask_of(possible_names(picture), picture.shape))
+    return blurred(picture, mask_of(possible_names(picture, 1.5), picture.shape))
