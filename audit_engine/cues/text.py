@@ -101,7 +101,7 @@ def _may_be_a_name(text: str, confidence: float) -> bool:
     if len(characters) < 3:  # Two Chinese characters make a name.
         return len(characters) == 2 and is_sure and not text.isascii()
     strokes = sum(each in _LIKE_TICKS for each in characters)
-    return is_sure or (confidence > 0.3 and strokes < 0.7 * len(characters))
+    return is_sure or (confidence > 0.6 and strokes < 0.7 * len(characters))
 
 
 def mask_of(lines: Iterable[Line], shape: tuple[int, ...]) -> Mask:

@@ -31,6 +31,8 @@ _MARGIN = 48
 _PAPERS = {"a4": A4, "letter": LETTER}
 _PAGE_COUNT = "page-count"
 _BRIEF_SCALES = (1.22, 1.16)
+_MOST_PAGES, _ANNEX_SCALES = 8, (1, 0.94, 0.88)
+"""If the report on one cue runs to more pages, its annex is set a little smaller."""
 
 
 class _Bookmark(Flowable):  # type: ignore[misc]  # reportlab has no annotations.
@@ -77,22 +79,26 @@ def render_pdf(result: AuditResult, source: PictureSource, *, brief: bool = Fals
     title = clipped(result.settings.title, 90, words=TITLE_WORDS)
     about = (title, result.created, result.version, result.synthetic)
     report = _Document(*about, result.settings.report, sections, is_audit=True)
-    return _typeset(report, lambda picture: as_printed(picture, result, source))
+    for scale in _ANNEX_SCALES:
+        pdf, pages = _typeset(report, lambda picture: as_printed(picture, result, source), scale)
+        if pages <= _MOST_PAGES or result.cues[1:]:
+            break
+    return pdf
 
 
 def render_comparison(comparison: Comparison, options: ReportOptions) -> bytes:
     about = (comparison.title, comparison.created, comparison.version, comparison.synthetic)
-    return _typeset(_Document(*about, options, comparison_sections(comparison)))
+    return _typeset(_Document(*about, options, comparison_sections(comparison)))[0]
 
 
 def render_repair(repair: Repair, options: ReportOptions) -> bytes:
     about = (repair.title, repair.created, repair.version, repair.data.synthetic)
-    return _typeset(_Document(*about, options, repair_sections(repair)))
+    return _typeset(_Document(*about, options, repair_sections(repair)))[0]
 
 
 def render_data_fix(fix: DataFix, options: ReportOptions) -> bytes:
     about = ("Fixing the training data", fix.created, fix.version, fix.synthetic)
-    return _typeset(_Document(*about, options, plan_sections(fix)))
+    return _typeset(_Document(*about, options, plan_sections(fix)))[0]
 
 
 def _annex(
@@ -111,14 +117,17 @@ def _no_picture(picture: blocks.Picture) -> bytes:
 
 
 def _typeset(
-    report: _Document, read_picture: Callable[[blocks.Picture], bytes] = _no_picture
-) -> bytes:
+    report: _Document,
+    read_picture: Callable[[blocks.Picture], bytes] = _no_picture,
+    rest_scale: float = 1,
+) -> tuple[bytes, int]:
+    """Return the PDF, and how many pages it has."""
     register_fonts()
     paper = _PAPERS[report.options.paper]
     width, height = (side - 2 * _MARGIN for side in paper)
     scales = _BRIEF_SCALES if report.is_audit else (1,)
     pages, rest = report.sections[: len(scales)], report.sections[len(scales) :]
-    setter = Typesetter(width, read_picture)
+    setter = Typesetter(width / rest_scale, read_picture)
     groups = [group for section in rest for group in _groups(section, setter)]
     if groups and report.is_audit:
         groups[0][1:1] = [paragraph("Annex, for a statistician", "title", spaceAfter=8)]
@@ -143,11 +152,16 @@ def _typeset(
         story += [platypus.NextPageTemplate("rest"), platypus.PageBreak()]
         story += map(platypus.KeepTogether, groups)
 
-    def template(name: str, depth: float) -> platypus.PageTemplate:
-        frame = platypus.Frame(_MARGIN, _MARGIN + height - depth, width, depth, 0, 0, 0, 0)
-        return platypus.PageTemplate(name, [frame], onPage=footer)
+    def template(name: str, depth: float, scale: float) -> platypus.PageTemplate:
+        def begin(canvas: Canvas, _document: object) -> None:
+            footer(canvas)
+            canvas.scale(scale, scale)
 
-    def footer(canvas: Canvas, _document: object) -> None:
+        left, bottom = _MARGIN / scale, (_MARGIN + height) / scale - depth
+        frame = platypus.Frame(left, bottom, width / scale, depth, 0, 0, 0, 0)
+        return platypus.PageTemplate(name, [frame], onPage=begin)
+
+    def footer(canvas: Canvas) -> None:
         canvas.saveState()
         canvas.setFont(REGULAR, 7)
         canvas.setFillColor(MUTED)
@@ -158,12 +172,12 @@ def _typeset(
         canvas.doForm(_PAGE_COUNT)
         canvas.restoreState()
 
-    depth = even_depth(groups, width, height)
+    depth = even_depth(groups, width / rest_scale, height / rest_scale)
     buffer = io.BytesIO()
     document = platypus.BaseDocTemplate(
         buffer,
         pagesize=paper,
-        pageTemplates=[template("first", height), template("rest", depth)],
+        pageTemplates=[template("first", height, 1), template("rest", depth, rest_scale)],
         title=report.title,
         author="",
         subject="",
@@ -172,7 +186,7 @@ def _typeset(
         initialFontName=REGULAR,
     )
     document.build(story, canvasmaker=_CountingCanvas)
-    return buffer.getvalue()
+    return buffer.getvalue(), document.page
 
 
 def _groups(section: blocks.Section, setter: Typesetter) -> Iterator[Group]:

@@ -12,6 +12,7 @@ from pypdf import PdfReader
 from audit_engine import AuditResult
 from audit_engine.data.mask_origin import Origin
 from audit_engine.report.pdf import render_pdf
+from audit_engine.schema import ExternalSet, Finding
 from audit_engine.schema.queries import watched_class
 from audit_engine.schema.settings import criteria_of
 from audit_engine.stats.metrics import performance
@@ -205,3 +206,15 @@ def test_an_audit_of_0_4_prints_in_the_new_form(cuecheck, tmp_path, folder):
     assert f"Model and version {name}" in text[0]
     assert "ROC curve for" in " ".join(text)
     assert len(text) <= 8
+
+
+def test_one_cue_keeps_to_eight_pages_though_much_else_was_found(out, tmp_path):
+    result = AuditResult.load(out)
+    sites = (ExternalSet(**dict(result.baseline), name=f"Site {n}", gap=None) for n in range(12))
+    notes = (Finding(code="one_split", subject="", text="A note. " * 25) for _ in range(36))
+    result = result.changed(external=tuple(sites), findings=tuple(notes))
+    (tmp_path / "report.pdf").write_bytes(render_pdf(result, out))
+    assert len(pages(tmp_path)) == 8
+    result = result.changed(cues=(*result.cues, result.cues[0].changed(answer="small_at_most")))
+    (tmp_path / "report.pdf").write_bytes(render_pdf(result, out))
+    assert len(pages(tmp_path)) == 9  # Which is what one cue would take at full size.

@@ -282,8 +282,8 @@ def _criterion(criterion: Criterion, result: AuditResult) -> tuple[str, str]:
 def _because(criterion: Criterion, result: AuditResult) -> str:
     rate, subject, edit = criterion.figure, "all suspects together", "removed"
     if criterion.kind == "cue":
-        subject = named(criterion.subject)
-        edit = edited(next(cue for cue in result.cues if cue.name == criterion.subject))
+        edits = {cue.name: edited(cue) for cue in result.cues}
+        subject, edit = named(criterion.subject), edits.get(criterion.subject, edit)
     elif criterion.kind == "whole_image":
         subject = f"the {QUALITY_NAMES[cast(Quality, criterion.subject)]}"
         edit = "changed"
