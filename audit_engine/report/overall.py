@@ -16,6 +16,7 @@ from audit_engine.schema.queries import (
     confounded,
     is_shortcut,
     is_telltale,
+    losses_by_class,
     subjects_of,
     was_trained_on,
 )
@@ -84,11 +85,14 @@ class Conclusion:
     change: Change | None = None
     is_lead: bool = False
     """It has yet to be confirmed."""
+    also: str = ""
+    """A sentence on the confirmed shortcuts that `sentence` leaves out."""
 
 
 def conclusion(result: AuditResult) -> Conclusion:
     """Return the most serious thing that the audit can say. It never calls the model safe."""
-    found = next(_gravest_first(result))
+    found, *rest = _gravest_first(result)
+    found = replace(found, also=_also(found, rest, result))
     cue = found.cue or next((c for c in by_gravity(result.cues) if c.without_cue), None)
     if found.change is None and cue:
         found = replace(found, cue=cue, change=change_by(cue))
@@ -96,6 +100,20 @@ def conclusion(result: AuditResult) -> Conclusion:
         text = found.sentence
         found = replace(found, is_lead=True, sentence=f"Only a lead: {text[0].lower()}{text[1:]}")
     return found
+
+
+def _also(first: Conclusion, rest: Sequence[Conclusion], result: AuditResult) -> str:
+    """Name the other shortcuts. If the first sentence gives no cost, give that of the costliest."""
+    others = [each for each in rest if each.kind in ("shortcut", "quality") and not each.is_lead]
+    if not others:
+        return ""
+    text = f"It also relies on {joined([each.subject for each in others[:3]])}"
+    changes = [c for each in others if (c := each.change or (each.cue and change_by(each.cue)))]
+    if first.kind == "confounded" and changes:
+        worst = max(changes, key=lambda c: max(losses_by_class(c.before, c.after).values()))
+        errors = in_patients(worst.before, worst.after, result)
+        text += f": with {worst.label[0].lower()}{worst.label[1:]}, it {errors}"
+    return f"{text}."
 
 
 def by_gravity(cues: Sequence[CueResult]) -> list[CueResult]:
@@ -154,7 +172,7 @@ def _gravest_first(result: AuditResult) -> Iterator[Conclusion]:
             text = f"The model does clearly worse on {name} than on the audited images."
             change = Change(result.baseline, each, f"On {name}", first_label="On these images")
             yield Conclusion("external", text, name, change=change)
-    yield from _shortcut(shortcuts, result)  # Only leads are left.
+    yield from _shortcut([cue for cue in shortcuts if is_exploratory(cue)], result)
     if swayed := [cue for cue in cues if cue.doubt == "setup_changes_answer"]:
         text = (
             f"The model may rely on {_names(swayed)}: it does under one of the likely ways to run "

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, example, given, settings
 from hypothesis import strategies as st
 from PIL import Image
 from pypdf import PdfReader
@@ -12,7 +12,7 @@ from pypdf import PdfReader
 from audit_engine import AuditResult
 from audit_engine.data.mask_origin import Origin
 from audit_engine.report.pdf import render_pdf
-from audit_engine.schema import ExternalSet, Finding
+from audit_engine.schema import Evidence, ExternalSet, Finding, LabelChanges, WholeImageCue
 from audit_engine.schema.queries import watched_class
 from audit_engine.schema.settings import criteria_of
 from audit_engine.stats.metrics import performance
@@ -182,7 +182,9 @@ NAMES = st.lists(st.sampled_from(["a", "of", "lesion", "W" * 20]), min_size=1, m
 )
 
 
-@settings(max_examples=12)
+@settings(max_examples=8, phases=[Phase.explicit, Phase.generate])
+@example(cue="a b c d e", label="f g h i j", typed="k " * 20, cues=12, lead=True)
+@example(cue="a b c d", label="f g h i j", typed="k " * 20, cues=1, lead=False)
 @given(cue=NAMES, label=NAMES, typed=NAMES, cues=st.integers(1, 12), lead=st.booleans())
 def test_long_names_and_many_cues_keep_to_the_limits(out, cue, label, typed, cues, lead):
     text = (out / "audit.json").read_text("utf-8").replace('"ill"', json.dumps(label))
@@ -190,7 +192,14 @@ def test_long_names_and_many_cues_keep_to_the_limits(out, cue, label, typed, cue
     copies = (
         result.cues[0].changed(name=f"{cue} {at}", confirmatory=not lead) for at in range(cues)
     )
-    result = result.changed(cues=tuple(copies), synthetic=True)
+    evidence = {name: getattr(result.cues[0], name) for name in Evidence.model_fields}
+    result = result.changed(
+        cues=tuple(copies),
+        synthetic=True,
+        whole_image=tuple(WholeImageCue(**evidence, name=name) for name in ("noise", "colour")),
+        label_changes=LabelChanges(corrected=1, excluded=1),
+        findings=(Finding(code="classes_swapped", subject="", text=""),),
+    )
     result = result.printed_as(typed, result.settings.report)
     fields = dict.fromkeys(("model_name", "data_name", "auditor", "notes", "intended_use"), typed)
     keeps_its_limits(brief(result, out, out.parent, **fields))
@@ -209,12 +218,14 @@ def test_an_audit_of_0_4_prints_in_the_new_form(cuecheck, tmp_path, folder):
 
 
 def test_one_cue_keeps_to_eight_pages_though_much_else_was_found(out, tmp_path):
+    def count(**changes):
+        (tmp_path / "report.pdf").write_bytes(render_pdf(result.changed(**changes), out))
+        return len(pages(tmp_path))
+
     result = AuditResult.load(out)
     sites = (ExternalSet(**dict(result.baseline), name=f"Site {n}", gap=None) for n in range(12))
-    notes = (Finding(code="one_split", subject="", text="A note. " * 25) for _ in range(36))
+    notes = (Finding(code="one_split", subject="", text="A note. " * 25) for _ in range(48))
     result = result.changed(external=tuple(sites), findings=tuple(notes))
-    (tmp_path / "report.pdf").write_bytes(render_pdf(result, out))
-    assert len(pages(tmp_path)) == 8
-    result = result.changed(cues=(*result.cues, result.cues[0].changed(answer="small_at_most")))
-    (tmp_path / "report.pdf").write_bytes(render_pdf(result, out))
-    assert len(pages(tmp_path)) == 9  # Which is what one cue would take at full size.
+    # A second, harmless cue adds one line, and leaves the annex at full size.
+    harmless = result.cues[0].changed(name="hair", answer="small_at_most")
+    assert count() <= 8 < count(cues=(*result.cues, harmless))

@@ -32,10 +32,13 @@ def what_to_do(found: Conclusion, result: AuditResult) -> list[str]:
 def _steps(found: Conclusion, result: AuditResult) -> Iterator[str]:
     subject, cue = found.subject, found.cue
     classes = f"{joined(result.classes)} cases" if len(result.classes) == 2 else "the diagnoses"
+    alike = (
+        f"Test it again on images where {classes} share the same {subject.removeprefix('the ')}."
+    )
     match found.kind:
         case "confounded" | "linked":
             yield "Do not approve the model on these figures, however good they look."
-            yield f"Test it again on images in which {subject} cannot tell {classes} apart."
+            yield alike
             yield _ASK
         case "set_up" | "swayed":
             yield "Do not judge the model yet. Ask the vendor exactly how it must be run."
@@ -47,7 +50,7 @@ def _steps(found: Conclusion, result: AuditResult) -> Iterator[str]:
             yield _test_again(cue, classes, subject if len(subject.split()) < 7 else None)
         case "quality" | "together":
             yield "Do not approve this version. Ask the vendor to retrain it (questions on page 2)."
-            yield f"Test it again on images in which {subject} cannot tell {classes} apart."
+            yield alike
         case "external":
             yield f"Do not use it on images like {subject} until the vendor explains the fall."
             yield "Test it on each site's own images before it is used there."

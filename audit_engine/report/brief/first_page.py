@@ -1,7 +1,9 @@
 """Page 1: what was audited, the answer, one picture, one chart, and what to do."""
 
+import itertools
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from datetime import date
 
 from audit_engine.report import cost_sentences, sentences
@@ -24,10 +26,10 @@ from audit_engine.report.brief import advice
 from audit_engine.report.brief.second_page import OUTCOMES, differences
 from audit_engine.report.cases import Cases
 from audit_engine.report.cost_sentences import Errors
-from audit_engine.report.numbers import capitalised, clipped, counted, joined
+from audit_engine.report.numbers import capitalised, clipped, counted, joined, named
 from audit_engine.report.overall import LABELS, Conclusion, change_by, edited
-from audit_engine.schema import AuditResult, Performance
-from audit_engine.schema.queries import subjects_of
+from audit_engine.schema import AttributeResult, AuditResult, Performance
+from audit_engine.schema.queries import coinciding, subjects_of
 
 MOST_WORDS = 250
 TITLE_WORDS = 8
@@ -35,17 +37,24 @@ _FOOTER_WORDS = 11
 
 
 def section(found: Conclusion, result: AuditResult) -> tuple[Section, list[str]]:
-    """Return the page, and any steps for which it has no room."""
+    """Return the page, and any steps for which it has no room.
+
+    Long names can leave too little. What is least needed then goes, and the picture last of all.
+    """
     steps, extra = advice.what_to_do(found, result), list(_more_about(found, result))
     title = clipped(result.settings.title, 90, words=TITLE_WORDS)
     room = MOST_WORDS - _FOOTER_WORDS - len(title.split())
-    further: list[str] = []
-    while _words(blocks := _page(found, extra, steps, result)) > room and (extra or steps[1:]):
-        if extra and len(steps) <= 3:
-            extra.pop()
-        else:
-            further.insert(0, steps.pop())
-    return Section("The answer", blocks), further
+    unpictured = replace(found, change=found.change and replace(found.change, examples=()))
+    lengths = [
+        (len(extra), len(steps)),
+        *((n, 3) for n in range(len(extra), -1, -1)),
+        (0, 2),
+        (0, 1),
+    ]
+    for shown, (lines, kept) in itertools.product((found, unpictured), lengths):
+        if _words(blocks := _page(shown, extra[:lines], steps[:kept], result)) <= room:
+            break
+    return Section("The answer", blocks), steps[kept:]
 
 
 def _page(
@@ -101,15 +110,33 @@ def _caveats(found: Conclusion, result: AuditResult) -> Iterator[str]:
 
 
 def _more_about(found: Conclusion, result: AuditResult) -> Iterator[str]:
-    """Yield what helps to understand the answer, where there is room."""
+    """Yield what helps to understand the answer, where there is room. The last goes first."""
     cue = found.cue
-    if found.kind == "confounded":
-        yield "A model that recognised only that, and no disease, would score just as well."
-    elif found.kind == "shortcut" and cue:
+    if found.kind == "confounded" and (confounder := coinciding(result.attributes)):
+        yield _coincidence(confounder, result)
+    if found.also:
+        yield found.also
+    if found.kind == "shortcut" and cue:
         if despite := cost_sentences.despite(cue):
             yield despite
         if cue.false_alarms and cue.false_alarms.low > 0:
             yield cost_sentences.false_alarms(cue, result, brief=True)
+
+
+def _coincidence(confounder: AttributeResult, result: AuditResult) -> str:
+    """Show with counts how one of its values goes with a diagnosis."""
+    assert confounder.confounding
+    name, counts = (
+        result.disease or confounder.confounding.clearest_class,
+        confounder.confounding.counts,
+    )
+    at = result.classes.index(name)
+    own, every = sum(row[at] for row in counts.values()), sum(map(sum, counts.values()))
+    value, row = max(counts.items(), key=lambda each: each[1][at])
+    return (
+        f"It is {named(clipped(value, 30, words=3))} for {row[at]:,} of the {own:,} {name} images "
+        f"and {sum(row) - row[at]:,} of the other {every - own:,}, so a model could go by that."
+    )
 
 
 def _evidence(found: Conclusion, result: AuditResult) -> Block:
@@ -122,7 +149,8 @@ def _evidence(found: Conclusion, result: AuditResult) -> Block:
         return bars
     note = "A typical case." if case.typical else "One of the cases that changed most."
     if found.cue and change == change_by(found.cue):
-        note += f" Outlined: what was {edited(found.cue)}."
+        note += f" Outlined: what was {edited(found.cue)}"
+        note += " with another patient's." if found.cue.kind == "fixed" else "."
     if result.settings.report.cover_text and result.text_boxes.get(case.before):
         note += " Grey covers text."
     captions = (
