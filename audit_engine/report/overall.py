@@ -92,28 +92,32 @@ class Conclusion:
 def conclusion(result: AuditResult) -> Conclusion:
     """Return the most serious thing that the audit can say. It never calls the model safe."""
     found, *rest = _gravest_first(result)
-    found = replace(found, also=_also(found, rest, result))
     cue = found.cue or next((c for c in by_gravity(result.cues) if c.without_cue), None)
-    if found.change is None and cue:
-        found = replace(found, cue=cue, change=change_by(cue))
+    found = replace(found, cue=cue, change=found.change or (change_by(cue) if cue else None))
+    found = _with_other_shortcuts(found, rest, result)
     if found.is_lead or (result.sampled_from and found.kind != "untested"):
         text = found.sentence
         found = replace(found, is_lead=True, sentence=f"Only a lead: {text[0].lower()}{text[1:]}")
     return found
 
 
-def _also(first: Conclusion, rest: Sequence[Conclusion], result: AuditResult) -> str:
-    """Name the other shortcuts. If the first sentence gives no cost, give that of the costliest."""
+def _with_other_shortcuts(
+    first: Conclusion, rest: Sequence[Conclusion], result: AuditResult
+) -> Conclusion:
+    """Name the other shortcuts. Confounded images flatter a model, so there show the costliest."""
     others = [each for each in rest if each.kind in ("shortcut", "quality") and not each.is_lead]
     if not others:
-        return ""
-    text = f"It also relies on {joined([each.subject for each in others[:3]])}"
+        return first
+    names = joined([each.subject for each in others[:3]])
     changes = [c for each in others if (c := each.change or (each.cue and change_by(each.cue)))]
-    if first.kind == "confounded" and changes:
-        worst = max(changes, key=lambda c: max(losses_by_class(c.before, c.after).values()))
-        errors = in_patients(worst.before, worst.after, result)
-        text += f": with {worst.label[0].lower()}{worst.label[1:]}, it {errors}"
-    return f"{text}."
+    if first.kind != "confounded" or not changes:
+        return replace(first, also=f"It also relies on {names}.")
+    worst = max(changes, key=lambda c: max(losses_by_class(c.before, c.after).values()))
+    errors = in_patients(worst.before, worst.after, result)
+    text = (
+        f"The model relies on {names}: with {worst.label[0].lower()}{worst.label[1:]}, it {errors}."
+    )
+    return replace(first, also=text, change=worst)
 
 
 def by_gravity(cues: Sequence[CueResult]) -> list[CueResult]:
@@ -160,8 +164,8 @@ def _gravest_first(result: AuditResult) -> Iterator[Conclusion]:
     if result.together and subjects_of("cues_hide_each_other", result):
         before, after = result.together.as_given, result.together.without_cue
         text = (
-            "The model relies on the suspects together, though on none alone: with all removed, it "
-            f"{in_patients(before, after, result)}."
+            "The model relies on the marked features together, though on none alone: with all "
+            f"removed, it {in_patients(before, after, result)}."
         )
         yield Conclusion(
             "together", text, _names(cues), change=Change(before, after, "All removed")
@@ -226,9 +230,9 @@ def _short_of_a_shortcut(cues: Sequence[CueResult], result: AuditResult) -> Iter
         text = f"{_names(tested)} {verb} at most a small effect on the model"
         yield _about("small", text, tested, result)
     if not cues and any(cue.tests for cue in result.whole_image):
-        yield Conclusion("untested", "No suspect was marked, so shortcuts have not been ruled out.")
+        yield Conclusion("untested", "No feature was marked, so shortcuts have not been ruled out.")
     yield Conclusion(
-        "untested", "No suspect was tested, so this audit says nothing about shortcuts."
+        "untested", "No feature was tested, so this audit says nothing about shortcuts."
     )
 
 

@@ -55,7 +55,7 @@ def with_text_boxes(
     wanted = [(path, _key(pixels, scale), pixels, scale) for path, pixels, scale in readings()]
     known = cache.get([key for _, key, *_ in wanted])
     new = {key: (pixels, scale) for _, key, pixels, scale in wanted if key not in known}
-    found = prefetched(lambda reading: _boxes(*reading), new.values())
+    found = prefetched(lambda reading: text_boxes(*reading), new.values())
     for done, (key, boxes) in enumerate(zip(new, found, strict=True)):
         known[key] = json.dumps(boxes).encode()
         cache.put(key, known[key])
@@ -73,7 +73,8 @@ def _key(pixels: Pixels, scale: float) -> bytes:
     return key_of("text", hashlib.sha256(pixels.tobytes()).hexdigest(), pixels.shape, scale)
 
 
-def _boxes(pixels: Pixels, scale: float) -> list[Box]:
+def text_boxes(pixels: Pixels, scale: float) -> list[Box]:
+    """Return a box round each line that could identify someone."""
     size, boxes = np.array(pixels.shape[1::-1]), []
     for line in possible_names(pixels, scale):
         corners = np.array(line.corners) * size

@@ -10,7 +10,8 @@ import io
 import re
 import shutil
 import subprocess
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -18,22 +19,19 @@ from PIL import Image
 from pypdf import PdfReader
 
 from audit_engine import Settings, audit
+from audit_engine.analyses.pictures import as_jpeg, displayed
 from audit_engine.cues import text
 from audit_engine.report.preview import page_picture
+from audit_engine.workflows.cover_text import text_boxes
 from benchmarks.briefs import material
 from benchmarks.briefs.words import OWN_WORDS
 
 
-def readings(pdf: Path) -> Iterator[str]:
-    """Yield what OCR reads on each page, and in each picture as it is embedded."""
-    pages = PdfReader(pdf).pages
-    pictures = [each.image.convert("RGB") for page in pages for each in page.images]
-    sheets = [page_picture(pdf.read_bytes(), at, 2000) for at, p in enumerate(pages) if p.images]
-    enlarged = [p.resize((p.width * n, p.height * n)) for p in pictures for n in (1, 2, 3)]
-    for picture in (*map(Image.fromarray, sheets), *enlarged):
-        yield from getattr(text._reader()(np.asarray(picture)), "txts", None) or ()
+def read_at_sizes(picture: Image.Image, sizes: Sequence[int]) -> Iterator[str]:
+    for large in (picture.resize((picture.width * n, picture.height * n)) for n in sizes):
+        yield from getattr(text._reader()(np.asarray(large)), "txts", None) or ()
         if shutil.which("tesseract"):
-            picture.save(content := io.BytesIO(), "PNG")
+            large.save(content := io.BytesIO(), "PNG")
             command = ["tesseract", "-", "-", "--psm", "11"]
             read = subprocess.run(
                 command, input=content.getvalue(), capture_output=True, check=True
@@ -41,14 +39,39 @@ def readings(pdf: Path) -> Iterator[str]:
             yield read.stdout.decode()
 
 
-def names_in(pdf: Path) -> list[str]:
+def read_pdf(pdf: Path) -> Iterator[str]:
+    """Yield what OCR reads on each page that has pictures, and in each as it is embedded."""
+    for number, page in enumerate(PdfReader(pdf).pages):
+        if page.images:
+            sheet = Image.fromarray(page_picture(pdf.read_bytes(), number, 2000))
+            yield from read_at_sizes(sheet, (1,))
+        for each in page.images:
+            yield from read_at_sizes(each.image.convert("RGB"), (1, 2, 3))
+
+
+def names_among(lines: Iterable[str]) -> list[str]:
     parts = [word.lower() for name in material.NAMES for word in re.findall(r"\w{5,}", name)]
-    words = (word.lower() for line in readings(pdf) for word in re.findall(r"\w{5,}", line))
+    words = (word.lower() for line in lines for word in re.findall(r"\w{5,}", line))
     return [
         w
         for w in words
         if difflib.get_close_matches(w, parts, 1, 0.8) or any(p in w for p in parts)
     ]
+
+
+def single_pictures(folder: Path) -> str:
+    """Cover the text in many pictures, not only a report's few, and count the names still read."""
+    files, read = sorted(folder.iterdir())[2::5], Counter[str]()
+    for file in files:
+        pixels = np.asarray(Image.open(file).convert("RGB"))
+        picture = Image.open(io.BytesIO(as_jpeg(displayed(pixels))))
+        read["uncovered"] += bool(names_among(read_at_sizes(picture, (2,))))
+        for box in (*text_boxes(pixels, 1), *text_boxes(np.asarray(picture), 1.5)):
+            picture.paste("grey", [round(n) for n in np.array(box) * (picture.size * 2)])
+        read["covered"] += bool(names_among(read_at_sizes(picture, (1, 2))))
+    return (
+        f"a name is read in {read['covered']} of {len(files)}, and in {read['uncovered']} uncovered"
+    )
 
 
 def main() -> None:
@@ -65,10 +88,13 @@ def main() -> None:
         pages = [page.extract_text() for page in PdfReader(pdf).pages]
         print(
             f"{name}: {len(pages[0].split())} words on page 1, {len(pages)} pages, "
-            f"the method's words in the brief: {OWN_WORDS.findall(pages[0] + pages[1])}"
-            + (f", names read: {names_in(pdf)}" if name == "names" else ""),
+            f"the method's words in the brief: {OWN_WORDS.findall(pages[0] + pages[1])}",
             flush=True,
         )
+        if name == "names":
+            print(f"  Names read in the PDF: {names_among(read_pdf(pdf))}")
+            print(f"  In single pictures, {single_pictures(arguments['data'])}")
 
 
-main()
+if __name__ == "__main__":
+    main()

@@ -63,7 +63,7 @@ def test_the_demo_reaches_a_pdf_in_six_clicks_and_the_tutorial_can_be_followed(u
     user.sees("Without it:")
     user.click("Next: run the audit")
     user.click("Run the audit")
-    user.sees("Of the 153 images checked for it")
+    user.sees("On 153 of the images")
     user.wait(lambda: user.visible(BarView) and len(user.visible(PictureView)) == 2)
     user.click("Export PDF…")
     user.sees("Page 1 of")
@@ -86,7 +86,7 @@ def test_the_demo_reaches_a_pdf_in_six_clicks_and_the_tutorial_can_be_followed(u
         for page in PdfReader(tmp_path / "for the committee.pdf").pages
     )
     assert "The model relies on “ruler”" in first
-    assert "Of the 153 images checked for it" in first
+    assert "On 153 of the images" in first
     assert "Synthetic" in first
     assert "Diagnoses from biopsy" in second
     assert "Case 2, truly" in first
@@ -183,7 +183,7 @@ def test_a_bare_model_file_and_a_folder_reach_a_pdf_without_json(user, scene, tm
     user.sees("No Grad-CAM")
     user.click("Occlusion")
     user.click("Run the audit")
-    user.sees("No suspect was marked")
+    user.sees("No feature was marked")
     result = AuditResult.load(user.session.runs.latest.folder)
     assert [m.method for m in result.attribution.methods if m.images] == ["integrated_gradients"]
     open_section(user, "Findings and questions")
@@ -191,7 +191,7 @@ def test_a_bare_model_file_and_a_folder_reach_a_pdf_without_json(user, scene, tm
     user.click("Export PDF…")
     user.choose("Save PDF…", tmp_path / "report")
     user.sees("Saved as")
-    assert "No suspect was marked" in PdfReader(tmp_path / "report.pdf").pages[0].extract_text()
+    assert "No feature was marked" in PdfReader(tmp_path / "report.pdf").pages[0].extract_text()
 
     folder = user.session.project.folder
     user.click("Close project")

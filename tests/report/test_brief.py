@@ -140,7 +140,7 @@ def test_images_that_are_said_to_have_trained_the_model_meet_no_criterion(scene,
     cues = {"square": scene.masks, "hair": save(tmp_path / "none.png", np.zeros((48, 48), bool))}
     result = scene.audit(Reader(), cues=cues, settings={"min_sensitivity": 0.6})
     first, second = brief(result, tmp_path, tmp_path)
-    assert "Not tested “hair”; anything that nobody marked" in first
+    assert "Not tested “hair”; other features of the images" in first
     assert "Met " in second
     first, second = brief(result, tmp_path, tmp_path, used_in_training="partly")
     assert "trained the model, so the figures flatter it" in first

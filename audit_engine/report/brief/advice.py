@@ -67,9 +67,9 @@ def _steps(found: Conclusion, result: AuditResult) -> Iterator[str]:
             yield _to_settle(cue, classes)
             yield _ASK
         case "small":
-            yield f"Nothing need be done about {subject}."
-            yield "Decide whether the errors above are acceptable for your patients."
+            yield "This is no approval. Decide whether the errors above are acceptable for you."
             yield _ELSEWHERE
+            yield f"Nothing need be done about {subject}."
         case "untested":
             if result.cues:
                 yield _to_settle(result.cues[0], classes)
@@ -137,14 +137,14 @@ def _to_settle(cue: CueResult, classes: str) -> str:
 def questions(found: Conclusion, result: AuditResult) -> Iterator[str]:
     """Yield what to ask the vendor."""
     is_unsure = subjects_of("setup_guessed", result) or subjects_of("cue_outside_crop", result)
-    if found.kind in ("shortcut", "together", "unsettled", "swayed", "telltale"):
-        subject = found.subject
-        yield f"In your training images, did some diagnoses go with {subject}?"
-        yield f"What are the sensitivity and specificity where no diagnosis goes with {subject}?"
-    if found.kind in ("confounded", "linked", "quality"):
-        yield f"In your training images, did some diagnoses go with {found.subject}?"
-        yield "What are the sensitivity and specificity on images from one hospital and device?"
-    if found.kind in ("shortcut", "together", "quality"):
+    of_cues = found.kind in ("shortcut", "together", "unsettled", "swayed", "telltale")
+    if of_cues and found.cue and found.cue.kind == "per_image":
+        yield f"How often did your training images of each diagnosis show {found.subject}?"
+        yield f"What are its sensitivity and specificity on images without {found.subject}?"
+    elif of_cues or found.kind in ("confounded", "linked", "quality"):
+        yield f"In your training images, did the diagnoses differ in {found.subject}?"
+        yield "What are its sensitivity and specificity on images from one hospital and device?"
+    if found.kind in ("shortcut", "together", "quality") or found.also:
         yield "Will you retrain the model without this shortcut, and by when can we test it?"
     if found.kind == "external":
         yield f"Why does the model do worse on {found.subject}, and how would we know beforehand?"
@@ -167,9 +167,11 @@ def not_tested(result: AuditResult) -> list[str]:
     skipped = [named(cue.name) for cue in result.cues if not cue.tests]
     absent = [each.name for each in result.baseline.per_class if not each.images]
     done = {
-        joined(skipped) if len(skipped) < 3 else f"{len(skipped)} of the suspects": not skipped,
+        joined(skipped)
+        if len(skipped) < 3
+        else f"{len(skipped)} of the marked features": not skipped,
         f"any {absent[0]} case" if len(absent) == 1 else f"{len(absent)} diagnoses": not absent,
-        "anything that nobody marked": False,
+        "other features of the images": False,
         "colour, light and sharpness": any(cue.tests for cue in result.whole_image),
         "images from other hospitals": bool(result.external),
         "patient subgroups": any(each.subgroups for each in result.attributes),

@@ -34,6 +34,7 @@ from audit_engine.schema.queries import coinciding, subjects_of
 MOST_WORDS = 250
 TITLE_WORDS = 8
 _FOOTER_WORDS = 11
+_SHORTCUT = "A shortcut is anything other than the disease that a model goes by."
 
 
 def section(found: Conclusion, result: AuditResult) -> tuple[Section, list[str]]:
@@ -61,11 +62,13 @@ def _page(
     found: Conclusion, extra: Sequence[str], steps: Sequence[str], result: AuditResult
 ) -> list[Block]:
     tone, label = LABELS[found.kind]
+    if found.kind == "confounded" and found.also:
+        label = "Takes a shortcut, and the images are confounded"
     if found.is_lead:
         tone, label = "caution", f"Unconfirmed: {label}"
     untested = "; ".join(advice.not_tested(result))
     return [
-        *([Text(sentences.SYNTHETIC, "note")] if result.synthetic else []),
+        Text(sentences.SYNTHETIC if result.synthetic else _SHORTCUT, "note"),
         Facts(list(_particulars(result))),
         Callout(tone, label, found.sentence, [*extra, *_caveats(found, result)]),
         _evidence(found, result),
@@ -135,7 +138,7 @@ def _coincidence(confounder: AttributeResult, result: AuditResult) -> str:
     value, row = max(counts.items(), key=lambda each: each[1][at])
     return (
         f"It is {named(clipped(value, 30, words=3))} for {row[at]:,} of the {own:,} {name} images "
-        f"and {sum(row) - row[at]:,} of the other {every - own:,}, so a model could go by that."
+        f"and {sum(row) - row[at]:,} of the other {every - own:,}."
     )
 
 
@@ -185,9 +188,9 @@ def _bars(sides: Sequence[tuple[str, Performance]], found: Conclusion, result: A
         groups += [(heading, bars)] if bars else []
     note = "Thin lines show 95% confidence."
     if found.kind == "confounded":
-        note = f"These figures prove nothing here. {note}"
-    elif found.cue and found.cue.unreviewed and found.cue.as_given == sides[0][1]:
-        note = f"Of the {counted(sides[0][1].images, 'image')} checked for it. {note}"
+        note = f"Few errors prove nothing here. {note}"
+    if sides[0][1].images < result.baseline.images:
+        note = f"On {sides[0][1].images:,} of the images. {note}"
     return Bars(groups, note)
 
 

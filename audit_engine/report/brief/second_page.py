@@ -32,7 +32,7 @@ from audit_engine.schema import (
     Performance,
     Quality,
 )
-from audit_engine.schema.queries import coinciding, confounded, is_a_cue, links_that, subjects_of
+from audit_engine.schema.queries import confounded, is_a_cue, links_that, subjects_of
 from audit_engine.schema.settings import Settings
 
 MOST_TYPED = 240
@@ -160,6 +160,20 @@ def _cue_rows(result: AuditResult) -> Iterator[list[Cell]]:
     for cue in cues[:_MOST_CUES]:
         name = change.label if (change := change_by(cue)) else named(cue.name)
         yield _row(name, _finding(cue), cue.without_cue, result, cue.as_given)
+        if (
+            cue == cues[0]
+            and cue.answer == "shortcut"
+            and (rise := cue.false_alarms)
+            and rise.low > 0
+        ):
+            more = Cell(f"{round(100 * rise.value)} more per 100")
+            missing = result.disease not in (None, cue.favours)
+            cells = [more, Cell(NONE)] if missing else [Cell(NONE), more]
+            yield [
+                Cell(f"{named(cue.name)} added", "to images that lack it"),
+                _finding(cue),
+                *cells,
+            ]
     if rest := cues[_MOST_CUES:]:
         shortcuts = sum(cue.answer == "shortcut" for cue in rest)
         yield _row(
@@ -167,14 +181,27 @@ def _cue_rows(result: AuditResult) -> Iterator[list[Cell]]:
         )
     if both := result.together:
         finding = Cell(_FINDINGS[both.answer], strong=both.answer == "shortcut")
-        yield _row("All of them at once", finding, both.without_cue, result, both.as_given)
+        yield _row(
+            f"These {len(both.cues)} removed together",
+            finding,
+            both.without_cue,
+            result,
+            both.as_given,
+        )
     tested = [each for each in result.whole_image if each.tests]
     for each in (each for each in tested if each.verdict == "relies"):
         name = capitalised(f"{QUALITY_NAMES[each.name]} changed")
-        yield _row(name, Cell("A shortcut", strong=True), each.altered, result, each.as_given)
+        sample = f"in a sample of {each.as_given.images:,}" if each.as_given else ""
+        yield _row(
+            name, Cell("A shortcut", sample, strong=True), each.altered, result, each.as_given
+        )
     if tested and all(each.verdict != "relies" for each in tested):
         settled = all(each.answer == "small_at_most" for each in tested)
-        finding = Cell(_FINDINGS["small_at_most"] if settled else "No shortcut shown")
+        finding = (
+            Cell(_FINDINGS["small_at_most"])
+            if settled
+            else Cell("No shortcut shown", "nor ruled out")
+        )
         yield _row("Colour, light and sharpness", finding, None, result)
     if changes := result.label_changes:
         others = differences(changes, result)
@@ -222,16 +249,19 @@ def _notes(found: Conclusion, result: AuditResult) -> Iterator[str]:
     notes = {code: text for code, text in (SET_UP | _NOTES).items() if text != found.sentence}
     yield from (text for code, text in notes.items() if subjects_of(code, result))
     linked = [
-        attribute_name(a) for a in confounded(result.attributes) if not is_a_cue(a.name, result)
+        attribute_name(each) if each.source == "file" else f"the recorded {named(each.name)}"
+        for each in confounded(result.attributes)
+        if not is_a_cue(each.name, result) and attribute_name(each) != found.subject
     ]
-    if linked := [name for name in linked if name != found.subject]:
-        also = "also " * bool(coinciding(result.attributes))
-        names = joined(linked[:4])
-        yield f"The diagnosis {also}goes with {names}, which a model could read instead."
+    if linked:
+        yield (
+            f"In these images the diagnosis can partly be guessed from {joined(linked[:4])}. "
+            "Whether the model does so is not known."
+        )
     for overlap in result.leakage.overlaps if result.leakage else ():
         if copies := overlap.exact + overlap.near:
             if overlap.first == overlap.second == TEST_SET:
-                yield f"{copies:,} of these images repeat another, so there are fewer true cases."
+                yield f"Copies of other images in this set: {copies:,}. The figures count each."
             else:
                 yield f"Two sets that should be separate share {counted(copies, 'image')}."
     if unusable := sum(each.reason != EXCLUDED for each in result.skipped):
@@ -272,15 +302,25 @@ def _criteria(result: AuditResult) -> Iterator[Block]:
 def _criterion(criterion: Criterion, result: AuditResult) -> tuple[str, str]:
     if criterion.name == "tolerance":
         points = result.settings.tolerance
-        default = "CueCheck's default" if points == Settings().tolerance else ""
-        return f"No suspect moves its score by over {points:g} in 100", default
-    meaning = {"sensitivity": "cases found", "specificity": "other cases cleared"}[criterion.name]
+        default = (
+            "CueCheck's default. It does not judge accuracy."
+            if points == Settings().tolerance
+            else ""
+        )
+        return (
+            f"No tested feature may shift the model's confidence by over {points:g} points in 100",
+            default,
+        )
+    meaning = {
+        "sensitivity": "share of the ill that are found",
+        "specificity": "share of the others that are cleared",
+    }[criterion.name]
     whose = "" if result.disease else " for each diagnosis"
     return f"{capitalised(criterion.name)} of at least {100 * criterion.limit:g}%{whose}", meaning
 
 
 def _because(criterion: Criterion, result: AuditResult) -> str:
-    rate, subject, edit = criterion.figure, "all suspects together", "removed"
+    rate, subject, edit = criterion.figure, "all the features", "removed"
     if criterion.kind == "cue":
         edits = {cue.name: edited(cue) for cue in result.cues}
         subject, edit = named(criterion.subject), edits.get(criterion.subject, edit)
@@ -288,7 +328,8 @@ def _because(criterion: Criterion, result: AuditResult) -> str:
         subject = f"the {QUALITY_NAMES[cast(Quality, criterion.subject)]}"
         edit = "changed"
     if criterion.name == "tolerance":
-        return f"because of {subject}" if criterion.kind and criterion.outcome != "met" else ""
+        how = {"not_met": f"for example by {subject}", "not_shown": f"for {subject}", "met": ""}
+        return how[criterion.outcome] if criterion.kind else ""
     if rate is None:
         return "there is no such case"
     parts = [f"{percent(rate.value)} ({100 * rate.low:.1f} to {100 * rate.high:.1f})"]
