@@ -23,7 +23,7 @@ from audit_engine.report.blocks import (
     Text,
 )
 from audit_engine.report.brief import advice
-from audit_engine.report.brief.second_page import OUTCOMES, differences
+from audit_engine.report.brief.table import OUTCOMES, differences, error_links
 from audit_engine.report.cases import Cases
 from audit_engine.report.cost_sentences import Errors
 from audit_engine.report.numbers import capitalised, clipped, counted, joined, named
@@ -168,21 +168,17 @@ def _evidence(found: Conclusion, result: AuditResult) -> Block:
 def _bars(sides: Sequence[tuple[str, Performance]], found: Conclusion, result: AuditResult) -> Bars:
     at = cost_sentences.class_to_follow(sides[0][1], sides[-1][1], result)
     name = result.classes[at]
-    well = result.classes[1 - at] if result.disease else None
+    well = result.classes[1 - at] if result.disease else "other"
+    kinds = {
+        f"Missed: {name} cases": cost_sentences.missed,
+        f"False alarms: {well} cases called {name}": cost_sentences.falsely_alarmed,
+    }
     groups = []
-    for heading, errors_of, label, answer in (
-        (f"Missed: {name} cases", cost_sentences.missed, name, None),
-        (
-            f"False alarms: {well or 'other'} cases called {name}",
-            cost_sentences.falsely_alarmed,
-            well,
-            name if not well else None,
-        ),
-    ):
+    for kind, (heading, errors_of) in enumerate(kinds.items()):
         known = [(title, each, e) for title, each in sides if (e := errors_of(each, at))]
         as_counts = any(errors.are_few for *_, errors in known)
         bars = [
-            _bar(title, errors, Link(each.key, title, label, answer), as_count=as_counts)
+            _bar(title, errors, error_links(each, title, at, result)[kind], as_count=as_counts)
             for title, each, errors in known
         ]
         groups += [(heading, bars)] if bars else []
