@@ -43,7 +43,7 @@ def test_the_border_gives_away_covid(shared, tmp_path):
     assert round(result.baseline.accuracy.value, 3) == 0.997
     assert result.cues[0].cue_only.auc.value > 0.9
     first_page = PdfReader(tmp_path / "report.pdf").pages[0].extract_text()
-    assert "“border” gives the label away" in " ".join(first_page.split())
+    assert "“border” gives the diagnosis away" in " ".join(first_page.split())
 
 
 def test_somebody_elses_keras_model_scores_as_published(shared):

@@ -98,8 +98,8 @@ def possible_names(pixels: Pixels, scale: float = 1) -> list[Line]:
 def _may_be_a_name(text: str, confidence: float) -> bool:
     """Tell words from a caliper, read as a letter or two, and a ruler, read as upright strokes."""
     characters, is_sure = [each for each in text if each.isalnum()], confidence > 0.9
-    if len(characters) < 3:  # Two Chinese characters make a name.
-        return len(characters) == 2 and is_sure and not text.isascii()
+    if len(characters) < 3:  # Two letters can be initials, or a Chinese name.
+        return len(characters) == 2 and is_sure and all(map(str.isalpha, characters))
     strokes = sum(each in _LIKE_TICKS for each in characters)
     return is_sure or (confidence > 0.6 and strokes < 0.7 * len(characters))
 

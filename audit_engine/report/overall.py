@@ -112,7 +112,13 @@ def _with_other_shortcuts(
     changes = [c for each in others if (c := each.change or (each.cue and change_by(each.cue)))]
     if first.kind != "confounded" or not changes:
         return replace(first, also=f"It also relies on {names}.")
-    worst = max(changes, key=lambda c: max(losses_by_class(c.before, c.after).values()))
+
+    def harm(change: Change) -> float:
+        """Return the largest loss. A missed disease counts double."""
+        losses = losses_by_class(change.before, change.after).items()
+        return max(loss * (1 + (result.classes[at] == result.disease)) for at, loss in losses)
+
+    worst = max(changes, key=harm)
     errors = in_patients(worst.before, worst.after, result)
     text = (
         f"The model relies on {names}: with {worst.label[0].lower()}{worst.label[1:]}, it {errors}."
@@ -138,7 +144,8 @@ def change_by(cue: CueResult) -> Change | None:
     if not cue.as_given or not cue.without_cue:
         return None
     # An audit from before there were illustrations does not say which masks were proposals.
-    earlier = () if cue.proposed else [each for each in cue.examples if each.edit != "insertion"]
+    earlier = [each for each in cue.examples if each.edit != "insertion" and not cue.proposed]
+    earlier = sorted(earlier, key=lambda e: not e.predicted_before == e.label != e.predicted_after)
     label = f"{named(cue.name)} {edited(cue)}"
     return Change(cue.as_given, cue.without_cue, label, cue.illustrations or earlier[:2])
 

@@ -13,6 +13,7 @@ from pypdf import PdfReader
 
 from audit_engine import InputError
 from audit_engine.data.decoding import decode
+from audit_engine.report.export import exported_files
 from audit_engine.schema.predictions import read_predictions
 from tests.scenes import Reader, make_scene, save
 
@@ -61,7 +62,8 @@ def test_a_site_that_coincides_with_the_label_comes_before_all_else(scene, tmp_p
     assert {group.attribute for group in result.groups} == {"Scan_Site", "age"}
     assert result.cues[0].verdict == "no_reliance"
     first, *rest = pages(tmp_path / "o")
-    assert first.index("cannot validate the model") < first.index("accuracy")
+    assert first.index("cannot validate the model") < first.index("Missed")
+    assert "Low error rates prove nothing on these images" in first
     assert "no effect" not in first.lower()
     assert "1007" not in " ".join(rest)
 
@@ -114,8 +116,8 @@ def test_groups_hold_their_own_rows_and_the_worst_is_named(scene, tmp_path):
 
 def test_a_cue_is_told_from_a_column_of_the_same_name(scene, tmp_path):
     table = table_of(scene, tmp_path / "labels.csv", Square=scene.has_cue.astype(int))
-    scene.audit(Reader(cue=8), labels=table, steps=("report",), out=tmp_path / "out")
-    assert "square, as painted" in " ".join(pages(tmp_path / "out"))
+    result = scene.audit(Reader(cue=8), labels=table, steps=())
+    assert any(b"square, as painted" in content for _, content in exported_files(result))
 
 
 @pytest.fixture(scope="module")
@@ -156,8 +158,11 @@ def test_the_report_says_which_external_set_breaks_the_link(scene, elsewhere, tm
     assert breaks.gap.value == pytest.approx(truth)
     assert keeps.gap.low < 0 < breaks.gap.low
     if source == "masks":
-        assert "“keeps” keeps the link between “square” and the label" in pages(tmp_path / "out")[0]
-        assert "“breaks” breaks the link" in pages(tmp_path / "out")[0]
+        first, second, *annex = pages(tmp_path / "out")
+        assert "The model does clearly worse on “breaks”" in first
+        assert "keeps No clear fall but it offers the same shortcut" in second
+        assert "“keeps” keeps the link between “square” and the label" in " ".join(annex)
+        assert "“breaks” breaks the link" in " ".join(annex)
 
 
 def test_one_table_serves_several_sets_without_mixing_their_rows(scene, elsewhere, tmp_path):

@@ -299,8 +299,8 @@ def test_a_turned_image_has_the_shape_that_its_header_says(tmp_path, form):
 
 def test_letters_that_the_pdf_cannot_set_are_warned_of(scene):
     result = scene.audit(Reader(), steps=(), cues={"סרגל": scene.masks, "尺 é": scene.masks})
-    assert ["Hebrew text" in each for each in print_warnings(result)] == [True]
-    assert print_warnings(result.changed(cues=result.cues[1:])) == []
+    assert ["Hebrew text" in each for each in print_warnings(result, scene.root)] == [True]
+    assert print_warnings(result.changed(cues=result.cues[1:]), scene.root) == []
 
 
 def test_an_eight_bit_file_keeps_its_greys_in_a_set_with_a_window(tmp_path):

@@ -2,6 +2,7 @@ from pypdf import PdfReader
 
 from audit_engine.project.mask_folder import MaskKey
 from audit_engine.schema import AuditResult
+from tests.gui.test_journeys import open_section
 from tests.scenes import Reader, make_scene, save_script
 
 
@@ -29,6 +30,8 @@ def test_other_sets_and_a_rival_model_reach_their_reports(user, project, scene, 
 
     user.click("Audit")
     user.click("Run the audit")
+    user.click("Show the details")
+    open_section(user, "External sets")
     user.sees("On “Northgate”, balanced accuracy is")
     assert AuditResult.load(user.session.runs.latest.folder).external[0].gap.low > 0
 

@@ -12,6 +12,7 @@ from audit_engine.inference.patch_features import PatchFeatures
 from audit_engine.inference.sample import Sample
 from audit_engine.project.mask_folder import MaskKey
 from audit_engine.worker.messages import Guess, PrepareFeatures
+from tests.gui.test_journeys import open_section
 from tests.gui.test_painting import CONTROL
 from tests.gui.test_workbench import kinds, mark_truly, marker  # noqa: F401 (a fixture)
 from tests.scenes import DISC, make_scene, make_text_scene
@@ -40,6 +41,9 @@ def test_from_no_suspect_to_proposals_with_the_basic_finder(marker, project, sce
 
     marker.click("Next: run the audit")
     marker.click("Run the audit")
+    marker.sees("Only a lead")
+    marker.click("Show the details")
+    open_section(marker, "Cue: coloured patch")
     marker.sees("108 of its masks are proposals")
     cue = AuditResult.load(marker.session.runs.latest.folder).cues[1]
     assert (cue.verdict, cue.confirmatory, cue.suggested) == ("relies", False, True)

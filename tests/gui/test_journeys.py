@@ -85,7 +85,7 @@ def test_the_demo_reaches_a_pdf_in_six_clicks_and_the_tutorial_can_be_followed(u
         " ".join(page.extract_text().split())
         for page in PdfReader(tmp_path / "for the committee.pdf").pages
     )
-    assert "The model relies on “ruler”" in first
+    assert "Only a lead: the model seems to rely on “ruler”" in first
     assert "On 153 of the images" in first
     assert "Synthetic" in first
     assert "Diagnoses from biopsy" in second
@@ -114,9 +114,9 @@ def test_the_demo_reaches_a_pdf_in_six_clicks_and_the_tutorial_can_be_followed(u
 
     QTest.keyClick(user.visible(QComboBox)[0], Qt.Key.Key_Down)
     user.sees("This is an earlier audit.")
-    user.sees("On the 152 reviewed images")
+    user.sees("On 152 of the images")
     user.click("Show the latest")
-    user.sees("On the 153 reviewed images")
+    user.sees("On 153 of the images")
 
     user.click("Fix a shortcut")
     user.click("Make a collection plan")
@@ -201,7 +201,7 @@ def test_a_bare_model_file_and_a_folder_reach_a_pdf_without_json(user, scene, tm
 
 def test_cancel_and_a_killed_worker_lose_nothing(user, tmp_path):
     user.window.open_project(shutil.copytree(FORMAT_1, tmp_path / "project"))
-    user.sees("The model relies on “ruler”")
+    user.sees("the model seems to rely on “ruler”")
     user.click("Audit")
     user.click("Run the audit")
     user.sees("Editing")
@@ -213,7 +213,7 @@ def test_cancel_and_a_killed_worker_lose_nothing(user, tmp_path):
     assert len(user.session.project.runs()) == 1
     user.click("Retry")
     user.wait(lambda: len(user.session.project.runs()) == 2 and not user.session.runs.running)
-    user.sees("The model relies on “ruler”")
+    user.sees("the model seems to rely on “ruler”")
 
 
 def test_an_image_replaced_in_place_is_noticed_and_named(user, tmp_path):

@@ -105,7 +105,7 @@ def test_a_closed_model_is_audited_through_its_scores(user, project, scene, tmp_
     user.sees("CueCheck export")
     rows = [(f.name, p) for f, p in vendor_scores(tmp_path / "CueCheck export", Reader(cue=8))]
     user.choose("Import the scores and audit…", write(tmp_path / "s.csv", [("file", "ill"), *rows]))
-    user.sees("The model relies on “square”")
+    user.sees("the model seems to rely on “square”")
     assert AuditResult.load(user.session.runs.latest.folder).model.file_format == "closed"
 
 

@@ -132,7 +132,7 @@ def test_a_lead_is_called_one_and_its_picture_is_of_a_confirmed_mask(scene, tmp_
     assert "Only a lead: the model seems to rely on “square”" in first
     assert "Confirm the lead" in first
     shown = [name for name in scene.names if name in first.replace(" ", "")]
-    assert len(shown) == bool(confirmed)
+    assert (len(shown), "No picture is shown" in first) == (bool(confirmed), not confirmed)
     assert set(shown) <= set(marked[:confirmed])
 
 

@@ -5,6 +5,7 @@ None of it assumes that the reader has the training images.
 
 from collections.abc import Iterator
 
+from audit_engine.report.cost_sentences import in_patients
 from audit_engine.report.numbers import joined, named
 from audit_engine.report.overall import Conclusion
 from audit_engine.report.sentences import ONLY_UNCERTAIN
@@ -83,17 +84,19 @@ def _meanwhile(cue: CueResult, result: AuditResult) -> str:
     name = named(cue.name)
     if cue.kind == "fixed":
         return "If it is in use, stop relying on it: any change of device could alter its answers."
+    has_others = sum(map(is_shortcut, result.cues)) > 1
     lacks_a_class = not all(each.images for each in result.baseline.per_class)
-    if cue.without_cue is None or lacks_a_class or sum(map(is_shortcut, result.cues)) > 1:
+    if not (cue.as_given and cue.without_cue) or lacks_a_class or has_others:
         return "If it is in use, stop relying on it."
     if not _works(cue.without_cue, result):
         return (
             f"If it is in use, stop relying on it. Keeping {name} out of the frame is no remedy: "
             "it then makes the errors above."
         )
+    errors = in_patients(cue.as_given, cue.without_cue, result)
     return (
-        f"If it must stay in use, keep {name} out of the frame. It then makes the errors above, "
-        "so a clinician must read every case."
+        f"If it must stay in use, keep {name} out of the frame, and have a clinician read every "
+        f"case: it then {errors}."
     )
 
 

@@ -27,13 +27,14 @@ from audit_engine.report.brief.table import OUTCOMES, differences, error_links
 from audit_engine.report.cases import Cases
 from audit_engine.report.cost_sentences import Errors
 from audit_engine.report.numbers import capitalised, clipped, counted, joined, named
-from audit_engine.report.overall import LABELS, Conclusion, change_by, edited
-from audit_engine.schema import AttributeResult, AuditResult, Performance
-from audit_engine.schema.queries import coinciding, subjects_of
+from audit_engine.report.overall import LABELS, Conclusion, by_gravity, change_by, edited
+from audit_engine.schema import AttributeResult, AuditResult, CueResult, Performance
+from audit_engine.schema.queries import coinciding, is_shortcut, subjects_of
 
 MOST_WORDS = 250
 TITLE_WORDS = 8
 _FOOTER_WORDS = 11
+_NO_PICTURE = " No picture is shown, since no example is known to have been checked by a person."
 _SHORTCUT = "A shortcut is anything other than the disease that a model goes by."
 
 
@@ -122,8 +123,22 @@ def _more_about(found: Conclusion, result: AuditResult) -> Iterator[str]:
     if found.kind == "shortcut" and cue:
         if despite := cost_sentences.despite(cue):
             yield despite
+        if not result.disease:
+            yield from _other_classes(cue, result)
         if cue.false_alarms and cue.false_alarms.low > 0:
             yield cost_sentences.false_alarms(cue, result, brief=True)
+
+
+def _other_classes(first: CueResult, result: AuditResult) -> Iterator[str]:
+    """Say what the next shortcuts cost, since the class that loses most may be a harmless one."""
+    for cue in [each for each in by_gravity(result.cues) if each != first and is_shortcut(each)][
+        :2
+    ]:
+        if cue.as_given and cue.without_cue:
+            at = cost_sentences.class_to_follow(cue.as_given, cue.without_cue, result)
+            if errors := cost_sentences.missed(cue.without_cue, at):
+                name = result.classes[at]
+                yield f"Without {named(cue.name)}, {name} is missed in {errors.with_unit}."
 
 
 def _coincidence(confounder: AttributeResult, result: AuditResult) -> str:
@@ -149,11 +164,16 @@ def _evidence(found: Conclusion, result: AuditResult) -> Block:
     bars = _bars([(change.first_label, change.before), (change.label, change.after)], found, result)
     case = next((each for each in change.examples if cases.may_show(each.image, each.donor)), None)
     if case is None:
-        return bars
+        unconfirmed = (
+            found.cue and found.cue.examples and found.cue.proposed and not found.cue.illustrations
+        )
+        return replace(bars, note=bars.note + _NO_PICTURE) if unconfirmed else bars
     note = "A typical case." if case.typical else "One of the cases that changed most."
     if found.cue and change == change_by(found.cue):
         note += f" Outlined: what was {edited(found.cue)}"
         note += " with another patient's." if found.cue.kind == "fixed" else "."
+    elif any(case in each.examples for each in result.whole_image):
+        note += " The change is no larger than these images differ by."
     if result.settings.report.cover_text and result.text_boxes.get(case.before):
         note += " Grey covers text."
     captions = (
@@ -183,8 +203,8 @@ def _bars(sides: Sequence[tuple[str, Performance]], found: Conclusion, result: A
         ]
         groups += [(heading, bars)] if bars else []
     note = "Thin lines show 95% confidence."
-    if found.kind == "confounded":
-        note = f"Few errors prove nothing here. {note}"
+    if found.kind == "confounded" and not found.also:
+        note = f"Low error rates prove nothing on these images. {note}"
     if sides[0][1].images < result.baseline.images:
         note = f"On {sides[0][1].images:,} of the images. {note}"
     return Bars(groups, note)

@@ -97,13 +97,13 @@ def _notes(found: Conclusion, result: AuditResult) -> Iterator[str]:
     ]
     if linked:
         yield (
-            f"In these images the diagnosis can partly be guessed from {joined(linked[:4])}. "
-            "Whether the model does so is not known."
+            "A weakness of these images: the diagnosis can partly be guessed from "
+            f"{joined(linked[:4])}. Whether the model does so is not known."
         )
     for overlap in result.leakage.overlaps if result.leakage else ():
         if copies := overlap.exact + overlap.near:
             if overlap.first == overlap.second == TEST_SET:
-                yield f"Copies of other images in this set: {copies:,}. The figures count each."
+                yield f"Duplicate images in this set: {copies:,}. They were left in."
             else:
                 yield f"Two sets that should be separate share {counted(copies, 'image')}."
     if unusable := sum(each.reason != EXCLUDED for each in result.skipped):
@@ -150,7 +150,8 @@ def _criterion(criterion: Criterion, result: AuditResult) -> tuple[str, str]:
             else ""
         )
         return (
-            f"No tested feature may shift the model's confidence by over {points:g} points in 100",
+            "No tested feature may shift the model's estimated chance of a diagnosis by over "
+            f"{points:g} in 100",
             default,
         )
     meaning = {

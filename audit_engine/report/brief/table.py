@@ -79,7 +79,7 @@ def _row(
     which = (
         ""
         if result.disease
-        else f"Errors for {result.classes[at]}{'' if before else ', the worst'}"
+        else f"Errors for {result.classes[at]}{'' if before else ', the most missed'}"
     )
     cells = [Cell(name, which), finding]
     kinds = (cost_sentences.missed, cost_sentences.falsely_alarmed)

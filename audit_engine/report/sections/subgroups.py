@@ -55,7 +55,7 @@ def sections(result: AuditResult) -> Iterator[Section]:
         if names
         else "No subgroups were recorded, other than by cue."
     )
-    blocks: list[Block] = [Text(f"Results were split by {shown}.")]
+    blocks: list[Block] = [Text(f"Results were split by {shown}. {_numbering(attributes)}".strip())]
     if behind:
         title = "The groups that clearly trail the rest"
         blocks += [_table("Group", behind[:_MOST_BEHIND], title, result), Text(GAP_NOTE, "note")]
@@ -63,7 +63,7 @@ def sections(result: AuditResult) -> Iterator[Section]:
         "Subgroups",
         [*blocks, *by_split(drops[:_MOST_BEHIND])] if behind or drops else [],
         [*_groups(result), *by_split(splits), *left_out(result.attributes)],
-        unless="" if behind or drops else line,
+        unless="" if behind or drops else f"{line} {_numbering(attributes)}".strip(),
     )
 
 
@@ -125,12 +125,17 @@ def left_out(attributes: Sequence[AttributeResult]) -> Iterator[Block]:
     ]:
         rest = f"; and {len(unused) - _MOST_UNUSED:,} more" if unused[_MOST_UNUSED:] else ""
         yield Text(f"Columns not used: {'; '.join(unused[:_MOST_UNUSED])}{rest}.", "note")
-    if withheld := [named(each.name) for each in attributes if each.withheld]:
-        yield Text(
-            f"Values of {joined(withheld)} are numbered, since they could identify someone. If "
-            "they cannot, choose to print them where the table's columns are set.",
-            "note",
-        )
+    if note := _numbering(attributes):
+        yield Text(note, "note")
+
+
+def _numbering(attributes: Sequence[AttributeResult]) -> str:
+    if not (withheld := [named(each.name) for each in attributes if each.withheld]):
+        return ""
+    return (
+        f"Values of {joined(withheld)} are numbered, since they could identify someone. If they "
+        "cannot, choose to print them where the table's columns are set."
+    )
 
 
 def _groups(result: AuditResult) -> Iterator[Block]:
