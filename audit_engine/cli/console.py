@@ -11,7 +11,7 @@ import rich.progress
 from audit_engine.base.progress import ProgressCallback
 from audit_engine.report import cost_sentences, data_sentences, repair_sentences, sentences
 from audit_engine.report.numbers import percent
-from audit_engine.report.overall import conclusion
+from audit_engine.report.overall import overall
 from audit_engine.report.print_warnings import about_covering, print_warnings
 from audit_engine.schema import (
     COMPARISON_FILE,
@@ -71,7 +71,7 @@ def warn_before_printing(result: AuditResult, folder: Path) -> None:
 def print_result(result: AuditResult, folder: Path) -> None:
     if "report" in result.settings.steps:
         warn_before_printing(result, folder)
-    print(conclusion(result).sentence)
+    print(overall(result))
     for cue in result.cues:
         print(
             f"  {cue.name}: {cue.verdict} (answer: {cue.answer})"

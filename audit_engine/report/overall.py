@@ -89,6 +89,11 @@ class Conclusion:
     """A sentence on the confirmed shortcuts that `sentence` leaves out."""
 
 
+def overall(result: AuditResult) -> str:
+    """Return the answer in one sentence."""
+    return conclusion(result).sentence
+
+
 def conclusion(result: AuditResult) -> Conclusion:
     """Return the most serious thing that the audit can say. It never calls the model safe."""
     found, *rest = _gravest_first(result)

@@ -8,7 +8,7 @@ from PIL import Image
 import audit_engine
 from audit_engine.data.decoding import decode
 from audit_engine.report import cost_sentences, sentences
-from audit_engine.report.overall import conclusion
+from audit_engine.report.overall import overall
 from audit_engine.schema import CueResult
 from tests.scenes import COLUMNS, ROWS, SIDE, Reader, card, make_scene, save
 
@@ -185,7 +185,7 @@ def test_marked_images_that_were_saved_anew_do_not_keep_a_cue_from_being_cleared
     result = scene.audit(Reader(), steps=("ablation", "data"))
     assert ("label_confounded", "compression") in [(f.code, f.subject) for f in result.findings]
     assert result.cues[0].answer == "small_at_most"
-    assert conclusion(result).sentence.startswith("“square” has at most a small effect")
+    assert overall(result).startswith("“square” has at most a small effect")
 
 
 def test_a_subgroup_that_moves_no_more_than_the_rest_overall_is_not_singled_out(tmp_path):
