@@ -66,19 +66,16 @@ class Typesetter:
 
     def _callout(self, block: blocks.Callout) -> Flowable:
         strong, pale = map(HexColor, _TONES[block.tone])
-        if block.label:
-            content = [paragraph(block.label.upper(), "label", textColor=strong)]
-            if block.headline:
-                content.append(paragraph(block.headline, "headline"))
-        else:
-            content = [paragraph(block.headline, "brief", textColor=strong)]
+        content = [paragraph(block.label.upper(), "label", textColor=strong)]
+        if block.headline:
+            content.append(paragraph(block.headline, "headline"))
         content += [paragraph(line, "line") for line in block.lines]
         style = [
             ("BACKGROUND", (0, 0), (-1, -1), pale),
             ("LINEBEFORE", (0, 0), (0, -1), 3, strong),
-            *_padding(10, 6 if block.label else 3),
+            *_padding(10, 6),
         ]
-        return _grid([[content]], [self.width], style, gap=_GAP if block.label else 3)
+        return _grid([[content]], [self.width], style)
 
     def _facts(self, block: blocks.Facts) -> list[Flowable]:
         """Make one flowable a row, so that a page can end between rows."""

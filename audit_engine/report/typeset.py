@@ -27,7 +27,6 @@ STYLES = {
     "bullet": _style(8.8, spaceAfter=2.5, leftIndent=11, bulletFontName=REGULAR, bulletFontSize=8),
     "note": _style(7.6, textColor=MUTED, spaceBefore=2, spaceAfter=5),
     "headline": _style(10.2, bold=True, spaceBefore=1),
-    "brief": _style(8.6, bold=True),
     "table": _style(7.8, bold=True),
     "label": _style(7.6, bold=True),
     "line": _style(8.6, spaceBefore=2.5),

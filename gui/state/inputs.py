@@ -220,8 +220,7 @@ class Inputs(QObject):
         )
 
     def change_rules(self, **changes: object) -> None:
-        settings = self._document.state.settings
-        self._document.update(settings=settings.changed(labels=self.rules.changed(**changes)))
+        self._document.configure(labels=self.rules.changed(**changes))
         self._scan()
 
     def correct_label(self, name: str, label: str) -> None:
@@ -237,7 +236,7 @@ class Inputs(QObject):
                 self.task.outcomes(self.images)[label] if self.task else label
             )
             self.answers[self.images.name][name] = replace(answer, right=right)
-        self._document.update(settings=settings.changed(corrected_labels=labels))
+        self._document.configure(corrected_labels=labels)
 
     def check(self) -> None:
         """Try the model on a sample of the images."""

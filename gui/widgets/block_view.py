@@ -146,8 +146,8 @@ def _callout(block: blocks.Callout) -> QWidget:
     box = QFrame()
     box.setProperty("tone", block.tone)
     headline = [_text(block.headline, "heading")] if block.headline else []
-    tag = [label(block.label.upper(), "tag")] if block.label else []
-    layout = column(*tag, *headline, *map(_text, block.lines), spacing=4)
+    tag = label(block.label.upper(), "tag")
+    layout = column(tag, *headline, *map(_text, block.lines), spacing=4)
     layout.setContentsMargins(16, 10, 14, 10)
     box.setLayout(layout)
     return box

@@ -12,6 +12,7 @@ from audit_engine.report.sentences import ONLY_UNCERTAIN
 from audit_engine.schema import TEST_SET, TRAINING_SET, AuditResult, CueResult, Performance
 from audit_engine.schema.queries import is_a_cue, is_shortcut, is_telltale, subjects_of
 
+_RETRAIN = "Do not approve this version. Ask the vendor to retrain it (questions on page 2)."
 _ASK = "Send the vendor the questions on page 2."
 _ELSEWHERE = "Before use, test it on your own patients, and on images from another hospital."
 
@@ -46,11 +47,11 @@ def _steps(found: Conclusion, result: AuditResult) -> Iterator[str]:
             yield "Check the diagnoses, then repeat the audit."
         case "shortcut":
             assert cue
-            yield "Do not approve this version. Ask the vendor to retrain it (questions on page 2)."
+            yield _RETRAIN
             yield _meanwhile(cue, result)
             yield _test_again(cue, classes, subject if len(subject.split()) < 7 else None)
         case "quality" | "together":
-            yield "Do not approve this version. Ask the vendor to retrain it (questions on page 2)."
+            yield _RETRAIN
             yield alike
         case "external":
             yield f"Do not use it on images like {subject} until the vendor explains the fall."
@@ -169,15 +170,18 @@ def not_tested(result: AuditResult) -> list[str]:
     )
     skipped = [named(cue.name) for cue in result.cues if not cue.tests]
     absent = [each.name for each in result.baseline.per_class if not each.images]
+    items = []
+    if skipped:
+        items.append(
+            joined(skipped) if len(skipped) < 3 else f"{len(skipped)} of the marked features"
+        )
+    if absent:
+        items.append(f"any {absent[0]} case" if len(absent) == 1 else f"{len(absent)} diagnoses")
+    items.append("other features of the images")
     done = {
-        joined(skipped)
-        if len(skipped) < 3
-        else f"{len(skipped)} of the marked features": not skipped,
-        f"any {absent[0]} case" if len(absent) == 1 else f"{len(absent)} diagnoses": not absent,
-        "other features of the images": False,
         "colour, light and sharpness": any(cue.tests for cue in result.whole_image),
         "images from other hospitals": bool(result.external),
         "patient subgroups": any(each.subgroups for each in result.attributes),
         "whether these patients were in its training": patients_compared,
     }
-    return [item for item, is_done in done.items() if not is_done]
+    return items + [item for item, is_done in done.items() if not is_done]
