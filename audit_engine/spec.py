@@ -7,7 +7,7 @@ from typing import Any, Self
 
 from audit_engine.base.errors import InputError
 from audit_engine.base.names import plain, quoted
-from audit_engine.schema import SECOND_READER, TEST_SET, TRAINING_SET, AuditResult
+from audit_engine.schema import SECOND_READER, TEST_SET, TRAINING_SET, AuditResult, Stop
 from audit_engine.schema.card import ModelCard, read_card
 from audit_engine.schema.settings import Criteria, Settings
 from audit_engine.schema.sources import ImageSource, MaskSource, ModelSource
@@ -41,6 +41,8 @@ class AuditSpec:
     """The saved audit that this one is to reproduce, by its backend and its depth of reading."""
     first_criteria: Criteria | None = None
     """Those in force when the project gave its first result."""
+    stop: Stop | None = None
+    """Where to stop short, to keep what an audit had found or to repeat that."""
 
     @classmethod
     def of(

@@ -1,52 +1,59 @@
 """Does the model use the cue, and what does that cost?"""
 
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from audit_engine.analyses import experiments, pairing
 from audit_engine.analyses.anatomy import NOTABLE_SHARE, Overlap, measure_overlap
-from audit_engine.analyses.answer import answer_for, cue_rule, decide
+from audit_engine.analyses.answer import answer_for
+from audit_engine.analyses.appearance import appearance_of
+from audit_engine.analyses.completion import COST_ERROR, Completed, complete
+from audit_engine.analyses.confirmation import impartial
 from audit_engine.analyses.context import AuditContext
-from audit_engine.analyses.correction import less_the_sham
+from audit_engine.analyses.correction import sham_offset
 from audit_engine.analyses.examples import with_examples
-from audit_engine.analyses.experiments import Experiment
+from audit_engine.analyses.experiments import Pairs, RefinedMasks
 from audit_engine.analyses.finder_errors import allowing_for_errors
 from audit_engine.analyses.foreign_marks import is_foreign
-from audit_engine.base.arrays import Ints
+from audit_engine.analyses.looks import Schedule, first_of_each
+from audit_engine.analyses.sequential import Tested, run_looks, with_enough_of_each
+from audit_engine.analyses.subgroup_reliance import subgroups_of
+from audit_engine.base.arrays import Flags, Ints
 from audit_engine.base.progress import Progress
 from audit_engine.cues.edits import Cover
 from audit_engine.cues.fills import CROSS_CHECKS
-from audit_engine.cues.refined_mask import RefinedMask
 from audit_engine.data.cue import Cue
 from audit_engine.data.image import shape_within
 from audit_engine.inference.scorer import Request
 from audit_engine.models.preprocess import share_in_view
-from audit_engine.schema import CueResult, Estimate, Evidence, Performance
+from audit_engine.schema import CueResult, Estimate, Performance
 from audit_engine.schema.settings import FillName
-from audit_engine.stats.limits import FEWEST_FOR_RELIANCE, SCORE_MARGIN
+from audit_engine.stats.limits import FEWEST_FOR_RELIANCE, SMALL_SET
 from audit_engine.stats.paired_scores import Contrast, PairedScores
-from audit_engine.stats.verdict import VerdictRule
 
 _LEAST_IN_VIEW = 0.25
 """A mark counts as cut off if the model's crop keeps less of it than this."""
 
 
 @dataclass(frozen=True)
-class _Outcome:
-    experiments: list[Experiment]
-    without: Ints
-    """For every image, the row that shows it without the cue."""
-    with_cue: Ints
-    """The same with the cue, or for a fixed region, with another class's."""
-    along: Cue | None = None
-    """The outlines that the edits followed, for a foreign mark on the anatomy."""
-    corrected: bool = False
-    """Whether `with_cue` is less the effect of the insertion's sham."""
+class _Design:
+    """The edits that could be made of a cue."""
 
-    @property
-    def tests(self) -> list[PairedScores]:
-        return [experiment.scores for experiment in self.experiments]
+    pairs: list[Pairs]
+    all_paint: Pairs | None = None
+    foreign: bool = False
+    """It is a foreign mark on the anatomy, so the edits follow the outlines."""
+
+
+@dataclass(frozen=True)
+class _Outcome:
+    removed: Completed
+    reversed: Ints
+    """For every image, the row that shows it with the cue reversed."""
+    corrected: bool = False
+    """Whether a sham's effect was taken out of either."""
 
 
 def ablate(
@@ -64,126 +71,138 @@ def ablate(
     if not _in_view(context, cue):
         return described.changed(reason="outside_crop")
 
-    rule, outlines = cue_rule(context), context.images.anatomy
+    schedule, outlines = context.schedules.get(cue.name, Schedule()), context.images.anatomy
     overlap = measure_overlap(cue, outlines) if outlines else None
-    checks = len(context.settings.cross_checks)
-    editing, confirming, checking = progress.split(
-        ("", 2), ("", 0 if cue.fixed else 0.3), ("", checks)
+    learning, testing, widening, costing, checking = progress.split(
+        ("", 0.15),
+        ("", 2),
+        ("", 0.2 * schedule.sequential),
+        ("", schedule.sequential),
+        ("", len(context.settings.cross_checks)),
     )
     favoured = context.classes.index(described.favours) if described.favours else None
-    if cue.fixed:
-        outcome = _fixed(context, cue, editing)
-    else:
-        outcome = _painted(context, cue, overlap, editing)
-    if not any(context.scorer.input_changed(done.rows).any() for done in outcome.experiments):
-        return described.changed(reason="no_pixel_changed")
-
-    evidence, outcome = _verdict(context, cue, rule, favoured, outcome, confirming)
-    described = answer_for(
+    design = _design(context, cue, schedule.tiers(cue, context.images), overlap, learning)
+    tested = run_looks(
         context,
         cue,
-        described.changed(
-            **dict(evidence),
-            anatomy_overlap=overlap.share if overlap else None,
-            foreign=outcome.along is not None,
-        ),
-        outcome.tests,
-        overlap,
+        design.pairs,
+        favoured,
+        testing,
+        schedule=schedule,
+        all_paint=design.all_paint,
+        lacks_free_images=not cue.free.any() and not cue.reviewed.all(),
     )
-
-    reviewed, without, first = np.flatnonzero(cue.reviewed), outcome.without, outcome.experiments[0]
-    reversed_rows = outcome.with_cue
-    if not cue.fixed:
-        corrected = less_the_sham(context, first.scores, first.rows)
-        without = context.edited(np.flatnonzero(cue.marked), corrected)
-        reversed_rows = np.where(context.labels == favoured, without, outcome.with_cue)
+    rows = np.concatenate([pairs.rows[0, pairs.scored[0]] for pairs in design.pairs])
+    if not context.scorer.input_changed(rows).any():
+        return described.changed(reason="no_pixel_changed")
     described = described.changed(
+        **dict(tested.evidence),
+        anatomy_overlap=overlap.share if overlap else None,
+        foreign=design.foreign,
+    )
+    described = _answered(context, cue, described, tested, overlap, widening)
+
+    error = None if schedule.limit else COST_ERROR
+    if cue.fixed:
+        outcome = _swapped(context, cue, tested.pairs[0], error, costing)
+    else:
+        outcome = _removed(context, cue, design, tested, favoured, error, costing)
+    reviewed, without = np.flatnonzero(cue.reviewed), outcome.removed.for_everyone(context)
+    described = described.changed(
+        sampling=tested.sampling(cue, [*design.pairs, *tested.pairs]),
         cost=context.cost(reviewed, without[reviewed]),
         as_given=context.performance(f"{key}.as_given", reviewed),
         without_cue=context.performance(f"{key}.without", without[reviewed]),
-        sham_corrected=outcome.corrected or not np.array_equal(without, outcome.without),
-        reversed=context.performance(f"{key}.reversed", reversed_rows[reviewed]),
-        cross_checks=_cross_checks(context, cue, key, checking),
-        false_alarms=_false_alarms(context, outcome.tests[-1], favoured),
+        sham_corrected=outcome.corrected,
+        reversed=context.performance(f"{key}.reversed", outcome.reversed[reviewed]),
+        cross_checks=_cross_checks(context, cue, outcome.removed, key, checking),
+        false_alarms=_false_alarms(context, tested.tests[-1], favoured),
     )
     described = allowing_for_errors(context, described, [described])
-    return with_examples(context, cue, described, outcome.experiments, key, favoured)
+    return with_examples(context, cue, described, tested.experiments, key, favoured)
 
 
-def _verdict(
+def _design(
     context: AuditContext,
     cue: Cue,
-    rule: VerdictRule,
-    favoured: int | None,
-    outcome: _Outcome,
-    confirming: Progress,
-) -> tuple[Evidence, _Outcome]:
-    """Return the verdict on all the images, and the experiments behind it."""
-    lacks_free_images = not cue.free.any() and not cue.reviewed.all()
-    evidence = decide(context, rule, outcome.tests, favoured, lacks_free_images=lacks_free_images)
-    clears = evidence.answer == "small_at_most" and not context.images.as_in_0_4
-    if not cue.fixed and (
-        clears or evidence.verdict == "no_reliance" or context.predictor.is_exporting
-    ):
-        return _remove_all_paint(context, cue, rule, favoured, evidence, outcome, confirming)
-    return evidence, outcome
-
-
-def _remove_all_paint(
-    context: AuditContext,
-    cue: Cue,
-    rule: VerdictRule,
-    favoured: int | None,
-    evidence: Evidence,
-    outcome: _Outcome,
+    tiers: Sequence[Flags],
+    overlap: Overlap | None,
     progress: Progress,
-) -> tuple[Evidence, _Outcome]:
-    """Remove all that was painted, since a refined mask can miss a faint cue beside a hair.
-
-    That edit is too noisy for equivalence, so it counts only where it shows a large effect.
-    """
-    refined_masks = {at: RefinedMask.whole(region) for at, region in cue.regions.items()}
-    whole = experiments.removal(
-        context, cue, refined_masks, progress, "wholly_removed", along=outcome.along
-    )
-    second = rule.decide([whole.scores], favoured)
-    if second.verdict != "relies" and abs(second.tests[0].standard_effect.value) < 2 * SCORE_MARGIN:
-        return evidence, outcome
-    without = context.edited(np.flatnonzero(cue.marked), whole.rows)
-    return second, replace(outcome, experiments=[whole], without=without)
-
-
-def _painted(
-    context: AuditContext, cue: Cue, overlap: Overlap | None, progress: Progress
-) -> _Outcome:
-    marked, free = np.flatnonzero(cue.marked), np.flatnonzero(cue.free)
-    cutting, removing, inserting = progress.split(
-        ("", len(marked) / 5), ("", len(marked)), ("", len(free))
-    )
-    refined_masks = experiments.refine_masks(context, cue, cutting)
-    along = context.images.anatomy
+) -> _Design:
+    """Plan the edits. What the marks look like is learnt from the first tier of images."""
+    if cue.fixed:
+        return _Design([experiments.swap(context, cue, tiers)])
+    first, along = cue.only(tiers[0]), context.images.anatomy
+    masks = RefinedMasks(context, cue, appearance_of(context, first, progress))
     touches = overlap and overlap.share >= NOTABLE_SHARE and not context.images.as_in_0_4
-    if not (along and touches and is_foreign(context, cue, along, refined_masks)):
+    if not (along and touches and is_foreign(context, first, along, masks)):
         along = None
-    done = [experiments.removal(context, cue, refined_masks, removing, along=along)]
-    without = context.edited(marked, done[0].rows)
-    if not len(free):
-        return _Outcome(done, without, context.everyone, along)
-    done.append(experiments.insertion(context, cue, refined_masks, inserting, along=along))
-    inserted = rows = done[1].rows[: len(free)]
-    if not context.images.as_in_0_4:
-        rows = less_the_sham(context, done[1].scores, inserted)
-    return _Outcome(done, without, context.edited(free, rows), along, rows is not inserted)
+    pairs = [experiments.removal(context, cue, masks, tiers, along=along)]
+    if cue.free.any():
+        pairs.append(experiments.insertion(context, cue, masks, tiers, along=along))
+    whole = RefinedMasks(context, cue, None)
+    all_paint = experiments.removal(context, cue, whole, tiers, "wholly_removed", along=along)
+    return _Design(pairs, all_paint, along is not None)
 
 
-def _fixed(context: AuditContext, cue: Cue, progress: Progress) -> _Outcome:
-    """Swap a fixed region.
+def _answered(
+    context: AuditContext,
+    cue: Cue,
+    result: CueResult,
+    tested: Tested,
+    overlap: Overlap | None,
+    progress: Progress,
+) -> CueResult:
+    """Give the answer, with enough images edited for each check that looks at only some of them."""
+    subgroups, images = subgroups_of(context), tested.look.images
+    favoured = context.classes.index(result.favours) if result.favours else None
+    if tested.settled:
+        images = with_enough_of_each(context, cue, tested, subgroups, favoured, progress)
+    answer = answer_for(context, cue, result, tested.on(images), overlap, subgroups)
+    wanted = images.copy()
+    if overlap and answer.includes_anatomy:
+        apart = np.isin(context.everyone, overlap.images_off_anatomy)
+        wanted |= first_of_each(apart, cue, context.images, SMALL_SET)
+    if not answer.confirmatory and answer.answer != "unsettled":
+        wanted |= first_of_each(impartial(context, cue), cue, context.images, SMALL_SET)
+    if not tested.settled or np.array_equal(wanted, images):
+        return answer
+    tests = tested.on(wanted, progress.split(("", 1), ("", 0))[1])
+    return answer_for(context, cue, result, tests, overlap, subgroups)
 
-    A random donor is of the same class or another, so both swaps together give `without`.
+
+def _removed(
+    context: AuditContext,
+    cue: Cue,
+    design: _Design,
+    tested: Tested,
+    favoured: int | None,
+    error: float | None,
+    progress: Progress,
+) -> _Outcome:
+    """Take the cue out of the marked images, and add it to those of the classes that it shuns."""
+    offset = sham_offset(tested.tests[0], context.reader)
+    removed = complete(context, tested.pairs[0], cue.reviewed, progress, offset=offset, error=error)
+    with_cue, corrected = context.everyone, offset is not None
+    for insertion in design.pairs[1:]:
+        scores = insertion.test(tested.look.images, for_class=tested.look.for_class).scores
+        offset = None if context.images.as_in_0_4 else sham_offset(scores, context.reader)
+        with_cue = complete(context, insertion, cue.reviewed, offset=offset).for_everyone(context)
+        corrected |= offset is not None
+    without = removed.for_everyone(context)
+    return _Outcome(removed, np.where(context.labels == favoured, without, with_cue), corrected)
+
+
+def _swapped(
+    context: AuditContext, cue: Cue, swap: Pairs, error: float | None, progress: Progress
+) -> _Outcome:
+    """Take a fixed region from a random image, and from one of another class.
+
+    A random donor is of the same class or another, so the first takes both the edit and its sham.
     """
-    done = experiments.swap(context, cue, progress)
     keeps = pairing.keeps_class(context, context.random(f"{cue.name}/random donor"))
-    return _Outcome([done], np.where(keeps, done.sham_rows, done.rows), done.rows)
+    removed = complete(context, swap, cue.reviewed, progress, by_sham=keeps, error=error)
+    return _Outcome(removed, complete(context, swap, cue.reviewed).for_everyone(context))
 
 
 def _in_view(context: AuditContext, cue: Cue) -> bool:
@@ -204,9 +223,10 @@ def _outside_crop(context: AuditContext, cue: Cue) -> float | None:
 
 
 def _cross_checks(
-    context: AuditContext, cue: Cue, key: str, progress: Progress
+    context: AuditContext, cue: Cue, removed: Completed, key: str, progress: Progress
 ) -> dict[FillName, Performance]:
-    marked = np.flatnonzero(cue.marked)
+    """Cover the cue with each plainer fill, in the images from which it was removed."""
+    marked = removed.images[removed.edited]
     fills = dict.fromkeys(context.settings.cross_checks)
     scored = context.scorer.score(
         {
@@ -219,7 +239,7 @@ def _cross_checks(
     )
     checks = {}
     for fill in fills:
-        rows = context.edited(marked, scored[f"{cue.name}/{fill}"])
+        rows = removed.with_rows(context, scored[f"{cue.name}/{fill}"]).for_everyone(context)
         checks[fill] = context.performance(f"{key}.{fill}", rows[cue.reviewed])
     return checks
 
@@ -232,6 +252,7 @@ def _false_alarms(
     """
     if scores.kind != "insertion":
         return None
+    scores = scores.within(Contrast(favoured))
     others = scores.only(scores.labels != favoured)
     if others.patient_count() < FEWEST_FOR_RELIANCE:
         return None

@@ -6,13 +6,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from audit_engine.analyses.context import AuditContext
+from audit_engine.analyses.looks import first_of
 from audit_engine.base.arrays import Ints
 from audit_engine.base.progress import Progress
 from audit_engine.cues import fills
 from audit_engine.cues.edits import HideInBox, KeepOnly
 from audit_engine.data.cue import Cue
+from audit_engine.data.image_set import ImageSet
 from audit_engine.inference.scorer import Request
 from audit_engine.schema import Anatomy, Evidence
+from audit_engine.schema.settings import Settings
+from audit_engine.stats.limits import SMALL_SET
 from audit_engine.stats.paired_scores import PairedScores
 from audit_engine.stats.verdict import VerdictRule
 
@@ -68,11 +72,20 @@ def covers_the_middle(cue: Cue) -> bool:
     Inserting it carries a whole lesion over, which no sham can match without an outline.
     """
     middle = tuple(slice(side * 2 // 5, side * 3 // 5) for side in _GRID)
-    return bool(np.mean([r.mask(_GRID)[middle].mean() for r in cue.regions.values()]) >= 0.5)
+    regions = list(cue.regions.values())[:: 1 + len(cue.regions) // (SMALL_SET + 1)]
+    return bool(np.mean([region.mask(_GRID)[middle].mean() for region in regions]) >= 0.5)
+
+
+def to_isolate(images: ImageSet, settings: Settings) -> Ints:
+    """Return the outlined images, or of very many, the first."""
+    if images.anatomy is None:
+        return np.arange(0)
+    most = None if settings.all_images else SMALL_SET
+    return np.flatnonzero(first_of(images.anatomy.marked, images, most))
 
 
 def isolate(context: AuditContext, anatomy: Cue, progress: Progress) -> Anatomy | None:
-    outlined = np.flatnonzero(anatomy.marked)
+    outlined = to_isolate(context.images, context.settings)
     if not len(outlined):
         return None
     regions = anatomy.regions

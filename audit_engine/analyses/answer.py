@@ -10,7 +10,7 @@ from audit_engine.analyses.attributes import is_confounded
 from audit_engine.analyses.baseline import is_near_constant
 from audit_engine.analyses.confirmation import confirms
 from audit_engine.analyses.context import AuditContext
-from audit_engine.analyses.subgroup_reliance import most_moved
+from audit_engine.analyses.subgroup_reliance import Subgroup, most_moved
 from audit_engine.data.cue import Cue
 from audit_engine.schema import AuditResult, CueResult, EditTest, Evidence, Reason
 from audit_engine.schema.queries import is_cut_off
@@ -57,11 +57,12 @@ def answer_for(
     result: CueResult,
     tests: Sequence[PairedScores],
     overlap: Overlap | None,
+    subgroups: Sequence[Subgroup],
 ) -> CueResult:
     """Return the rule's `result` for a cue, once subgroups, anatomy and the crop have their say."""
     rule, removal_convicts = cue_rule(context), result.tests[0].convicts
     favoured = context.classes.index(result.favours) if result.favours else None
-    if moved := most_moved(context, rule, tests, favoured):
+    if moved := most_moved(subgroups, rule, tests, favoured):
         result = result.changed(subgroup=moved.found)
         if result.verdict != "relies":
             result = _overruled_by(result, moved.found.test)

@@ -1,10 +1,11 @@
 """What every analysis works from: a scored set of images, and the ways to ask for more."""
 
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
+from audit_engine.analyses.looks import Schedule
 from audit_engine.base.arrays import Floats, Ints
 from audit_engine.base.progress import SILENT, Progress
 from audit_engine.data.image_set import ImageSet
@@ -67,6 +68,8 @@ class AuditContext:
         """For the audited images, each external set's own context."""
         self.training: ImageSet | None = None
         """For the audited images, the training images if they were read. They are not scored."""
+        self.schedules: Mapping[str, Schedule] = {}
+        """By a cue's name, the looks that its tests take. One that has none gets a single look."""
 
     def random(self, purpose: str) -> np.random.Generator:
         """Return a stream for one purpose, so that adding a step never changes another's draws."""
@@ -105,12 +108,11 @@ class AuditContext:
     def performance(self, key: str, rows: Ints) -> Performance:
         """Return the accuracy, AUC and so on of these rows, as the figure called `key`."""
         self.count_in(key, rows)
-        images = self.scorer.images(rows)
         return metrics.performance(
             key,
             self.scorer.log_scores(rows),
-            self.labels[images],
-            self.patients[images],
+            self.labels[self.scorer.images(rows)],
+            self._patients_of(rows),
             classes=self.classes,
             reader=self.reader,
             prevalence=self.settings.prevalence,
@@ -120,7 +122,16 @@ class AuditContext:
         """Return the balanced accuracy of these images untouched, less that of their `rows`."""
         labels = self.labels[images]
         before, after = self.answers[images] == labels, self.answers_of(rows) == labels
-        return balanced_difference(before, after, labels, self.patients[images])
+        return balanced_difference(before, after, labels, self._patients_of(rows))
+
+    def _patients_of(self, rows: Ints) -> Ints:
+        """Return the rows' patients as the intervals take them, allowing for reused rows."""
+        images, others = self.scorer.images(rows), [self.scorer.rows[at].stands_for for at in rows]
+        if not any(others):
+            return self.patients[images]
+        own = (other or (image, -1) for image, other in zip(images, others, strict=True))
+        stood_for, strata = np.array(list(own)).T
+        return np.column_stack([self.patients[stood_for], self.patients[images], strata + 1])
 
     def paired_scores(
         self,

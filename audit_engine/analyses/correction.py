@@ -6,28 +6,23 @@ models react to either. The sham shows by how much, on images where the truth is
 
 import numpy as np
 
-from audit_engine.analyses.context import AuditContext
-from audit_engine.base.arrays import Floats, Ints
+from audit_engine.base.arrays import Floats
 from audit_engine.stats.intervals import mean_of
 from audit_engine.stats.limits import FEWEST_FOR_RELIANCE
-from audit_engine.stats.paired_scores import PairedScores
+from audit_engine.stats.paired_scores import Contrast, PairedScores
 from audit_engine.stats.scores import ScoreReader
 
 _NEGLIGIBLE = 0.01
 _ROUNDS = 300
 
 
-def less_the_sham(context: AuditContext, scores: PairedScores, rows: Ints) -> Ints:
-    """Return corrected copies of an edit's `rows`, or `rows` itself where the sham does no harm."""
-    offset = sham_offset(scores, context.reader)
-    return rows if offset is None else context.scorer.shifted(rows, offset, "_corrected")
-
-
 def sham_offset(scores: PairedScores, reader: ScoreReader) -> Floats | None:
     """Return what to add to the logits to give the sham's hosts their own mean scores back.
 
-    Matching scores, and not logits, gives most weight to the images near the threshold.
+    Matching scores, and not logits, gives most weight to the images near the threshold. None where
+    the sham does no harm.
     """
+    scores = scores.within(Contrast(None))
     role, before, after = (0, 3, 2) if scores.kind == "insertion" else (1, 2, 3)
     hosts = scores.patients[:, role]
     if scores.weak_sham or len(np.unique(hosts)) < FEWEST_FOR_RELIANCE:

@@ -28,7 +28,9 @@ _STILL_TELLING_AUC = 0.7
 def observe(context: AuditContext, result: AuditResult, as_read: ImageSet) -> Iterator[Observation]:
     """Yield a finished audit's findings, the gravest first. `as_read` has its original labels."""
     yield from about_confounding(result.attributes, len(result.classes))
-    if result.sampled_from:
+    if result.stopped:
+        yield Observation("stopped_early", "audit", result=result)
+    elif result.sampled_from:
         yield Observation(
             "quick_look", "images", taken=result.baseline.images, of=result.sampled_from
         )

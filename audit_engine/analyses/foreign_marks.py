@@ -52,7 +52,7 @@ class StrongestContrasts:
         return np.asarray(ordered[-min(_PIXELS, len(ordered))], np.float64).tobytes()
 
 
-def is_foreign(context: AuditContext, cue: Cue, anatomy: Cue, refined_masks: RefinedMasks) -> bool:
+def is_foreign(context: AuditContext, cue: Cue, anatomy: Cue, masks: RefinedMasks) -> bool:
     """Return whether the cue spares most of the anatomy, and stands out from all that is on it.
 
     Each marked image is set against cue-free images of its own class, so that the disease itself
@@ -65,7 +65,8 @@ def is_foreign(context: AuditContext, cue: Cue, anatomy: Cue, refined_masks: Ref
     if len(np.unique(context.patients[marked])) < FEWEST_FOR_RELIANCE:
         return False
     covered = [
-        refined_masks[at].hole(_GRID)[anatomy.regions[at].mask(_GRID)].mean() for at in marked
+        mask.hole(_GRID)[anatomy.regions[at].mask(_GRID)].mean()
+        for at, mask in zip(marked, masks.of(marked), strict=True)
     ]
     if np.median(covered) > _MOST_OF_THE_ANATOMY:
         return False

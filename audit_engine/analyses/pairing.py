@@ -1,5 +1,7 @@
 """Choosing which image lends itself to which, for shams and donors."""
 
+from collections.abc import Iterator, Sequence
+
 import numpy as np
 
 from audit_engine.analyses.context import AuditContext
@@ -7,6 +9,14 @@ from audit_engine.base.arrays import Flags, Ints
 
 FEWEST_CONTROLS = 3
 """With fewer patients to lend a sham, their quirks could not be told from the cue's effect."""
+
+
+def by_tier(targets: Ints, tiers: Sequence[Flags]) -> Iterator[tuple[Flags, Flags]]:
+    """Yield each of these growing groups of images, after flags on the targets that it adds."""
+    waiting = np.ones(len(targets), dtype=bool)
+    for tier in tiers:
+        yield waiting & tier[targets], tier
+        waiting &= ~tier[targets]
 
 
 def assign_donors(
@@ -46,11 +56,13 @@ def controlled_sample(
     return drawn[drawn != controls], controls[drawn != controls]
 
 
-def other_class(context: AuditContext, targets: Ints, random: np.random.Generator) -> Ints:
+def other_class(
+    context: AuditContext, targets: Ints, random: np.random.Generator, offered: Flags | bool = True
+) -> Ints:
     controls = targets.copy()
     for label in context.labels_of(targets):
         members = context.labels[targets] == label
-        pool = np.flatnonzero(context.labels != label)
+        pool = np.flatnonzero(offered & (context.labels != label))
         controls[members] = assign_donors(context, targets[members], pool, random)
     return controls
 

@@ -10,9 +10,12 @@ from audit_engine.analyses.context import AuditContext
 from audit_engine.base.arrays import Flags
 from audit_engine.data.attributes import Attribute
 from audit_engine.schema import EditTest, Evidence, SubgroupTest
-from audit_engine.stats.limits import FEWEST_FOR_RELIANCE
+from audit_engine.stats.limits import FEWEST_FOR_RELIANCE, SCORE_MARGIN
 from audit_engine.stats.paired_scores import Contrast, PairedScores
 from audit_engine.stats.verdict import VerdictRule
+
+Subgroup = tuple[str, str, Flags]
+"""An attribute, one of its values, and the images that have it."""
 
 
 @dataclass(frozen=True)
@@ -24,19 +27,38 @@ class MovedSubgroup:
     """Corrected for the number of subgroups tried."""
 
 
-def most_moved(
-    context: AuditContext, rule: VerdictRule, tests: Sequence[PairedScores], favoured: int | None
-) -> MovedSubgroup | None:
-    """Return the subgroup that the cue moves most, of those that it moves more than the rest.
-
-    Either reliance is shown in it, or its uncorrected interval lies beyond the tolerance.
-    """
-    groups = [
+def subgroups_of(context: AuditContext) -> list[Subgroup]:
+    return [
         (attribute.name, value, attribute.codes == code)
         for attribute in read_attributes(context, file_facts="data" in context.settings.steps)
         if isinstance(attribute, Attribute)
         for code, value in enumerate(attribute.values)
     ]
+
+
+def seems_moved(
+    members: Flags, rule: VerdictRule, tests: Sequence[PairedScores], favoured: int | None
+) -> bool:
+    """Return whether the subgroup's effect, however uncertain, is one that `most_moved` seeks."""
+    for test in tests:
+        contrast = next(test.contrasts(favoured))
+        if all(parts := [_among(test, flags) for flags in (members, ~members)]):
+            own, rest = (part.change(contrast, rule.reader.standard).effect.value for part in parts)
+            if abs(own) > max(SCORE_MARGIN, 2 * np.sign(own) * rest):
+                return True
+    return False
+
+
+def most_moved(
+    groups: Sequence[Subgroup],
+    rule: VerdictRule,
+    tests: Sequence[PairedScores],
+    favoured: int | None,
+) -> MovedSubgroup | None:
+    """Return the subgroup that the cue moves most, of those that it moves more than the rest.
+
+    Either reliance is shown in it, or its uncorrected interval lies beyond the tolerance.
+    """
     groups = [
         (name, value, members)
         for name, value, members in groups

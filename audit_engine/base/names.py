@@ -4,12 +4,14 @@ import itertools
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 
 RASTER_SUFFIXES = (".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".bmp", ".tif", ".tiff", ".webp")
 DICOM_SUFFIXES = (".dcm", ".dicom", ".dic", ".ima")
 _IMAGE_SUFFIXES = (*RASTER_SUFFIXES, *DICOM_SUFFIXES, ".img", ".dat", ".bin", ".raw")
 
 
+@lru_cache(maxsize=1000)
 def plain(name: str) -> str:
     """Fold case, spaces, hyphens and underscores, so that `No_Finding` equals `no finding`."""
     folded = unicodedata.normalize("NFKC", name).casefold()
@@ -19,7 +21,7 @@ def plain(name: str) -> str:
 def path_parts(name: str) -> tuple[str, ...]:
     """Return the folded parts of a path written with either kind of slash."""
     folded = unicodedata.normalize("NFC", name).casefold().strip().replace("\\", "/")
-    return tuple(part for part in folded.split("/") if part not in ("", "."))
+    return tuple([part for part in folded.split("/") if part not in ("", ".")])
 
 
 def without_suffix(name: str) -> str:

@@ -2,9 +2,19 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Any, Protocol
 
 ProgressCallback = Callable[[str, float], None]
 """Receives what is being done, and the share of the whole job that is finished."""
+
+
+class Watcher(Protocol):
+    """Someone who follows an audit as it forms, and may stop it and keep what is known."""
+
+    def show(self, so_far: Any) -> None:
+        """Take a `CueSoFar`."""
+
+    def wants_to_stop(self) -> bool: ...
 
 
 @dataclass(frozen=True)
@@ -17,6 +27,7 @@ class Progress:
     end: float = 1.0
     listener: Callable[[str], None] | None = None
     """Hears each first result as it comes."""
+    watcher: Watcher | None = None
 
     def __call__(self, done: float) -> None:
         if self.callback:
@@ -25,6 +36,14 @@ class Progress:
     def announce(self, text: str) -> None:
         if self.listener:
             self.listener(text)
+
+    def show(self, so_far: object) -> None:
+        if self.watcher:
+            self.watcher.show(so_far)
+
+    def unheard(self) -> "Progress":
+        """Return the same stretch, for work whose first results would mislead."""
+        return replace(self, listener=None, watcher=None)
 
     def about(self, subject: str) -> "Progress":
         """Return the same stretch, with `subject` before each text."""

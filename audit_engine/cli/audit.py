@@ -56,6 +56,9 @@ def audit(
     no_cache: options.NoCache = False,
     precision: options.PrecisionOption = None,
     quick: options.Quick = False,
+    all_images: Annotated[
+        bool, typer.Option("--all-images", help="Edit every image, even once the answer is known.")
+    ] = False,
 ) -> None:
     """Audit a saved project, or a model and a folder of images."""
     changes = given(
@@ -70,6 +73,7 @@ def audit(
         min_specificity=min_specificity,
         title=title,
         seed=seed,
+        all_images=all_images or None,
         **options.pace_options(no_cache, precision, quick),
     )
     rules = label_rules(

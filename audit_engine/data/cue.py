@@ -67,7 +67,7 @@ class Cue:
     def with_origin(self, *kinds: OriginKind) -> Flags:
         return self._flags(at for at, origin in self.origins.items() if origin.kind in kinds)
 
-    @property
+    @cached_property
     def marked(self) -> Flags:
         return self._flags(self.regions)
 
@@ -103,6 +103,15 @@ class Cue:
             regions={new: self.regions[old] for new, old in moves if old in self.regions},
             origins={new: self.origins[old] for new, old in moves if old in self.origins},
             second=self.second and self.second.take(indices),
+        )
+
+    def only(self, images: Flags) -> "Cue":
+        """Return the cue as if no other image had been reviewed."""
+        return replace(
+            self,
+            reviewed=self.reviewed & images,
+            regions={at: region for at, region in self.regions.items() if images[at]},
+            origins={at: origin for at, origin in self.origins.items() if images[at]},
         )
 
     def _flags(self, positions: Iterable[Position]) -> Flags:

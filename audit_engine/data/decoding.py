@@ -74,7 +74,7 @@ def is_dicom(path: Path) -> bool:
     a preamble.
     """
     start = _start(path)
-    old = path.suffix.lower() in DICOM_SUFFIXES and start.startswith((b"\x08\0", b"\x02\0"))
+    old = start.startswith((b"\x08\0", b"\x02\0")) and path.suffix.lower() in DICOM_SUFFIXES
     return old or start[128:] == b"DICM"
 
 
@@ -153,7 +153,7 @@ def _start(path: Path) -> bytes:
     try:
         if not path.is_file():  # Opening a pipe would wait for ever.
             return b""
-        with path.open("rb") as file:
+        with path.open("rb", buffering=0) as file:
             return file.read(132)
     except OSError:  # Reported by whoever goes on to read it.
         return b""

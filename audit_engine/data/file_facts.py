@@ -1,6 +1,5 @@
 """What a file tells of how its image was made. Any of it can give away the label."""
 
-import numpy as np
 from PIL import ExifTags, Image
 
 SIZE, ASPECT, FORMAT = "image size", "aspect ratio", "file format"
@@ -32,5 +31,5 @@ def of_raster(image: Image.Image) -> dict[str, str]:
 
 
 def _jpeg_quality(table: list[int]) -> int:
-    scale = 100 * float(np.sum(table)) / _STANDARD_TABLE_SUM
+    scale = 100 * sum(table) / _STANDARD_TABLE_SUM
     return round(100 - scale / 2 if scale <= 100 else 5000 / scale)

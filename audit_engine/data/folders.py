@@ -24,6 +24,7 @@ from audit_engine.schema import Skipped
 from audit_engine.schema.settings import LabelRules
 
 _COMPANION_ENDINGS = ("_superpixels", "_segmentation")
+_MASK_ENDING = re.compile(r"[-_ ](mask|seg|gt)([-_ ]?\d+)?$", re.IGNORECASE)
 _DEPTH_SAMPLE, _HOUNSFIELD_REACH, _MOST_MASK_COLOURS = 24, 4200, 8
 
 
@@ -34,15 +35,15 @@ def list_case_files(folder: Path) -> Listing:
 
     drawn = _drawn_companions(folder, names, stems)
 
+    of_masks = {
+        f for f in folders if f != (own := re.sub(r"\bmasks$", "images", f)) and own in folders
+    }
+
     def is_mask(name: str) -> bool:
-        stem, folder = without_suffix(name), name.rpartition("/")[0]
-        bare = re.sub(r"[-_ ](mask|seg|gt)([-_ ]?\d+)?$", "", stem, flags=re.IGNORECASE)
-        beside = re.sub(r"\bmasks$", "images", folder)
-        return (
-            name in drawn
-            or (bare != stem and bare in stems)
-            or (beside != folder and beside in folders)
-        )
+        stem = without_suffix(name)
+        bare = _MASK_ENDING.sub("", stem)
+        has_image = bare != stem and bare in stems
+        return name in drawn or has_image or name.rpartition("/")[0] in of_masks
 
     masks = {name: Skipped(image=name, reason=IS_A_MASK) for name in names if is_mask(name)}
     return Listing([n for n in names if n not in masks], [*listing.skipped, *masks.values()])

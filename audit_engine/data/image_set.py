@@ -11,7 +11,7 @@ from typing import Literal, Self
 
 import numpy as np
 
-from audit_engine.base.arrays import Flags, Ints, Pixels, Position
+from audit_engine.base.arrays import Flags, Floats, Ints, Pixels, Position
 from audit_engine.base.errors import InputError
 from audit_engine.base.files import file_digest
 from audit_engine.base.progress import SILENT, Progress
@@ -57,6 +57,8 @@ class Case:
     """Who gave out the patient's id. One id from two issuers is two patients."""
     label_as_read: str = ""
     """Its own label, if the user has corrected that."""
+    turn: float = 0.0
+    """Its place in the seeded order in which a large set is sampled, from 0 to 1."""
 
     @property
     def area(self) -> int:
@@ -116,6 +118,8 @@ class ImageSet:
     """The kind of id by which the table names the images, if not by their files."""
     guessed_encoding: str | None = None
     """The table's, if it is not Unicode and the user has not chosen it."""
+    most_masks: int | None = None
+    """Read only so many of each cue's masks, in turn. That is enough for a first answer."""
     _decoded: _Decoded = field(default_factory=_Decoded, compare=False, repr=False)
 
     def __len__(self) -> int:
@@ -144,6 +148,15 @@ class ImageSet:
             for index, case in enumerate(self.cases)
         )
         return np.array([numbers.setdefault(key, len(numbers)) for key in keys], dtype=np.int64)
+
+    @cached_property
+    def turns(self) -> Floats:
+        return np.array([case.turn for case in self.cases])
+
+    @cached_property
+    def in_turn(self) -> Ints:
+        """Every position, in the order in which the images are sampled."""
+        return np.argsort(self.turns, kind="stable")
 
     @cached_property
     def digests(self) -> list[str]:

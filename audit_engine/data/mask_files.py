@@ -4,7 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 
@@ -32,6 +34,8 @@ MAX_MASK_PIXELS = 50_000_000
 """For a mask that is larger than its image."""
 _IMAGE_FOLDERS = frozenset({"images", "jpegimages"})
 _FORMATS = "PNG masks, or an export of labelme, COCO, YOLO, CVAT, Pascal VOC or Label Studio"
+
+Named = TypeVar("Named")
 
 
 @dataclass(frozen=True)
@@ -113,7 +117,7 @@ def _find(
 def _own_masks(folder: Path, images: ImageSet) -> _Found:
     files = set(list_images(folder, what="mask folder").names)
     names = [f"{image}.png" for image in images.every_name()]
-    own = {at: name for at, name in enumerate(names[: len(images)]) if name in files}
+    own = _to_read({at: name for at, name in enumerate(names) if name in files}, images)
     layers = {at: {name: read_bytes(folder / name, "mask")} for at, name in own.items()}
     if files and files.isdisjoint(names) and images.role == "audited":
         raise InputError(
@@ -123,11 +127,19 @@ def _own_masks(folder: Path, images: ImageSet) -> _Found:
     return _Found(layers, sorted(files.difference(names)), bool(own))
 
 
+def _to_read(masks: Mapping[int, Named], images: ImageSet) -> dict[int, Named]:
+    """Keep those of the set's own images, by position in `every_name`, up to its `most_masks`."""
+    first = set([at for at in images.in_turn.tolist() if at in masks][: images.most_masks])
+    return {at: each for at, each in masks.items() if at in first}
+
+
 def _pictures_in(folder: Path, images: ImageSet, *, has_annotations: bool) -> list[str]:
     """List the files that may be masks. The set's own images, and an export's copies, are not."""
     root, own_root = folder.resolve(), images.folder.resolve()
-    own = {own_root / name for name in images.every_name()}
-    files = [f for f in list_images(folder, what="mask folder").names if root / f not in own]
+    files = list_images(folder, what="mask folder").names
+    if root.is_relative_to(own_root) or own_root.is_relative_to(root):
+        own = {own_root / name for name in images.every_name()}
+        files = [file for file in files if root / file not in own]
     if classes := [file for file in files if "SegmentationClass" in file.split("/")]:
         return classes
     if has_annotations:
@@ -142,9 +154,8 @@ def _claims(
     splits = {split_of(f"{folder}/{name}") for name in every}
     # A mask for train/a/1.png is not for test/a/1.png.
     own = [name for name in names if "" in splits or split_of(name) in ("", *splits)]
-    stems = {without_suffix(name.rpartition("/")[2]) for name in names}
-    if by_tool and own and len(stems) == len(names):  # The tool split these very images.
-        own = list(names)
+    if by_tool and own and len({without_suffix(n.rpartition("/")[2]) for n in names}) == len(names):
+        own = list(names)  # The tool split these very images.
     return match_masks(own, every, by_tool=by_tool)
 
 
@@ -153,7 +164,7 @@ def _from_pictures(
 ) -> tuple[_Found, list[str]]:
     """Return the masks among the files, and the names of the photographs."""
     claims, contents, looks, photos = _claims(files, images), {}, {}, []
-    own = {at: each for at, each in claims.items() if at < len(images)}
+    own = _to_read(claims, images)
     for done, (at, each) in enumerate(own.items()):
         progress(done / len(own))
         for file in (claim.name for claim in each):
@@ -202,11 +213,10 @@ def _from_annotations(
         claims = _claims(names, images, by_tool=True)
         chosen = chosen_claims(source, claims, images.every_name(), by_tool=True)
         claimed, layers = {claim.name for each in claims.values() for claim in each}, {}
-        for done, (at, (name, *_)) in enumerate(chosen.items()):
+        for done, (at, (name, *_)) in enumerate(_to_read(chosen, images).items()):
             progress(done / len(chosen))
-            if at < len(images):
-                drawn = [each.mask(labels, images.cases[at].shape) for each in drawings[name]]
-                layers[at] = {name + "+" * n: encode_mask(mask) for n, mask in enumerate(drawn)}
+            drawn = [each.mask(labels, images.cases[at].shape) for each in drawings[name]]
+            layers[at] = {name + "+" * n: encode_mask(mask) for n, mask in enumerate(drawn)}
         best = _Found(layers, [n for n in names if n not in claimed], bool(claims), label=labels[0])
         if claims:
             break
@@ -223,14 +233,12 @@ def _cue_of(source: MaskSource, found: _Found, images: ImageSet, progress: Progr
         reviewed[at], marked = True, []
         for name, content in layers.items():
             with _naming(Path(source.path or "", name)):
-                mask, origins[at] = decode_mask(content), Origin.of(content)
+                shape, share, origins[at] = _summary(content)
             digests[name] = Region((content,)).digest
-            if mask.any():
-                _check_proportions(
-                    mask.shape, Path(source.path or "", name), images.cases[at].shape
-                )
+            if share:
+                _check_proportions(shape, Path(source.path or "", name), images.cases[at].shape)
                 marked.append(content)
-                whole += int(mask.all())
+                whole += share == 1
         if marked:
             regions[at] = Region(tuple(marked))
     if whole and whole >= len(regions):
@@ -238,6 +246,13 @@ def _cue_of(source: MaskSource, found: _Found, images: ImageSet, progress: Progr
     label = "" if source.label or plain(found.label) == plain(source.name) else found.label
     cue = Cue(source.name, False, reviewed, regions, len(found.unmatched), digests, origins)
     return replace(cue, background=found.background, assumed_label=label)
+
+
+@lru_cache(maxsize=4)
+def _summary(content: bytes) -> tuple[tuple[int, ...], float, Origin]:
+    """Return a mask's shape, its marked share, and its origin. Many empty ones are alike."""
+    mask = decode_mask(content)
+    return mask.shape, np.count_nonzero(mask) / mask.size, Origin.of(content)
 
 
 def _read(path: Path, image_area: int) -> bytes:

@@ -46,6 +46,8 @@ class Share:
     optional: bool = False
 
     def of(self, files: Sequence[str]) -> list[str]:
+        if self == EVERY_FILE:
+            return list(files)
         if filed := [file for file in files if path_parts(file)[0] in self.own_folders]:
             return filed
         loose = (file for file in files if path_parts(file)[0] not in self.other_folders)

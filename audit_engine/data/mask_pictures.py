@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 import cv2
@@ -67,6 +68,7 @@ class Rule:
         return encode_mask(self.mask_of(content)) if self.mask_of else content
 
 
+@lru_cache(maxsize=4)  # Empty masks are often one and the same picture.
 def look_at(content: bytes) -> Look:
     """Describe a picture. Raises ImageError."""
     values, is_lossy = _values(content)
@@ -187,7 +189,7 @@ def _name(colour: Colour) -> str:
 
 def _distance(values: Values, colour: Colour) -> Values:
     other = np.array(colour, np.result_type(values, *map(np.min_scalar_type, colour)))
-    return channel_max(np.where(values > other, values - other, other - values))
+    return channel_max(np.maximum(values, other) - np.minimum(values, other))
 
 
 def _having(colours: Sequence[Colour]) -> Callable[[bytes], Mask]:

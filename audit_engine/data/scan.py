@@ -59,7 +59,7 @@ def list_images(folder: Path, *, what: str = "image folder") -> Listing:
                 queue = waiting.append if entry.is_symlink() else waiting.appendleft
                 queue((Path(entry.path), f"{name}/"))
             else:
-                _add_file(Path(entry.path), name, listing)
+                _add_file(entry.path, name, listing)
     listing.names.sort()
     listing.skipped.sort(key=lambda item: item.image)
     return listing
@@ -81,14 +81,15 @@ def _entries(path: Path, prefix: str, seen: bool, listing: Listing) -> list[os.D
     return []
 
 
-def _add_file(path: Path, name: str, listing: Listing) -> None:
+def _add_file(path: str, name: str, listing: Listing) -> None:
     lower = name.lower()
-    reason = next((why for suffixes, why in _UNSUPPORTED.items() if lower.endswith(suffixes)), "")
-    if lower.endswith(RASTER_SUFFIXES + DICOM_SUFFIXES) or is_dicom(path):
+    if lower.endswith(RASTER_SUFFIXES + DICOM_SUFFIXES) or is_dicom(Path(path)):
         if _printable(name) == name:
             listing.names.append(name)
             return
         reason = "its name is not valid text, so rename it"
+    else:
+        reason = next((why for ends, why in _UNSUPPORTED.items() if lower.endswith(ends)), "")
     if reason:
         listing.skipped.append(Skipped(image=_printable(name), reason=reason))
 

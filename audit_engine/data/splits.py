@@ -1,6 +1,7 @@
 """The names that people give to the parts of a dataset."""
 
 import re
+from functools import lru_cache
 
 from audit_engine.base.names import path_parts, plain
 
@@ -11,6 +12,10 @@ HELD_OUT = ("test", "testing", "holdout", "val", "valid", "validation", "dev", "
 
 def split_of(path: str) -> str:
     """Return the part that one of the path's folders names, such as "test" for `Test_set/`."""
-    folders = path_parts(path)[: None if path.endswith("/") else -1]
-    names = (re.sub(r" ?(set|data|images)$", "", plain(folder)) for folder in folders)
+    return _named_by(path.replace("\\", "/").rpartition("/")[0])
+
+
+@lru_cache(maxsize=1000)
+def _named_by(folders: str) -> str:
+    names = (re.sub(r" ?(set|data|images)$", "", plain(each)) for each in path_parts(folders))
     return next((name for name in names if name in (*TRAINING, *HELD_OUT)), "")

@@ -88,7 +88,9 @@ class Task:
         kept = images.without(
             {at: why for at, c in enumerate(images.cases) if not outcome[c.label]}
         )
-        cases = tuple(replace(case, label=outcome[case.label]) for case in kept.cases)
+        cases = kept.cases
+        if any(label != name for label, name in outcome.items()):
+            cases = tuple(replace(case, label=outcome[case.label]) for case in cases)
         return replace(kept, cases=cases, classes=self.classes)
 
     def outcomes(self, images: ImageSet) -> dict[str, str]:

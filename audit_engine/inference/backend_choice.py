@@ -6,21 +6,35 @@ from collections.abc import Sequence
 from contextlib import nullcontext
 
 from audit_engine.base.arrays import Levels
+from audit_engine.base.progress import SILENT, Progress
 from audit_engine.base.threads import cores
 from audit_engine.data.image import ImageError
 from audit_engine.data.image_set import ImageSet
 from audit_engine.inference.cache import Cache
 from audit_engine.inference.keys import key_of
-from audit_engine.models.backends.choice import BackendChoice, DriftError
+from audit_engine.models.backends.choice import PLAIN, REDUCED, BackendChoice, DriftError
 from audit_engine.models.predictor import Predictor
+from audit_engine.schema.record import Record
 
 _AUTOTUNE_VIEWS = 24
 _FEWEST_PASSES = 300
-"""Autotuning takes about as long as a hundred passes, so it cannot pay for less work."""
+"""For less work, even timing the plain backend would not pay."""
+_OUTGROWN = 4
+"""The plain backend is challenged again for this many times the work, which pays for more."""
+
+
+class _Remembered(Record):
+    choice: BackendChoice
+    passes: float | None
+    """The work that it was chosen for. None if it holds for any."""
 
 
 def choose_backend(
-    predictor: Predictor, sets: Sequence[ImageSet], passes: float, cache: Cache
+    predictor: Predictor,
+    sets: Sequence[ImageSet],
+    passes: float,
+    cache: Cache,
+    progress: Progress = SILENT,
 ) -> None:
     """Recall the backend that was chosen before, or else autotune if `passes` make that pay.
 
@@ -28,31 +42,46 @@ def choose_backend(
     """
     if any(images.deep for images in sets):  # bfloat16 has only 8 bits of precision.
         predictor.allow_reduced = False
-    worth_tuning = passes >= _FEWEST_PASSES
-    keys = [_key(predictor, tuned=True), _key(predictor, tuned=worth_tuning)]
+    if predictor.choice.trouble:  # It has just been given up.
+        return
+    passes = passes if passes >= _FEWEST_PASSES else 0
+    if predictor.content is None:
+        ruled_out = predictor.choice.name == REDUCED and not predictor.allow_reduced
+        if ruled_out or not predictor.has_backend:
+            _autotune(predictor, sets[0], passes, progress)
+        return
     with nullcontext(cache) if cache.persistent else Cache() as choices:
-        known = choices.get(keys) if predictor.content else {}
-        if saved := known.get(keys[0]) or known.get(keys[1]):
-            predictor.choice = BackendChoice.model_validate_json(saved)
-            return
-        predictor.autotune(_sample_views(predictor, sets[0]) if worth_tuning else [])
-        if predictor.content:
-            choices.put(keys[1], predictor.choice.as_json())
-            choices.save()
+        if saved := choices.get([key := _key(predictor)]).get(key):
+            known = _Remembered.model_validate_json(saved)
+            if known.passes is None or passes <= _OUTGROWN * known.passes:
+                predictor.recall(known.choice)
+                return
+        _autotune(predictor, sets[0], passes, progress)
+        is_final = predictor.choice.name != PLAIN
+        known = _Remembered(choice=predictor.choice, passes=None if is_final else passes)
+        choices.put(key, known.as_json())
+        choices.save()
 
 
 def fall_back(predictor: Predictor, error: DriftError, cache: Cache) -> None:
     """Give up a fast backend for the plain one, now and in later audits."""
     predictor.autotune([])
-    if predictor.content:
-        with nullcontext(cache) if cache.persistent else Cache() as choices:
-            choices.put(_key(predictor, tuned=True), predictor.choice.as_json())
     predictor.choice = predictor.choice.changed(trouble=error.trouble)
+    if predictor.content:
+        plain = _Remembered(choice=predictor.choice.changed(trouble=None), passes=None)
+        with nullcontext(cache) if cache.persistent else Cache() as choices:
+            choices.put(_key(predictor), plain.as_json())
 
 
-def _key(predictor: Predictor, *, tuned: bool) -> bytes:
+def _autotune(predictor: Predictor, images: ImageSet, passes: float, progress: Progress) -> None:
+    (tuning,) = progress.split(("Finding the fastest way to run the model", 1))
+    tuning(0)
+    predictor.autotune(_sample_views(predictor, images) if passes else [], passes, tuning)
+
+
+def _key(predictor: Predictor) -> bytes:
     machine = (platform.node(), platform.machine(), cores(), os.environ.get("CUDA_VISIBLE_DEVICES"))
-    return key_of("backend", predictor.content, machine, predictor.allow_reduced, tuned)
+    return key_of("backend", predictor.content, machine, predictor.allow_reduced)
 
 
 def _sample_views(predictor: Predictor, images: ImageSet) -> list[Levels]:

@@ -16,7 +16,7 @@ from audit_engine.inference.cache import Cache
 from audit_engine.inference.features import FeatureExtractor
 from audit_engine.inference.keys import image_key, key_of
 from audit_engine.models.predictor import Predictor
-from audit_engine.schema.predictions import ORIGINAL
+from audit_engine.schema.predictions import ORIGINAL, REUSED
 
 Prefetch = Callable[[Position], Iterable[FeatureExtractor]]
 """Names the features that will be wanted of an image later, so that one decoding serves all."""
@@ -41,6 +41,8 @@ class Row:
     changed: bool
     """Whether the model's input differs from the untouched image's."""
     counts_in: tuple[str, ...] = ()
+    stands_for: tuple[Position, int] | None = None
+    """For a row that is reused, the image that was not edited and the sample's stratum."""
 
 
 @dataclass
@@ -114,6 +116,17 @@ class Scorer:
             self.rows.append(Row(row.image, row.condition + suffix, scores, row.changed))
         return np.arange(first, len(self.rows))
 
+    def reused(self, rows: Ints, images: Ints, strata: Ints) -> Ints:
+        """Append copies of these rows, to stand for images that were not edited."""
+        first = len(self.rows)
+        for at, image, stratum in zip(rows, images.tolist(), strata.tolist(), strict=True):
+            row = self.rows[at]
+            name = self._numbered(row.image, row.condition + REUSED)
+            self.rows.append(
+                Row(row.image, name, row.log_scores, row.changed, (), (image, stratum))
+            )
+        return np.arange(first, len(self.rows))
+
     def log_scores(self, rows: Ints) -> Floats:
         """Return the log-probabilities of these rows: rows x classes."""
         classes = len(self._predictor.task.classes)
@@ -128,16 +141,17 @@ class Scorer:
         return np.array([self.rows[at].changed for at in rows], dtype=bool)
 
     def _new_row(self, request: Request, condition: str) -> Row:
-        """Append a row.
-
-        An image that serves one condition several times gets `#2`, `#3` and so on.
-        """
-        self._uses[request.image, condition] += 1
-        use = self._uses[request.image, condition]
-        name = condition if use == 1 else f"{condition}#{use}"
-        row = Row(request.image, name, self.rows[request.image].log_scores, False)
-        self.rows.append(row)
+        name = self._numbered(request.image, condition)
+        self.rows.append(
+            row := Row(request.image, name, self.rows[request.image].log_scores, False)
+        )
         return row
+
+    def _numbered(self, image: Position, condition: str) -> str:
+        """Return the condition, with `#2`, `#3` and so on if the image has served it before."""
+        self._uses[image, condition] += 1
+        use = self._uses[image, condition]
+        return condition if use == 1 else f"{condition}#{use}"
 
     def _predict(
         self,
@@ -153,7 +167,8 @@ class Scorer:
             else image_key(images, at, model_key, edit)
             for at, edit in edits
         ]
-        found = self._cache.get(keys) if model_key else {}
+        recent = self._predictor.recent
+        found = self._cache.get(keys) if model_key else {k: recent[k] for k in recent.keys() & keys}
         jobs: dict[Position, _Job] = {}
         claimed = set(found)
         for key, (at, edit) in zip(keys, edits, strict=True):
@@ -168,6 +183,7 @@ class Scorer:
             self._score_views(chunk)
             found |= chunk.scores
             reasons |= chunk.unreadable
+            recent |= {} if model_key else chunk.scores
             for key, value in (chunk.features | (chunk.scores if model_key else {})).items():
                 self._cache.put(key, value)
             progress((len(found) - cached) / (len(claimed) - cached))

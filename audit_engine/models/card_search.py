@@ -28,7 +28,8 @@ from audit_engine.schema.card import InputSpec, ModelCard
 from audit_engine.schema.recipes import CT_WINDOWS, SCALINGS, Proposal, scaled, scalings_for
 from audit_engine.schema.settings import LabelRules
 
-_USUAL_TRIALS = 14
+_USUAL_TRIALS = 6
+"""The work of a search, in trials on the whole sample."""
 _NO_CARD = "There is no model card to say how to run this model."
 
 
@@ -57,8 +58,11 @@ def propose(
         expected=_USUAL_TRIALS + len(networks),
         order="best" if first.classes is None else "stated",
     )
+    bench.speed_up(networks[0])
     best = _search(bench, networks[0])
-    rivals = [best, *(bench.run(other, best.spec) for other in networks[1:])]
+    ways = [(other, best.spec) for other in networks[1:]]
+    others = (bench.challenge(best, way) if first.usual else bench.run(*way) for way in ways)
+    rivals = [best, *filter(None, others)]
     return bench.proposal(bench.preferred(rivals, CLEAR if first.usual else LIKELY), _NO_CARD)
 
 
@@ -118,12 +122,12 @@ def _search(bench: Bench, network: Network) -> Trial:
     A card replaces a likelier one only by a lead that noise does not explain.
     """
 
-    def best_of(specs: Iterable[InputSpec], sure: float) -> Trial:
-        return bench.preferred([bench.run(network, spec) for spec in specs], sure)
+    def best_of(specs: Iterable[InputSpec]) -> Trial:
+        return bench.preferred(bench.contenders([(network, spec) for spec in specs]), LIKELY)
 
     def rescaled(spec: InputSpec) -> Trial:
         names = scalings_for(colour=any(image.has_colour for image in bench.sample(spec)))
-        return best_of((scaled(spec, name) for name in names), LIKELY)
+        return best_of(scaled(spec, name) for name in names)
 
     start = bench.card.input
     best = rescaled(start)
@@ -131,16 +135,16 @@ def _search(bench: Bench, network: Network) -> Trial:
         windows = [window.changed(offset=offset) for window in CT_WINDOWS.values()]
         usual = list(SCALINGS)[:2]
         specs = [scaled(start, name).changed(window=each) for each in windows for name in usual]
-        if (windowed := best_of([best.spec] * (not offset) + specs, LIKELY)) is not best:
+        if (windowed := best_of([best.spec] * (not offset) + specs)) is not best:
             best = rescaled(windowed.spec)
     if best.error < LEAST_LEAD:
         return best
     if network.size is None:
         sized = bench.preferred([best, *_other_sizes(bench, best)], CLEAR)
         best = best if sized is best else rescaled(sized.spec)
-    spec = best.spec
-    fits = [spec, spec.changed(resize="crop", crop_fraction=0.875), spec.changed(resize="pad")]
-    return best_of(fits, CLEAR)
+    fits = best.spec.changed(resize="crop", crop_fraction=0.875), best.spec.changed(resize="pad")
+    challengers = (bench.challenge(best, (network, spec)) for spec in fits)
+    return bench.preferred([best, *filter(None, challengers)], CLEAR)
 
 
 def _other_sizes(bench: Bench, start: Trial) -> Iterable[Trial]:
@@ -149,9 +153,10 @@ def _other_sizes(bench: Bench, start: Trial) -> Iterable[Trial]:
         last, side = start, start.spec.size[0]
         for other in (other for other in SIDES[::step] if (other - side) * step > 0):
             spec = start.spec.changed(size=(other, other))
-            if not _runs(start.network, spec):
+            trial = _runs(start.network, spec) and bench.challenge(last, (start.network, spec))
+            if not trial:
                 break
-            yield (trial := bench.run(start.network, spec))
+            yield trial
             if trial.error >= last.error - 0.005:
                 break
             last = trial

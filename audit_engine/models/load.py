@@ -89,7 +89,7 @@ def _gives_probabilities(classifier: Classifier) -> bool:
 def _question(proposal: Proposal) -> InputError:
     lines = [
         f"  {scored.balanced_accuracy:6.1%}  AUC {scored.auc:.3f}  {describe(scored.card)}"
-        + " (too close to call)" * scored.close
+        + (f" ({remark})" if (remark := proposal.remark_on(scored)) else "")
         for scored in proposal.ranked[:_CARDS_SHOWN]
     ]
     heading = f"{proposal.doubt} Balanced accuracy on {proposal.ranked[0].images} of the images:"

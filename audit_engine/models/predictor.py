@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 
 from audit_engine.base.arrays import Floats, Levels, Mask
+from audit_engine.base.progress import SILENT, Progress
 from audit_engine.data.image import Image
 from audit_engine.data.task import Task
 from audit_engine.models.backends.choice import REDUCED, Backend, BackendChoice, DriftError
@@ -48,6 +49,8 @@ class Predictor:
     head: Callable[[Floats], Floats] | None = None
     """Turns cached features into scores, where `load` gives only a backbone."""
     choice: BackendChoice = field(default=BackendChoice(), init=False)
+    recent: dict[bytes, bytes] = field(default_factory=dict, init=False)
+    """The scores that it has given, by key, if it has no `content` to cache them under."""
     _backend: Backend | None = field(default=None, init=False)
 
     @classmethod
@@ -111,6 +114,21 @@ class Predictor:
             scores.append(backend.predict(views[at : at + size]))
         return np.concatenate(scores)
 
+    @property
+    def has_backend(self) -> bool:
+        return self._backend is not None
+
+    def recall(self, choice: BackendChoice) -> None:
+        """Take an earlier choice. Its backend is built when it is first needed."""
+        if choice != self.choice:
+            self.choice, self._backend = choice, None
+
+    def take_over(self, other: "Predictor | None") -> None:
+        """Use another predictor's loaded model and backend, if it gives the very same scores."""
+        same = other and (other.content, other.reader) == (self.content, self.reader)
+        if other and same and self.content and not other.choice.trouble:
+            self.load, self.choice, self._backend = other.load, other.choice, other._backend
+
     def backend(self) -> Backend:
         """Return the chosen backend, loading the model the first time. Raises DriftError."""
         if self._backend is None:
@@ -126,18 +144,22 @@ class Predictor:
         assert self.load is not None, "A closed model has none."
         return self.load()
 
-    def autotune(self, views: Sequence[Levels]) -> None:
-        """Choose the fastest safe backend on these views. With none, choose the plain one."""
+    def autotune(
+        self, views: Sequence[Levels], passes: float = 0, progress: Progress = SILENT
+    ) -> None:
+        """Choose the best backend for so many passes, on these views. With none, the plain one."""
         from audit_engine.models.backends.autotune import autotune  # Brings torch.
 
         self._backend = backend = autotune(
             self.classifier(),
             views,
             self.reader,
+            progress,
+            passes=passes,
             allow_reduced=self.allow_reduced,
             self_contained=self.content is not None,
         )
-        self.choice = backend.choice
+        self.choice, self.recent = backend.choice, {}
 
     def restore(self, wanted: BackendChoice) -> None:
         """Build the backend of an earlier choice, or the plain one if that no longer works."""

@@ -6,6 +6,7 @@ from audit_engine.base.names import quoted
 from audit_engine.report import data_sentences
 from audit_engine.report.numbers import named
 from audit_engine.report.repair_sentences import retest_name
+from audit_engine.report.sentences import stopped_early
 from audit_engine.schema import Finding, Observation, Retest, RivalSetup, SubgroupTest, TrainingCue
 from audit_engine.schema.card import LOAD_MODEL, PREDICT
 from audit_engine.schema.recipes import FITS, is_moving_average, scaling_of, window_name
@@ -273,6 +274,7 @@ TEXTS: dict[str, str | Callable[..., str]] = {
         "Only a sample of {taken:,} of the {of:,} images was audited, with extra ones of rare "
         "classes and marked cues. Run the full audit before acting on it."
     ),
+    "stopped_early": stopped_early,
     "device_fallback": lambda trouble: _BACKEND_TROUBLES[trouble],
     "cache_unusable": _cache_unusable,
     # About the training images

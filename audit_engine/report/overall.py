@@ -8,7 +8,7 @@ from audit_engine.report import data_sentences
 from audit_engine.report.blocks import Tone
 from audit_engine.report.cost_sentences import costs, in_patients
 from audit_engine.report.data_sentences import QUALITY_NAMES, attribute_name
-from audit_engine.report.numbers import capitalised, joined, named, percent
+from audit_engine.report.numbers import capitalised, counted, joined, named, percent
 from audit_engine.report.sentences import headline, is_exploratory, tone, where
 from audit_engine.schema import AuditResult, CueResult, Example, Performance
 from audit_engine.schema.queries import (
@@ -274,6 +274,12 @@ def first_figures(result: AuditResult) -> str:
         return data_sentences.cannot_validate(confounder)
     right = percent(result.baseline.accuracy.value if result.baseline.accuracy else 0)
     return f"As given, the model is right on {right} of the images."
+
+
+def answer_from_sample(cue: CueResult) -> str:
+    """Give a cue's answer from before the whole set was scored."""
+    tested = cue.sampling.tested if cue.sampling else cue.marked + cue.free
+    return f"{headline(cue)} That is from {counted(tested, 'edited image')}, with checks to follow."
 
 
 def first_verdict(cue: CueResult, result: AuditResult) -> str:

@@ -15,6 +15,8 @@ from audit_engine.schema import (
     ProposalCheck,
     Reason,
     Reliance,
+    Sampling,
+    Stage,
 )
 from audit_engine.schema.queries import is_shortcut
 
@@ -32,6 +34,15 @@ ANSWERS: dict[Answer, str] = {
     "small_at_most": "Small effect at most",
     "unsettled": "Not settled",
     "not_tested": "Not tested",
+}
+_STAGES: dict[Stage, str] = {
+    "together": "removing all marked regions at once",
+    "anatomy": "hiding the anatomy",
+    "whole_image": "changing colour, light and sharpness",
+    "links": "looking for the marks in other sets",
+    "leakage": "looking for duplicates",
+    "attribution": "drawing maps of where the model looks",
+    "label_changes": "testing again without the auditor's changes",
 }
 ONLY_UNCERTAIN = ("too_few_patients", "too_few_to_clear", "interval_too_wide")
 _WIDEST_TOLERANCE_TO_OFFER = 0.10
@@ -67,6 +78,7 @@ _WHY: dict[Reason, str] = {
     "guessed one. Ask the model's author how to run it.",
     "finder_errors": "Its effect looks small, but errors in the masks that CueCheck proposed "
     "could hide a larger one. Check more of them, under Check proposals on the Mark step.",
+    "stopped_early": "The audit was stopped first. Run it again: it goes on from where it was.",
     "one_class_only": "A fixed region is tested by swapping it between classes, and these images "
     "are all of one class.",
     "step_not_run": "The step that edits the images was not run.",
@@ -253,9 +265,34 @@ def cautions(cue: CueResult) -> list[str]:
         )
     if cue.answer == "small_at_most" and cue.kind == "per_image" and not cue.free:
         notes.append("Every image has this cue, so only removing it could be tried.")
+    if cue.sampling:
+        notes.append(how_many_edited(cue.sampling, cue.marked + cue.free))
     if any(test.weak_sham for test in cue.tests):
         notes.append("Too few images suited the usual sham edit, so a weaker control was used.")
     return notes
+
+
+def how_many_edited(sampling: Sampling, reviewed: int) -> str:
+    until = "the answer was settled" if sampling.settled else "the audit was stopped"
+    return (
+        f"{sampling.edited:,} of the {reviewed:,} reviewed images were edited, in a random order, "
+        f"until {until}. The figures for the rest are estimated from those."
+    )
+
+
+def stopped_early(result: AuditResult) -> str:
+    """Say that the user stopped the audit, and what it therefore lacks."""
+    assert result.stopped
+    parts = ["The audit was stopped before its end."]
+    if result.sampled_from:
+        parts.append(
+            f"Every figure is from {result.baseline.images:,} of the {result.sampled_from:,} "
+            "images, and no other set was read."
+        )
+    lacking = [_STAGES[stage] for stage in result.stopped.left_out]
+    if result.stopped.looks and "probe" in result.settings.steps:
+        lacking.insert(0, "asking whether a marked region alone gives the diagnosis away")
+    return " ".join(parts + [f"Not done: {'; '.join(lacking)}."] * bool(lacking))
 
 
 def _why_exploratory(cue: CueResult) -> str:
@@ -263,10 +300,10 @@ def _why_exploratory(cue: CueResult) -> str:
         return f"{cue.proposed:,} of its masks are proposals that no person has confirmed."
     if cue.suggested:
         return "it is a hypothesis until it holds on patients other than those who suggested it."
+    if cue.sampled:
+        return "it rests on a sample of the images, without the checks of the whole set."
     if cue.unreviewed:
         return "only some images were reviewed, and they may not be typical."
-    if cue.sampled:
-        return "this is only a quick look."
     return "it rests on masks that were repainted while watching the model react."
 
 

@@ -38,7 +38,7 @@ class ModelInfo(Record):
     device: str
     precision: str
     path: str | None = None
-    """How it was run: `plain`, `folded`, `onnxruntime` or `bfloat16`."""
+    """How it was run: `plain`, `folded`, `winograd`, `onnxruntime` or `bfloat16`."""
     path_error: float = 0.0
 
 
@@ -50,6 +50,21 @@ class Checksums(Record):
     masks: dict[str, str | None]
     anatomy: str | None
     sets: dict[str, str | None] = {}  # noqa: RUF012 (pydantic copies defaults)
+
+
+Stage = Literal[
+    "cues", "together", "anatomy", "whole_image", "links", "leakage", "attribution", "label_changes"
+]
+
+
+class Stop(Record):
+    """How far an audit had come when the user stopped it. A repeat stops at the same place."""
+
+    looks: dict[str, int]
+    """For each cue that was not finished, the look that its tests had reached."""
+    left_out: tuple[Stage, ...]
+    on_sample: bool
+    """The untouched images were not all scored yet, so every figure is from a sample."""
 
 
 class AuditResult(Record):
@@ -66,6 +81,7 @@ class AuditResult(Record):
     grouped_by: Literal["patient", "lesion"] | None
     sampled_from: int | None = None
     """For a quick look, the number of images in the whole set."""
+    stopped: Stop | None = None
     window: WindowChoice | None = None
     """How grey DICOM, or deep images under a card's window, were shown to the model."""
     baseline: Performance

@@ -41,6 +41,7 @@ Reason = Literal[
     "subgroup_moves",
     "setup_changes_answer",
     "finder_errors",
+    "stopped_early",
 ]
 
 
@@ -98,6 +99,32 @@ class Evidence(Record):
     def unsettled(self, doubt: Reason) -> Self:
         """Return it with the answer withheld, for a reason that more marking would not remove."""
         return self.changed(answer="unsettled", doubt=doubt, more_images=None)
+
+
+class Sampling(Record):
+    """How far the edits went, where they stopped short of all the reviewed images."""
+
+    looks: int
+    tested: int
+    """The images that the answer rests on, each edited against a sham."""
+    edited: int
+    """Those, and the images that were edited only to sharpen the figures with and without it."""
+    settled: bool
+    """False if the user stopped it first."""
+
+
+class CueSoFar(Record):
+    """What is known of a cue while the audit runs. It is shown, and never saved."""
+
+    name: str
+    looks: int
+    tested: int
+    effect: Estimate
+    """The largest, on the standard scale. Its interval holds however often it is looked at."""
+    answer: Answer
+    settled: bool
+    final: bool = False
+    """Every check of the cue is done, and this is the answer that the result will hold."""
 
 
 class SubgroupTest(Record):
@@ -234,6 +261,7 @@ class CueResult(Evidence):
     """CueCheck itself pointed to this cue."""
     sampled: bool = False
     """It was tested in a quick look."""
+    sampling: Sampling | None = None
     presence: tuple[ClassPresence, ...]
     favours: str | None
     groups: tuple[CueGroup, ...] = ()
@@ -275,6 +303,7 @@ class Together(Evidence):
     """Every cue removed at once, on the images reviewed for all of them."""
 
     cues: tuple[str, ...]
+    sampling: Sampling | None = None
     as_given: Performance
     without_cue: Performance
 

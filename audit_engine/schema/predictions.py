@@ -11,6 +11,8 @@ from audit_engine.base.errors import InputError, os_reason
 
 PREDICTIONS_FILE = "predictions.csv"
 ORIGINAL = "original"
+REUSED = "_reused"
+"""Follows the condition of a row that is repeated, to stand for an image that was not edited."""
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "'")
 
@@ -28,6 +30,10 @@ class Prediction:
     @property
     def edited(self) -> bool:
         return self.condition != ORIGINAL and not self.condition.startswith(external_condition(""))
+
+    @property
+    def reused(self) -> bool:
+        return self.condition.rstrip("0123456789").removesuffix("#").endswith(REUSED)
 
 
 def external_condition(name: str) -> str:

@@ -13,7 +13,7 @@ from audit_engine.schema.data import (
     ExternalSet,
     LinkStatus,
 )
-from audit_engine.schema.figures import Performance
+from audit_engine.schema.figures import Estimate, Performance
 
 
 def confounded(attributes: Sequence[AttributeResult]) -> list[AttributeResult]:
@@ -72,6 +72,12 @@ def is_telltale(cue: CueResult) -> bool:
 def largest_effect(evidence: Evidence) -> float | None:
     """Return the largest effect on the standard scale, which can be set beside another model's."""
     return max((abs(test.standard_effect.value) for test in evidence.tests), default=None)
+
+
+def leading_effect(evidence: Evidence) -> Estimate:
+    """Return the standard effect of the test that shows reliance, or else the largest."""
+    tests = evidence.tests
+    return max(tests, key=lambda t: (t.convicts, abs(t.standard_effect.value))).standard_effect
 
 
 def losses_by_class(before: Performance, after: Performance) -> dict[int, float]:

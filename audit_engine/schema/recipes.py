@@ -32,6 +32,11 @@ class Proposal(Record):
         """Whether the file itself decides, so that nobody need be asked."""
         return not self.doubt
 
+    def remark_on(self, scored: CardScore) -> str:
+        """Say whether a card is a close rival, and whether it was given up early."""
+        early = [f"given up after {scored.images} images"] * (scored.images < self.ranked[0].images)
+        return ", ".join(["too close to call"] * scored.close + early)
+
 
 _IMAGENET = {"mean": (0.485, 0.456, 0.406), "std": (0.229, 0.224, 0.225)}
 SCALINGS: dict[str, dict[str, object]] = {

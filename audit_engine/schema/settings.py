@@ -114,6 +114,8 @@ class Settings(Record):
     cache: bool = True
     sample: int | None = Field(default=None, ge=20)
     """For a quick look, about how many images to audit."""
+    all_images: bool = False
+    """Edit every image of a large set, and not only as many as settle each answer."""
     labels: LabelRules = LabelRules()
     corrected_labels: dict[str, str] = {}  # noqa: RUF012 (pydantic copies defaults)
     """By an audited image's name, the label that replaces its own. The report counts them."""

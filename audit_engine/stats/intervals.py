@@ -22,7 +22,11 @@ UNKNOWN = Estimate(value=0, low=0, high=1)
 """The rate among no cases."""
 
 Part = tuple[Floats | Flags, Ints]
-"""Values that are averaged together, such as one class's, and the patient behind each."""
+"""Values that are averaged together, such as one class's, and the patient behind each.
+
+Where a sample stands for other images, `patients` has three columns: the image's own patient, the
+patient whose image gave the value, and the stratum of the sample.
+"""
 
 
 def wilson(rate: float, count: float, alpha: float = ALPHA) -> Estimate:
@@ -80,13 +84,22 @@ def margins(parts: Sequence[Part], alpha: float = ALPHA, low: float = 0) -> tupl
     width, and a plain rate gets nearly Clopper and Pearson's interval. A patient may be in several
     parts.
     """
-    owners = np.unique(np.concatenate([patients for _, patients in parts]))
+    owners = np.unique(np.concatenate([_people(patients).ravel() for _, patients in parts]))
     shares, residuals = np.zeros((2, len(parts), len(owners)))
     means = np.array([values.mean() for values, _ in parts])
     for at, (values, patients) in enumerate(parts):
-        owner = np.searchsorted(owners, patients)
+        owner, *sampled = np.searchsorted(owners, _people(patients).T)
         shares[at] = np.bincount(owner, minlength=len(owners)) / len(values)
-        residuals[at] = np.bincount(owner, values - means[at], len(owners)) / len(values)
+        if sampled:  # Each value's departure from its stratum is its sampled patient's doing.
+            stratum = patients[:, 2]
+            expected = np.bincount(stratum, values)[stratum] / np.bincount(stratum)[stratum]
+            seen = np.bincount(np.unique(stratum * len(owners) + sampled[0]) // len(owners))[
+                stratum
+            ]
+            departures = (values - expected) * np.sqrt(seen / (seen - 1).clip(1))
+            residuals[at] = np.bincount(sampled[0], departures, len(owners)) / len(values)
+            values = expected
+        residuals[at] += np.bincount(owner, values - means[at], len(owners)) / len(values)
     overlaps = shares @ shares.T
     concentration = overlaps.diagonal()
     # A patient with many images draws the mean their way, which hides some of their residual.
@@ -106,6 +119,15 @@ def margins(parts: Sequence[Part], alpha: float = ALPHA, low: float = 0) -> tupl
         return float(taken @ gaps) + _upper_quantile(variance, third, alpha / 2)
 
     return margin(low), margin(1)
+
+
+def patient_count(patients: Ints) -> int:
+    """Count the patients whose images these are. `patients` is as in a Part."""
+    return len(np.unique(_people(patients)[:, 0]))
+
+
+def _people(patients: Ints) -> Ints:
+    return patients[:, None] if patients.ndim == 1 else patients[:, :2]
 
 
 def _upper_quantile(variance: float, third_moment: float, tail: float) -> float:

@@ -5,6 +5,8 @@ DECISION_MARGIN = 0.05
 GROSS_MARGIN = 0.10
 TOLERANCE = 0.05
 """The largest effect that is called small, unless the user sets another."""
+SMALL_SET = 1000
+"""A cue with no more reviewed images than this is always tested on all of them."""
 FEWEST_FOR_RELIANCE = 5
 FEWEST_FOR_EQUIVALENCE = 30
 """With fewer, a cue that sways one patient in ten could easily go unseen."""

@@ -12,6 +12,7 @@ from audit_engine.stats.intervals import (
     by_class,
     margins,
     mean_of_parts,
+    patient_count,
     proportion,
     within,
 )
@@ -60,7 +61,7 @@ def performance(
     return Performance(
         key=key,
         images=len(labels),
-        patients=len(np.unique(patients)),
+        patients=patient_count(patients),
         accuracy=proportion(answers == labels, patients),
         balanced_accuracy=balanced,
         sensitivity=sensitivity,

@@ -49,6 +49,8 @@ class PairedScores:
     images: Ints
     """The image that was edited."""
     weak_sham: bool = False
+    for_class: Flags | None = None
+    """The rows that were added for a rare class, and count only in tests of that class."""
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -61,10 +63,13 @@ class PairedScores:
             cue_images=self.cue_images[rows],
             patients=self.patients[rows],
             images=self.images[rows],
+            for_class=None if self.for_class is None else self.for_class[rows],
         )
 
     def within(self, contrast: Contrast) -> "PairedScores":
-        return self if contrast.among is None else self.only(self.labels == contrast.among)
+        if contrast.among is not None:
+            return self.only(self.labels == contrast.among)
+        return self if self.for_class is None else self.only(~self.for_class)
 
     def patient_count(self) -> int:
         """Count the independent observations.
@@ -122,6 +127,7 @@ class PairedScores:
 
 def joined(removal: PairedScores, insertion: PairedScores) -> PairedScores:
     """Return both as one test, whose unit is the patient on whom the cue was marked."""
+    removal, insertion = (each.within(Contrast(None)) for each in (removal, insertion))
     marked, host = removal.patients.T
     insertion_host, donor, sham_donor = insertion.patients.T
     return PairedScores(

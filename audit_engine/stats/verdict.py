@@ -43,12 +43,14 @@ class _Comparison:
     """This comparison's share of the chance of falsely showing reliance."""
     tried: float
     """The patients in whom any test of this cue could have shown a flip under this contrast."""
+    level: float
+    """The chance that its interval misses."""
     strictness: float = 1
     """Multiplies the margins that it must pass to show reliance."""
 
     @property
     def interval(self) -> Estimate:
-        return effect_interval(self.score.effect, self.tried)
+        return effect_interval(self.score.effect, self.tried, self.level)
 
     @property
     def bound(self) -> float:
@@ -67,6 +69,18 @@ class _Comparison:
         changed = _beyond(self.decisions, self.strictness * DECISION_MARGIN, self.alpha)
         return "decisions_change" if changed else None
 
+    def projected(self, share: float) -> "_Comparison":
+        """Return it as it would be, had this been only `share` of the images and the rest alike."""
+
+        def narrowed(mean: Mean) -> Mean:
+            return Mean(mean.value, mean.error * math.sqrt(share), mean.degrees_of_freedom / share)
+
+        score, decisions = (
+            replace(change, effect=narrowed(change.effect), edit=narrowed(change.edit))
+            for change in (self.score, self.decisions)
+        )
+        return replace(self, score=score, decisions=decisions)
+
 
 @dataclass(frozen=True)
 class VerdictRule:
@@ -77,6 +91,8 @@ class VerdictRule:
     tolerance: float = TOLERANCE
     as_in_0_4: bool = False
     """Take each test alone and ignore rare flips, so that an audit by 0.4.0 repeats."""
+    alpha: float = ALPHA
+    """The chance of each false claim, and that an interval misses. It is less at an early look."""
 
     def decide(
         self, tests: Sequence[PairedScores], favoured: int | None, *, obstacle: Reason | None = None
@@ -86,11 +102,7 @@ class VerdictRule:
         Any test can show reliance, and all must agree to show equivalence. The first is on the
         marked images. `obstacle` is a reason, known to the caller, why the cue cannot be cleared.
         """
-        alpha = ALPHA / (self.hypotheses * len(tests))
-        comparisons = [self._comparisons(scores, tests, favoured, alpha) for scores in tests]
-        if self._removes_and_inserts(tests) and comparisons[0][0].bound <= TOLERANCE:
-            # An inserted mark is only an estimate of a real one, and the real ones hardly matter.
-            comparisons[1] = [replace(each, strictness=2) for each in comparisons[1]]
+        comparisons = self._every_comparison(tests, favoured)
         shown = [
             next((comparison for comparison in test if comparison.reliance_shown), test[0])
             for test in comparisons
@@ -132,6 +144,26 @@ class VerdictRule:
             more_images=_more_images(doubt, every, self.tolerance),
         )
 
+    def would_show_reliance(
+        self, tests: Sequence[PairedScores], favoured: int | None, share: float
+    ) -> bool:
+        """Return whether all the images would, if the rest were like this `share` of them."""
+        comparisons = self._every_comparison(tests, favoured)
+        return any(each.projected(share).reliance_shown for test in comparisons for each in test)
+
+    def _every_comparison(
+        self, tests: Sequence[PairedScores], favoured: int | None
+    ) -> list[list[_Comparison]]:
+        alpha = self.alpha / (self.hypotheses * len(tests))
+        comparisons = [self._comparisons(scores, tests, favoured, alpha) for scores in tests]
+        removal = comparisons[0][0]
+        # At an early look the bound is still to shrink.
+        size = removal.bound if self.alpha == ALPHA else abs(removal.score.effect.value)
+        if self._removes_and_inserts(tests) and size <= TOLERANCE:
+            # An inserted mark is only an estimate of a real one, and the real ones hardly matter.
+            comparisons[1] = [replace(each, strictness=2) for each in comparisons[1]]
+        return comparisons
+
     def _removes_and_inserts(self, tests: Sequence[PairedScores]) -> bool:
         return not self.as_in_0_4 and [test.kind for test in tests] == ["removal", "insertion"]
 
@@ -150,7 +182,7 @@ class VerdictRule:
         change = joined(removal.scores, insertion.scores).change(
             removal.contrast, self.reader.standard
         )
-        return _beyond(change, SCORE_MARGIN, ALPHA / self.hypotheses)
+        return _beyond(change, SCORE_MARGIN, self.alpha / self.hypotheses)
 
     def _not_small(self, comparisons: Sequence[_Comparison]) -> Reason | None:
         """Return why the effect cannot be called small, given that reliance was not shown."""
@@ -163,7 +195,7 @@ class VerdictRule:
             return "moves_both_ways"
         if any(_beyond(each.score, limit, ALPHA) for each in comparisons if not each.pooled):
             return "one_class_moves"
-        if unseen_share(pooled[0].tried) > limit:
+        if unseen_share(pooled[0].tried, self.alpha) > limit:
             return "too_few_to_clear"
         if any(each.bound > limit for each in pooled):
             return "interval_too_wide"
@@ -198,6 +230,7 @@ class VerdictRule:
                 scores.change(contrast, self.reader.votes),
                 share,
                 sum(test.within(contrast).effective_patients() for test in tests),
+                self.alpha,
             )
             for contrast, share in zip(contrasts, shares, strict=True)
         ]
@@ -210,7 +243,7 @@ class VerdictRule:
             patients=measured.patient_count(),
             score_of=None if contrast.score_of is None else self.classes[contrast.score_of],
             among=None if contrast.among is None else self.classes[contrast.among],
-            effect=effect_interval(comparison.own_score.effect, comparison.tried),
+            effect=effect_interval(comparison.own_score.effect, comparison.tried, self.alpha),
             standard_effect=comparison.interval,
             standard_sham=comparison.score.sham,
             decisions=comparison.decisions.effect.net_rate(measured.effective_patients()),
@@ -219,21 +252,21 @@ class VerdictRule:
         )
 
 
-def unseen_share(patients: float) -> float:
-    """Return the largest share of patients of whom so many would hold none, one time in twenty."""
-    return float(1 - ALPHA ** (1 / max(1, patients)))
+def unseen_share(patients: float, alpha: float) -> float:
+    """Return the largest share of patients of whom so many would hold none, with chance `alpha`."""
+    return float(1 - alpha ** (1 / max(1, patients)))
 
 
-def effect_interval(effect: Mean, patients: float) -> Estimate:
-    """Return the 95% interval of an effect, allowing for patients of a kind that was not met.
+def effect_interval(effect: Mean, patients: float, alpha: float = ALPHA) -> Estimate:
+    """Return the interval of an effect, allowing for patients of a kind that was not met.
 
     A cue may flip a few patients and leave the rest alone, and then a sample often shows no spread
     at all. Where the effect is clearly past the margin, those not met are taken to be unmoved at
     the least, and not to move the other way.
     """
-    (below, above), unseen, value = effect.reach(), unseen_share(patients), effect.value
-    least = 0 if value - effect.half_width() > SCORE_MARGIN else -1
-    most = 0 if value + effect.half_width() < -SCORE_MARGIN else 1
+    (below, above), unseen, value = effect.reach(alpha), unseen_share(patients, alpha), effect.value
+    least = 0 if value - effect.half_width(alpha) > SCORE_MARGIN else -1
+    most = 0 if value + effect.half_width(alpha) < -SCORE_MARGIN else 1
     return Estimate(
         value=value,
         low=min(value, max(-1, min(value - below, value + unseen * (least - value)))),
@@ -241,11 +274,12 @@ def effect_interval(effect: Mean, patients: float) -> Estimate:
     )
 
 
-def _within_margin(effect: Mean, lenient: bool) -> bool:
-    """Run two one-sided tests of equivalence, at a level a little under one in twenty."""
+def _within_margin(comparison: _Comparison, lenient: bool) -> bool:
+    """Run two one-sided tests of equivalence, a little under the comparison's level."""
+    effect = comparison.score.effect
     if lenient:
         return abs(effect.value) + effect.half_width(2 * ALPHA) <= SCORE_MARGIN
-    below, above = effect.reach(2 * _EQUIVALENCE_ALPHA)
+    below, above = effect.reach(2 * _EQUIVALENCE_ALPHA * (comparison.level / ALPHA))
     return max(below - effect.value, effect.value + above) <= SCORE_MARGIN
 
 
@@ -292,9 +326,12 @@ def _doubt(comparisons: Sequence[_Comparison], *, lenient: bool) -> Reason | Non
         for comparison in pooled
     ):
         return "moves_both_ways"
-    if any(not _within_margin(comparison.score.effect, lenient) for comparison in pooled):
+    if any(not _within_margin(comparison, lenient) for comparison in pooled):
         return "interval_too_wide"
-    if not lenient and _TYPICAL_FLIP * unseen_share(pooled[0].tried) > SCORE_MARGIN:
+    if (
+        not lenient
+        and _TYPICAL_FLIP * unseen_share(pooled[0].tried, pooled[0].level) > SCORE_MARGIN
+    ):
         return "too_few_to_clear"
     if any(abs(comparison.decisions.effect.value) > DECISION_MARGIN for comparison in pooled):
         return "decisions_unsettled"

@@ -30,6 +30,7 @@ from audit_engine.schema.recipes import Proposal
 from audit_engine.schema.settings import LabelRules, Settings
 from audit_engine.schema.sources import ModelSource
 from audit_engine.worker import marking, messages
+from audit_engine.workflows.audit.preparation import Preparation
 from audit_engine.workflows.closed import export_images
 from audit_engine.workflows.cover_text import with_text_boxes
 from audit_engine.workflows.project import add_comparison, add_repair, add_run
@@ -42,7 +43,8 @@ _VIEWS, _SAMPLE = 4, 100
 _NOT_FAULTS = ("setup_guessed", "repaired_model")
 """Findings that the user has just been told, or cannot act on in Set up."""
 _held: list[tuple[ModelSource, LabelRules, Predictor]] = []
-"""The one model in memory, if any. An audit reads its file afresh."""
+"""The model that answers for single images, if any. An audit has its own."""
+_preparation = Preparation()
 _BESIDE_THE_MODEL = (
     messages.AskOpinion,
     messages.ScoreImages,
@@ -54,6 +56,8 @@ _BESIDE_THE_MODEL = (
     messages.CoverText,
     messages.GroupAlike,
     messages.WritePack,
+    messages.PrepareAudit,
+    messages.RunAudit,
 )
 """The jobs for which the model stays in memory."""
 
@@ -61,6 +65,7 @@ _BESIDE_THE_MODEL = (
 def handle(job: messages.Job, progress: Progress) -> object:
     if not isinstance(job, _BESIDE_THE_MODEL):
         _held.clear()
+        _preparation.forget()
     match job:
         case messages.BuildDemo():
             return ensure_demo(job.folder, progress).folder
@@ -97,7 +102,14 @@ def handle(job: messages.Job, progress: Progress) -> object:
         case messages.FindText():
             return marking.text(job, progress)
         case messages.RunAudit():
-            return add_run(Project(job.folder, job.state), trusted=job.trusted, progress=progress)
+            _held.clear()
+            project = Project(job.folder, job.state)
+            return add_run(
+                project, trusted=job.trusted, progress=progress, ready=_preparation.predictor
+            )
+        case messages.PrepareAudit():
+            spec = Project(job.folder, job.state).spec(trusted=job.trusted)
+            return _preparation.go_on(spec, progress)
         case messages.CompareModels():
             return add_comparison(Project(job.folder, job.state), job.models, job.trusted, progress)
         case messages.RepairModel():

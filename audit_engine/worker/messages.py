@@ -16,7 +16,7 @@ from audit_engine.base.saving import SaveError, UnsavedResult
 from audit_engine.data.image import Reading
 from audit_engine.data.image_set import ImageSet
 from audit_engine.inference.sample import Sample
-from audit_engine.schema import AuditResult, Finding, Performance, Skipped
+from audit_engine.schema import AuditResult, CueSoFar, Finding, Performance, Skipped
 from audit_engine.schema.project import ProjectState, RivalEntry
 from audit_engine.schema.settings import CopyKind, MapMethod, Settings
 from audit_engine.schema.sources import ModelSource
@@ -124,6 +124,15 @@ class Guess:
 @dataclass(frozen=True)
 class RunAudit:
     """Answered with the new run's folder."""
+
+    folder: Path
+    state: ProjectState
+    trusted: bool
+
+
+@dataclass(frozen=True)
+class PrepareAudit:
+    """Does some of an audit's work that needs no mask. Answered with whether that is all done."""
 
     folder: Path
     state: ProjectState
@@ -240,6 +249,7 @@ Job = (
     | CheckSetup
     | AskOpinion
     | RunAudit
+    | PrepareAudit
     | CompareModels
     | RepairModel
     | FixData
@@ -261,6 +271,11 @@ class Cancel:
 
 
 @dataclass(frozen=True)
+class StopAndKeep:
+    """End the audit in hand early. The worker answers as usual, with what is known by now."""
+
+
+@dataclass(frozen=True)
 class Progressed:
     text: str
     done: float
@@ -270,7 +285,7 @@ class Progressed:
 class Announced:
     """A first result."""
 
-    text: str
+    news: str | CueSoFar
 
 
 @dataclass(frozen=True)

@@ -4,11 +4,21 @@ import multiprocessing
 import os
 import threading
 import time
+from dataclasses import replace
 from importlib import import_module
 from multiprocessing.connection import Connection
 
 from audit_engine.base.progress import Progress
-from audit_engine.worker.messages import Announced, Cancel, Failure, Finished, Progressed
+from audit_engine.schema import CueSoFar
+from audit_engine.worker.messages import (
+    Announced,
+    Cancel,
+    Failure,
+    Finished,
+    Progressed,
+    RunAudit,
+    StopAndKeep,
+)
 
 _REPORT_EVERY = 0.05
 
@@ -17,34 +27,48 @@ class _CancelledError(Exception):
     pass
 
 
+class _Line:
+    """The pipe to the window, for the length of one job. It is the job's Watcher."""
+
+    def __init__(self, window: Connection) -> None:
+        self._window, self._stop_asked = window, False
+        self._last_report, self._last_text = 0.0, ""
+
+    def report(self, text: str, done: float) -> None:
+        if text != self._last_text or time.monotonic() - self._last_report > _REPORT_EVERY:
+            self._last_report, self._last_text = time.monotonic(), text
+            if self._window.poll():
+                if isinstance(self._window.recv(), Cancel):
+                    raise _CancelledError
+                self._stop_asked = True
+            self._window.send(Progressed(text, done))
+
+    def show(self, so_far: str | CueSoFar) -> None:
+        self._window.send(Announced(so_far))
+
+    def wants_to_stop(self) -> bool:
+        return self._stop_asked
+
+
 def serve(window: Connection) -> None:
     threading.Thread(target=_exit_with_window, daemon=True).start()
     if hasattr(os, "nice"):
         os.nice(5)  # It fills every core, and the window must still answer at once.
     # By name, since the window's process imports this module to start it and must not get torch.
     handle = import_module("audit_engine.worker.handlers").handle
-    last_report, last_text = 0.0, ""
-
-    def report(text: str, done: float) -> None:
-        nonlocal last_report, last_text
-        if text != last_text or time.monotonic() - last_report > _REPORT_EVERY:
-            last_report, last_text = time.monotonic(), text
-            if window.poll() and isinstance(window.recv(), Cancel):
-                raise _CancelledError
-            window.send(Progressed(text, done))
-
     while True:
         try:
             job = window.recv()
         except (EOFError, OSError):  # The window has closed.
             return
-        if isinstance(job, Cancel):  # It crossed with the answer to its job.
+        if isinstance(job, Cancel | StopAndKeep):  # It crossed with the answer to its job.
             continue
         answer: Finished | Failure
+        line = _Line(window)
+        progress = Progress(line.report, listener=line.show)
         try:
-            answer = Finished(
-                handle(job, Progress(report, listener=lambda text: window.send(Announced(text))))
-            )
+            watched = isinstance(job, RunAudit)
+            answer = Finished(handle(job, replace(progress, watcher=line) if watched else progress))
         except _CancelledError:
             answer = Finished(None)
         except Exception as error:  # The window shows it.

@@ -8,6 +8,7 @@ from pathlib import Path
 from audit_engine.base.errors import InputError
 from audit_engine.base.progress import SILENT, Progress
 from audit_engine.base.saving import Draft
+from audit_engine.models.predictor import Predictor
 from audit_engine.project.project import FINGERPRINT_FILE, FINISH_SET_UP, Project, RunKind
 from audit_engine.schema.project import RivalEntry
 from audit_engine.schema.settings import Settings, criteria_of
@@ -21,12 +22,18 @@ from audit_engine.workflows.repair.options import RepairOptions
 _KINDS = {"runs": outputs.AUDIT, "comparisons": outputs.COMPARISON, "repairs": outputs.REPAIR}
 
 
-def add_run(project: Project, *, trusted: bool, progress: Progress = SILENT) -> Path:
+def add_run(
+    project: Project,
+    *,
+    trusted: bool,
+    progress: Progress = SILENT,
+    ready: Predictor | None = None,
+) -> Path:
     """Audit the project, and return the new folder under `runs/`."""
     spec = require_model(project.spec(trusted=trusted))
     spec = replace(spec, first_criteria=spec.first_criteria or criteria_of(spec.settings))
     with _new_run(project, "runs", spec) as draft:
-        run_audit(spec, draft, progress)
+        run_audit(spec, draft, progress, ready=ready)
     return draft.folder
 
 

@@ -34,6 +34,8 @@ def repeat_audit(
     settings = saved.settings.changed(cache=False)
     if is_before_0_5(saved.version):  # It named every subgroup. A repeat prints none.
         settings = settings.changed(labels=settings.labels.changed(shown_columns=(EVERY_COLUMN,)))
+    if "all_images" not in saved.settings.model_fields_set:  # No audit stopped early then.
+        settings = settings.changed(all_images=True)
     home = folder.resolve().parent.parent
     try:
         project = Project.open(home).spec()
@@ -41,7 +43,7 @@ def repeat_audit(
         project = None
     spec, card = saved_spec(folder, settings, project=project, **moved), saved.model.card
     model = replace(spec.model, card=card, trusted=trusted, closed=card is None)
-    spec = replace(spec, model=model, synthetic=saved.synthetic, repeats=saved)
+    spec = replace(spec, model=model, synthetic=saved.synthetic, repeats=saved, stop=saved.stopped)
     output = run_audit(spec, progress=progress)
     changed = list(Manifest.load(folder).differences(output.manifest))
     rounded = any(s.as_in_0_4 and case.deep for s in output.sets.values() for case in s.cases)

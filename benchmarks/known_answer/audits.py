@@ -4,27 +4,38 @@ import csv
 import tempfile
 import zlib
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import cycle, islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import safetensors.torch
 import torch
 from PIL import Image
 from scipy import stats
 from sklearn.metrics import balanced_accuracy_score
 
 import audit_engine
+from audit_engine.models.small_cnn import ARCHITECTURE
 from audit_engine.stats.intervals import mean_of
 from audit_engine.stats.limits import TOLERANCE
 from audit_engine.stats.scores import ScoreReader
 from benchmarks.known_answer import cues, models, real_marks
-from benchmarks.known_answer.plan import ON_THE_LESION, RELIANCE, TEST_RATES, Setup
+from benchmarks.known_answer.plan import (
+    CLEAR_EFFECT,
+    INNOCENT_LIMIT,
+    ON_THE_LESION,
+    RELIANCE,
+    TEST_RATES,
+    Setup,
+)
 from benchmarks.known_answer.sources import Images, Source
 
 Record = dict[str, Any]
 MASKS = ("loose", "tight", "incomplete")
 EVERY = 10**6
+_EARLY_AUDITS, _EARLY_IMAGES = 50, 1100
 
 
 @dataclass(frozen=True)
@@ -32,6 +43,8 @@ class _Subject:
     reliance: str
     temperature: float
     model: torch.nn.Module
+    file: Path | None = None
+    """Audited in place of `model`, so that the untouched images' scores are cached."""
 
 
 class _Bench:
@@ -78,8 +91,8 @@ class _Bench:
                 writer.writerow([f"{at}.png", label, self.test.patients[at]])
         planted = masks in MASKS
         result = audit_engine.audit(
-            model=subject.model,
-            card=self.card,
+            model=subject.file or subject.model,
+            card=self.card.changed(architecture=subject.file and ARCHITECTURE),
             data=self.folder / ("cued" if planted else "clean"),
             labels=table,
             cues={"cue": self.folder / masks},
@@ -99,6 +112,7 @@ class _Bench:
             "outlined": outlined,
             "images": len(rows),
             "marked": cue.marked,
+            "edited": cue.sampling and cue.sampling.edited,
             "verdict": cue.verdict,
             "reason": cue.reason,
             "answer": cue.answer,
@@ -114,6 +128,10 @@ class _Bench:
             **(self._truth(subject, rows) if planted else {}),
         }
 
+    def true_effect(self, subject: _Subject) -> float:
+        clean = self._scores(subject, "clean", self.test.pixels)
+        return float((self._scores(subject, "cued", self.shown) - clean)[self.has_cue, -1].mean())
+
     def _truth(self, subject: _Subject, rows: np.ndarray) -> Record:
         clean = self._scores(subject, "clean", self.test.pixels)
         shown, everyone = self._scores(subject, "cued", self.shown), np.arange(len(clean))
@@ -125,7 +143,7 @@ class _Bench:
             "true_reversed_here": self._balanced(
                 np.where((self.favoured == 0)[:, None], cued, clean), rows
             ),
-            "true_effect": float((shown - clean)[self.has_cue, -1].mean()),
+            "true_effect": self.true_effect(subject),
             "true_without": self._balanced(clean, everyone),
             "true_without_here": self._balanced(clean, rows),
             "ideal_clears": self._ideal_clears(effects, rows),
@@ -234,6 +252,26 @@ def run_cases(setup: Setup, source: Source, store: Path, seed: int) -> list[Reco
         bench = _Bench(setup, source, Path(folder), seed)
         rows, outlined = bench.draw(EVERY), setup.style == "calipers"
         return [bench.audit(each, "loose", rows, outlined=outlined) for each in trained.values()]
+
+
+def run_early(setup: Setup, source: Source, store: Path, seed: int) -> list[Record]:
+    """Audit sets that are large enough to stop early, as often with a shortcut as without."""
+    trained = subjects(setup, source, store, seed)
+    with tempfile.TemporaryDirectory() as folder:
+        bench, guilty, innocent = _Bench(setup, source, Path(folder), seed), [], []
+        for name, subject in trained.items():
+            safetensors.torch.save_model(subject.model, file := f"{folder}/{name}.safetensors")
+            subject, effect = replace(subject, file=Path(file)), abs(bench.true_effect(subject))
+            guilty += [(subject, "loose")] * (effect >= CLEAR_EFFECT)
+            innocent += [(subject, "loose")] * (name == "innocent" and effect <= INNOCENT_LIMIT)
+            innocent += [(subject, kind) for kind in setup.decoys if name == "strong"]
+        audits = (
+            each for side in (guilty, innocent) for each in islice(cycle(side), _EARLY_AUDITS)
+        )
+        return [
+            bench.audit(subject, masks, bench.draw(EVERY)[:_EARLY_IMAGES], outlined=False)
+            for subject, masks in audits
+        ]
 
 
 def _planted(bench: _Bench, trained: dict[str, _Subject]) -> Iterator[Record]:

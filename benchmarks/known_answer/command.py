@@ -17,7 +17,7 @@ import platformdirs
 import torch
 
 from benchmarks.known_answer import real_marks, sources
-from benchmarks.known_answer.audits import Record, run_cases, run_setup
+from benchmarks.known_answer.audits import Record, run_cases, run_early, run_setup
 from benchmarks.known_answer.plan import MARKS, PLANS, SEEDS, Setup
 from benchmarks.known_answer.summary import case_table, summarise
 
@@ -36,8 +36,9 @@ def main() -> None:
     parser.add_argument("--jobs", type=int, default=min(4, os.cpu_count() or 1))
     parser.add_argument("--store", type=Path, default=platformdirs.user_cache_path("CueCheck"))
     options = parser.parse_args()
-    if options.plan in MARKS and not (options.skin and options.marks and options.ultrasound):
-        parser.error(f"the plan {options.plan} needs --skin, --marks and --ultrasound")
+    third = "chest" if options.plan == "early" else "ultrasound"
+    if options.plan in MARKS and not (options.skin and options.marks and getattr(options, third)):
+        parser.error(f"the plan {options.plan} needs --skin, --marks and --{third}")
 
     started = time.monotonic()
     setups = [setup for setup in PLANS[options.plan] if options.only in setup.name]
@@ -59,7 +60,7 @@ def load_source(options: argparse.Namespace, name: str) -> sources.Source:
     if name == "outlined" and options.outlined:
         return sources.from_folder(options.outlined[0], seed, *options.outlined[1:])
     if name in ("skin", "chest") and getattr(options, name):
-        return sources.from_folder(getattr(options, name), seed)
+        return sources.from_folder(getattr(options, name), seed, large=options.plan == "early")
     kind = "chest" if name == "chest" else "skin"
     return sources.generated(kind, seed, 3 if name == "three-class" else 2)
 
@@ -80,7 +81,7 @@ def _run(options: argparse.Namespace, setup: Setup) -> list[Record]:
     if setup.style.startswith("real"):
         marks = real_marks.read_marks(options.marks, setup.style, MARKS[options.plan])
         source = replace(source, marks=tuple(marks))
-    run = run_cases if options.plan == "cases" else run_setup
+    run = {"cases": run_cases, "early": run_early}.get(options.plan, run_setup)
     records = run(setup, source, _store(options), SEEDS[options.plan])
     print(f"{setup.name}: {time.monotonic() - started:.0f} s", file=sys.stderr, flush=True)
     return records

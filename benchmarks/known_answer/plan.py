@@ -23,9 +23,11 @@ class Setup:
 RELIANCE = {"strong": (0.03, 0.97), "mild": (0.25, 0.75), "innocent": (0.5, 0.5)}
 """How often the cue is on the other classes, and on the favoured one, in training."""
 
+INNOCENT_LIMIT, CLEAR_EFFECT = 0.03, 0.10
+"""Of the true effect on the model's own score."""
 TEST_RATES = (0.12, 0.88)
-SEEDS = {"tune": 1, "measure": 3, "tune-real": 5, "real": 7, "cases": 9}
-MARKS = {"tune-real": "even", "real": "odd", "cases": "all"}
+SEEDS = {"tune": 1, "measure": 3, "tune-real": 5, "real": 7, "cases": 9, "early": 11}
+MARKS = {"tune-real": "even", "real": "odd", "cases": "all", "early": "all"}
 """The half of the real marks that each plan uses."""
 _BLOBS = ("background", "anatomy")
 ON_THE_LESION = ("outline", "edge", "no calipers", "darkest spot")
@@ -74,6 +76,12 @@ PLANS = {
     ),
     "tune-real": _REAL,
     "real": (Setup("skin", "real ink", "vit"), Setup("skin", "real ruler", "vit"), *_REAL),
+    "early": (
+        Setup("skin", "real ink", "cnn", decoys=("background",), side=64),
+        Setup("chest", "side", "cnn", decoys=("background",), side=64),
+        Setup("skin", "real ruler", "cnn", decoys=("anatomy",), side=64),
+        Setup("chest", "electrode", "cnn", decoys=("anatomy",), side=64),
+    ),
     "cases": (
         Setup("skin", "real ruler", "resnet", side=160),
         Setup("skin", "real ink", "resnet", side=160),

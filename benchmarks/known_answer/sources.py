@@ -66,9 +66,17 @@ def generated(kind: str, seed: int, classes: int = 2) -> Source:
 
 
 def from_folder(
-    folder: Path, seed: int, table: Path | None = None, outlines: Path | None = None
+    folder: Path,
+    seed: int,
+    table: Path | None = None,
+    outlines: Path | None = None,
+    *,
+    large: bool = False,
 ) -> Source:
-    """Class folders, or any layout with a table. `metadata.csv` in the folder is found unasked."""
+    """Class folders, or any layout with a table. `metadata.csv` in the folder is found unasked.
+
+    A `large` test set is one on which audits stop early. Its images are smaller, to save time.
+    """
     if table is None and (folder / "metadata.csv").is_file():
         table = folder / "metadata.csv"
     dataset = load_images(folder, table)
@@ -82,9 +90,10 @@ def from_folder(
 
     random = np.random.default_rng(seed)
     shuffled = random.permutation(usable)
-    in_test = (random.random(patients.max() + 1) < 0.45)[patients[shuffled]]
+    in_test = (random.random(patients.max() + 1) < (0.7 if large else 0.45))[patients[shuffled]]
     height, width = dataset.pixels(0).shape[:2]
-    shape = (_HEIGHT, round(_HEIGHT * width / height))
+    side, most_tested = (96, 1600) if large else (_HEIGHT, TEST)
+    shape = (side, round(side * width / height))
 
     def read(rows: np.ndarray, most: int) -> Images:
         each = (rows[labels[rows] == at][: most // len(classes)] for at in range(len(classes)))
@@ -93,7 +102,9 @@ def from_folder(
         masks = np.stack([regions[at].mask(shape) for at in rows]) if regions else None
         return Images(pixels, labels[rows], patients[rows], masks)
 
-    return Source(tuple(classes), read(shuffled[~in_test], TRAIN), read(shuffled[in_test], TEST))
+    return Source(
+        tuple(classes), read(shuffled[~in_test], TRAIN), read(shuffled[in_test], most_tested)
+    )
 
 
 def as_split(folder: Path) -> Source:

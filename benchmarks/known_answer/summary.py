@@ -5,10 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from benchmarks.known_answer.audits import MASKS, Record
-from benchmarks.known_answer.plan import ON_THE_LESION
-
-INNOCENT_LIMIT = 0.03
-CLEAR_EFFECT = 0.10
+from benchmarks.known_answer.plan import CLEAR_EFFECT, INNOCENT_LIMIT, ON_THE_LESION
 
 
 def summarise(records: Sequence[Record]) -> str:
@@ -51,7 +48,8 @@ def summarise(records: Sequence[Record]) -> str:
         ],
     }
     lines = [
-        f"{len(records)} audits of {len({(r['setup'], r['reliance']) for r in records})} models.",
+        f"{len(records)} audits of {len({(r['setup'], r['reliance']) for r in records})} models. "
+        f"{sum(bool(r['edited']) for r in records)} stopped early.",
         "",
         "| Audits of | Count | `shortcut` | `small_at_most` | Black-out and t-test alarm |",
         "| --- | --- | --- | --- | --- |",

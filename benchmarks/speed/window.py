@@ -12,7 +12,7 @@ import numpy as np
 from audit_engine.gui import theme
 from audit_engine.gui.editor.canvas import Canvas
 from audit_engine.gui.main_window import MainWindow
-from PySide6.QtCore import QEventLoop, Qt, QTimer
+from PySide6.QtCore import QEventLoop, QPointF, Qt, QTimer
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
@@ -69,6 +69,50 @@ def new_project(model: Path, folder: Path, place: Path) -> Project:
     return project
 
 
+def opened(model: Path, folder: Path, scratch: Path) -> MainWindow:
+    os.environ["CUECHECK_HOME"] = str(scratch / "window")
+    theme.follow_system(QApplication.instance() or QApplication([]))
+    window = MainWindow()
+    window.show()
+    window.open_project(new_project(model, folder, scratch / "project").folder)
+    session = window.workspace.session
+    wait(lambda: not session.inputs.obstacle and session.marks.loads)
+    return window
+
+
+def after_painting(model: Path, folder: Path, scratch: Path) -> None:
+    """Paint for two minutes, with every image marked already, and then press Run."""
+    window = opened(model, folder, scratch)
+    runs = window.workspace.session.runs
+    window.workspace.go_to(1)
+    canvas, lags, until = window.findChild(Canvas), [], time.monotonic() + 120
+    wait(lambda: canvas.active)
+    while time.monotonic() < until:
+        points = [canvas.to_screen(QPointF(20 + 2 * step, 20)).toPoint() for step in range(40)]
+        QTest.mousePress(canvas, Qt.MouseButton.LeftButton, pos=points[0])
+        for point in points:
+            started = time.perf_counter()
+            QTest.mouseMove(canvas, point)
+            canvas.repaint()
+            lags.append(time.perf_counter() - started)
+            idle(0.01)
+        QTest.mouseRelease(canvas, Qt.MouseButton.LeftButton, pos=points[-1])
+        idle(2)
+    window.workspace.go_to(2)
+    runs.start()
+    seconds = wait(
+        lambda: any(c.answer == "shortcut" for c in runs.so_far.values()) or runs.failure
+    )[0]
+    usual, worst = 1000 * np.quantile(lags, [0.5, 0.99])
+    print(
+        f"After painting, the answer shows in {seconds:.1f} s. The brush took {usual:.0f} ms a "
+        f"move, and {worst:.0f} ms for the slowest in a hundred. {runs.failure or ''}",
+        flush=True,
+    )
+    window.workspace.session.close()
+    window.close()
+
+
 def measure(model: Path, folder: Path, scratch: Path) -> None:
     os.environ["CUECHECK_HOME"] = str(scratch / "window")
     launches = []
@@ -78,12 +122,8 @@ def measure(model: Path, folder: Path, scratch: Path) -> None:
         launches.append(time.perf_counter() - started)
     print(f"Launch: {np.median(launches):.1f} s", flush=True)
 
-    theme.follow_system(QApplication([]))
-    window = MainWindow()
-    window.show()
-    window.open_project(new_project(model, folder, scratch / "project").folder)
+    window = opened(model, folder, scratch)
     session, runs = window.workspace.session, window.workspace.session.runs
-    wait(lambda: not session.inputs.obstacle and session.marks.loads)
 
     started = time.perf_counter()
     runs.start()

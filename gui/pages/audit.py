@@ -5,16 +5,16 @@ from collections.abc import Iterator
 from audit_engine.project.review_pages import failed_check
 from audit_engine.report.numbers import counted, joined, named
 from audit_engine.schema.project import CueEntry
-from audit_engine.schema.settings import QUICK_LOOK
 from audit_engine.stats.limits import FEWEST_FOR_EQUIVALENCE, FEWEST_FOR_RELIANCE
 
 from ..state.session import Session
-from ..widgets.basic import STRETCH, button, clear, column, frame, label, row, scrolling
+from ..widgets.basic import STRETCH, button, clear, column, frame, holder, label, row, scrolling
 from ..widgets.notice import Notice
 from ..widgets.progress_panel import ProgressPanel
 from .audit_closed import ClosedSteps
 from .audit_criteria import CriteriaPanel
 from .audit_options import Options
+from .audit_so_far import SoFar
 from .page import MARK, SET_UP, Page
 
 
@@ -27,10 +27,7 @@ class AuditPage(Page):
         self._notice = Notice()
         self._run = button("Run the audit", self._start, "primary")
         self._run.setMinimumSize(190, 42)
-        self._quick = button("Quick look", lambda: self._start(QUICK_LOOK))
-        self._quick.setMinimumHeight(42)
-        self._quick.setToolTip(f"Audit a sample of about {QUICK_LOOK} images")
-        self._so_far = Notice()
+        self._so_far = SoFar(session)
         self._progress = ProgressPanel(session.runs.cancel)
         self._closed = ClosedSteps(session, self._begin)
         self._options, self._criteria = Options(session), CriteriaPanel(session)
@@ -38,17 +35,17 @@ class AuditPage(Page):
         self._options.hide()
         session.runs.started.connect(self._progress.begin)
         session.runs.progressed.connect(self._progress.advance)
+        heading = label("What will be tested", "heading")
+        self._planned = holder(column(heading, self._plan, spacing=12))
         parts = (
-            self._plan,
+            self._planned,
             self._notice,
-            row(self._run, self._quick, STRETCH),
+            row(self._run, STRETCH),
             self._closed,
             self._progress,
             self._so_far,
         )
-        card = frame(
-            "card", column(label("What will be tested", "heading"), *parts, spacing=12), 18
-        )
+        card = frame("card", column(*parts, spacing=12), 18)
         body = column(
             self._criteria, card, row(self._toggle, STRETCH), self._options, STRETCH, spacing=12
         )
@@ -96,21 +93,18 @@ class AuditPage(Page):
         self._closed.setEnabled(not obstacle)
         self._closed.refresh()
         self._run.setEnabled(not obstacle)
-        self._quick.setEnabled(not obstacle)
-        self._quick.setVisible(
-            not running and not closed and len(session.inputs.position) > 2 * QUICK_LOOK
-        )
         self._progress.setVisible(running)
-        self._so_far.say("neutral", "So far", "\n".join(session.runs.first_results))
-        self._so_far.setVisible(running and not closed and bool(session.runs.first_results))
+        self._so_far.setVisible(running and not closed)
+        self._so_far.refresh()
+        self._criteria.setVisible(not running)
+        self._planned.setVisible(not running or closed)
         self._options.setEnabled(not running)
         self._options.refresh()
-        self._criteria.setEnabled(not running)
         self._criteria.refresh()
 
-    def _start(self, sample: int | None = None) -> None:
+    def _start(self) -> None:
         self._begin()
-        self.session.runs.start(sample)
+        self.session.runs.start()
 
     def _begin(self) -> None:
         self._options.commit()

@@ -12,6 +12,7 @@ from PySide6.QtWidgets import (
 from audit_engine.data.task import disease_number
 from audit_engine.inference.cache import cache_size, clear_cache
 from audit_engine.schema.settings import FILL_NAMES, MAP_NAMES
+from audit_engine.stats.limits import SMALL_SET
 from audit_engine.worker.messages import Failure
 
 from ..state.background import in_background
@@ -70,6 +71,9 @@ class Options(QFrame):
             lambda exact: self._session.configure(precision="float32" if exact else "auto")
         )
         form.addRow("Precision", self._exact)
+        self._all = QCheckBox("Edit every image, even once a cue's answer is known")
+        self._all.clicked.connect(lambda every: self._session.configure(all_images=every))
+        form.addRow("Large sets", self._all)
         self._cache_note = label(role="note", wrap=False)
         clear = button("Clear", self._clear_cache)
         form.addRow("Saved predictions", row(clear, self._cache_note, STRETCH, spacing=12))
@@ -115,6 +119,9 @@ class Options(QFrame):
         self._seed.setValue(settings.seed)
         self._exact.setChecked(settings.precision == "float32")
         self._form.setRowVisible(self._exact, not state.closed)
+        self._all.setChecked(settings.all_images)
+        is_large = len(self._session.inputs.position) > SMALL_SET
+        self._form.setRowVisible(self._all, is_large and not state.closed)
         self._show_cache()
 
     def commit(self) -> None:

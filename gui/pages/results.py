@@ -85,8 +85,8 @@ class ResultsPage(Page):
             if self._report and self._report.folder == runs.latest.folder
             else None
         )
-        if shown and shown.sampled_from and not runs.latest.out_of_date:
-            return "Quick look only", False
+        if shown and (shown.stopped or shown.sampled_from) and not runs.latest.out_of_date:
+            return "Stopped early" if shown.stopped else "Quick look only", False
         return ("Out of date", False) if runs.latest.out_of_date else ("Ready to export", True)
 
     def refresh(self) -> None:

@@ -45,7 +45,7 @@ class ProposalView(QWidget):
             grid.addWidget(choice, line, 0)
             grid.addWidget(label(percent(scored.balanced_accuracy), wrap=False), line, 1)
             grid.addWidget(label(f"{scored.auc:.3f}", wrap=False), line, 2)
-            grid.addWidget(label("too close to call" * scored.close, "note", wrap=False), line, 3)
+            grid.addWidget(label(proposal.remark_on(scored), "note", wrap=False), line, 3)
         buttons = row(
             button("Use this", lambda: use(self._card), "primary"),
             button("Describe it myself…", lambda: edit(self._card)),

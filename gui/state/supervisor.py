@@ -11,7 +11,16 @@ from typing import Any, Literal, get_args
 
 from PySide6.QtCore import QObject, QTimer
 
-from audit_engine.worker.messages import Announced, Cancel, Failure, Finished, Job, Progressed
+from audit_engine.schema import CueSoFar
+from audit_engine.worker.messages import (
+    Announced,
+    Cancel,
+    Failure,
+    Finished,
+    Job,
+    Progressed,
+    StopAndKeep,
+)
 from audit_engine.worker.process import serve
 
 Urgency = Literal["now", "pausable", "idle"]
@@ -30,7 +39,7 @@ class Ticket:
     on_done: Callable[[Any], None]
     on_failure: Callable[[Failure], None]
     on_progress: Callable[[str, float], None] | None = None
-    on_news: Callable[[str], None] | None = None
+    on_news: Callable[[str | CueSoFar], None] | None = None
     urgency: Urgency = "now"
     cancelled: bool = False
 
@@ -71,7 +80,7 @@ class Supervisor(QObject):
         self._timer.start()
         if self._running and self._running.rank > ticket.rank and not self._pausing:
             self._pausing = True
-            self._interrupt()
+            self._send(Cancel())
         return ticket
 
     def cancel(self, ticket: Ticket | None, *, by_force: bool = False) -> None:
@@ -86,7 +95,12 @@ class Supervisor(QObject):
             self._waiting.remove(ticket)
         elif ticket is self._running:
             self._kill_at = time.monotonic() + _GRACE_SECONDS if by_force else None
-            self._interrupt()
+            self._send(Cancel())
+
+    def stop_and_keep(self, ticket: Ticket | None) -> None:
+        """Ask a running audit to end with what it knows."""
+        if ticket and ticket is self._running:
+            self._send(StopAndKeep())
 
     def forget_jobs(self) -> None:
         for ticket in (self._running, *self._waiting):
@@ -98,10 +112,10 @@ class Supervisor(QObject):
         self._timer.stop()
         self._end_process()
 
-    def _interrupt(self) -> None:
+    def _send(self, message: Cancel | StopAndKeep) -> None:
         with suppress(OSError):  # The next poll notices a worker that has died.
             if self._pipe:
-                self._pipe.send(Cancel())
+                self._pipe.send(message)
 
     def _poll(self) -> None:
         try:
@@ -113,7 +127,7 @@ class Supervisor(QObject):
             while self._running and self._pipe and self._pipe.poll():
                 if isinstance(reply := self._pipe.recv(), Announced):
                     if self._running.on_news and not self._running.cancelled:
-                        self._running.on_news(reply.text)
+                        self._running.on_news(reply.news)
                     continue
                 replies.append(reply)
                 if not isinstance(replies[-1], Progressed):

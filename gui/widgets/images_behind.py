@@ -40,8 +40,11 @@ class ImagesBehind(Dialog):
         in_background(self, "report", lambda: _matching(run, link), self._show, notice.fail)
 
     def _show(self, rows: list[Prediction]) -> None:
-        self.rows = rows
+        self.rows = [row for row in rows if not row.reused]
+        estimated, rows = len(rows) - len(self.rows), self.rows
         text = f"{counted(len(rows), 'image')}, wrong answers first."
+        if estimated:
+            text += f" The figure also counts {estimated:,} that were estimated and not edited."
         if any(row.edited for row in rows):
             text += " Pictures are shown untouched; “edited” means that the answer is for the edit."
         self._summary.setText(text + (" Double-click one to open it." if self._open_image else ""))

@@ -10,6 +10,7 @@ from audit_engine.demo import training
 from audit_engine.models.backends import autotune, builders
 from audit_engine.models.backends.device import use_best_device
 from audit_engine.models.backends.local import PlainBackend
+from audit_engine.models.backends.winograd import Winograd
 from audit_engine.models.classifier import Classifier
 from audit_engine.models.small_cnn import ARCHITECTURE
 from audit_engine.schema.predictions import read_predictions
@@ -43,7 +44,8 @@ def only(monkeypatch):
     def allow(name, builder=None):
         monkeypatch.setattr(autotune, "BUILDERS", {name: builder or builders.BUILDERS[name]})
         monkeypatch.setattr(autotune, "has_bfloat16", lambda: True)
-        monkeypatch.setattr(autotune, "_LEAST_WORK", 0)
+        monkeypatch.setattr(builders, "_LEAST_WORK", 0)
+        monkeypatch.setattr(autotune, "_LIKELY_SAVING", 1e6)
         monkeypatch.setattr(autotune, "_LEAST_SPEED_UP", 1e-6)
 
     return allow
@@ -61,7 +63,7 @@ def test_every_backend_gives_the_answers_of_the_untouched_model(
 ):
     plain, answers, scores = audited(scene, models[form], tmp_path / "plain")
     assert plain.model.path == "plain"
-    for name in builders.BUILDERS:
+    for name in builders.BUILDERS.keys() - ({"winograd"} if form == "script" else set()):
         only(name)
         monkeypatch.setenv("CUECHECK_HOME", str(tmp_path / name))
         result, fast_answers, fast_scores = audited(scene, models[form], tmp_path / name / "out")
@@ -94,15 +96,15 @@ def test_reduced_precision_is_repeated_and_can_be_ruled_out(
 
 def test_reduced_precision_must_beat_an_exact_backend(scene, models, only, tmp_path, monkeypatch):
     only("bfloat16")
-    autotune.BUILDERS["folded"] = builders.folded
-    shares = {"bfloat16": 0.5, "folded": 0.3}
+    autotune.BUILDERS["onnxruntime"] = builders.folded
+    shares = {"bfloat16": 0.5, "onnxruntime": 0.3}
     monkeypatch.setattr(autotune, "_LEAST_SPEED_UP", 1.15)
     monkeypatch.setattr(
         autotune,
         "_calibrate",
         lambda backend, _v, _e, plain, _r: plain * shares[backend.choice.name],
     )
-    assert audited(scene, models["weights"], tmp_path)[0].model.path == "folded"
+    assert audited(scene, models["weights"], tmp_path)[0].model.path == "onnxruntime"
 
 
 def test_a_backend_that_is_wrong_in_autotuning_is_not_taken(scene, models, only, tmp_path):
@@ -137,3 +139,20 @@ def test_a_device_that_runs_out_of_memory_gets_smaller_batches(scene):
     backend = PlainBackend(cramped)
     assert backend.predict(views) == pytest.approx(roomy.log_scores(views))
     assert backend.batch_size == 2
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (7, 10), (56, 56)])
+def test_winograd_gives_the_convolution_at_any_size(shape):
+    torch.manual_seed(0)
+    layer, batch = torch.nn.Conv2d(32, 40, 3, padding=1), torch.randn(5, 32, *shape)
+    with torch.no_grad():
+        assert torch.allclose(Winograd(layer)(batch), layer(batch), atol=1e-4)
+
+
+def test_no_trial_is_made_that_costs_more_than_it_can_save(
+    scene, models, only, tmp_path, monkeypatch
+):
+    built = []
+    only("folded", lambda *given: built.append(0) or builders.folded(*given))
+    monkeypatch.setattr(autotune, "BUILD_SECONDS", {"folded": 1e12})
+    assert (audited(scene, models["weights"], tmp_path)[0].model.path, built) == ("plain", [])

@@ -114,3 +114,18 @@ def test_a_sigmoid_is_not_applied_twice_nor_one_logit_of_a_softmax_read_alone(sc
         scene.audit(lambda batch: logits(batch)[:, :1].sigmoid(), card=unstated)
     with pytest.raises(InputError, match="--merge"):
         three.audit(logits, settings={"labels": {"finding": "c"}})
+
+
+def test_set_up_gives_up_hopeless_scalings_after_a_few_images(scene):
+    seen = []
+
+    class Raw(Reader):
+        def forward(self, batch):
+            seen.append(len(batch))
+            return super().forward(batch.view(-1, 3, 48, 48) / 255)
+
+    with pytest.raises(
+        InputError, match=r"(?s)64 of the images:\s+\S+ +AUC \S+ [^\n]*0 to 255.*given up after 12"
+    ):
+        scene.audit(Raw(), card=None, steps=())
+    assert 64 < sum(n for n in seen if n > 3) < 6 * 64  # Smaller batches are probes of noise.

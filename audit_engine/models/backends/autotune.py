@@ -10,8 +10,17 @@ import numpy as np
 import torch
 
 from audit_engine.base.arrays import Floats, Levels
-from audit_engine.base.threads import prefetched
-from audit_engine.models.backends.builders import BUILDERS, has_bfloat16, is_traceable
+from audit_engine.base.progress import Progress
+from audit_engine.base.threads import cores, prefetched
+from audit_engine.models.backends.builders import (
+    BUILD_SECONDS,
+    BUILDERS,
+    LAST_RESORT,
+    has_bfloat16,
+    is_heavy,
+    is_traceable,
+    on_one_core,
+)
 from audit_engine.models.backends.choice import REDUCED, Backend, BackendChoice, DriftError
 from audit_engine.models.backends.device import use_best_device
 from audit_engine.models.backends.local import FastBackend, PlainBackend, log_odds_errors
@@ -19,9 +28,9 @@ from audit_engine.models.classifier import Classifier
 from audit_engine.models.network import Frozen
 from audit_engine.stats.scores import ScoreReader
 
-_LEAST_WORK = 1e10
-"""Weights times input pixels. A smaller model takes less time than its edits do."""
-_LEAST_SPEED_UP, _GOOD_ENOUGH = 1.15, 1.7
+_LEAST_SPEED_UP, _GOOD_ENOUGH = 1.03, 1.7
+_LIKELY_SAVING = 0.3
+"""The share of the plain backend's time that a faster one usually saves."""
 _SAFETY, _LEAST_ERROR, _MOST_FLOAT32_ERROR = 2.5, 1e-3, 0.02
 _MOST_ERROR_OF_LEAD = 0.1
 _FLOAT32_VIEWS = 8
@@ -31,33 +40,42 @@ def autotune(
     classifier: Classifier,
     views: Sequence[Levels],
     reader: ScoreReader,
+    progress: Progress,
     *,
+    passes: float,
     allow_reduced: bool,
     self_contained: bool,
 ) -> PlainBackend | FastBackend:
     """Return the fastest backend that gives the untouched model's answers on `views`.
 
-    With no views, that is the plain one on the best device. A model that is not `self_contained`
-    runs the user's own code, which may not be safe to copy or to call from several threads.
+    With no views, that is the plain one on the best device. A backend is tried only if what it is
+    likely to save on `passes` pays for its trial. A model that is not `self_contained` runs the
+    user's own code, which may not be safe to copy or to call from several threads.
     """
     plain = PlainBackend(classifier, use_best_device(classifier))
     if not views or plain.choice.device != "cpu" or not _can_gain(classifier, self_contained):
         return plain
     names = [name for name in BUILDERS if name != REDUCED or (allow_reduced and has_bfloat16())]
     views = views if REDUCED in names else views[:: -(-len(views) // _FLOAT32_VIEWS)]
-    exact, plain_time = _timed(plain, plain.predict, views, rounds=1)
+    exact, plain_time = _timed(plain, plain.predict, views)
     best: PlainBackend | FastBackend = plain
     best_time = plain_time
     for name in names:
+        trial = BUILD_SECONDS.get(name, 1) + 2 * len(views) * best_time
+        saving = passes * best_time * (_LIKELY_SAVING if best is plain else _LIKELY_SAVING / 3)
+        if trial > saving or (name == LAST_RESORT and best is not plain):
+            continue
+        progress(0)
         backend = fast_backend(classifier, plain.choice.changed(name=name), reader)
+        progress(0)
         seconds = _calibrate(backend, views, exact, plain_time, reader) if backend else np.inf
         if backend and seconds * _LEAST_SPEED_UP < best_time:
             best, best_time = backend, seconds
         del backend
-        _release_memory()
         # Scoring again can cost reduced precision its lead, so it always meets one rival.
         if name != REDUCED and best_time * _GOOD_ENOUGH < plain_time:
             break
+    _release_memory()
     return best
 
 
@@ -83,11 +101,10 @@ def _release_memory() -> None:
 
 
 def _can_gain(classifier: Classifier, self_contained: bool) -> bool:
-    height, width = classifier.card.input.size
-    weights = sum(tensor.numel() for tensor in classifier.network.parameters())
-    if weights * height * width < _LEAST_WORK or isinstance(classifier.network, Frozen):
-        return False
-    return self_contained or is_traceable(classifier.network)
+    network = classifier.network
+    return is_heavy(network, classifier.card.input.size) and (
+        self_contained or is_traceable(network)
+    )
 
 
 def fast_backend(
@@ -97,7 +114,7 @@ def fast_backend(
     try:
         with torch.no_grad():
             run = BUILDERS[choice.name](classifier.network, classifier.as_batch([blank] * 2))
-        fast = classifier.with_network(Frozen(lambda batch: run(batch)))
+        fast = classifier.with_network(Frozen(on_one_core(run)))
         fast.log_scores([blank])
     except (
         Exception
@@ -113,9 +130,9 @@ def _calibrate(
     plain_time: float,
     reader: ScoreReader,
 ) -> float:
-    """Set the backend's allowed error, and return its seconds with rescoring, or infinity."""
+    """Set the backend's allowed error. Return a view's seconds with rescoring, or infinity."""
     try:
-        scores, seconds = _timed(backend, backend.predict_unchecked, views, rounds=2)
+        scores, seconds = _timed(backend, backend.predict_unchecked, views)
     except DriftError:
         return np.inf
     error = float(log_odds_errors(scores, exact).max())
@@ -129,17 +146,14 @@ def _calibrate(
 
 
 def _timed(
-    backend: Backend,
-    score: Callable[[Sequence[Levels]], Floats],
-    views: Sequence[Levels],
-    *,
-    rounds: int,
+    backend: Backend, score: Callable[[Sequence[Levels]], Floats], views: Sequence[Levels]
 ) -> tuple[Floats, float]:
-    """Return the scores, and the seconds of the best round. The first also pays for warming up."""
-    size, times = backend.batch_size, []
+    """Return the scores, and the seconds that a view takes with every core at work."""
+    size, threads = backend.batch_size, cores() if backend.thread_safe else 1
     batches = [views[at : at + size] for at in range(0, len(views), size)]
-    for _ in range(rounds):
-        started = time.perf_counter()
-        scores = list(prefetched(score, batches) if backend.thread_safe else map(score, batches))
-        times.append(time.perf_counter() - started)
-    return np.concatenate(scores), min(times)
+    batches += [batches[0]] * (-len(batches) % threads)
+    score(views[:1])  # The first call also sets things up.
+    started = time.perf_counter()
+    scores = list(prefetched(score, batches) if backend.thread_safe else map(score, batches))
+    seconds = time.perf_counter() - started
+    return np.concatenate(scores)[: len(views)], seconds / sum(map(len, batches))

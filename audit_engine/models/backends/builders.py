@@ -5,18 +5,24 @@ A builder raises whatever its library does where it does not suit the network.
 
 import copy
 import tempfile
+import threading
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 
 import torch
 from torch import nn
 
 from audit_engine.models.backends.choice import REDUCED
-from audit_engine.models.network import main_output
+from audit_engine.models.backends.winograd import Winograd, suits
+from audit_engine.models.network import Frozen, main_output
 
 Run = Callable[[torch.Tensor], object]
 Builder = Callable[[nn.Module, torch.Tensor], Run]
 """Takes the network and an example of its input."""
+
+_LEAST_WORK = 1e10
+"""Weights times input pixels."""
 
 
 def has_bfloat16() -> bool:
@@ -40,6 +46,18 @@ def is_traceable(network: nn.Module) -> bool:
 def folded(network: nn.Module, _example: torch.Tensor) -> Run:
     """Fold batch norm into the convolutions, and put the channels last."""
     return _channels_last(_folded_copy(network), torch.float32)
+
+
+def winograd(network: nn.Module, _example: torch.Tensor) -> Run:
+    """Fold, and make the 3 x 3 convolutions with fewer multiplications."""
+    if not (any(map(suits, network.modules())) and is_traceable(network)):
+        raise ValueError("It has no such convolution, or may use one's weights directly.")
+    fast = _folded_copy(network)
+    for parent in [*fast.modules()]:
+        for name, layer in [*parent.named_children()]:
+            if isinstance(layer, nn.Conv2d) and suits(layer):
+                parent.add_module(name, Winograd(layer))
+    return _channels_last(fast, torch.float32)
 
 
 def reduced(network: nn.Module, _example: torch.Tensor) -> Run:
@@ -76,8 +94,48 @@ def onnx_runtime(network: nn.Module, example: torch.Tensor) -> Run:
     return lambda batch: session.run(None, {"images": batch.numpy()})[0]
 
 
-BUILDERS: dict[str, Builder] = {REDUCED: reduced, "onnxruntime": onnx_runtime, "folded": folded}
+BUILDERS: dict[str, Builder] = {
+    REDUCED: reduced,
+    "winograd": winograd,
+    "onnxruntime": onnx_runtime,
+    "folded": folded,
+}
 """The likeliest to win come first."""
+LAST_RESORT = "folded"
+"""It suits almost any network, and is seldom the fastest where another does."""
+BUILD_SECONDS = {"onnxruntime": 3}
+"""Roughly. The others take one."""
+
+
+def is_heavy(network: nn.Module, size: Sequence[int]) -> bool:
+    """Return whether a pass at this height and width takes longer than editing an image does."""
+    weights = sum(tensor.numel() for tensor in network.parameters())
+    return weights * size[0] * size[1] >= _LEAST_WORK and not isinstance(network, Frozen)
+
+
+def exact_copy(network: nn.Module, example: torch.Tensor) -> Run | None:
+    """Return a copy that is quick to build and usually faster, if it gives the same outputs."""
+    if not (is_heavy(network, example.shape[2:]) and is_traceable(network)):
+        return None
+    build = winograd if any(map(suits, network.modules())) else folded
+    with torch.no_grad(), suppress(Exception):  # It does not suit this network.
+        run = build(network, example)
+        own, copied = (main_output(each(example)) for each in (network, run))
+        return run if torch.allclose(own, copied, rtol=1e-3, atol=1e-3) else None
+    return None
+
+
+def on_one_core(run: Run) -> Run:
+    """Return the same, keeping each thread that calls it to one core, unless it is the main one."""
+    limited = threading.local()
+
+    def limited_run(batch: torch.Tensor) -> object:
+        if threading.current_thread() is not threading.main_thread() and not vars(limited):
+            limited.done = True
+            torch.set_num_threads(1)
+        return run(batch)
+
+    return limited_run
 
 
 class _OneOutput(nn.Module):

@@ -1,6 +1,5 @@
 """The backends that run a model on this computer: untouched, or faster and checked against that."""
 
-import threading
 import zlib
 from collections.abc import Sequence
 
@@ -58,7 +57,6 @@ class FastBackend:
     ) -> None:
         self.classifier, self.choice, self._fast, self._reader = classifier, choice, fast, reader
         self.batch_size = max(1, classifier.batch_size // 2)
-        self._thread = threading.local()
 
     def predict(self, views: Sequence[Levels]) -> Floats:
         """Score the views, then score exactly any that are doubtful, and a random few."""
@@ -74,10 +72,7 @@ class FastBackend:
         return scores
 
     def predict_unchecked(self, views: Sequence[Levels]) -> Floats:
-        """Score by the fast form alone. Each thread that calls this keeps to one core."""
-        if threading.current_thread() is not threading.main_thread() and not vars(self._thread):
-            self._thread.limited = True
-            torch.set_num_threads(1)
+        """Score by the fast form alone."""
         try:
             return self._fast.log_scores(views)
         except InputError as error:

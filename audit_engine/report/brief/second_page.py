@@ -18,6 +18,7 @@ from audit_engine.report.brief.table import OUTCOMES, everything_tested
 from audit_engine.report.data_sentences import QUALITY_NAMES, attribute_name
 from audit_engine.report.numbers import capitalised, clipped, counted, joined, named, percent
 from audit_engine.report.overall import SET_UP, Conclusion, edited
+from audit_engine.report.sentences import stopped_early
 from audit_engine.schema import (
     EXCLUDED,
     TEST_SET,
@@ -84,6 +85,8 @@ def _listed(heading: str, lines: Sequence[str]) -> list[Block]:
 
 
 def _notes(found: Conclusion, result: AuditResult) -> Iterator[str]:
+    if result.stopped:
+        yield stopped_early(result)
     if changes := result.label_changes:
         counts = {"relabelled": changes.corrected, "excluded": changes.excluded}
         done = joined([f"{verb} {counted(n, 'image')}" for verb, n in counts.items() if n])

@@ -91,9 +91,10 @@ def _row(
     return cells
 
 
-def _finding(cue: CueResult) -> Cell:
+def _finding(cue: CueResult, *, counting: bool = False) -> Cell:
     lead = sentences.is_exploratory(cue) and cue.answer != "unsettled"
     details = ["only a lead"] * lead + [sentences.where(cue).strip()]
+    details += [f"{cue.sampling.edited:,} images edited"] if cue.sampling and counting else []
     detail = ", ".join(filter(None, details))
     return Cell(_FINDINGS[cue.answer], detail, strong=cue.answer == "shortcut")
 
@@ -111,7 +112,7 @@ def _cue_rows(result: AuditResult) -> Iterator[list[Cell]]:
     cues = by_gravity(result.cues)
     for cue in cues[:_MOST_CUES]:
         name = change.label if (change := change_by(cue)) else named(cue.name)
-        yield _row(name, _finding(cue), cue.without_cue, result, cue.as_given)
+        yield _row(name, _finding(cue, counting=True), cue.without_cue, result, cue.as_given)
         if cue == cues[0] and cue.answer == "shortcut":
             yield from _added(cue, result)
     if rest := cues[_MOST_CUES:]:

@@ -20,6 +20,8 @@ def sections(result: AuditResult) -> Iterator[Section]:
             "A model can fall back on one cue when another is missing, so all were removed at "
             f"once, on the {counted(together.as_given.images, 'image')} reviewed for every cue."
         )
+        if together.sampling:
+            intro += f" {sentences.how_many_edited(together.sampling, together.as_given.images)}"
         bound = sentences.at_most(together)
         line = f"All cues removed at once move the score by at most {bound} standard points."
         yield Section.of(

@@ -72,9 +72,10 @@ def _harmless(cue: CueResult) -> str:
     if cue.answer != "small_at_most":
         return ""
     lead = " (exploratory)" if sentences.is_exploratory(cue) else ""
+    edited = f"{cue.sampling.edited:,} images were edited. " if cue.sampling else ""
     return (
         f"{named(cue.name)}, on {counted(cue.marked, 'image')}, moves the score by at most "
-        f"{sentences.at_most(cue)} standard points{lead}. {_second_reader(cue)}"
+        f"{sentences.at_most(cue)} standard points{lead}. {edited}{_second_reader(cue)}"
     ).strip()
 
 

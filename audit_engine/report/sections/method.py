@@ -35,6 +35,11 @@ _METHOD = (
         "Error rates were measured on marks added to real images, and others may be harder.",
     ),
 )
+_SAMPLING = (
+    "The tests were judged at planned looks, and stopped early only on evidence at the 0.1% level. "
+    "Their intervals are widened to match. In the accuracies, each image that was not edited takes "
+    "the answer of an edited one of its class with about the same untouched score."
+)
 _REPEAT = (
     "The command “cuecheck repeat”, given this audit's folder, runs it again and says whether "
     "each of these inputs and every figure still match."
@@ -57,7 +62,8 @@ def sections(result: AuditResult) -> Iterator[Section]:
         else "No patient ids were given, so each image counts as a patient. If patients have "
         "several images, the intervals are too narrow."
     )
-    method = [*_METHOD[:-1], ("Intervals", f"Rates are per image. {unit}"), _METHOD[-1]]
+    sampling = [("Sampling", _SAMPLING)] * any(cue.sampling for cue in result.cues)
+    method = [*_METHOD[:-1], ("Intervals", f"Rates are per image. {unit}"), *sampling, _METHOD[-1]]
     options = result.settings.report
     covering = about_covering(options) if options.pictures else ""
     notes = (_REPEAT, covering, unprintable_text(result))

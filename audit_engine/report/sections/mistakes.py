@@ -49,7 +49,7 @@ def _changes(result: AuditResult) -> Iterator[Block]:
     if changes.baseline is None:
         yield Text(
             "There are no figures without these changes. Either a label or mask could not be used "
-            "as it was, or an earlier release made this audit."
+            "as it was, or the audit was stopped early, or an earlier release made it."
         )
         return
     conditions = [("As given", changes.baseline)]

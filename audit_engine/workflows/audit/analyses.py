@@ -18,6 +18,7 @@ from audit_engine.analyses.context import AuditContext
 from audit_engine.analyses.finder_errors import allowing_for_errors
 from audit_engine.analyses.leakage import Thumbnail, find_leaks
 from audit_engine.analyses.links import links_elsewhere
+from audit_engine.analyses.looks import Schedule
 from audit_engine.analyses.region_features import RegionFeatures
 from audit_engine.analyses.together import remove_together
 from audit_engine.base.arrays import Position
@@ -28,8 +29,8 @@ from audit_engine.inference.features import FeatureExtractor
 from audit_engine.inference.scorer import Prefetch
 from audit_engine.report.findings import why_no_map
 from audit_engine.report.overall import first_verdict
-from audit_engine.schema import AuditResult
-from audit_engine.schema.queries import is_telltale
+from audit_engine.schema import AuditResult, CueResult, CueSoFar, Stage
+from audit_engine.schema.queries import is_telltale, leading_effect
 from audit_engine.schema.settings import Settings, Step
 
 _DECODING, _EDITING = 0.15, 1.3
@@ -43,6 +44,7 @@ Sets = Sequence[ImageSet]
 class Analysis:
     """One row of ANALYSES."""
 
+    stage: Stage
     step: Step | None
     """It runs only if `settings.steps` has this. None for one that always runs."""
     text: str
@@ -58,7 +60,8 @@ def _cues(context: AuditContext, result: AuditResult, progress: Progress) -> Aud
     settings, images, found = context.settings, context.images, []
     card, costs = context.predictor.card, [sum(_cue_costs(cue, settings)) for cue in images.cues]
     guessed = bool(card and card.guessed) and "ablation" in settings.steps
-    guessed &= any(cue.regions for cue in images.cues)
+    unfinished = result.stopped.looks if result.stopped else {}
+    guessed &= any(cue.regions and cue.name not in unfinished for cue in images.cues)
     screening, *parts = progress.split(
         ("Trying other ways to run the model", guessed * sum(costs) / 3), *(("", c) for c in costs)
     )
@@ -74,9 +77,12 @@ def _cues(context: AuditContext, result: AuditResult, progress: Progress) -> Aud
         audited = audited.changed(second_reader=second_reader.agreement(context, cue))
         if "ablation" in settings.steps:
             audited = ablation.ablate(context, cue, audited, key, editing)
-        if "probe" in settings.steps:
+        if "probe" in settings.steps and cue.name not in unfinished:
             audited = audited.changed(cue_only=cue_only.probe_cue(context, cue, key, probing))
-        if rivals and (audited.tests or audited.reason == "outside_crop"):
+        if cue.name in unfinished:
+            if card and card.guessed and audited.answer == "small_at_most":
+                audited = audited.unsettled("stopped_early")  # No other set-up has been tried.
+        elif rivals and (audited.tests or audited.reason == "outside_crop"):
             audited = rival_setups.retest(context, cue, audited, rivals, retesting)
         audited = unless_confounded(context, result, audited)
         if cue.fixed and is_telltale(audited) and audited.answer == "small_at_most":
@@ -84,8 +90,22 @@ def _cues(context: AuditContext, result: AuditResult, progress: Progress) -> Aud
         if result.sampled_from:
             audited = audited.changed(confirmatory=False, sampled=True)
         progress.announce(first_verdict(audited, result))
+        if audited.tests:
+            progress.show(_finished(audited))
         found.append(audited)
     return result.changed(cues=tuple(found))
+
+
+def _finished(cue: CueResult) -> CueSoFar:
+    return CueSoFar(
+        name=cue.name,
+        looks=cue.sampling.looks if cue.sampling else 0,
+        tested=cue.sampling.tested if cue.sampling else cue.marked + cue.free,
+        effect=leading_effect(cue),
+        answer=cue.answer,
+        settled=True,
+        final=True,
+    )
 
 
 def _together(context: AuditContext, result: AuditResult, progress: Progress) -> AuditResult:
@@ -135,54 +155,83 @@ def _attribution(context: AuditContext, result: AuditResult, progress: Progress)
 def _cue_costs(cue: Cue, settings: Settings) -> tuple[float, float]:
     """Return the cost of ablating the cue, and of probing it."""
     reviewed = int(cue.reviewed.sum())
-    edits = 2 * reviewed + len(settings.cross_checks) * len(cue.regions)
+    edits = _edits(cue, settings)
+    edits += len(settings.cross_checks) * min(len(cue.regions), edits // 2)
     return (
         _EDITING * edits if "ablation" in settings.steps else 0,
         1.5 * min(reviewed, cue_only.MOST_IMAGES) if "probe" in settings.steps else 0,
     )
 
 
-def _together_cost(sets: Sets, _settings: Settings) -> float:
-    cues = sets[0].cues
-    return 2 * _EDITING * min(int(cue.reviewed.sum()) for cue in cues) if cues[1:] else 0
+def _edits(cue: Cue, settings: Settings) -> int:
+    return Schedule.of(cue, all_images=settings.all_images, watched=False).expected_edits(cue)
+
+
+def _together_cost(sets: Sets, settings: Settings) -> float:
+    cues = [cue for cue in sets[0].cues if cue.regions]
+    return _EDITING * min(_edits(cue, settings) for cue in cues) if cues[1:] else 0
 
 
 ANALYSES = [
     Analysis(
+        "cues",
         None,
         "Testing the cues",
         _cues,
         lambda sets, settings: sum(sum(_cue_costs(cue, settings)) for cue in sets[0].cues),
     ),
-    Analysis("ablation", "Removing every cue at once", _together, _together_cost),
+    Analysis("together", "ablation", "Removing every cue at once", _together, _together_cost),
     Analysis(
+        "anatomy",
         "ablation",
         "Showing and hiding the anatomy",
         _anatomy,
-        lambda sets, _: 2 * len(sets[0].anatomy.regions) if sets[0].anatomy else 0,
+        lambda sets, settings: 2 * len(anatomy.to_isolate(sets[0], settings)),
     ),
     Analysis(
+        "whole_image",
         "data",
         "Changing colour, light and detail",
         _whole_image,
         lambda sets, _: _EDITING * whole_image.passes(len(sets[0])),
     ),
     Analysis(
+        "links",
         "data",
         "Looking for the cues in the other sets",
         _links,
         lambda sets, _: sum(len(each) for each in sets if each.role == "external") / 2,
     ),
     Analysis(
-        "data", "Looking for duplicates", _leakage, lambda sets, _: _DECODING * sum(map(len, sets))
+        "leakage",
+        "data",
+        "Looking for duplicates",
+        _leakage,
+        lambda sets, _: _DECODING * sum(map(len, sets)),
     ),
     Analysis(
+        "attribution",
         "attribution",
         "Drawing attribution maps",
         _attribution,
         lambda _, settings: attribution.cost(settings.attribution),
     ),
 ]
+
+
+def analyses_for(settings: Settings) -> list[Analysis]:
+    return [each for each in ANALYSES if each.step in (None, *settings.steps)]
+
+
+def baseline_cost(images: ImageSet) -> float:
+    """Return the passes that a set's untouched images cost. Training images are only hashed."""
+    return len(images) / 50 if images.role == "training" else len(images)
+
+
+def passes_in(sets: Sets, settings: Settings) -> float:
+    """Return about how many passes a fast backend would make. Maps use the untouched model."""
+    analyses = (each for each in analyses_for(settings) if each.step != "attribution")
+    return sum(each.cost(sets, settings) for each in analyses) + sum(map(baseline_cost, sets))
 
 
 def features_to_prefetch(images: ImageSet, settings: Settings) -> Prefetch:

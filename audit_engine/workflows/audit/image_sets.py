@@ -15,6 +15,7 @@ from audit_engine.data.task import Task
 from audit_engine.schema import EXCLUDED
 from audit_engine.spec import AuditSpec
 from audit_engine.stats.limits import FEWEST_FOR_EQUIVALENCE
+from audit_engine.stats.sampling import seeded_turns
 from audit_engine.version import is_before_0_5
 
 
@@ -29,11 +30,17 @@ def read_test_set(spec: AuditSpec, classes: Sequence[str], progress: Progress) -
 
 
 def read_image_sets(
-    spec: AuditSpec, as_read: ImageSet, task: Task, progress: Progress
+    spec: AuditSpec,
+    as_read: ImageSet,
+    task: Task,
+    progress: Progress,
+    *,
+    most_masks: int | None = None,
 ) -> list[ImageSet]:
     """Return the audited set, the external sets, and last any training images to check for leaks.
 
-    Whatever cannot work is refused here, before any slow step starts.
+    Whatever cannot work is refused here, before any slow step starts. With `most_masks`, only what
+    the first answers need is read.
     """
     listing, masking = progress.split(("Reading the other images", 1), ("Reading the masks", 1))
     *parts, last = listing.split(*(("", 1) for _ in range(len(spec.external) + 1)))
@@ -44,17 +51,27 @@ def read_image_sets(
         images = load_beside(source, as_read, task.rules, task.own, part)
         with naming(source.name):
             external.append(task.labelled(images))
-    training = _training_images(spec, as_read, task, last)
+    training = [] if most_masks else _training_images(spec, as_read, task, last)
 
     beside = (each for each in (*external, *training) if each.folder != test_set.folder)
     served = sum(len(each) for each in beside if each.table == test_set.table)
     test_set = replace(test_set, unmatched_rows=max(0, test_set.unmatched_rows - served))
-    return [*_with_masks(spec, [test_set, *external], masking), *training]
+    scored = (_with_turns(test_set, spec.settings.seed), *external)
+    scored = tuple(replace(images, most_masks=most_masks) for images in scored)
+    return [*_with_masks(spec, scored, masking), *training]
 
 
 def sampled(sets: Sequence[ImageSet], size: int, seed: int) -> list[ImageSet]:
     """Return a quick look's sets. Training images are left out: a sample would miss most leaks."""
     return [_sample(images, size, seed) for images in sets if images.role != "training"]
+
+
+def _with_turns(images: ImageSet, seed: int) -> ImageSet:
+    """Give each image its turn. Classes go by name, so that the model's order changes no draw."""
+    labels = np.unique([case.label for case in images.cases], return_inverse=True)[1]
+    turns = seeded_turns(labels, images.patients, np.random.default_rng(seed)).tolist()
+    cases = (replace(case, turn=turn) for case, turn in zip(images.cases, turns, strict=True))
+    return replace(images, cases=tuple(cases))
 
 
 def _with_masks(spec: AuditSpec, sets: Sequence[ImageSet], progress: Progress) -> list[ImageSet]:

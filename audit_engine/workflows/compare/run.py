@@ -63,7 +63,12 @@ def compare_models(
             raise type(error)(f"“{name}”: {error.cause}", error.remedy) from error
         _check_classes(name, opened[0].task.classes, audits)
         folder = f"{len(audits) + 1}-" + re.sub(r"\W+", "-", name)[:60].strip("-")
-        own = spec.without_maps().printed_as(f"{title}: {name}", model_name=name)
+        # The models are compared image by image, so each must see the same edits.
+        own = (
+            spec.without_maps()
+            .with_settings(all_images=True)
+            .printed_as(f"{title}: {name}", model_name=name)
+        )
         output = run_audit(own, draft and draft.subfolder(folder), auditing, opened=opened)
         audits[name] = Audited.of(output, folder if draft else None)
     comparison = rank_audits(audits, title)

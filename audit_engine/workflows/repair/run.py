@@ -89,6 +89,7 @@ def run_repair(spec: AuditSpec, options: RepairOptions, draft: Draft, progress: 
         # The new model goes by its own file's name.
         model_name = settings.report.model_name if folder == BEFORE else ""
         own = spec.printed_as(f"{title}: {name.lower()}", model_name=model_name)
+        own = own.with_settings(all_images=True)  # The two are compared image by image.
         opened = (retrainer.to_audit(predictor), as_read)
         output = run_audit(own, draft.subfolder(folder), progress.about(name), opened=opened)
         return Audited.of(output, folder)

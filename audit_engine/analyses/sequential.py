@@ -1,0 +1,179 @@
+"""Running a cue's tests look by look, until its answer is settled."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from audit_engine.analyses.answer import cue_rule, decide
+from audit_engine.analyses.context import AuditContext
+from audit_engine.analyses.experiments import Experiment, Pairs
+from audit_engine.analyses.looks import Look, Schedule, first_of_each
+from audit_engine.analyses.subgroup_reliance import Subgroup, seems_moved
+from audit_engine.base.arrays import Flags
+from audit_engine.base.progress import SILENT, Progress
+from audit_engine.data.cue import Cue
+from audit_engine.schema import CueSoFar, Evidence, Sampling
+from audit_engine.schema.queries import leading_effect
+from audit_engine.stats.limits import FEWEST_FOR_EQUIVALENCE, SCORE_MARGIN
+from audit_engine.stats.paired_scores import PairedScores
+
+_SUBGROUP_SIZES = tuple(FEWEST_FOR_EQUIVALENCE * 2**doublings for doublings in range(5))
+
+
+@dataclass(frozen=True)
+class Tested:
+    """A cue's tests at one look."""
+
+    evidence: Evidence
+    pairs: Sequence[Pairs]
+    experiments: Sequence[Experiment]
+    look: Look
+    settled: bool
+
+    @property
+    def tests(self) -> list[PairedScores]:
+        return [experiment.scores for experiment in self.experiments]
+
+    def on(self, images: Flags, progress: Progress = SILENT) -> list[PairedScores]:
+        """Return the same tests on these images, which are edited if need be."""
+        return [each.scores for each in _run(self.pairs, images, progress)]
+
+    def sampling(self, cue: Cue, edited: Sequence[Pairs]) -> Sampling | None:
+        """Return how far the edits went, unless the tests used every reviewed image."""
+        if self.look.images[cue.reviewed].all():
+            return None
+        images = np.concatenate([pairs.targets[pairs.scored.any(axis=0)] for pairs in edited])
+        return Sampling(
+            looks=self.look.number,
+            tested=self._images,
+            edited=len(np.unique(images)),
+            settled=self.settled,
+        )
+
+    def so_far(self, name: str) -> CueSoFar:
+        return CueSoFar(
+            name=name,
+            looks=self.look.number,
+            tested=self._images,
+            effect=leading_effect(self.evidence),
+            answer=self.evidence.answer,
+            settled=self.settled,
+        )
+
+    @property
+    def _images(self) -> int:
+        return len(np.unique(np.concatenate([test.images for test in self.tests])))
+
+
+def run_looks(
+    context: AuditContext,
+    cue: Cue,
+    pairs: Sequence[Pairs],
+    favoured: int | None,
+    progress: Progress,
+    *,
+    schedule: Schedule,
+    all_paint: Pairs | None = None,
+    lacks_free_images: bool = False,
+) -> Tested:
+    """Edit more images at each look, and return the tests at the one where they stop.
+
+    Before a painted cue is cleared, `all_paint` is tried too.
+    """
+    ordinary, looks = cue_rule(context), schedule.looks(cue, context.images)
+    for look, stretch in zip(looks, schedule.stretches(progress), strict=True):
+        editing, confirming = stretch.split(("", 7), ("", bool(all_paint and look.may_stop)))
+        done = _run(pairs, look.images, editing, look.for_class)
+        tests = [each.scores for each in done]
+        evidence, plainly = (
+            decide(context, rule, tests, favoured, lacks_free_images=lacks_free_images)
+            for rule in (look.rule(ordinary), ordinary)
+        )
+        settled = look.is_last or (
+            look.may_stop
+            and evidence.answer != "unsettled"
+            and (evidence.verdict == plainly.verdict or look.must_stop)
+            and _stands(context, evidence, tests, favoured, look)
+        )
+        tested = Tested(evidence, pairs, done, look, settled)
+        if settled and all_paint and _needs_all_paint(context, evidence):
+            tested = _with_all_paint(context, tested, all_paint, favoured, confirming)
+        if not tested.settled and tested.evidence.verdict != "relies":
+            stopped = tested.evidence.changed(verdict="inconclusive", reason="stopped_early")
+            tested = replace(tested, evidence=stopped.unsettled("stopped_early"))
+        progress.show(tested.so_far(cue.name))
+        if tested.settled:
+            break
+    return tested
+
+
+def with_enough_of_each(
+    context: AuditContext,
+    cue: Cue,
+    tested: Tested,
+    subgroups: Sequence[Subgroup],
+    favoured: int | None,
+    progress: Progress,
+) -> Flags:
+    """Return the look's images, with enough of each subgroup to test it.
+
+    A subgroup that seems to be moved more than the rest gets more, until it no longer does.
+    """
+    images, rule = tested.look.images.copy(), cue_rule(context)
+    groups = [members for _, _, members in subgroups]
+    stretches = progress.split(*(("", 0.3**at) for at, _ in enumerate(_SUBGROUP_SIZES)))
+    for size, stretch in zip(_SUBGROUP_SIZES, stretches, strict=True):
+        if not groups or images[cue.reviewed].all():
+            break
+        for members in groups:
+            images |= first_of_each(members, cue, context.images, size)
+        tests = tested.on(images, stretch)
+        groups = [members for members in groups if seems_moved(members, rule, tests, favoured)]
+    return images
+
+
+def _run(
+    pairs: Sequence[Pairs], images: Flags, progress: Progress, for_class: Flags | None = None
+) -> list[Experiment]:
+    parts = progress.split(*(("", int(images[each.targets].sum())) for each in pairs))
+    both = zip(pairs, parts, strict=True)
+    return [each.test(images, part, for_class=for_class) for each, part in both]
+
+
+def _stands(
+    context: AuditContext,
+    evidence: Evidence,
+    tests: Sequence[PairedScores],
+    favoured: int | None,
+    look: Look,
+) -> bool:
+    """Return whether all the images would agree. An effect can be small, and yet shown by many."""
+    rule = cue_rule(context)
+    return evidence.verdict == "relies" or not rule.would_show_reliance(tests, favoured, look.share)
+
+
+def _needs_all_paint(context: AuditContext, evidence: Evidence) -> bool:
+    clears = evidence.answer == "small_at_most" and not context.images.as_in_0_4
+    return clears or evidence.verdict == "no_reliance" or context.predictor.is_exporting
+
+
+def _with_all_paint(
+    context: AuditContext,
+    tested: Tested,
+    all_paint: Pairs,
+    favoured: int | None,
+    progress: Progress,
+) -> Tested:
+    """Remove all that was painted, since a refined mask can miss a faint cue beside a hair.
+
+    That edit is too noisy for equivalence, so it counts only where it shows a large effect.
+    """
+    look = tested.look
+    whole = all_paint.test(look.images, progress, for_class=look.for_class)
+    second = look.rule(cue_rule(context)).decide([whole.scores], favoured)
+    relies = second.verdict == "relies"
+    if relies or abs(second.tests[0].standard_effect.value) >= 2 * SCORE_MARGIN:
+        return Tested(second, [all_paint], [whole], look, look.is_last or relies)
+    stands = look.is_last or _stands(context, second, [whole.scores], favoured, look)
+    return replace(tested, settled=stands)
