@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from audit_engine.analyses import experiments, pairing
 from audit_engine.analyses.anatomy import NOTABLE_SHARE, Overlap, measure_overlap
 from audit_engine.analyses.answer import answer_for
 from audit_engine.analyses.appearance import appearance_of
-from audit_engine.analyses.completion import COST_ERROR, Completed, complete
+from audit_engine.analyses.completion import REVERSED_ERROR, Completed, complete
 from audit_engine.analyses.confirmation import impartial
 from audit_engine.analyses.context import AuditContext
 from audit_engine.analyses.correction import sham_offset
@@ -92,8 +93,7 @@ def ablate(
         all_paint=design.all_paint,
         lacks_free_images=not cue.free.any() and not cue.reviewed.all(),
     )
-    rows = np.concatenate([pairs.rows[0, pairs.scored[0]] for pairs in design.pairs])
-    if not context.scorer.input_changed(rows).any():
+    if not tested.changed_input(context):
         return described.changed(reason="no_pixel_changed")
     described = described.changed(
         **dict(tested.evidence),
@@ -102,11 +102,11 @@ def ablate(
     )
     described = _answered(context, cue, described, tested, overlap, widening)
 
-    error = None if schedule.limit else COST_ERROR
+    sharpen = not schedule.limit
     if cue.fixed:
-        outcome = _swapped(context, cue, tested.pairs[0], error, costing)
+        outcome = _swapped(context, cue, tested.pairs[0], costing, sharpen=sharpen)
     else:
-        outcome = _removed(context, cue, design, tested, favoured, error, costing)
+        outcome = _removed(context, cue, design, tested, favoured, costing, sharpen=sharpen)
     reviewed, without = np.flatnonzero(cue.reviewed), outcome.removed.for_everyone(context)
     described = described.changed(
         sampling=tested.sampling(cue, [*design.pairs, *tested.pairs]),
@@ -177,32 +177,38 @@ def _removed(
     design: _Design,
     tested: Tested,
     favoured: int | None,
-    error: float | None,
     progress: Progress,
+    *,
+    sharpen: bool,
 ) -> _Outcome:
     """Take the cue out of the marked images, and add it to those of the classes that it shuns."""
+    removing, inserting = progress.split(("", 4), ("", 1))
+    fill = partial(complete, context, reviewed=cue.reviewed, sharpen=sharpen)
     offset = sham_offset(tested.tests[0], context.reader)
-    removed = complete(context, tested.pairs[0], cue.reviewed, progress, offset=offset, error=error)
+    removed = fill(tested.pairs[0], removing, offset=offset)
     with_cue, corrected = context.everyone, offset is not None
     for insertion in design.pairs[1:]:
         scores = insertion.test(tested.look.images, for_class=tested.look.for_class).scores
         offset = None if context.images.as_in_0_4 else sham_offset(scores, context.reader)
-        with_cue = complete(context, insertion, cue.reviewed, offset=offset).for_everyone(context)
+        inserted = fill(insertion, inserting, offset=offset, error=REVERSED_ERROR)
+        with_cue = inserted.for_everyone(context)
         corrected |= offset is not None
     without = removed.for_everyone(context)
     return _Outcome(removed, np.where(context.labels == favoured, without, with_cue), corrected)
 
 
 def _swapped(
-    context: AuditContext, cue: Cue, swap: Pairs, error: float | None, progress: Progress
+    context: AuditContext, cue: Cue, swap: Pairs, progress: Progress, *, sharpen: bool
 ) -> _Outcome:
     """Take a fixed region from a random image, and from one of another class.
 
     A random donor is of the same class or another, so the first takes both the edit and its sham.
     """
     keeps = pairing.keeps_class(context, context.random(f"{cue.name}/random donor"))
-    removed = complete(context, swap, cue.reviewed, progress, by_sham=keeps, error=error)
-    return _Outcome(removed, complete(context, swap, cue.reviewed).for_everyone(context))
+    removing, reversing = progress.split(("", 4), ("", 1))
+    fill = partial(complete, context, swap, reviewed=cue.reviewed, sharpen=sharpen)
+    removed = fill(removing, by_sham=keeps)
+    return _Outcome(removed, fill(reversing, error=REVERSED_ERROR).for_everyone(context))
 
 
 def _in_view(context: AuditContext, cue: Cue) -> bool:

@@ -7,13 +7,13 @@ import numpy as np
 from audit_engine.analyses.context import AuditContext
 from audit_engine.analyses.experiments import Pairs
 from audit_engine.base.arrays import Flags, Floats, Ints
-from audit_engine.base.progress import SILENT, Progress
+from audit_engine.base.progress import Progress
 from audit_engine.stats.balance import joint_codes
 from audit_engine.stats.sampling import Strata
 from audit_engine.stats.scores import log_odds
 
-COST_ERROR = 0.006
-"""The standard error that sampling may add to a balanced accuracy: about a point, at 95%."""
+_COST_ERROR, REVERSED_ERROR = 0.006, 0.015
+"""The standard errors that sampling may add to the balanced accuracies without and reversed."""
 
 
 @dataclass(frozen=True)
@@ -46,18 +46,19 @@ class Completed:
 def complete(
     context: AuditContext,
     pairs: Pairs,
-    reviewed: Flags,
-    progress: Progress = SILENT,
+    progress: Progress,
     *,
+    reviewed: Flags,
     offset: Floats | None = None,
     by_sham: Flags | None = None,
-    error: float | None = None,
+    error: float = _COST_ERROR,
+    sharpen: bool = True,
 ) -> Completed:
     """Give each target a row, editing more of them until the estimate is sharp enough.
 
     `offset` corrects the logits. Images flagged `by_sham` take the sham's row instead. `error` is
-    the standard error to reach in the balanced accuracy of the `reviewed` images. With None, the
-    fewest are edited that can stand for the rest.
+    the standard error to reach in the balanced accuracy of the `reviewed` images. Without
+    `sharpen`, the fewest are edited that can stand for the rest.
     """
     images, own = np.unique(pairs.targets, return_index=True)
     in_turn = np.argsort(context.images.turns[images], kind="stable")
@@ -75,7 +76,7 @@ def complete(
         scores = context.scorer.log_scores(pairs.rows[sides, own][edited])
         answers = context.reader.decisions(scores if offset is None else scores + offset)
         right[edited] = answers == labels[edited]
-        if not len(due := strata.wanted(edited, right, error)):
+        if not len(due := strata.wanted(edited, right, error if sharpen else None)):
             break
         wanted = np.zeros_like(pairs.scored)
         wanted[sides[due], own[due]] = True

@@ -39,9 +39,13 @@ class Tested:
         """Return the same tests on these images, which are edited if need be."""
         return [each.scores for each in _run(self.pairs, images, progress)]
 
+    def changed_input(self, context: AuditContext) -> bool:
+        """Return whether any edit altered what the model sees."""
+        return any(context.scorer.input_changed(each.rows).any() for each in self.experiments)
+
     def sampling(self, cue: Cue, edited: Sequence[Pairs]) -> Sampling | None:
         """Return how far the edits went, unless the tests used every reviewed image."""
-        if self.look.images[cue.reviewed].all():
+        if self.look.is_last and self.look.images[cue.reviewed].all():
             return None
         images = np.concatenate([pairs.targets[pairs.scored.any(axis=0)] for pairs in edited])
         return Sampling(
@@ -97,7 +101,7 @@ def run_looks(
             and _stands(context, evidence, tests, favoured, look)
         )
         tested = Tested(evidence, pairs, done, look, settled)
-        if settled and all_paint and _needs_all_paint(context, evidence):
+        if settled and all_paint and _needs_all_paint(context, tested):
             tested = _with_all_paint(context, tested, all_paint, favoured, confirming)
         if not tested.settled and tested.evidence.verdict != "relies":
             stopped = tested.evidence.changed(verdict="inconclusive", reason="stopped_early")
@@ -153,7 +157,10 @@ def _stands(
     return evidence.verdict == "relies" or not rule.would_show_reliance(tests, favoured, look.share)
 
 
-def _needs_all_paint(context: AuditContext, evidence: Evidence) -> bool:
+def _needs_all_paint(context: AuditContext, tested: Tested) -> bool:
+    if not tested.changed_input(context):
+        return False
+    evidence = tested.evidence
     clears = evidence.answer == "small_at_most" and not context.images.as_in_0_4
     return clears or evidence.verdict == "no_reliance" or context.predictor.is_exporting
 

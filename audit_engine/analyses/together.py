@@ -7,7 +7,7 @@ import numpy as np
 from audit_engine.analyses import experiments, pairing
 from audit_engine.analyses.answer import within_the_set
 from audit_engine.analyses.appearance import appearance_of
-from audit_engine.analyses.completion import COST_ERROR, complete
+from audit_engine.analyses.completion import complete
 from audit_engine.analyses.context import AuditContext
 from audit_engine.analyses.correction import sham_offset
 from audit_engine.analyses.experiments import Pairs, RefinedMasks
@@ -42,7 +42,7 @@ def remove_together(
     offset = (
         None if any(cue.fixed for cue in cues) else sham_offset(tested.tests[0], context.reader)
     )
-    removed = complete(context, pairs, whole.reviewed, costing, offset=offset, error=COST_ERROR)
+    removed = complete(context, pairs, costing, reviewed=whole.reviewed, offset=offset)
     reviewed, without = np.flatnonzero(whole.reviewed), removed.for_everyone(context)
     evidence = within_the_set(tested.evidence, whole)
     return Together(

@@ -79,7 +79,7 @@ PLANS = {
     "early": (
         Setup("skin", "real ink", "cnn", decoys=("background",), side=64),
         Setup("chest", "side", "cnn", decoys=("background",), side=64),
-        Setup("skin", "real ruler", "cnn", decoys=("anatomy",), side=64),
+        Setup("skin", "sticker", "cnn", decoys=("anatomy",), side=64),
         Setup("chest", "electrode", "cnn", decoys=("anatomy",), side=64),
     ),
     "cases": (

@@ -37,6 +37,7 @@ class SoFar(QWidget):
         stop = row(self._stop, self._stop_note, STRETCH, spacing=12)
         parts = (label("So far", "heading"), self._grid, self._key, self._sentences, stop)
         self.setLayout(column(*parts, spacing=12))
+        self.setContentsMargins(0, 8, 0, 0)
         session.runs.started.connect(self._begin)
 
     def refresh(self) -> None:

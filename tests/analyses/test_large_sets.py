@@ -16,8 +16,8 @@ from audit_engine.report.sentences import cautions
 from audit_engine.schema.predictions import read_predictions
 from audit_engine.spec import AuditSpec
 from audit_engine.workflows import outputs
-from audit_engine.workflows.audit import run
-from tests.scenes import SIDE, Reader, card, make_scene, save, save_script
+from audit_engine.workflows.audit import run, stages
+from tests.scenes import DISC, SIDE, Reader, card, make_scene, save, save_script
 
 COUNT = 1200
 
@@ -54,12 +54,12 @@ class Watcher:
         return self.enough(self.text, self.looks)
 
 
-def watched(scene, model, out, watcher, steps=("ablation",)):
+def watched(scene, model, out, watcher, steps=("ablation",), **cues):
     spec = AuditSpec.of(
         model=model,
         card=card(),
         data=scene.images,
-        cues={"square": scene.masks},
+        cues={"square": scene.masks, **cues},
         settings=Settings(steps=steps),
         trust_model=True,
     )
@@ -162,7 +162,7 @@ def test_fixed_regions_and_cues_together_stop_early_too(large, tmp_path):
 
 def test_a_first_answer_reads_only_some_masks_and_changes_no_figure(large, tmp_path, monkeypatch):
     silent = large.audit(alone := counting(cue=8))
-    monkeypatch.setattr(run, "MOST_MASKS", 400)
+    monkeypatch.setattr(stages, "MOST_MASKS", 400)
     model, seen_by_then = counting(cue=8), []
     heard = large.audit(model, first_results=lambda _: seen_by_then.append(model.seen))
     assert seen_by_then[0] < COUNT / 2
@@ -170,12 +170,22 @@ def test_a_first_answer_reads_only_some_masks_and_changes_no_figure(large, tmp_p
     assert heard.cues[0].without_cue.confusion == silent.cues[0].without_cue.confusion
 
 
+def test_the_first_answer_waits_for_as_many_looks_as_it_needs(large, tmp_path):
+    corner = np.zeros((SIDE, SIDE), dtype=bool)
+    corner[:10, :10] = True
+    heard, cues = [], {"corner": save(tmp_path / "corner.png", corner)}
+    large.audit(Reader(), cues=cues, first_results=heard.append)
+    assert heard[0].startswith("“corner” has at most a small effect on the model. That is from 200")
+
+
 def test_stopping_before_the_baseline_keeps_a_lead_from_a_fair_sample(large, tmp_path, cuecheck):
     model, out = save_script(tmp_path / "m.pt", Reader(cue=8)), tmp_path / "out"
     watcher = Watcher(lambda text, _: text == "Scoring the images")
-    result = watched(large, model, out, watcher, steps=("ablation", "probe", "data"))
+    middle = save(tmp_path / "middle.png", DISC)
+    result = watched(large, model, out, watcher, ("ablation", "probe", "data"), middle=middle)
     assert result == AuditResult.load(out)
-    assert (result.sampled_from, result.stopped.left_out) == (COUNT, ("whole_image", "leakage"))
+    assert result.sampled_from == COUNT
+    assert result.stopped.left_out == ("together", "whole_image", "leakage")
     assert overall(result).startswith("Only a lead: the model seems to rely on “square”")
     assert abs(np.diff([each.images for each in result.baseline.per_class])) <= 1
     assert "looking for duplicates" in result.findings[0].text

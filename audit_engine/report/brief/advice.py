@@ -123,6 +123,8 @@ def _test_again(cue: CueResult, classes: str, names: str | None = None) -> str:
 
 def _to_settle(cue: CueResult, classes: str) -> str:
     name = named(cue.name)
+    if cue.doubt == "stopped_early":
+        return "Run the audit again, and let it finish."
     if cue.more_images:
         return f"Mark {name} on about {cue.more_images:,} more images, and repeat the audit."
     if cue.doubt in ONLY_UNCERTAIN:

@@ -80,8 +80,9 @@ def _cues(context: AuditContext, result: AuditResult, progress: Progress) -> Aud
         if "probe" in settings.steps and cue.name not in unfinished:
             audited = audited.changed(cue_only=cue_only.probe_cue(context, cue, key, probing))
         if cue.name in unfinished:
-            if card and card.guessed and audited.answer == "small_at_most":
-                audited = audited.unsettled("stopped_early")  # No other set-up has been tried.
+            # Rival set-ups, or a fixed region's probe, could still overrule that.
+            if audited.answer == "small_at_most" and (cue.fixed or (card and card.guessed)):
+                audited = audited.unsettled("stopped_early")
         elif rivals and (audited.tests or audited.reason == "outside_crop"):
             audited = rival_setups.retest(context, cue, audited, rivals, retesting)
         audited = unless_confounded(context, result, audited)

@@ -16,10 +16,12 @@ from audit_engine.data.image_set import ImageSet
 from audit_engine.inference.cache import Cache
 from audit_engine.models.predictor import Predictor
 from audit_engine.report.overall import answer_from_sample
-from audit_engine.schema.settings import QUICK_LOOK, Settings
+from audit_engine.schema.settings import Settings
 
 MOST_MASKS = 4000
 """Of each cue, read for the first answers. The rest of a huge archive's can wait."""
+_FEWEST_IMAGES = 100
+"""Drawn from the whole set, since the reviewed ones alone may all be of one class."""
 
 
 def give_first_answers(
@@ -52,7 +54,7 @@ def give_first_answers(
             found = ablation.ablate(context, cue, described, "first", editing)
             if found.sampling is None or found.sampling.settled:
                 waiting.remove(name)
-                if found.tests:
+                if found.tests and not progress.watcher:  # A watcher has been shown it.
                     progress.announce(answer_from_sample(found))
 
 
@@ -64,6 +66,6 @@ def sample_for(images: ImageSet, schedules: Mapping[str, Schedule]) -> ImageSet:
         if cue.name in schedules and cue.regions
     }
     every = np.ones(len(images), dtype=bool)
-    kept = np.logical_or.reduce(list(needs.values()) or [first_of(every, images, QUICK_LOOK)])
-    cues = tuple(cue.only(needs.get(cue.name, every)) for cue in images.cues)
+    kept = np.logical_or.reduce([*needs.values(), first_of(every, images, _FEWEST_IMAGES)])
+    cues = tuple(c if c.fixed else c.only(needs.get(c.name, every)) for c in images.cues)
     return replace(images, cues=cues).take(np.flatnonzero(kept))

@@ -51,10 +51,9 @@ class Course:
 
     def stop(self, cues: Sequence[str], stages: Sequence[Stage], *, can_sample: bool) -> Stop:
         """Return the place reached, among these cues and stages. Each cue gets a first look."""
+        cues = () if "cues" in self.finished else [c for c in cues if c not in self.finished_cues]
         return Stop(
-            looks={
-                name: self.looks.get(name, 1) for name in cues if name not in self.finished_cues
-            },
+            looks={name: self.looks.get(name, 1) for name in cues},
             left_out=tuple(each for each in stages if each not in {"cues", *self.finished}),
             on_sample=can_sample and not self.has_baseline,
         )

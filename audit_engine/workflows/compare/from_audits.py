@@ -15,7 +15,7 @@ from audit_engine.schema.conditions import ALL_CUES, WITHOUT_ANY_CUE, of_cue
 from audit_engine.schema.predictions import Prediction
 from audit_engine.schema.queries import coinciding, largest_effect
 from audit_engine.stats.splits import Outcomes
-from audit_engine.workflows.audit.run import AuditOutput
+from audit_engine.workflows.audit.stages import AuditOutput
 
 _OF_THE_DATA = (
     "label_confounded",
