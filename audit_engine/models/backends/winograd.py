@@ -1,7 +1,7 @@
 """3 x 3 convolutions by Winograd's minimal filtering (Lavin and Gray, 2016), F(4 x 4, 3 x 3).
 
-It takes a quarter of the multiplications, in float32 throughout. Neither PyTorch nor ONNX Runtime
-offers it on a processor. It pays where arithmetic is the limit rather than memory, as on laptops.
+It takes a quarter of the multiplications, in float32 throughout. It pays where arithmetic is the
+limit rather than memory, which autotuning finds out.
 """
 
 import torch
