@@ -7,7 +7,12 @@ from functools import partial
 import numpy as np
 
 from audit_engine.analyses import experiments, pairing
-from audit_engine.analyses.anatomy import NOTABLE_SHARE, Overlap, measure_overlap
+from audit_engine.analyses.anatomy import (
+    NOTABLE_SHARE,
+    Overlap,
+    lies_in_the_middle,
+    measure_overlap,
+)
 from audit_engine.analyses.answer import answer_for
 from audit_engine.analyses.appearance import appearance_of
 from audit_engine.analyses.completion import REVERSED_ERROR, Completed, complete
@@ -29,7 +34,8 @@ from audit_engine.data.cue import Cue
 from audit_engine.data.image import shape_within
 from audit_engine.inference.scorer import Request
 from audit_engine.models.preprocess import share_in_view
-from audit_engine.schema import CueResult, Estimate, Performance
+from audit_engine.schema import CueResult, Estimate, Evidence, Performance
+from audit_engine.schema.queries import largest_effect
 from audit_engine.schema.settings import FillName
 from audit_engine.stats.limits import FEWEST_FOR_RELIANCE, SMALL_SET
 from audit_engine.stats.paired_scores import Contrast, PairedScores
@@ -92,6 +98,7 @@ def ablate(
         schedule=schedule,
         all_paint=design.all_paint,
         lacks_free_images=not cue.free.any() and not cue.reviewed.all(),
+        needs_more=partial(_needs_more, context, cue, described),
     )
     if not tested.changed_input(context):
         return described.changed(reason="no_pixel_changed")
@@ -132,10 +139,10 @@ def _design(
     """Plan the edits. What the marks look like is learnt from the first tier of images."""
     if cue.fixed:
         return _Design([experiments.swap(context, cue, tiers)])
-    first, along = cue.only(tiers[0]), context.images.anatomy
-    masks = RefinedMasks(context, cue, appearance_of(context, first, progress))
+    masks = RefinedMasks(context, cue, appearance_of(context, cue.only(tiers[0]), progress))
+    along = context.images.anatomy
     touches = overlap and overlap.share >= NOTABLE_SHARE and not context.images.as_in_0_4
-    if not (along and touches and is_foreign(context, first, along, masks)):
+    if not (along and touches and is_foreign(context, cue, along, masks)):
         along = None
     pairs = [experiments.removal(context, cue, masks, tiers, along=along)]
     if cue.free.any():
@@ -154,21 +161,37 @@ def _answered(
     progress: Progress,
 ) -> CueResult:
     """Give the answer, with enough images edited for each check that looks at only some of them."""
-    subgroups, images = subgroups_of(context), tested.look.images
+    subgroups, fair, added = subgroups_of(context), tested.look.in_turn, tested.look.images
     favoured = context.classes.index(result.favours) if result.favours else None
+    widening, deepening = progress.split(("", 3), ("", 1))
     if tested.settled:
-        images = with_enough_of_each(context, cue, tested, subgroups, favoured, progress)
-    answer = answer_for(context, cue, result, tested.on(images), overlap, subgroups)
-    wanted = images.copy()
+        added = with_enough_of_each(context, cue, tested, subgroups, favoured, widening)
+    answer = answer_for(context, cue, result, tested.on(fair, added), overlap, subgroups)
+    wanted = []
     if overlap and answer.includes_anatomy:
-        apart = np.isin(context.everyone, overlap.images_off_anatomy)
-        wanted |= first_of_each(apart, cue, context.images, SMALL_SET)
+        for pairs in tested.pairs:
+            apart = pairs.targets[np.isin(pairs.cue_images, overlap.images_off_anatomy)]
+            wanted.append(np.isin(context.everyone, apart))
     if not answer.confirmatory and answer.answer != "unsettled":
-        wanted |= first_of_each(impartial(context, cue), cue, context.images, SMALL_SET)
-    if not tested.settled or np.array_equal(wanted, images):
+        wanted.append(impartial(context, cue))
+    more = np.any(
+        [fair, *(first_of_each(f, cue, context.images, SMALL_SET) for f in wanted)], axis=0
+    )
+    if not tested.settled or np.array_equal(more, fair):
         return answer
-    tests = tested.on(wanted, progress.split(("", 1), ("", 0))[1])
-    return answer_for(context, cue, result, tests, overlap, subgroups)
+    return answer_for(context, cue, result, tested.on(more, added, deepening), overlap, subgroups)
+
+
+def _needs_more(context: AuditContext, cue: Cue, described: CueResult, evidence: Evidence) -> bool:
+    """Return whether the anatomy or the finder's errors would withhold it for want of images."""
+    if evidence.verdict == "relies":
+        by_insertion_alone = not evidence.tests[0].convicts and context.images.anatomy is None
+        return by_insertion_alone and lies_in_the_middle(context, cue)
+    now, at_best = (
+        allowing_for_errors(context, evidence.changed(at_most=bound), [described]).answer
+        for bound in (evidence.at_most, largest_effect(evidence))
+    )
+    return now != at_best
 
 
 def _removed(
@@ -188,7 +211,7 @@ def _removed(
     removed = fill(tested.pairs[0], removing, offset=offset)
     with_cue, corrected = context.everyone, offset is not None
     for insertion in design.pairs[1:]:
-        scores = insertion.test(tested.look.images, for_class=tested.look.for_class).scores
+        scores = insertion.test(tested.look.images, added=tested.look.added).scores
         offset = None if context.images.as_in_0_4 else sham_offset(scores, context.reader)
         inserted = fill(insertion, inserting, offset=offset, error=REVERSED_ERROR)
         with_cue = inserted.for_everyone(context)

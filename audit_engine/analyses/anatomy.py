@@ -65,23 +65,29 @@ def measure_overlap(cue: Cue, anatomy: Cue) -> Overlap | None:
     return Overlap(share, np.array(apart, dtype=np.int64))
 
 
-def covers_the_middle(cue: Cue) -> bool:
+def covers_the_middle(cue: Cue, sample: Ints | None = None) -> bool:
     """Return whether the paint mostly covers the image's centre.
 
     Medical images are framed on their subject, so such paint probably lies on the anatomy.
     Inserting it carries a whole lesion over, which no sham can match without an outline.
     """
     middle = tuple(slice(side * 2 // 5, side * 3 // 5) for side in _GRID)
-    regions = list(cue.regions.values())[:: 1 + len(cue.regions) // (SMALL_SET + 1)]
+    regions = (cue.regions[at] for at in (cue.regions if sample is None else sample))
     return bool(np.mean([region.mask(_GRID)[middle].mean() for region in regions]) >= 0.5)
+
+
+def lies_in_the_middle(context: AuditContext, cue: Cue) -> bool:
+    """Return `covers_the_middle`, judged on the first of very many masks."""
+    return covers_the_middle(cue, _first(cue, context.images, context.settings))
 
 
 def to_isolate(images: ImageSet, settings: Settings) -> Ints:
     """Return the outlined images, or of very many, the first."""
-    if images.anatomy is None:
-        return np.arange(0)
-    most = None if settings.all_images else SMALL_SET
-    return np.flatnonzero(first_of(images.anatomy.marked, images, most))
+    return _first(images.anatomy, images, settings) if images.anatomy else np.arange(0)
+
+
+def _first(cue: Cue, images: ImageSet, settings: Settings) -> Ints:
+    return np.flatnonzero(first_of(cue.marked, images, None if settings.all_images else SMALL_SET))
 
 
 def isolate(context: AuditContext, anatomy: Cue, progress: Progress) -> Anatomy | None:

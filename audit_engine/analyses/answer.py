@@ -5,7 +5,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from audit_engine.analyses.anatomy import Overlap, covers_the_middle
+from audit_engine.analyses.anatomy import Overlap, lies_in_the_middle
 from audit_engine.analyses.attributes import is_confounded
 from audit_engine.analyses.baseline import is_near_constant
 from audit_engine.analyses.confirmation import confirms
@@ -75,7 +75,7 @@ def answer_for(
     on_anatomy = False
     if overlap:
         on_anatomy = not result.foreign and overlap.could_explain(result, tests, rule, favoured)
-    elif result.verdict == "relies" and covers_the_middle(cue):
+    elif result.verdict == "relies" and lies_in_the_middle(context, cue):
         on_anatomy = removal_convicts
         result = result if on_anatomy else _withheld(result, "may_be_anatomy")
     if on_anatomy:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Literal
 
 from audit_engine.schema import AuditResult, Criterion, Evidence, Outcome, Performance
-from audit_engine.schema.queries import coinciding, was_trained_on
+from audit_engine.schema.queries import coinciding, lacks_checks, was_trained_on
 from audit_engine.schema.review import Suspect
 
 _WORST_FIRST: list[Outcome] = ["not_met", "not_shown", "met"]
@@ -17,7 +17,15 @@ def judged(result: AuditResult) -> tuple[Criterion, ...]:
         _rate(result, "sensitivity", settings.min_sensitivity),
         _rate(result, "specificity", settings.min_specificity),
     )
-    return unless_flattered([*filter(None, rates), _tolerance(result)], result)
+    criteria = unless_flattered([*filter(None, rates), _tolerance(result)], result)
+    return tuple(_unless_stopped(each, result) for each in criteria)
+
+
+def _unless_stopped(criterion: Criterion, result: AuditResult) -> Criterion:
+    """Count none as met before every check is made, and judge no rate on a mere sample."""
+    on_sample = result.stopped and result.stopped.on_sample and criterion.figure
+    is_open = on_sample or (criterion.outcome == "met" and lacks_checks(result))
+    return criterion.changed(outcome="not_shown") if is_open else criterion
 
 
 def unless_flattered(criteria: Sequence[Criterion], result: AuditResult) -> tuple[Criterion, ...]:
@@ -25,7 +33,7 @@ def unless_flattered(criteria: Sequence[Criterion], result: AuditResult) -> tupl
     flatters = coinciding(result.attributes) or was_trained_on(result)
     return tuple(
         each.changed(outcome="not_shown" if flatters else "met", flattered=bool(flatters))
-        if each.figure and (each.outcome == "met" or each.flattered)
+        if each.figure and (each.outcome == "met" or each.flattered) and not lacks_checks(result)
         else each
         for each in criteria
     )

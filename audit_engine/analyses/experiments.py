@@ -76,9 +76,9 @@ class Pairs:
         weak: Flags,
     ) -> None:
         self._context, self._names, self._recipes = context, (name, f"{name}_sham"), recipes
-        self.kind, self.targets = kind, targets
+        self.kind, self.targets, self.cue_images = kind, targets, cue_images
         self._sides = np.stack([targets, sham_targets])
-        self._cue_images, self._controls, self._weak = cue_images, controls, weak
+        self._controls, self._weak = controls, weak
         self.rows = np.full(self._sides.shape, _UNSCORED)
         """The scorer's rows of the edits, and of the shams."""
         self._requests: dict[tuple[int, int], Request] = {}
@@ -103,9 +103,9 @@ class Pairs:
         self.rows[new] = np.concatenate([*self._context.scorer.score(conditions, scoring).values()])
 
     def test(
-        self, images: Flags, progress: Progress = SILENT, *, for_class: Flags | None = None
+        self, images: Flags, progress: Progress = SILENT, *, added: Flags | None = None
     ) -> Experiment:
-        """Return the experiment on these images. `for_class` is as in a `Look`."""
+        """Return the experiment on these images. `added` is as in a `Look`."""
         chosen = images[self.targets]
         self.score(np.stack([chosen, chosen]), progress)
         before, after = self._sides[:, chosen], self.rows[:, chosen]
@@ -116,12 +116,12 @@ class Pairs:
             without_cue=lacks_cue[0],
             sham_with=has_cue[1],
             sham_without=lacks_cue[1],
-            cue_images=self._cue_images[chosen],
+            cue_images=self.cue_images[chosen],
             controls=[each[chosen] for each in self._controls],
             weak_sham=bool(self._weak[chosen].any()),
         )
-        if for_class is not None and for_class[before[0]].any():
-            scores = replace(scores, for_class=for_class[before[0]])
+        if added is not None and added[before[0]].any():
+            scores = replace(scores, added=added[before[0]])
         requests = [self._requests[0, pair] for pair in np.flatnonzero(chosen).tolist()]
         return Experiment(scores, requests, after[0])
 

@@ -32,13 +32,17 @@ class Look:
 
     number: int
     images: Flags
-    for_class: Flags
+    added: Flags
     """Those that were added so that a rare class can be tested. No pooled test counts them."""
     share: float
     """Of the images that the last look would have."""
     is_last: bool
     may_stop: bool
     must_stop: bool
+
+    @property
+    def in_turn(self) -> Flags:
+        return self.images & ~self.added
 
     def rule(self, ordinary: VerdictRule) -> VerdictRule:
         return ordinary if self.is_last else replace(ordinary, alpha=INTERIM_ALPHA)
@@ -56,6 +60,8 @@ class Schedule:
     """It stops once the answer is settled. Otherwise the looks only show how it is going."""
     limit: int | None = None
     """The look after which the user stopped it."""
+    most: int = 1
+    """The marked images of the whole set, or the cue-free if those are more."""
 
     @classmethod
     def of(cls, cue: Cue, *, all_images: bool, watched: bool, limit: int | None = None) -> Self:
@@ -65,18 +71,18 @@ class Schedule:
             return cls()
         interim = tuple(size for size in _SIZES if _LEAST_GROWTH * size <= most)
         last = _LAST_SIZE if sequential and most >= _LEAST_GROWTH * _LAST_SIZE else None
-        return cls(interim, last, sequential, limit)
+        return cls(interim, last, sequential, limit, most)
 
     def looks(self, cue: Cue, images: ImageSet) -> Iterator[Look]:
         sizes = (*self.interim, self.last)
-        most = self.last or max(len(cue.regions), int(cue.free.sum()), *self.interim)
+        most = self.last or self.most
         for number, size in enumerate(sizes[: self.limit], 1):
-            in_turn, for_class = _taken(cue, images, size)
+            in_turn, added = _taken(cue, images, size)
             is_last, is_limit = number == len(sizes), number == self.limit
             yield Look(
                 number,
-                in_turn | for_class,
-                for_class & ~in_turn,
+                in_turn | added,
+                added & ~in_turn,
                 share=(size or most) / most,
                 is_last=is_last,
                 may_stop=is_last or is_limit or (self.sequential and (size or 0) >= _FIRST_TO_STOP),
@@ -91,10 +97,15 @@ class Schedule:
         sizes = self.interim if self.sequential else ()
         return [np.logical_or(*_taken(cue, images, size)) for size in (*sizes, None)]
 
-    def needed(self, cue: Cue, images: ImageSet) -> Flags:
-        """Return a fair sample of the reviewed images that holds all that its looks use."""
-        last_turn = images.turns[self.tiers(cue, images)[: self.limit][-1]].max()
-        return np.asarray(cue.reviewed & (images.turns <= last_turn))
+    def needed(self, cue: Cue, images: ImageSet, *, fair: bool) -> Flags:
+        """Return the reviewed images that its looks use, up to the limit.
+
+        If `fair`, add those whose turn came meanwhile, so that the cue is as common as in all.
+        """
+        sizes = (*self.interim, None) if self.sequential else (None,)
+        in_turn, added = _taken(cue, images, sizes[: self.limit][-1])
+        meanwhile = cue.reviewed & (images.turns <= images.turns[in_turn].max())
+        return np.asarray(added | (meanwhile if fair else in_turn))
 
     def stretches(self, progress: Progress) -> list[Progress]:
         """Divide the progress between the looks. Where they may stop, later ones are unlikely."""

@@ -1,6 +1,6 @@
 """Running a cue's tests look by look, until its answer is settled."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,7 +9,7 @@ from audit_engine.analyses.answer import cue_rule, decide
 from audit_engine.analyses.context import AuditContext
 from audit_engine.analyses.experiments import Experiment, Pairs
 from audit_engine.analyses.looks import Look, Schedule, first_of_each
-from audit_engine.analyses.subgroup_reliance import Subgroup, seems_moved
+from audit_engine.analyses.subgroup_reliance import Subgroup, may_be_moved
 from audit_engine.base.arrays import Flags
 from audit_engine.base.progress import SILENT, Progress
 from audit_engine.data.cue import Cue
@@ -35,9 +35,9 @@ class Tested:
     def tests(self) -> list[PairedScores]:
         return [experiment.scores for experiment in self.experiments]
 
-    def on(self, images: Flags, progress: Progress = SILENT) -> list[PairedScores]:
-        """Return the same tests on these images, which are edited if need be."""
-        return [each.scores for each in _run(self.pairs, images, progress)]
+    def on(self, fair: Flags, added: Flags, progress: Progress = SILENT) -> list[PairedScores]:
+        """Return the same tests on other images, edited if need be. Only the `fair` are pooled."""
+        return [each.scores for each in _run(self.pairs, fair | added, progress, added & ~fair)]
 
     def changed_input(self, context: AuditContext) -> bool:
         """Return whether any edit altered what the model sees."""
@@ -52,7 +52,7 @@ class Tested:
             looks=self.look.number,
             tested=self._images,
             edited=len(np.unique(images)),
-            settled=self.settled,
+            ended="limit" if self.look.is_last else "settled" if self.settled else "stopped",
         )
 
     def so_far(self, name: str) -> CueSoFar:
@@ -80,15 +80,17 @@ def run_looks(
     schedule: Schedule,
     all_paint: Pairs | None = None,
     lacks_free_images: bool = False,
+    needs_more: Callable[[Evidence], bool] = lambda _: False,
 ) -> Tested:
     """Edit more images at each look, and return the tests at the one where they stop.
 
-    Before a painted cue is cleared, `all_paint` is tried too.
+    Before a painted cue is cleared, `all_paint` is tried too. `needs_more` says whether a later
+    check would withhold an answer that more images could give.
     """
     ordinary, looks = cue_rule(context), schedule.looks(cue, context.images)
     for look, stretch in zip(looks, schedule.stretches(progress), strict=True):
         editing, confirming = stretch.split(("", 7), ("", bool(all_paint and look.may_stop)))
-        done = _run(pairs, look.images, editing, look.for_class)
+        done = _run(pairs, look.images, editing, look.added)
         tests = [each.scores for each in done]
         evidence, plainly = (
             decide(context, rule, tests, favoured, lacks_free_images=lacks_free_images)
@@ -99,6 +101,7 @@ def run_looks(
             and evidence.answer != "unsettled"
             and (evidence.verdict == plainly.verdict or look.must_stop)
             and _stands(context, evidence, tests, favoured, look)
+            and not needs_more(evidence)
         )
         tested = Tested(evidence, pairs, done, look, settled)
         if settled and all_paint and _needs_all_paint(context, tested):
@@ -122,27 +125,32 @@ def with_enough_of_each(
 ) -> Flags:
     """Return the look's images, with enough of each subgroup to test it.
 
-    A subgroup that seems to be moved more than the rest gets more, until it no longer does.
+    A subgroup that may be moved more than the rest gets more, until that is known.
     """
     images, rule = tested.look.images.copy(), cue_rule(context)
-    groups = [members for _, _, members in subgroups]
+    groups, clearing = [each for _, _, each in subgroups], tested.evidence.verdict != "relies"
     stretches = progress.split(*(("", 0.3**at) for at, _ in enumerate(_SUBGROUP_SIZES)))
     for size, stretch in zip(_SUBGROUP_SIZES, stretches, strict=True):
         if not groups or images[cue.reviewed].all():
             break
         for members in groups:
             images |= first_of_each(members, cue, context.images, size)
-        tests = tested.on(images, stretch)
-        groups = [members for members in groups if seems_moved(members, rule, tests, favoured)]
+        tests = tested.on(tested.look.in_turn, images, stretch)
+        groups = [
+            members
+            for members in groups
+            if (members & cue.reviewed & ~images).any()
+            and may_be_moved(members, rule, tests, favoured, clearing=clearing)
+        ]
     return images
 
 
 def _run(
-    pairs: Sequence[Pairs], images: Flags, progress: Progress, for_class: Flags | None = None
+    pairs: Sequence[Pairs], images: Flags, progress: Progress, added: Flags | None = None
 ) -> list[Experiment]:
     parts = progress.split(*(("", int(images[each.targets].sum())) for each in pairs))
     both = zip(pairs, parts, strict=True)
-    return [each.test(images, part, for_class=for_class) for each, part in both]
+    return [each.test(images, part, added=added) for each, part in both]
 
 
 def _stands(
@@ -152,9 +160,14 @@ def _stands(
     favoured: int | None,
     look: Look,
 ) -> bool:
-    """Return whether all the images would agree. An effect can be small, and yet shown by many."""
-    rule = cue_rule(context)
-    return evidence.verdict == "relies" or not rule.would_show_reliance(tests, favoured, look.share)
+    """Return whether all the images would agree.
+
+    An effect can be small, and yet shown by many. A large one must be clearly past the tolerance.
+    """
+    rule, effect = cue_rule(context), leading_effect(evidence)
+    if evidence.verdict == "relies":
+        return not abs(effect.value) > rule.tolerance >= max(effect.low, -effect.high)
+    return not rule.would_show_reliance(tests, favoured, look.share)
 
 
 def _needs_all_paint(context: AuditContext, tested: Tested) -> bool:
@@ -177,7 +190,7 @@ def _with_all_paint(
     That edit is too noisy for equivalence, so it counts only where it shows a large effect.
     """
     look = tested.look
-    whole = all_paint.test(look.images, progress, for_class=look.for_class)
+    whole = all_paint.test(look.images, progress, added=look.added)
     second = look.rule(cue_rule(context)).decide([whole.scores], favoured)
     relies = second.verdict == "relies"
     if relies or abs(second.tests[0].standard_effect.value) >= 2 * SCORE_MARGIN:

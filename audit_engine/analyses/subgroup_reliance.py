@@ -10,7 +10,8 @@ from audit_engine.analyses.context import AuditContext
 from audit_engine.base.arrays import Flags
 from audit_engine.data.attributes import Attribute
 from audit_engine.schema import EditTest, Evidence, SubgroupTest
-from audit_engine.stats.limits import FEWEST_FOR_RELIANCE, SCORE_MARGIN
+from audit_engine.schema.queries import largest_effect
+from audit_engine.stats.limits import FEWEST_FOR_RELIANCE
 from audit_engine.stats.paired_scores import Contrast, PairedScores
 from audit_engine.stats.verdict import VerdictRule
 
@@ -36,17 +37,26 @@ def subgroups_of(context: AuditContext) -> list[Subgroup]:
     ]
 
 
-def seems_moved(
-    members: Flags, rule: VerdictRule, tests: Sequence[PairedScores], favoured: int | None
+def may_be_moved(
+    members: Flags,
+    rule: VerdictRule,
+    tests: Sequence[PairedScores],
+    favoured: int | None,
+    *,
+    clearing: bool,
 ) -> bool:
-    """Return whether the subgroup's effect, however uncertain, is one that `most_moved` seeks."""
-    for test in tests:
-        contrast = next(test.contrasts(favoured))
-        if all(parts := [_among(test, flags) for flags in (members, ~members)]):
-            own, rest = (part.change(contrast, rule.reader.standard).effect.value for part in parts)
-            if abs(own) > max(SCORE_MARGIN, 2 * np.sign(own) * rest):
-                return True
-    return False
+    """Return whether the subgroup seems to have an effect of the kind that `most_moved` seeks.
+
+    Before a cue is cleared, it is enough that its interval leaves room for one.
+    """
+    inside = [_inside(test, members) for test in tests]
+    if inside[0].patient_count() < FEWEST_FOR_RELIANCE:
+        return False
+    found = rule.decide([part for part in inside if len(part)], favoured)
+    size = (found.at_most or 0) if clearing else largest_effect(found) or 0
+    rests = ((rest, next(t.contrasts(favoured))) for t in tests if len(rest := _rest(t, members)))
+    elsewhere = [abs(rest.change(c, rule.reader.standard).effect.value) for rest, c in rests]
+    return size > max(rule.tolerance, 2 * min(elsewhere, default=0))
 
 
 def most_moved(
@@ -62,13 +72,13 @@ def most_moved(
     groups = [
         (name, value, members)
         for name, value, members in groups
-        if _among(tests[0], members).patient_count() >= FEWEST_FOR_RELIANCE
+        if _inside(tests[0], members).patient_count() >= FEWEST_FOR_RELIANCE
         and not members[tests[0].images].all()
     ]
     rule = replace(rule, hypotheses=rule.hypotheses * len(groups))
     moved = []
     for name, value, members in groups:
-        tried = [(part, _among(t, ~members)) for t in tests if len(part := _among(t, members))]
+        tried = [(part, _rest(t, members)) for t in tests if len(part := _inside(t, members))]
         inside = [part for part, _ in tried]
         evidence = rule.decide(inside, favoured)
         for test, (part, rest) in zip(evidence.tests, tried, strict=True):
@@ -80,8 +90,14 @@ def most_moved(
     return max(moved, key=_gravity, default=None)
 
 
-def _among(scores: PairedScores, members: Flags) -> PairedScores:
-    return scores.only(members[scores.images])
+def _inside(scores: PairedScores, members: Flags) -> PairedScores:
+    return replace(scores.only(members[scores.images]), added=None)
+
+
+def _rest(scores: PairedScores, members: Flags) -> PairedScores:
+    """Return the other images, less any that were added: those would overstate small subgroups."""
+    fair = scores.within(Contrast(None))
+    return fair.only(~members[fair.images])
 
 
 def _gravity(moved: MovedSubgroup) -> tuple[bool, float]:

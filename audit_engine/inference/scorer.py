@@ -117,13 +117,16 @@ class Scorer:
         return np.arange(first, len(self.rows))
 
     def reused(self, rows: Ints, images: Ints, strata: Ints) -> Ints:
-        """Append copies of these rows, to stand for images that were not edited."""
+        """Append copies of these rows, to stand for images that were not edited.
+
+        The strata are numbered afresh, so that those of two edits never meet.
+        """
         first = len(self.rows)
         for at, image, stratum in zip(rows, images.tolist(), strata.tolist(), strict=True):
             row = self.rows[at]
             name = self._numbered(row.image, row.condition + REUSED)
             self.rows.append(
-                Row(row.image, name, row.log_scores, row.changed, (), (image, stratum))
+                Row(row.image, name, row.log_scores, row.changed, (), (image, first + stratum))
             )
         return np.arange(first, len(self.rows))
 

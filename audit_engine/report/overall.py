@@ -16,6 +16,7 @@ from audit_engine.schema.queries import (
     confounded,
     is_shortcut,
     is_telltale,
+    lacks_checks,
     losses_by_class,
     subjects_of,
     was_trained_on,
@@ -100,7 +101,8 @@ def conclusion(result: AuditResult) -> Conclusion:
     cue = found.cue or next((c for c in by_gravity(result.cues) if c.without_cue), None)
     found = replace(found, cue=cue, change=found.change or (change_by(cue) if cue else None))
     found = _with_other_shortcuts(found, rest, result)
-    if found.is_lead or (result.sampled_from and found.kind != "untested"):
+    reassures_early = found.kind in ("small", "anatomy") and lacks_checks(result)
+    if found.is_lead or reassures_early or (result.sampled_from and found.kind != "untested"):
         text = found.sentence
         found = replace(found, is_lead=True, sentence=f"Only a lead: {text[0].lower()}{text[1:]}")
     return found

@@ -273,7 +273,11 @@ def cautions(cue: CueResult) -> list[str]:
 
 
 def how_many_edited(sampling: Sampling, reviewed: int) -> str:
-    until = "the answer was settled" if sampling.settled else "the audit was stopped"
+    until = {
+        "settled": "the answer was settled",
+        "stopped": "the audit was stopped",
+        "limit": "the limit for one cue was reached",
+    }[sampling.ended]
     return (
         f"{sampling.edited:,} of the {reviewed:,} reviewed images were edited, in a random order, "
         f"until {until}. The figures for the rest are estimated from those."
@@ -287,7 +291,7 @@ def stopped_early(result: AuditResult) -> str:
     if result.sampled_from:
         parts.append(
             f"Every figure is from {result.baseline.images:,} of the {result.sampled_from:,} "
-            "images, and no other set was read."
+            "images, which favour the reviewed ones. No other set was scored."
         )
     lacking = [_STAGES[stage] for stage in result.stopped.left_out]
     if result.stopped.looks and "probe" in result.settings.steps:

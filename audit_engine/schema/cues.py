@@ -109,8 +109,8 @@ class Sampling(Record):
     """The images that the answer rests on, each edited against a sham."""
     edited: int
     """Those, and the images that were edited only to sharpen the figures with and without it."""
-    settled: bool
-    """False if the user stopped it first."""
+    ended: Literal["settled", "stopped", "limit"]
+    """With the answer settled, at the user's wish, or at the most that one cue is given."""
 
 
 class CueSoFar(Record):

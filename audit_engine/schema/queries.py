@@ -104,6 +104,12 @@ def was_trained_on(result: AuditResult) -> bool:
     )
 
 
+def lacks_checks(result: AuditResult) -> bool:
+    """Return whether it was stopped before a check that could have found against the model."""
+    stop = result.stopped
+    return bool(stop and (stop.on_sample or stop.looks or set(stop.left_out) - {"attribution"}))
+
+
 def subjects_of(code: str, result: AuditResult) -> list[str]:
     """Return what each finding with this code is about. It is empty if there is none."""
     return [finding.subject for finding in result.findings if finding.code == code]

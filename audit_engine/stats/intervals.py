@@ -85,23 +85,17 @@ def margins(parts: Sequence[Part], alpha: float = ALPHA, low: float = 0) -> tupl
     parts.
     """
     owners = np.unique(np.concatenate([_people(patients).ravel() for _, patients in parts]))
-    shares, residuals = np.zeros((2, len(parts), len(owners)))
+    shares, sampled_shares, residuals = np.zeros((3, len(parts), len(owners)))
     means = np.array([values.mean() for values, _ in parts])
     for at, (values, patients) in enumerate(parts):
-        owner, *sampled = np.searchsorted(owners, _people(patients).T)
+        owner, sampled = np.searchsorted(owners, _people(patients).T[[0, -1]])
         shares[at] = np.bincount(owner, minlength=len(owners)) / len(values)
-        if sampled:  # Each value's departure from its stratum is its sampled patient's doing.
-            stratum = patients[:, 2]
-            expected = np.bincount(stratum, values)[stratum] / np.bincount(stratum)[stratum]
-            seen = np.bincount(np.unique(stratum * len(owners) + sampled[0]) // len(owners))[
-                stratum
-            ]
-            departures = (values - expected) * np.sqrt(seen / (seen - 1).clip(1))
-            residuals[at] = np.bincount(sampled[0], departures, len(owners)) / len(values)
-            values = expected
+        sampled_shares[at] = np.bincount(sampled, minlength=len(owners)) / len(values)
+        if patients.ndim > 1:
+            values, departures = _by_stratum(values, sampled, patients[:, 2])
+            residuals[at] = np.bincount(sampled, departures, len(owners)) / len(values)
         residuals[at] += np.bincount(owner, values - means[at], len(owners)) / len(values)
-    overlaps = shares @ shares.T
-    concentration = overlaps.diagonal()
+    concentration, overlaps = (shares**2).sum(axis=1), sampled_shares @ sampled_shares.T
     # A patient with many images draws the mean their way, which hides some of their residual.
     residuals /= np.sqrt((1 - 2 * shares + concentration[:, None]).clip(1e-12))
     of_lone_patients = (concentration > 1 - 1e-12).sum() * (1 - low) ** 2 / 4
@@ -119,6 +113,14 @@ def margins(parts: Sequence[Part], alpha: float = ALPHA, low: float = 0) -> tupl
         return float(taken @ gaps) + _upper_quantile(variance, third, alpha / 2)
 
     return margin(low), margin(1)
+
+
+def _by_stratum(values: Floats | Flags, sampled: Ints, strata: Ints) -> tuple[Floats, Floats]:
+    """Split each value into its stratum's mean, and what its sampled patient adds to that."""
+    strata = np.unique(strata, return_inverse=True)[1]
+    expected = (np.bincount(strata, values) / np.bincount(strata))[strata]
+    seen = np.bincount(np.unique(strata * (size := sampled.max() + 1) + sampled) // size)[strata]
+    return expected, (values - expected) * np.sqrt(seen / (seen - 1).clip(1))
 
 
 def patient_count(patients: Ints) -> int:

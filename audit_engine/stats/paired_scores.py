@@ -49,8 +49,8 @@ class PairedScores:
     images: Ints
     """The image that was edited."""
     weak_sham: bool = False
-    for_class: Flags | None = None
-    """The rows that were added for a rare class, and count only in tests of that class."""
+    added: Flags | None = None
+    """The rows that were added for a class or a subgroup, and count in no pooled test."""
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -63,13 +63,13 @@ class PairedScores:
             cue_images=self.cue_images[rows],
             patients=self.patients[rows],
             images=self.images[rows],
-            for_class=None if self.for_class is None else self.for_class[rows],
+            added=None if self.added is None else self.added[rows],
         )
 
     def within(self, contrast: Contrast) -> "PairedScores":
         if contrast.among is not None:
             return self.only(self.labels == contrast.among)
-        return self if self.for_class is None else self.only(~self.for_class)
+        return self if self.added is None else self.only(~self.added)
 
     def patient_count(self) -> int:
         """Count the independent observations.

@@ -118,7 +118,8 @@ class MistakesDialog(Dialog):
         for at, cue in enumerate(self._result.cues):
             if cue.flips:
                 name = named(clipped(cue.name, 40))
-                self._lists.addItem(f"Answers that {name} flips ({cue.flipped:,})", at)
+                among = f" of {cue.sampling.tested:,} tested" if cue.sampling else ""
+                self._lists.addItem(f"Answers that {name} flips ({cue.flipped:,}{among})", at)
         self._lists.addItem(f"All the images ({len(rows):,})", _ALL)
         self._lists.addItem("Those that you relabelled or excluded", _CHANGED)
         self._list_chosen()

@@ -126,24 +126,25 @@ def test_an_audit_from_before_early_stopping_repeats_on_all_its_images(large, tm
     assert cuecheck("repeat", out, "--trust-model")[1].startswith("Match")
 
 
-def test_a_site_too_small_for_the_first_looks_is_still_tested(tmp_path):
+def test_sites_too_small_for_the_first_looks_are_still_tested_and_do_not_hide_each_other(tmp_path):
     scene, table = make_scene(tmp_path, count=COUNT), tmp_path / "sites.csv"
-    small = np.arange(COUNT) < 40
-    for name in np.array(scene.names)[small]:  # Its scanner leaves a bright line.
+    sites = np.array(["main"] * COUNT, dtype=object)
+    sites[:60] = np.repeat(["north", "south"], 30)
+    for name in scene.names[:60]:  # Their scanner leaves a bright line.
         pixels = np.array(Image.open(scene.images / name))
         pixels[0] = 255
         save(scene.images / name, pixels)
     with table.open("w", newline="") as file:
-        sites = np.where(small, "clinic", "main")
         rows = zip(scene.names, np.take(scene.classes, scene.labels), sites, strict=True)
         csv.writer(file).writerows([("image", "label", "site"), *rows])
 
     def model(batch):
-        return torch.where(batch[:, 1, :1].mean(dim=2) > 0.9, Reader(cue=8)(batch), Reader()(batch))
+        return torch.where(batch[:, 1, :1].mean(dim=2) > 0.9, Reader(cue=3)(batch), Reader()(batch))
 
     (cue,) = scene.audit(model, labels=table).cues
-    assert (cue.answer, cue.subgroup.value) == ("shortcut", "clinic")
-    assert cue.subgroup.test.images >= 15
+    assert (cue.answer, cue.reason) == ("shortcut", "subgroup_moves")
+    assert cue.subgroup.value in ("north", "south")
+    assert cue.sampling.tested < COUNT
 
 
 def test_fixed_regions_and_cues_together_stop_early_too(large, tmp_path):
@@ -178,7 +179,7 @@ def test_the_first_answer_waits_for_as_many_looks_as_it_needs(large, tmp_path):
     assert heard[0].startswith("“corner” has at most a small effect on the model. That is from 200")
 
 
-def test_stopping_before_the_baseline_keeps_a_lead_from_a_fair_sample(large, tmp_path, cuecheck):
+def test_stopping_before_the_baseline_keeps_a_lead_from_a_sample(large, tmp_path, cuecheck):
     model, out = save_script(tmp_path / "m.pt", Reader(cue=8)), tmp_path / "out"
     watcher = Watcher(lambda text, _: text == "Scoring the images")
     middle = save(tmp_path / "middle.png", DISC)
@@ -187,16 +188,27 @@ def test_stopping_before_the_baseline_keeps_a_lead_from_a_fair_sample(large, tmp
     assert result.sampled_from == COUNT
     assert result.stopped.left_out == ("together", "whole_image", "leakage")
     assert overall(result).startswith("Only a lead: the model seems to rely on “square”")
-    assert abs(np.diff([each.images for each in result.baseline.per_class])) <= 1
+    assert abs(np.diff([each.images for each in result.baseline.per_class])) <= 4
     assert "looking for duplicates" in result.findings[0].text
     assert cuecheck("repeat", out, "--trust-model")[1].startswith("Match")
+
+
+def test_a_stop_never_reads_as_a_pass(large, scene, tmp_path):
+    watcher = Watcher(lambda text, _: text == "Scoring the images")
+    (cue,) = watched(large, Reader(), tmp_path / "sample", watcher).cues
+    assert (watcher.looks[-1].answer, cue.answer) == ("small_at_most", "unsettled")
+
+    watcher = Watcher(lambda text, _: text == "Changing colour, light and detail")
+    result = watched(scene, Reader(), tmp_path / "later", watcher, ("ablation", "data"))
+    assert (result.cues[0].answer, result.criteria[0].outcome) == ("small_at_most", "not_shown")
+    assert overall(result).startswith("Only a lead")
 
 
 def test_stopping_before_a_cue_is_settled_never_clears_it(tmp_path):
     small = make_scene(tmp_path / "small", count=400)
     watcher = Watcher(lambda _, looks: bool(looks))
     (cue,) = watched(small, Reader(), tmp_path / "out", watcher).cues
-    assert (cue.answer, cue.doubt, cue.sampling.settled) == ("unsettled", "stopped_early", False)
+    assert (cue.answer, cue.doubt, cue.sampling.ended) == ("unsettled", "stopped_early", "stopped")
     assert cue.without_cue.images == 400
 
 

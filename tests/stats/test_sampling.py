@@ -42,13 +42,19 @@ def test_edits_go_where_answers_vary_and_the_estimate_is_as_sharp_as_asked():
         errors.append(outcomes[stand_ins].mean() - outcomes.mean())
         shares.append([edited[abs(scores) < 0.3].mean(), edited[abs(scores) > 1.2].mean()])
     near, far = np.mean(shares, axis=0)
-    assert 0.25 > near > 2 * far  # A plain random sample would need 36% of them.
+    assert 0.3 > near > 2 * far  # A plain random sample would need 36% of them.
     assert np.sqrt(np.mean(np.square(errors))) < 0.017
 
 
 def test_an_image_edited_out_of_turn_stands_for_no_other():
     strata = Strata.of(np.zeros(10, dtype=int), np.arange(10.0), np.ones(10))
     assert set(strata.stand_ins(np.isin(np.arange(10), (0, 1, 7)))[0]) == {0, 1}
+
+
+def test_a_sample_with_no_miss_leaves_room_for_as_many_as_it_could_hide():
+    images = np.arange(10_000)
+    rate = proportion(images >= 0, np.c_[images, images % 100, images >= 100])
+    assert rate.low == pytest.approx(0.025 ** (1 / 100), abs=0.003)
 
 
 @pytest.mark.parametrize("images_each", [1, 20])

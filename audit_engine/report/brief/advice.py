@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from audit_engine.report.cost_sentences import in_patients
 from audit_engine.report.numbers import joined, named
 from audit_engine.report.overall import Conclusion
-from audit_engine.report.sentences import ONLY_UNCERTAIN
+from audit_engine.report.sentences import ONLY_UNCERTAIN, is_exploratory
 from audit_engine.schema import TEST_SET, TRAINING_SET, AuditResult, CueResult, Performance
 from audit_engine.schema.queries import is_a_cue, is_shortcut, is_telltale, subjects_of
 
@@ -27,6 +27,8 @@ def what_to_do(found: Conclusion, result: AuditResult) -> list[str]:
         confirm = "Confirm the lead: have more images checked without sight of the model's answers."
         if result.sampled_from:
             confirm = "Run the full audit before acting: this one used only a sample."
+        elif result.stopped and not (found.cue and is_exploratory(found.cue)):
+            confirm = "Run the audit to its end before acting: this one was stopped early."
         steps[:1] = [confirm, f"If the result holds, {steps[0][0].lower()}{steps[0][1:]}"]
     return steps
 
@@ -123,7 +125,7 @@ def _test_again(cue: CueResult, classes: str, names: str | None = None) -> str:
 
 def _to_settle(cue: CueResult, classes: str) -> str:
     name = named(cue.name)
-    if cue.doubt == "stopped_early":
+    if "stopped_early" in (cue.doubt, cue.reason):
         return "Run the audit again, and let it finish."
     if cue.more_images:
         return f"Mark {name} on about {cue.more_images:,} more images, and repeat the audit."

@@ -36,9 +36,9 @@ _METHOD = (
     ),
 )
 _SAMPLING = (
-    "The tests were judged at planned looks, and stopped early only on evidence at the 0.1% level. "
-    "Their intervals are widened to match. In the accuracies, each image that was not edited takes "
-    "the answer of an edited one of its class with about the same untouched score."
+    "The tests were judged at planned looks, and stopped before the last only on evidence at the "
+    "0.1% level, with intervals widened to match. In the accuracies, each image that was not "
+    "edited takes the answer of an edited one of its class with a like untouched score."
 )
 _REPEAT = (
     "The command “cuecheck repeat”, given this audit's folder, runs it again and says whether "

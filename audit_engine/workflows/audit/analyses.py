@@ -80,9 +80,7 @@ def _cues(context: AuditContext, result: AuditResult, progress: Progress) -> Aud
         if "probe" in settings.steps and cue.name not in unfinished:
             audited = audited.changed(cue_only=cue_only.probe_cue(context, cue, key, probing))
         if cue.name in unfinished:
-            # Rival set-ups, or a fixed region's probe, could still overrule that.
-            if audited.answer == "small_at_most" and (cue.fixed or (card and card.guessed)):
-                audited = audited.unsettled("stopped_early")
+            audited = _cut_short(context, audited, result)
         elif rivals and (audited.tests or audited.reason == "outside_crop"):
             audited = rival_setups.retest(context, cue, audited, rivals, retesting)
         audited = unless_confounded(context, result, audited)
@@ -95,6 +93,16 @@ def _cues(context: AuditContext, result: AuditResult, progress: Progress) -> Aud
             progress.show(_finished(audited))
         found.append(audited)
     return result.changed(cues=tuple(found))
+
+
+def _cut_short(context: AuditContext, cue: CueResult, result: AuditResult) -> CueResult:
+    """Withhold what the user's stop has left open."""
+    if cue.reason == "nothing_marked" and context.images.most_masks:
+        return cue.changed(reason="stopped_early")
+    card = context.predictor.card
+    # The whole set's subgroups, a fixed region's probe or a rival set-up could overrule it.
+    is_open = result.sampled_from or cue.kind == "fixed" or (card and card.guessed)
+    return cue.unsettled("stopped_early") if is_open and cue.answer == "small_at_most" else cue
 
 
 def _finished(cue: CueResult) -> CueSoFar:

@@ -46,22 +46,22 @@ def give_first_answers(
                 waiting.remove(name)
                 continue
             scoring, editing = part.split(("Scoring a sample", 1), (f"Editing “{name}”", 2))
-            sample = sample_for(images, {name: schedule})
+            sample = sample_for(images, {name: schedule}, fair=False)
             context = AuditContext(predictor, sample, settings, scoring, cache=cache)
             context.schedules = {name: schedule}
             cue = next(cue for cue in context.images.cues if cue.name == name)
             described = presence.describe(context, cue, "first")
             found = ablation.ablate(context, cue, described, "first", editing)
-            if found.sampling is None or found.sampling.settled:
+            if found.sampling is None or found.sampling.ended != "stopped":
                 waiting.remove(name)
                 if found.tests and not progress.watcher:  # A watcher has been shown it.
                     progress.announce(answer_from_sample(found))
 
 
-def sample_for(images: ImageSet, schedules: Mapping[str, Schedule]) -> ImageSet:
-    """Return the images that these cues need to reach their limits, as a fair sample for each."""
+def sample_for(images: ImageSet, schedules: Mapping[str, Schedule], *, fair: bool) -> ImageSet:
+    """Return the images that these cues need to reach their limits. See `Schedule.needed`."""
     needs = {
-        cue.name: schedules[cue.name].needed(cue, images)
+        cue.name: schedules[cue.name].needed(cue, images, fair=fair)
         for cue in images.cues
         if cue.name in schedules and cue.regions
     }

@@ -88,8 +88,9 @@ class Stages:
         """Return the spec of the audit up to where this one has come."""
         cues = [cue.name for cue in self.spec.cues]
         stages = self.planned or [each.stage for each in analyses_for(self.spec.settings)]
-        stages += ["label_changes"] * any(self._changed_labels())
-        return replace(self.spec, stop=self.course.stop(cues, stages, can_sample=self._is_large))
+        stages = [*stages, "label_changes"] if any(self._changed_labels()) else stages
+        can_sample = self._is_large or bool(self.spec.external)
+        return replace(self.spec, stop=self.course.stop(cues, stages, can_sample=can_sample))
 
     @property
     def _is_large(self) -> bool:
@@ -115,7 +116,7 @@ class Stages:
         schedules = self._schedules(sets[0], watched=bool(progress.watcher))
         self._choose_backend(sets, replace(opening, start=opening.end))
         if on_sample:
-            sampled_from, sets = len(sets[0]), [sample_for(sets[0], schedules)]
+            sampled_from, sets = len(sets[0]), [sample_for(sets[0], schedules, fair=True)]
 
         missing = None
         while True:  # Each cause for starting again can arise only once.
