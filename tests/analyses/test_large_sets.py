@@ -3,6 +3,7 @@
 import csv
 import json
 from collections import Counter
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ from PIL import Image
 
 from audit_engine import AuditResult, Settings
 from audit_engine.base.progress import Progress
+from audit_engine.data import mask_files
 from audit_engine.report.overall import overall
 from audit_engine.report.sentences import cautions
 from audit_engine.schema.predictions import read_predictions
@@ -163,10 +165,14 @@ def test_fixed_regions_and_cues_together_stop_early_too(large, tmp_path):
 
 def test_a_first_answer_reads_only_some_masks_and_changes_no_figure(large, tmp_path, monkeypatch):
     silent = large.audit(alone := counting(cue=8))
-    monkeypatch.setattr(stages, "MOST_MASKS", 400)
-    model, seen_by_then = counting(cue=8), []
-    heard = large.audit(model, first_results=lambda _: seen_by_then.append(model.seen))
-    assert seen_by_then[0] < COUNT / 2
+    monkeypatch.setattr(stages, "MOST_MASKS", 1050)
+    monkeypatch.setattr(mask_files, "read_bytes", reading := Mock(wraps=mask_files.read_bytes))
+    model, by_then = counting(cue=8), []
+    heard = large.audit(
+        model, first_results=lambda _: by_then.append((model.seen, reading.call_count))
+    )
+    assert by_then[0][0] < COUNT / 2
+    assert by_then[0][1] == 1050
     assert model.seen < 1.03 * alone.seen
     assert heard.cues[0].without_cue.confusion == silent.cues[0].without_cue.confusion
 

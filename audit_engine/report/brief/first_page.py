@@ -157,12 +157,19 @@ def _coincidence(confounder: AttributeResult, result: AuditResult) -> str:
     )
 
 
+def _is_much_covered(picture: str, result: AuditResult) -> bool:
+    """Return whether grey may hide the cue itself, as where a ruler was taken for text."""
+    boxes = result.text_boxes.get(picture, ()) if result.settings.report.cover_text else ()
+    return sum((right - left) * (bottom - top) for left, top, right, bottom in boxes) > 0.2
+
+
 def _evidence(found: Conclusion, result: AuditResult) -> Block:
     change, cases = found.change, Cases(result)
     if change is None:
         return _bars([("These images", result.baseline)], found, result)
     bars = _bars([(change.first_label, change.before), (change.label, change.after)], found, result)
-    case = next((each for each in change.examples if cases.may_show(each.image, each.donor)), None)
+    shown = (each for each in change.examples if cases.may_show(each.image, each.donor))
+    case = min(shown, key=lambda each: _is_much_covered(each.before, result), default=None)
     if case is None:
         unconfirmed = (
             found.cue and found.cue.examples and found.cue.proposed and not found.cue.illustrations
