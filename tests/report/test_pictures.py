@@ -11,7 +11,7 @@ from audit_engine import AuditResult, Settings, audit
 from audit_engine.analyses.pictures import displayed
 from audit_engine.cues.text import possible_names, read_lines
 from audit_engine.demo.skin import draw_lesion, draw_ruler, stamped
-from audit_engine.report import brief
+from audit_engine.report.brief import brief_sections
 from audit_engine.report.pdf import render_pdf
 from tests.scenes import Reader, card, make_scene, save
 
@@ -86,7 +86,7 @@ def test_page_one_passes_over_a_case_that_is_mostly_covered(out):
     result = AuditResult.load(out)
     first, second = result.cues[0].illustrations
     covered = result.changed(text_boxes={**result.text_boxes, first.before: ((0, 0.5, 1, 1),)})
-    shown = [repr(brief.sections(each)[0]) for each in (result, covered)]
+    shown = [repr(brief_sections(each)[0]) for each in (result, covered)]
     assert [(first.before in page, second.before in page) for page in shown] == [
         (True, False),
         (False, True),

@@ -34,6 +34,8 @@ _LIKELY_SAVING = 0.3
 _SAFETY, _LEAST_ERROR, _MOST_FLOAT32_ERROR = 2.5, 1e-3, 0.02
 _MOST_ERROR_OF_LEAD = 0.1
 _FLOAT32_VIEWS = 8
+_ROUNDS = 3
+"""A thread's first batch also pays for its memory, and any batch may be disturbed."""
 
 
 def autotune(
@@ -61,7 +63,7 @@ def autotune(
     best: PlainBackend | FastBackend = plain
     best_time = plain_time
     for name in names:
-        trial = BUILD_SECONDS.get(name, 1) + 2 * len(views) * best_time
+        trial = BUILD_SECONDS.get(name, 1) + _ROUNDS * len(views) * best_time
         saving = passes * best_time * (_LIKELY_SAVING if best is plain else _LIKELY_SAVING / 3)
         if trial > saving or (name == LAST_RESORT and best is not plain):
             continue
@@ -153,7 +155,9 @@ def _timed(
     batches = [views[at : at + size] for at in range(0, len(views), size)]
     batches += [batches[0]] * (-len(batches) % threads)
     score(views[:1])  # The first call also sets things up.
-    started = time.perf_counter()
-    scores = list(prefetched(score, batches) if backend.thread_safe else map(score, batches))
-    seconds = time.perf_counter() - started
-    return np.concatenate(scores)[: len(views)], seconds / sum(map(len, batches))
+    times = []
+    for _ in range(_ROUNDS if backend.thread_safe else 1):
+        started = time.perf_counter()
+        scores = list(prefetched(score, batches) if backend.thread_safe else map(score, batches))
+        times.append(time.perf_counter() - started)
+    return np.concatenate(scores)[: len(views)], min(times) / sum(map(len, batches))
