@@ -112,14 +112,17 @@ def test_a_backend_that_is_wrong_in_autotuning_is_not_taken(scene, models, only,
     assert audited(scene, models["weights"], tmp_path)[0].model.path == "plain"
 
 
-def test_a_backend_that_drifts_later_is_given_up_and_leaves_no_trace(scene, models, only, tmp_path):
-    calls = []
+def test_a_backend_that_drifts_later_is_given_up_and_leaves_no_trace(
+    scene, models, only, tmp_path, monkeypatch
+):
+    tuned = []
 
     def drifting(network, _example):
-        return lambda batch: network(batch) * (1 if calls.append(0) or len(calls) < 5 else 0)
+        return lambda batch: network(batch) * (0 if tuned else 1)
 
     _, answers, scores = audited(scene, models["weights"], tmp_path / "plain", precision="float32")
     only("folded", drifting)
+    monkeypatch.setattr(autotune, "_release_memory", lambda: tuned.append(True))  # Its last step.
     result, later_answers, later_scores = audited(scene, models["weights"], tmp_path / "out")
     assert (result.model.path, later_answers) == ("plain", answers)
     assert later_scores == pytest.approx(scores, abs=1e-6)
