@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -62,7 +63,6 @@ class Tested:
             tested=self._images,
             effect=leading_effect(self.evidence),
             answer=self.evidence.answer,
-            settled=self.settled,
         )
 
     @property
@@ -88,18 +88,16 @@ def run_looks(
     check would withhold an answer that more images could give.
     """
     ordinary, looks = cue_rule(context), schedule.looks(cue, context.images)
+    judge = partial(decide, context, favoured=favoured, lacks_free_images=lacks_free_images)
     for look, stretch in zip(looks, schedule.stretches(progress), strict=True):
         editing, confirming = stretch.split(("", 7), ("", bool(all_paint and look.may_stop)))
         done = _run(pairs, look.images, editing, look.added)
         tests = [each.scores for each in done]
-        evidence, plainly = (
-            decide(context, rule, tests, favoured, lacks_free_images=lacks_free_images)
-            for rule in (look.rule(ordinary), ordinary)
-        )
+        evidence = judge(look.rule(ordinary), tests)
         settled = look.is_last or (
             look.may_stop
             and evidence.answer != "unsettled"
-            and (evidence.verdict == plainly.verdict or look.must_stop)
+            and (look.must_stop or evidence.verdict == judge(ordinary, tests).verdict)
             and _stands(context, evidence, tests, favoured, look)
             and not needs_more(evidence)
         )

@@ -122,7 +122,6 @@ class CueSoFar(Record):
     effect: Estimate
     """The largest, on the standard scale. Its interval holds however often it is looked at."""
     answer: Answer
-    settled: bool
     final: bool = False
     """Every check of the cue is done, and this is the answer that the result will hold."""
 

@@ -39,10 +39,10 @@ class Bench:
         print("  runs:", ", ".join(f"{usage.seconds:.1f}" for usage in found), flush=True)
         return found[len(found) // 2]
 
-    def plain(self, model: Path, folder: Path, passes: int, runs: int | None = None) -> Usage:
+    def plain(self, model: Path, folder: Path, passes: int) -> Usage:
         return self.median(
             lambda home: run(PLAIN_SCRIPT, model, folder, passes, home / "exact.json", home=home),
-            runs,
+            self.slow_runs,
         )
 
 
@@ -84,7 +84,7 @@ def early(bench: Bench) -> None:
             f"{cue.without_cue.balanced_accuracy.value:.1%} without the cue",
             flush=True,
         )
-    plain = bench.plain(model, folder, passes(every.home / "out"), bench.slow_runs)
+    plain = bench.plain(model, folder, passes(every.home / "out"))
     print(
         f"Plain script: {plain.seconds:.0f} s. {plain.seconds / ours.seconds:.2f}× that, and "
         f"{every.seconds / ours.seconds:.2f}× --all-images",

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import safetensors.torch
+import timm
 import torch
 
 from audit_engine.data.decoding import decode
@@ -43,7 +44,7 @@ def only(monkeypatch):
 
     def allow(name, builder=None):
         monkeypatch.setattr(autotune, "BUILDERS", {name: builder or builders.BUILDERS[name]})
-        monkeypatch.setattr(autotune, "has_bfloat16", lambda: True)
+        monkeypatch.setattr(autotune, "is_worth_trying", lambda _name: True)
         monkeypatch.setattr(builders, "_LEAST_WORK", 0)
         monkeypatch.setattr(autotune, "_LIKELY_SAVING", 1e6)
         monkeypatch.setattr(autotune, "_LEAST_SPEED_UP", 1e-6)
@@ -150,6 +151,16 @@ def test_winograd_gives_the_convolution_at_any_size(shape):
     layer, batch = torch.nn.Conv2d(32, 40, 3, padding=1), torch.randn(5, 32, *shape)
     with torch.no_grad():
         assert torch.allclose(Winograd(layer)(batch), layer(batch), atol=1e-4)
+
+
+@pytest.mark.parametrize("name", ["resnet18", "vit_tiny_patch16_224"])
+def test_reduced_precision_does_not_round_the_pixels(name):
+    torch.manual_seed(0)
+    network, batch = timm.create_model(name, num_classes=2).eval(), torch.randn(2, 3, 224, 224)
+    with torch.no_grad():
+        run = builders.reduced(network, batch)
+        assert torch.allclose(run(batch), network(batch), atol=0.05)
+        assert not torch.equal(run(batch), run(batch.bfloat16().float()))
 
 
 def test_no_trial_is_made_that_costs_more_than_it_can_save(

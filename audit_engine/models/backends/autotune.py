@@ -16,9 +16,9 @@ from audit_engine.models.backends.builders import (
     BUILD_SECONDS,
     BUILDERS,
     LAST_RESORT,
-    has_bfloat16,
     is_heavy,
     is_traceable,
+    is_worth_trying,
     on_one_core,
 )
 from audit_engine.models.backends.choice import REDUCED, Backend, BackendChoice, DriftError
@@ -57,21 +57,27 @@ def autotune(
     plain = PlainBackend(classifier, use_best_device(classifier))
     if not views or plain.choice.device != "cpu" or not _can_gain(classifier, self_contained):
         return plain
-    names = [name for name in BUILDERS if name != REDUCED or (allow_reduced and has_bfloat16())]
-    views = views if REDUCED in names else views[:: -(-len(views) // _FLOAT32_VIEWS)]
+    names = [
+        name for name in BUILDERS if is_worth_trying(name) and (allow_reduced or name != REDUCED)
+    ]
+    few = slice(None, None, -(-len(views) // _FLOAT32_VIEWS))
+    views, few = (views, few) if REDUCED in names else (views[few], slice(None))
     exact, plain_time = _timed(plain, plain.predict, views)
     best: PlainBackend | FastBackend = plain
     best_time = plain_time
     for name in names:
-        trial = BUILD_SECONDS.get(name, 1) + _ROUNDS * len(views) * best_time
+        tried = slice(None) if name == REDUCED else few
+        trial = BUILD_SECONDS.get(name, 1) + _ROUNDS * len(views[tried]) * best_time
         saving = passes * best_time * (_LIKELY_SAVING if best is plain else _LIKELY_SAVING / 3)
         if trial > saving or (name == LAST_RESORT and best is not plain):
             continue
         progress(0)
         backend = fast_backend(classifier, plain.choice.changed(name=name), reader)
         progress(0)
-        seconds = _calibrate(backend, views, exact, plain_time, reader) if backend else np.inf
-        if backend and seconds * _LEAST_SPEED_UP < best_time:
+        if backend is None:
+            continue
+        seconds = _calibrate(backend, views[tried], exact[tried], plain_time, reader)
+        if seconds * _LEAST_SPEED_UP < best_time:
             best, best_time = backend, seconds
         del backend
         # Scoring again can cost reduced precision its lead, so it always meets one rival.

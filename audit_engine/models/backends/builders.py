@@ -34,6 +34,16 @@ def has_bfloat16() -> bool:
     return any(getattr(torch.cpu, name, bool)() for name in checks)
 
 
+def is_worth_trying(name: str) -> bool:
+    """Return whether a backend can be faster on this processor.
+
+    With AVX-512, multiplying is so fast that Winograd's transforms cost more than they save.
+    """
+    if name == "winograd":
+        return torch.backends.cpu.get_cpu_capability() != "AVX512"
+    return name != REDUCED or has_bfloat16()
+
+
 def is_traceable(network: nn.Module) -> bool:
     """Return whether the network is only arithmetic, with no state and no branch by the image."""
     try:
@@ -61,19 +71,26 @@ def winograd(network: nn.Module, _example: torch.Tensor) -> Run:
 
 
 def reduced(network: nn.Module, _example: torch.Tensor) -> Run:
-    """Fold, and run in bfloat16. The last layer stays in float32, which its small output needs."""
+    """Fold, and run in bfloat16.
+
+    The first and last layers stay in float32. They are little of the work, and much of the error.
+    """
     if isinstance(network, torch.jit.ScriptModule):
         return _channels_last(
             _folded_copy(copy.deepcopy(network).to(torch.bfloat16)), torch.bfloat16
         )
     fast = _folded_copy(network)
-    head = next((m for m in reversed([*fast.modules()]) if isinstance(m, nn.Linear)), None)
-    exact = copy.deepcopy(head.state_dict()) if head else {}
+    layers = [*fast.modules()]
+    stems = [m for m in layers if isinstance(m, nn.Conv2d) and m.in_channels <= 3]
+    heads = [m for m in layers if isinstance(m, nn.Linear)][-1:]
+    exact = {layer: copy.deepcopy(layer.state_dict()) for layer in (*stems, *heads)}
     fast.bfloat16()
-    if head:
-        head.float().load_state_dict(exact)
-        head.register_forward_pre_hook(lambda _layer, inputs: (inputs[0].float(),))
-    return _channels_last(fast, torch.bfloat16)
+    for layer, weights in exact.items():
+        layer.float().load_state_dict(weights)
+        layer.register_forward_pre_hook(lambda _layer, inputs: (inputs[0].float(),))
+    for stem in stems:
+        stem.register_forward_hook(lambda _layer, _inputs, output: output.bfloat16())
+    return _channels_last(fast, torch.float32 if stems else torch.bfloat16)
 
 
 def onnx_runtime(network: nn.Module, example: torch.Tensor) -> Run:
@@ -117,7 +134,8 @@ def exact_copy(network: nn.Module, example: torch.Tensor) -> Run | None:
     """Return a copy that is quick to build and usually faster, if it gives the same outputs."""
     if not (is_heavy(network, example.shape[2:]) and is_traceable(network)):
         return None
-    build = winograd if any(map(suits, network.modules())) else folded
+    gains = is_worth_trying("winograd") and any(map(suits, network.modules()))
+    build = winograd if gains else folded
     with torch.no_grad(), suppress(Exception):  # It does not suit this network.
         run = build(network, example)
         own, copied = (main_output(each(example)) for each in (network, run))

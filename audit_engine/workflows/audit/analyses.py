@@ -112,7 +112,6 @@ def _finished(cue: CueResult) -> CueSoFar:
         tested=cue.sampling.tested if cue.sampling else cue.marked + cue.free,
         effect=leading_effect(cue),
         answer=cue.answer,
-        settled=True,
         final=True,
     )
 
