@@ -4,6 +4,7 @@ The names in `__all__` are the public API, and keep working in later releases. S
 internal. Importing this package does not import torch: each name loads when it is first used.
 """
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -15,6 +16,9 @@ if TYPE_CHECKING:
     from audit_engine.schema import AuditResult, Comparison, DataFix, Repair
     from audit_engine.schema.card import ModelCard
     from audit_engine.schema.settings import Settings
+
+# These libraries report on their use unless told not to, and read this when they are imported.
+os.environ.update(HF_HUB_DISABLE_TELEMETRY="1", ORT_DISABLE_TELEMETRY="1")
 
 __all__ = [
     "AuditResult",

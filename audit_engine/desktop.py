@@ -33,7 +33,11 @@ _PACKAGES = {
         for part in ("randr0", "render0", "shape0", "shm0", "sync1", "xfixes0", "xkb1")
     },
 }
-_PROGRAMS = {"Xvfb": ("xvfb", "xorg-x11-server-Xvfb", "xorg-server-xvfb")}
+_PROGRAMS = {
+    "Xvfb": ("xvfb", "xorg-x11-server-Xvfb", "xorg-server-xvfb"),
+    "strace": ("strace",) * 3,
+    "makensis": ("nsis", "mingw32-nsis", "nsis"),
+}
 
 
 def missing_libraries() -> list[str]:

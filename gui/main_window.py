@@ -22,13 +22,15 @@ from .widgets.error_dialog import ErrorDialog
 from .widgets.notice import Notice
 from .workspace import Workspace
 
+LEAST_SIZE, FRAME = QSize(1000, 620), QSize(8, 36)
+
 
 class MainWindow(QWidget):
     def __init__(self) -> None:
         super().__init__()
         self.setWindowTitle("CueCheck")
-        self.setMinimumSize(1000, 620)
-        self.resize(QSize(1400, 900).boundedTo(self.screen().availableSize() - QSize(8, 36)))
+        self.setMinimumSize(LEAST_SIZE)
+        self.resize(QSize(1400, 900).boundedTo(self.screen().availableSize() - FRAME))
         self.worker = Supervisor(self)
         self.workspace: Workspace | None = None
         self.notice = Notice(dismissable=True)

@@ -17,6 +17,7 @@ from .state.session import Session
 from .widgets.basic import column, row
 from .widgets.notice import Notice
 from .widgets.rail import Rail
+from .widgets.self_test_dialog import SelfTestDialog
 
 
 class Workspace(QWidget):
@@ -76,9 +77,11 @@ class Workspace(QWidget):
 
     def _show_help(self) -> None:
         title = self._pages[self._stack.currentIndex()].title
-        self._help.say(
-            "neutral", f"Help: {title}", PAGES[title], ("Keys…", lambda: show_keys(self))
+        keys, test = (
+            ("Keys…", lambda: show_keys(self)),
+            ("Self-test…", lambda: SelfTestDialog(self)),
         )
+        self._help.say("neutral", f"Help: {title}", PAGES[title], keys, test)
 
     def _show_results(self) -> None:
         """Go to the results, only for someone who is waiting, not for someone who has gone back to

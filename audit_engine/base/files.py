@@ -2,14 +2,20 @@
 
 import hashlib
 import os
+import re
 import time
 import uuid
+from collections.abc import Callable
 from pathlib import Path, PureWindowsPath
 
 from audit_engine.base.errors import InputError, os_reason
 from audit_engine.base.names import numbered_names
 
 RENAME_PAUSES = (0.02, 0.05, 0.1, 0.2, 0.5, 1.0)
+
+_NOT_ON_WINDOWS = re.compile(
+    r'[\x00-\x1f<>:"|?*]|[. ](/|$)|(^|/)(con|prn|aux|nul|(com|lpt)[1-9¹²³]) *(\.|/|$)', re.I
+)
 
 
 def write_atomically(path: Path, content: bytes) -> None:
@@ -20,13 +26,20 @@ def write_atomically(path: Path, content: bytes) -> None:
             write_durably(draft, content)
             rename(draft, path)
         finally:
-            draft.unlink(missing_ok=True)
+            remove(draft)
         sync_folder(path.parent)
     except OSError as error:
         raise InputError(
             f"{path} could not be saved: {os_reason(error)}.",
-            "Check that the disk has room and that you may write to that folder.",
+            saving_remedy(error),
         ) from error
+
+
+def saving_remedy(error: OSError) -> str:
+    """Say what to do about a failed save. Windows refuses to replace a file that is open."""
+    if isinstance(error, PermissionError):
+        return "Close any program that has it open, and check that you may write to that folder."
+    return "Check that the disk has room, and that every drive is connected."
 
 
 def write_durably(path: Path, content: bytes) -> None:
@@ -39,17 +52,25 @@ def write_durably(path: Path, content: bytes) -> None:
 
 
 def rename(source: Path, target: Path) -> None:
-    """Rename, and try again for about two seconds if that is refused.
+    _with_retries(lambda: source.replace(target))
+
+
+def remove(path: Path) -> None:
+    _with_retries(lambda: path.unlink(missing_ok=True))
+
+
+def _with_retries(change: Callable[[], object]) -> None:
+    """Change a file, and try again for about two seconds if that is refused.
 
     On Windows, a virus scanner or the search index holds each new file for a moment.
     """
     for pause in RENAME_PAUSES:
         try:
-            source.replace(target)
+            change()
             return
         except PermissionError:
             time.sleep(pause)
-    source.replace(target)
+    change()
 
 
 def read_bytes(path: Path, what: str, *, most: int = 10**9) -> bytes:
@@ -75,6 +96,11 @@ def is_plain_path(name: str) -> bool:
         part.strip(". ") and not PureWindowsPath(part).drive and not {"\\", "\0"} & set(part)
         for part in parts
     )
+
+
+def suits_windows(name: str) -> bool:
+    """Return whether Windows can hold a file under this relative path."""
+    return not _NOT_ON_WINDOWS.search(name)
 
 
 def unused_folder(inside: Path, name: str) -> Path:

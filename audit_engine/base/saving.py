@@ -165,7 +165,7 @@ class Draft:
             for name in incoming:
                 _move(self._work / "new" / name, self.folder / name)
             files.sync_folder(self.folder)
-            (self._work / _JOURNAL).unlink()
+            files.remove(self._work / _JOURNAL)
         except BaseException:
             self._is_only_copy = True  # Of the earlier result, until that is back in place.
             _roll_back(self._work)

@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from audit_engine.base.errors import InputError, os_reason
+from audit_engine.base.process import prepare_process, show_error
 from audit_engine.base.saving import SaveError, UnsavedResult
 from audit_engine.cli.audit import audit
 from audit_engine.cli.cache import cache
@@ -20,6 +21,7 @@ from audit_engine.cli.pack import pack, unpack
 from audit_engine.cli.repair import fix_data, repair
 from audit_engine.cli.repeat import repeat
 from audit_engine.cli.report import report
+from audit_engine.cli.self_test import self_test
 from audit_engine.cli.suggest import suggest
 from audit_engine.cli.window import window
 from audit_engine.version import VERSION
@@ -40,6 +42,7 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "suggest": suggest,
     "export-edits": export_edits,
     "import-scores": import_scores,
+    "self-test": self_test,
 }
 
 # A crash must not print local variables, which can hold patient data.
@@ -64,6 +67,7 @@ def _cuecheck(
 
 
 def main(arguments: list[str] | None = None) -> None:
+    prepare_process()
     arguments = sys.argv[1:] if arguments is None else arguments
     if not arguments or (len(arguments) == 1 and _is_project(arguments[0])):
         arguments = ["window", *arguments]
@@ -80,12 +84,12 @@ def main(arguments: list[str] | None = None) -> None:
         if error.filename is None:
             raise
         remedy = "Check that it exists, and that you may use it."
-        print(f"cuecheck: {error.filename}: {os_reason(error)}.\n{remedy}", file=sys.stderr)
+        show_error(f"{error.filename}: {os_reason(error)}.\n{remedy}")
         sys.exit(2)
 
 
 def _print_error(error: InputError) -> None:
-    print(f"cuecheck: {error.cause}\n{error.remedy}".strip(), file=sys.stderr)
+    show_error(f"{error.cause}\n{error.remedy}".strip())
 
 
 def _ask_for_another_folder(unsaved: UnsavedResult) -> None:

@@ -22,13 +22,13 @@ _idle: queue.SimpleQueue[subprocess.Popen[bytes]] = queue.SimpleQueue()
 
 def decode_apart(path: Path) -> np.ndarray | None:
     """Return the file's stored values, or None if every decoder fails, crashes or hangs."""
-    decoder = _idle_decoder()
+    content, decoder = path.read_bytes(), _idle_decoder()
     assert decoder.stdin
     assert decoder.stdout
     watchdog = threading.Timer(_LONGEST_SECONDS, decoder.kill)
     watchdog.start()
     try:
-        pickle.dump(str(path.absolute()), decoder.stdin)
+        pickle.dump(content, decoder.stdin)
         decoder.stdin.flush()
         values = np.lib.format.read_array(_Stream(decoder), allow_pickle=False)
     except (OSError, ValueError, EOFError):
@@ -74,24 +74,24 @@ def _stop_all() -> None:
 
 
 def _serve() -> None:
-    """Answer each path on the standard input with an array, until that is closed."""
+    """Answer each file on the standard input with an array, until that is closed."""
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # Decoders print their complaints.
     while True:
         try:
-            path = pickle.load(sys.stdin.buffer)
+            file = pickle.load(sys.stdin.buffer)
         except EOFError:
             return
-        np.save(content := io.BytesIO(), _decoded(path), allow_pickle=False)
+        np.save(content := io.BytesIO(), _decoded(file), allow_pickle=False)
         answers.write(content.getbuffer())
         answers.flush()
 
 
-def _decoded(path: str) -> np.ndarray:
+def _decoded(content: bytes) -> np.ndarray:
     import pydicom
 
     with suppress(Exception):  # A damaged file can make pydicom raise almost anything.
-        file = pydicom.dcmread(path, force=True)
+        file = pydicom.dcmread(io.BytesIO(content), force=True)
         plugins = pydicom.pixels.get_decoder(file.file_meta.TransferSyntaxUID).available_plugins
         for plugin in sorted(plugins, key="gdcm".__eq__):  # GDCM is the likeliest to crash.
             with suppress(Exception):

@@ -99,7 +99,8 @@ def side_files(onnx: Path) -> list[Path]:
 
 def _side_digests(path: Path) -> dict[str, str]:
     files = side_files(path) if detect_format(path) == "onnx" else []
-    return {os.path.relpath(f, path.parent): file_digest(f) for f in files if f.is_file()}
+    names = {file: Path(os.path.relpath(file, path.parent)).as_posix() for file in files}
+    return {name: file_digest(file) for file, name in names.items() if file.is_file()}
 
 
 def model_source(path: Path | None) -> Source:

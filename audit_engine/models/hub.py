@@ -1,8 +1,8 @@
 """Fetching from Hugging Face by name: the only use that CueCheck makes of the network."""
 
-import os
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 from audit_engine.base.errors import InputError, last_line
@@ -24,13 +24,12 @@ def hub_name(model: str | Path) -> str | None:
 
 def download(name: str) -> Path:
     """Download a model, and return its folder in the hub's cache. Only the name is sent."""
-    os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
     from huggingface_hub import snapshot_download
 
     try:
         for weights in ("model*.safetensors", "pytorch_model*.bin"):
             patterns = [CONFIG_FILE, "preprocessor_config.json", "*.index.json", "*.py", weights]
-            folder = Path(snapshot_download(name, allow_patterns=patterns))
+            folder = _fetched(partial(snapshot_download, name, allow_patterns=patterns))
             if any(folder.glob(weights)):
                 break
     except Exception as error:  # The hub's errors differ with its HTTP library.
@@ -44,17 +43,29 @@ def download(name: str) -> Path:
 
 def download_file(name: str, file: str) -> Path:
     """Download one file of a model, and return it in the hub's cache. Only the names are sent."""
-    os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
     from huggingface_hub import hf_hub_download
 
     try:
-        return Path(hf_hub_download(name, file))
+        return _fetched(partial(hf_hub_download, name, file))
     except Exception as error:  # The hub's errors differ with its HTTP library.
         raise InputError(
             f"{name} could not be downloaded from Hugging Face: {last_line(error)}",
             f"Check the network connection. Or fetch {file} from https://huggingface.co/{name} "
             "on another computer, and choose the folder that holds it.",
         ) from error
+
+
+def _fetched(fetch: Callable[..., str]) -> Path:
+    """Fetch anonymously. A saved login is sent only for a model that is private or gated."""
+    from huggingface_hub import constants, errors, get_token
+
+    constants.HF_HUB_DISABLE_TELEMETRY = True  # A program may have imported it before CueCheck.
+    try:
+        return Path(fetch(token=False))
+    except errors.RepositoryNotFoundError:
+        if not get_token():
+            raise
+        return Path(fetch(token=True))
 
 
 def display_name(path: Path) -> str:

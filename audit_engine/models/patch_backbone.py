@@ -5,7 +5,7 @@ from pathlib import Path
 
 from audit_engine.base.errors import InputError
 from audit_engine.base.files import read_bytes, write_atomically
-from audit_engine.base.folders import app_folder
+from audit_engine.base.folders import app_folder, bundled_folder
 from audit_engine.models import hub
 
 NAME, FILE, MEGABYTES = "facebook/dinov2-small", "model.safetensors", 88
@@ -13,7 +13,8 @@ DIGEST = "ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1"
 
 
 def weights_file() -> Path:
-    return app_folder() / "finder" / FILE
+    bundled = bundled_folder() / FILE
+    return bundled if bundled.is_file() else app_folder() / "finder" / FILE
 
 
 def is_installed() -> bool:
@@ -31,8 +32,9 @@ def checked(file: Path) -> bytes:
     content = read_bytes(file, "finder's file")
     if hashlib.sha256(content).hexdigest() != DIGEST:
         again = "Delete it, and fetch" if file == weights_file() else "Fetch"
+        remedy = f"{again} {FILE} from https://huggingface.co/{NAME} again."
         raise InputError(
             f"{file} is not the finder's file, or is damaged: its checksum differs.",
-            f"{again} {FILE} from https://huggingface.co/{NAME} again.",
+            "Install CueCheck again." if file.parent == bundled_folder() else remedy,
         )
     return content

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from audit_engine.base.arrays import Mask
 from audit_engine.base.errors import InputError, os_reason
-from audit_engine.base.files import read_bytes, write_atomically
+from audit_engine.base.files import read_bytes, remove, write_atomically
 from audit_engine.data.image import ImageError
 from audit_engine.data.mask_origin import Origin
 from audit_engine.data.masks import decode_mask
@@ -84,7 +84,8 @@ class MaskFolder:
 
     def read(self, key: MaskKey) -> bytes | None:
         """Return the mask's file, or None if the image is not reviewed."""
-        return read_bytes(self.path(key), "mask") if self.path(key).exists() else None
+        with _WRITING:  # Windows can neither replace a file that is being read, nor the reverse.
+            return read_bytes(self.path(key), "mask") if self.path(key).exists() else None
 
     def decoded(self, key: MaskKey, content: bytes) -> Mask:
         try:
@@ -100,7 +101,7 @@ class MaskFolder:
         try:
             with _WRITING:
                 if content is None:
-                    self.path(key).unlink(missing_ok=True)
+                    remove(self.path(key))
                 else:
                     write_atomically(self.path(key), content)
                     # The other sets' folders are found from the audited set's.

@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import shutil
+import sys
 import uuid
 import zipfile
 import zlib
@@ -12,7 +13,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from audit_engine.base.errors import InputError, os_reason
-from audit_engine.base.files import file_digest, is_plain_path, rename
+from audit_engine.base.files import file_digest, is_plain_path, rename, saving_remedy, suits_windows
+from audit_engine.base.names import quoted
 from audit_engine.base.progress import SILENT, Progress
 from audit_engine.data.scan import list_images
 from audit_engine.models.formats import model_source
@@ -26,6 +28,7 @@ _NOTICE_FILE = "README.txt"
 _FIGURES, _PICTURES = (".json", ".csv", ".sha256"), (".jpg", ".png", ".pdf")
 _CHUNK, _LONGEST_LIST = 2**20, 2 * 10**8
 _AGAIN = "Ask for it to be packed and sent again. Nothing was opened."
+_RENAME = "Ask its sender to rename that, and to pack the project again. Nothing was opened."
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, ValueError, RuntimeError, KeyError)
 
 
@@ -161,7 +164,7 @@ def _write(
     except OSError as error:
         raise InputError(
             f"{out} could not be saved: {os_reason(error)}.",
-            "Check that the disk has room, and that every drive is connected.",
+            saving_remedy(error),
         ) from error
     finally:
         if draft.exists():
@@ -217,6 +220,11 @@ def _checked_list(archive: zipfile.ZipFile, pack: Path) -> PackList:
             "CueCheck did not make it so. Do not trust it. Nothing was opened.",
         )
     names = sorted(each.filename for each in members)
+    if sys.platform == "win32" and (refused := [n for n in names if not suits_windows(n)]):
+        raise InputError(
+            f"{pack.name} holds a name that Windows does not allow: {quoted(refused, most=1)}.",
+            _RENAME,
+        )
     if names != sorted([*listed.files, PACK_FILE]) or PROJECT_FILE not in names:
         raise _damaged(pack)
     return listed
@@ -245,6 +253,12 @@ def _extract(
             )
         for done, name in enumerate(names):
             progress(done / len(names))
+            if (folder / name).exists():
+                raise InputError(
+                    f'{pack.name} holds "{name}" twice, under names that this computer takes for '
+                    "one, as it does capital and small letters.",
+                    _RENAME,
+                )
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             with (folder / name).open("xb") as file:
                 file.writelines(chunks(name))

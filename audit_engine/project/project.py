@@ -112,8 +112,9 @@ class Project:
     def stored(self, path: Path) -> str:
         """Return a path as project.json keeps it."""
         path = path.absolute()
-        inside = path.is_relative_to(self.folder)
-        return path.relative_to(self.folder).as_posix() if inside else str(path)
+        # The project's folder may be reached by another name, as through a network drive's letter.
+        home = next((each for each in (path, *path.parents) if each.resolve() == self.folder), None)
+        return path.relative_to(home).as_posix() if home else str(path)
 
     def inputs(self) -> dict[str, InputKind]:
         """Return the stored path of each input, with its kind."""
@@ -151,7 +152,7 @@ class Project:
         Version 0.1 counted the title in a run's fingerprint.
         """
         file = run / FINGERPRINT_FILE
-        saved = file.read_text(errors="replace").strip() if file.is_file() else None
+        saved = file.read_text("ascii", errors="replace").strip() if file.is_file() else None
         kind = run.parent.name
         return any(saved == self.fingerprint(masks, kind, titled=each) for each in (False, True))
 

@@ -2,7 +2,8 @@
 
 import hashlib
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from importlib import metadata
 from pathlib import Path
 from platform import python_version
@@ -56,6 +57,8 @@ class Manifest(Record):
     format: int = MANIFEST_FORMAT
     folder: str | None = None
     """Where the audit was saved."""
+    stamp: str | None = None
+    """A digest of the sizes and times that the model, tables and images had then."""
     model: Source
     images: Source
     labels: Source | None
@@ -71,8 +74,20 @@ class Manifest(Record):
         )
 
     def saved_in(self, folder: Path) -> "Manifest":
-        """Return the manifest with its own place noted, as text that JSON can hold."""
-        return self.changed(folder=str(folder.resolve()).encode(errors="replace").decode())
+        """Return the manifest with its stamp, and its own place as text that JSON can hold."""
+        place = str(folder.resolve()).encode(errors="replace").decode()
+        return self.changed(folder=place, stamp=_stamp(self.watched_files(folder)))
+
+    def watched_files(self, folder: Path) -> dict[Path, str]:
+        """Return the digest of each file of the model, tables and images, by where it is now."""
+        others = (source for each in self.sets.values() for source in (each.images, each.labels))
+        files = {}
+        for source in filter(None, (self.model, self.labels, self.images, *others)):
+            root = self.locate(source, folder)
+            if root is not None and root.exists():  # Set up reports what has moved.
+                for name, digest in source.files.items():
+                    files[(root.parent if name and "" in source.files else root) / name] = digest
+        return files
 
     def sources(self) -> dict[str, Source]:
         """Return each input, under the words that a message uses for one of its files."""
@@ -125,24 +140,31 @@ class Manifest(Record):
 def files_changed_since(folder: Path) -> bool:
     """Return whether the model, table or an image of a saved audit now has other content.
 
-    Only files touched since the audit are read, so this is quick.
+    Nothing is read unless a file has been touched since the audit, so this is quick.
     """
     if not (folder / MANIFEST_FILE).is_file():
         return False
     manifest, saved = Manifest.load(folder), (folder / MANIFEST_FILE).stat().st_mtime_ns
-    others = (source for each in manifest.sets.values() for source in (each.images, each.labels))
-    for source in filter(None, (manifest.model, manifest.labels, manifest.images, *others)):
-        root = manifest.locate(source, folder)
-        if root is None or not root.exists():  # Set up reports what has moved.
-            continue
-        for name, digest in source.files.items():
-            file = (root.parent if name and "" in source.files else root) / name
-            if not file.exists():
-                return True
-            status = file.stat()
-            if max(status.st_mtime_ns, status.st_ctime_ns) > saved and file_digest(file) != digest:
-                return True
+    files = manifest.watched_files(folder)
+    # On Windows, an older file that is copied over an input leaves neither of its times later.
+    any_touched = manifest.stamp not in (None, _stamp(files))
+    for file, digest in files.items():
+        if not file.exists():
+            return True
+        status = file.stat()
+        is_later = max(status.st_mtime_ns, status.st_ctime_ns) > saved
+        if (any_touched or is_later) and file_digest(file) != digest:
+            return True
     return False
+
+
+def _stamp(files: Iterable[Path]) -> str:
+    digest = hashlib.sha256()
+    for file in files:
+        with suppress(OSError):
+            status = file.stat()
+            digest.update(f"{status.st_size} {status.st_mtime_ns}\n".encode())
+    return digest.hexdigest()
 
 
 def listing_digest(files: Mapping[str, str]) -> str:

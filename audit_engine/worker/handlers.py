@@ -30,6 +30,7 @@ from audit_engine.schema.recipes import Proposal
 from audit_engine.schema.settings import LabelRules, Settings
 from audit_engine.schema.sources import ModelSource
 from audit_engine.worker import marking, messages
+from audit_engine.workflows import self_test
 from audit_engine.workflows.audit.preparation import Preparation
 from audit_engine.workflows.closed import export_images
 from audit_engine.workflows.cover_text import with_text_boxes
@@ -137,6 +138,9 @@ def handle(job: messages.Job, progress: Progress) -> object:
             return open_pack(job.pack, job.folder, progress).folder
         case messages.FindInputs():
             return find_inputs(Project(job.folder, job.state), [job.place], progress)
+        case messages.RunCheck():
+            self_test.run_check(job.name, job.folder)
+            return True
         case _:
             assert_never(job)
 

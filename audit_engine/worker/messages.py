@@ -239,8 +239,17 @@ class FindInputs:
     place: Path
 
 
+@dataclass(frozen=True)
+class RunCheck:
+    """Answered with True, if that part of the self-test passes. It may write in `folder`."""
+
+    name: str
+    folder: Path
+
+
 Job = (
     BuildDemo
+    | RunCheck
     | CoverText
     | GroupAlike
     | WritePack

@@ -7,7 +7,9 @@ import time
 from dataclasses import replace
 from importlib import import_module
 from multiprocessing.connection import Connection
+from multiprocessing.process import BaseProcess
 
+from audit_engine.base.process import lower_priority, prepare_process
 from audit_engine.base.progress import Progress
 from audit_engine.schema import CueSoFar
 from audit_engine.worker.messages import (
@@ -50,10 +52,20 @@ class _Line:
         return self._stop_asked
 
 
-def serve(window: Connection) -> None:
+def start_worker() -> tuple[BaseProcess, Connection]:
+    """Start a worker, and return it with the pipe that takes its jobs."""
+    context = multiprocessing.get_context("spawn")
+    ours, theirs = context.Pipe()
+    process = context.Process(target=_serve, args=(theirs,), daemon=True)
+    process.start()
+    theirs.close()
+    return process, ours
+
+
+def _serve(window: Connection) -> None:
     threading.Thread(target=_exit_with_window, daemon=True).start()
-    if hasattr(os, "nice"):
-        os.nice(5)  # It fills every core, and the window must still answer at once.
+    prepare_process()
+    lower_priority()  # It fills every core, and the window must still answer at once.
     # By name, since the window's process imports this module to start it and must not get torch.
     handle = import_module("audit_engine.worker.handlers").handle
     while True:

@@ -10,6 +10,7 @@ from pathlib import Path
 import platformdirs
 
 from audit_engine.base.files import write_atomically
+from audit_engine.base.folders import bundled_folder
 from audit_engine.desktop import APP_ID
 
 
@@ -20,6 +21,11 @@ def launcher_path() -> Path:
         roaming = platformdirs.user_data_path(roaming=True)
         return roaming / "Microsoft/Windows/Start Menu/Programs/CueCheck.cmd"
     return platformdirs.user_data_path() / "applications" / f"{APP_ID}.desktop"
+
+
+def has_launcher() -> bool:
+    """Return whether there is such an entry. The installer makes its own."""
+    return launcher_path().exists() or bundled_folder().is_dir()
 
 
 def add_launcher() -> Path:

@@ -24,6 +24,7 @@ from ..widgets.basic import STRETCH, button, clear, column, frame, holder, label
 from ..widgets.dialogs import choose_file, choose_folder
 from ..widgets.job_panel import JobPanel
 from ..widgets.notice import Notice
+from ..widgets.self_test_dialog import SelfTestDialog
 
 _RECENT = 5
 
@@ -37,7 +38,7 @@ class StartPage(QWidget):
         self.job, self._notice = JobPanel(worker), Notice()
         self._recent = column(spacing=4)
         self._launcher = button("Add CueCheck to my applications", self._add_launcher, "link")
-        self._launcher.setHidden(launcher.launcher_path().exists())
+        self._launcher.setHidden(launcher.has_launcher())
         logo = QLabel(pixmap=theme.icon("app").pixmap(64, 64))
         name = column(
             label("CueCheck", "hero"),
@@ -82,6 +83,8 @@ class StartPage(QWidget):
             label(f"Version {VERSION}. Not a medical device.", "note", wrap=False),
             STRETCH,
             self._launcher,
+            button("Self-test…", lambda: SelfTestDialog(self), "link"),
+            spacing=18,
         )
         sheet = holder(column(STRETCH, *parts, STRETCH, STRETCH, footer, spacing=18))
         sheet.setFixedWidth(950)

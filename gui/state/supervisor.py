@@ -1,9 +1,9 @@
 """The window's side of the worker process: starting it, queueing jobs, and noticing its death."""
 
-import multiprocessing
+import pickle
 import time
 from collections.abc import Callable
-from contextlib import suppress
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
@@ -21,7 +21,7 @@ from audit_engine.worker.messages import (
     Progressed,
     StopAndKeep,
 )
-from audit_engine.worker.process import serve
+from audit_engine.worker.process import start_worker
 
 Urgency = Literal["now", "pausable", "idle"]
 """A job that is not for "now" gives way to a more urgent one, and later goes on from the cache."""
@@ -53,6 +53,7 @@ class Supervisor(QObject):
         super().__init__(parent)
         self.process: BaseProcess | None = None
         self._pipe: Connection | None = None
+        self._sender = ThreadPoolExecutor(1, "sender")
         self._waiting: list[Ticket] = []
         self._running: Ticket | None = None
         self._pausing = False
@@ -60,16 +61,11 @@ class Supervisor(QObject):
         self._timer = QTimer(self, interval=20)
         self._timer.timeout.connect(self._poll)
 
-    def start(self) -> Connection:
+    def start(self) -> None:
         """Start the process if need be. Doing so early hides the time that torch takes to load."""
         if self._pipe is None or self.process is None or not self.process.is_alive():
             self._end_process()
-            context = multiprocessing.get_context("spawn")
-            self._pipe, theirs = context.Pipe()
-            self.process = context.Process(target=serve, args=(theirs,), daemon=True)
-            self.process.start()
-            theirs.close()
-        return self._pipe
+            self.process, self._pipe = start_worker()
 
     @property
     def idle(self) -> bool:
@@ -112,17 +108,21 @@ class Supervisor(QObject):
         self._timer.stop()
         self._end_process()
 
-    def _send(self, message: Cancel | StopAndKeep) -> None:
-        with suppress(OSError):  # The next poll notices a worker that has died.
-            if self._pipe:
-                self._pipe.send(message)
+    def _send(self, message: Job | Cancel | StopAndKeep) -> None:
+        """Send on a thread: a pipe holds only 8 KB on Windows, and a new worker is slow to read.
+
+        If that fails the worker has died, which the next poll notices.
+        """
+        if self._pipe:
+            self._sender.submit(self._pipe.send_bytes, pickle.dumps(message))
 
     def _poll(self) -> None:
         try:
             if self._running is None and self._waiting:
                 self._waiting.sort(key=lambda ticket: ticket.rank)
                 self._running, self._pausing = self._waiting.pop(0), False
-                self.start().send(self._running.job)
+                self.start()
+                self._send(self._running.job)
             replies = []
             while self._running and self._pipe and self._pipe.poll():
                 if isinstance(reply := self._pipe.recv(), Announced):
@@ -161,5 +161,5 @@ class Supervisor(QObject):
         if self.process:
             self.process.kill()
         if self._pipe:
-            self._pipe.close()
+            self._sender.submit(self._pipe.close)  # After any send, which the kill has ended.
         self.process = self._pipe = None

@@ -47,15 +47,22 @@ class Notice(QFrame):
     def text(self) -> str:
         return f"{self._cause.text()} {self._remedy.text()}".strip()
 
-    def say(self, tone: Tone, cause: str, remedy: str = "", action: Action | None = None) -> None:
+    def say(
+        self,
+        tone: Tone,
+        cause: str,
+        remedy: str = "",
+        action: Action | None = None,
+        other: Action | None = None,
+    ) -> None:
         restyle(self, "tone", tone)
         self._cause.setText(cause)
         self._remedy.setText(remedy)
         self._remedy.setVisible(bool(remedy))
-        self._action = action
-        self._button.setText(literal(action[0]) if action else "")
-        self._button.setVisible(action is not None)
-        self._other_button.hide()
+        self._action, self._other = action, other
+        for control, offer in ((self._button, action), (self._other_button, other)):
+            control.setText(literal(offer[0]) if offer else "")
+            control.setVisible(offer is not None)
         self._details.hide()
         self._elsewhere.hide()
         self.show()
@@ -67,10 +74,8 @@ class Notice(QFrame):
         if failure is None:
             self.hide()
             return
-        self.say("alarm", failure.cause, failure.remedy, action)
-        self._failure, self._other = failure, other
-        self._other_button.setText(literal(other[0]) if other else "")
-        self._other_button.setVisible(other is not None)
+        self.say("alarm", failure.cause, failure.remedy, action, other)
+        self._failure = failure
         self._details.setVisible(bool(failure.details))
         self._elsewhere.setVisible(failure.unsaved is not None)
 

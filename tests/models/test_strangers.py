@@ -374,7 +374,7 @@ def test_too_many_classes_or_cues_are_refused_before_the_model_is_opened(few, tm
 
 
 def test_a_hub_models_own_code_is_fetched_with_it(tmp_path, monkeypatch):
-    def snapshot(_name, allow_patterns):
+    def snapshot(_name, allow_patterns, token):
         on_the_hub = ["config.json", "model.safetensors", "modeling_own.py", "optimizer.pt"]
         for name in huggingface_hub.utils.filter_repo_objects(
             on_the_hub, allow_patterns=allow_patterns

@@ -1,11 +1,11 @@
 """ONNX. It gives no gradients, so occlusion is its only attribution."""
 
 import ast
-import os
 import re
 from collections.abc import Mapping
 from dataclasses import replace
 
+import onnxruntime
 import torch
 
 from audit_engine.base.errors import InputError, last_line
@@ -15,10 +15,6 @@ from audit_engine.models.loaders.configs import class_names
 from audit_engine.models.network import NOT_A_CLASSIFIER, Frozen, Network, image_layout
 from audit_engine.schema.card import InputSpec, in_output_order
 from audit_engine.schema.sources import ModelSource
-
-os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # It is on by default, and read on import.
-
-import onnxruntime
 
 _TYPES = {
     "tensor(float)": torch.float32,

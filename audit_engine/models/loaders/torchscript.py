@@ -12,8 +12,9 @@ from audit_engine.schema.sources import ModelSource
 def load(source: ModelSource) -> list[Network]:
     source.require_trust("is TorchScript")
     try:
-        with warnings.catch_warnings(action="ignore"):  # torch.jit is deprecated, and still works.
-            return [Network(torch.jit.load(source.path, map_location="cpu"))]
+        # torch.jit is deprecated, and still works. On Windows it opens only ASCII paths itself.
+        with warnings.catch_warnings(action="ignore"), source.path.open("rb") as content:
+            return [Network(torch.jit.load(content, map_location="cpu"))]
     except (RuntimeError, ValueError, AttributeError) as error:
         raise InputError(
             f"The TorchScript file {source.path.name} could not be loaded: {last_line(error)}",

@@ -1,12 +1,12 @@
 """A Hugging Face image classifier, from a folder. Nothing is fetched from here."""
 
-import os
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import PIL.Image
 import torch
+import transformers
 
 from audit_engine.base.errors import InputError, first_line
 from audit_engine.base.names import quoted
@@ -18,10 +18,6 @@ from audit_engine.models.network import NOT_A_CLASSIFIER, Network
 from audit_engine.models.preprocess import model_view
 from audit_engine.schema.card import InputSpec
 from audit_engine.schema.sources import ModelSource
-
-os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
-
-import transformers
 
 _PROCESSOR_FILE = "preprocessor_config.json"
 _RESAMPLING = {0: "nearest", 1: "lanczos", 2: "bilinear", 3: "bicubic"}
