@@ -5,6 +5,7 @@ On first use this creates `.venv` and installs the product in it. Standard libra
 
 import hashlib
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -15,6 +16,9 @@ VENV = ROOT / ".venv"
 SCRIPTS = VENV / ("Scripts" if os.name == "nt" else "bin")
 PYTHON = SCRIPTS / ("python.exe" if os.name == "nt" else "python")
 COMMAND = SCRIPTS / ("cuecheck.exe" if os.name == "nt" else "cuecheck")
+PIP = [str(PYTHON), "-m", "pip"]
+OLDEST_TORCH, TORCHVISION_AHEAD = 6, 15
+"""Minor versions: torch 2.6 goes with torchvision 0.21."""
 
 
 def say(text: str) -> None:
@@ -40,14 +44,49 @@ def set_up(extra: str = "") -> None:
     say("Installing CueCheck in .venv. The first time, this takes several minutes.")
     stamps[0].unlink(missing_ok=True)
     remove_half_installed_packages()
+    say("Step 1 of 3: Updating pip")
+    succeeds([*PIP, "install", "--quiet", "pip>=25.1"])  # An older one works, with less progress.
+    say("Step 2 of 3: Choosing a build of PyTorch")
+    builds = processor_builds()
+    say(f"Step 3 of 3: Downloading and installing{', with ' * bool(builds)}{' and '.join(builds)}")
     target = f".[formats,{extra}]" if extra else ".[formats]"
-    if not succeeds([str(PYTHON), "-m", "pip", "install", "--editable", target]):
+    if not succeeds([*PIP, "install", *builds, "--editable", target]):
         sys.exit(
             "The installation did not finish; the reason is above. Check the network connection "
             "and the free disk space, then run the same command again to carry on."
         )
     for stamp in stamps:
         stamp.write_text(wanted, encoding="utf-8")
+
+
+def processor_builds() -> "list[str]":
+    """Pin the newest torch and torchvision without CUDA, if they are wanted and on offer.
+
+    That saves about 4 GB on Linux. Elsewhere the usual builds have no CUDA.
+    """
+    is_installed = any(VENV.glob("lib/*/site-packages/torch-*.dist-info"))
+    if sys.platform != "linux" or is_installed or has_graphics_card():
+        return []
+    torches, visions = (
+        re.findall(r"\b\d+\.\d+\.\d+\+cpu\b", versions_on_offer(name))
+        for name in ("torch", "torchvision")
+    )
+    for torch in torches:  # The newest comes first.
+        major, minor, rest = torch.split(".")
+        vision = f"0.{int(minor) + TORCHVISION_AHEAD}.{rest}"
+        if major == "2" and int(minor) >= OLDEST_TORCH and vision in visions:
+            return [f"torch=={torch}", f"torchvision=={vision}"]
+    say("Your package source has no small, processor-only build, so the usual one is installed.")
+    return []
+
+
+def has_graphics_card() -> bool:
+    return bool(shutil.which("nvidia-smi")) or Path("/dev/nvidiactl").exists()
+
+
+def versions_on_offer(package: str) -> str:
+    asked = [*PIP, "index", "versions", package]
+    return subprocess.run(asked, capture_output=True, encoding="utf-8", errors="replace").stdout
 
 
 def identity() -> str:
@@ -81,13 +120,13 @@ def install_system_packages(programs: "tuple[str, ...]" = ()) -> None:
     command = desktop.install_command(needs)
     prefix = [] if os.geteuid() == 0 else ["sudo", "-n"]
     if command and succeeds([*prefix, "true"], quiet=True):
-        say("Installing the system libraries that the window needs")
+        say(f"Installing system packages for: {', '.join(needs)}")
         os.environ["DEBIAN_FRONTEND"] = "noninteractive"
         if command[0] == "apt-get":
             succeeds([*prefix, "apt-get", "update"])
         if succeeds([*prefix, *command]):
             return
-    say(f"The window needs system libraries that are missing. {desktop.install_advice(needs)}")
+    say(f"Some system packages are missing. {desktop.install_advice(needs)}")
 
 
 def holds(stamp: Path, text: str) -> bool:

@@ -33,7 +33,8 @@ def build() -> None:
     python = locks.fetch_python(_WORK / "python")
     payload.add_python(program, python)
     payload.add_libraries(program, _WORK)
-    payload.add_backbone_and_icon(program, _WORK)
+    payload.add_backbone(program)
+    payload.add_icon(program, _WORK)
 
     print("2 of 4: Leaving out what is never used", flush=True)
     parts = notices.parts_of(python, program / payload.SITE)
@@ -47,10 +48,11 @@ def build() -> None:
     (program.parent / "cuecheck.cmd").write_bytes(_COMMAND)
 
     print("4 of 4: Compressing", flush=True)
-    _compress(makensis, program)
+    compress(makensis, program, _OUT)
 
 
-def _compress(makensis: str, program: Path) -> None:
+def compress(makensis: str, program: Path, out: Path) -> None:
+    """Make the installer of `program` and the files beside it."""
     files = [file for file in program.rglob("*") if file.is_file()]
     unpacked = sum(file.stat().st_size for file in files)
     defined = {
@@ -63,15 +65,15 @@ def _compress(makensis: str, program: Path) -> None:
         "ICON": payload.ICON.replace("/", "\\"),
         "KILOBYTES": unpacked // 1024,
         "LONGEST_PATH": max(len(str(file.relative_to(program.parent))) for file in files),
-        "OUT": _OUT,
+        "OUT": out,
     }
-    _OUT.parent.mkdir(exist_ok=True)
+    out.parent.mkdir(exist_ok=True)
     options = [f"-D{name}={value}" for name, value in defined.items()]
     if subprocess.call([makensis, "-V2", "-WX", *options, locks.HERE / "installer.nsi"]):
         sys.exit("The build stopped; the reason is above.")
     print(
-        f"Built {_OUT}\n{_OUT.stat().st_size / 1e6:,.0f} MB, which unpacks to "
-        f"{unpacked / 1e6:,.0f} MB in {len(files):,} files\nSHA-256 {file_digest(_OUT)}"
+        f"Built {out}\n{out.stat().st_size / 1e6:,.0f} MB, which unpacks to "
+        f"{unpacked / 1e6:,.0f} MB in {len(files):,} files\nSHA-256 {file_digest(out)}"
     )
 
 

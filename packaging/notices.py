@@ -54,7 +54,7 @@ class Part:
 def parts_of(python: Sequence[Path], site: Path) -> list[Part]:
     """List everything, from Python's unpacked packages and the installed libraries."""
     backbone = Part(
-        PackageURL("huggingface", *patch_backbone.NAME.split("/")),
+        PackageURL.from_string(f"pkg:huggingface/{patch_backbone.NAME}"),
         "Apache-2.0",
         "Meta AI",
         (patch_backbone.DIGEST,),

@@ -10,6 +10,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QImage, QPainter
 from PySide6.QtSvg import QSvgRenderer
 
+from audit_engine.base.files import write_durably
 from audit_engine.models import hub, patch_backbone
 
 SITE, BUNDLED = "Lib/site-packages", "share/cuecheck"
@@ -61,10 +62,13 @@ def add_libraries(program: Path, scratch: Path) -> None:
     locks.install_libraries(program / SITE, *scratch.glob("*.whl"))
 
 
-def add_backbone_and_icon(program: Path, scratch: Path) -> None:
-    (program / BUNDLED).mkdir(parents=True)
+def add_backbone(program: Path) -> None:
     weights = patch_backbone.checked(hub.download_file(patch_backbone.NAME, patch_backbone.FILE))
-    (program / BUNDLED / patch_backbone.FILE).write_bytes(weights)
+    write_durably(program / BUNDLED / patch_backbone.FILE, weights)
+
+
+def add_icon(program: Path, scratch: Path) -> None:
+    (program / BUNDLED).mkdir(parents=True, exist_ok=True)
     drawn = QImage(256, 256, QImage.Format.Format_ARGB32)
     drawn.fill(Qt.GlobalColor.transparent)
     with QPainter(drawn) as painter:

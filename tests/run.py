@@ -14,7 +14,7 @@ import main
 
 if __name__ == "__main__":
     main.set_up("dev")
-    main.install_system_packages(programs=("Xvfb",))
+    main.install_system_packages(programs=("Xvfb", "strace", "makensis"))
     checks = (
         ["ruff", "check", "."],
         ["ruff", "format", "--check", "."],

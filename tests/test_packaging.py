@@ -83,6 +83,8 @@ def test_set_up_resumes_after_a_failure_and_follows_changed_dependencies(tmp_pat
     steps, outcomes = [], iter([True, False, True, True, True])
 
     def run(command):
+        if command[-1].startswith("pip>="):
+            return False  # That must not stop the rest.
         steps.append(command[2] if command[2] == "venv" else command[-1])
         main.PYTHON.parent.mkdir(parents=True, exist_ok=True)
         main.PYTHON.touch()
@@ -90,6 +92,7 @@ def test_set_up_resumes_after_a_failure_and_follows_changed_dependencies(tmp_pat
         return next(outcomes)
 
     monkeypatch.setattr(main, "succeeds", run)
+    monkeypatch.setattr(main, "processor_builds", list)
     with pytest.raises(SystemExit, match="run the same command again"):
         main.set_up()
     half_installed = main.VENV / "lib" / "python3" / "site-packages" / "torch-1.dist-info"
@@ -103,3 +106,25 @@ def test_set_up_resumes_after_a_failure_and_follows_changed_dependencies(tmp_pat
     main.set_up("dev")
     main.set_up()
     assert steps[3:] == [".[formats]", ".[formats,dev]"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux's usual build has CUDA")
+@pytest.mark.parametrize(
+    ("visions", "has_card", "pins"),
+    [
+        (["0.28.1+cpu", "0.29.0+cpu"], False, ["torch==2.13.1+cpu", "torchvision==0.28.1+cpu"]),
+        (["0.28.1", "0.20.0+cpu"], False, []),  # One has CUDA, and the other is too old.
+        (["0.28.1+cpu"], True, []),
+    ],
+)
+def test_set_up_takes_matching_processor_builds(tmp_path, monkeypatch, visions, has_card, pins):
+    offered = {"torch": ["2.5.0+cpu", "2.13.1+cpu", "2.14.1+cpu", "2.14.1"], "torchvision": visions}
+    for name, versions in offered.items():
+        for version in versions:
+            (tmp_path / f"{name}-{version}-py3-none-any.whl").touch()
+    monkeypatch.setenv("PIP_NO_INDEX", "1")
+    monkeypatch.setenv("PIP_FIND_LINKS", str(tmp_path))
+    monkeypatch.setattr(main, "VENV", tmp_path)
+    monkeypatch.setattr(main, "PIP", [sys.executable, "-m", "pip"])
+    monkeypatch.setattr(main, "has_graphics_card", lambda: has_card)
+    assert main.processor_builds() == pins

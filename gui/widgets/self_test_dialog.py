@@ -2,12 +2,15 @@
 
 import sys
 
-from PySide6.QtCore import QProcess, QSize, QStringDecoder
+from PySide6.QtCore import QByteArray, QProcess, QSize
 from PySide6.QtGui import QFontDatabase, QTextCursor
 from PySide6.QtWidgets import QPlainTextEdit, QProgressBar, QWidget
 
 from .basic import STRETCH, copy_button, label, row
 from .dialogs import Dialog
+
+_LINES_OF_A_FAULT = 2
+"""A cause and its remedy."""
 
 
 class SelfTestDialog(Dialog):
@@ -23,7 +26,6 @@ class SelfTestDialog(Dialog):
         self._summary.setFont(QFontDatabase.systemFont(QFontDatabase.SystemFont.FixedFont))
         self._copy = copy_button("Copy summary", self._summary)
         self._copy.setEnabled(False)
-        self._decoder = QStringDecoder("UTF-8")
         self._process = QProcess(self)
         self._process.readyReadStandardOutput.connect(self._show_more)
         self._process.finished.connect(self._show_outcome)
@@ -35,7 +37,8 @@ class SelfTestDialog(Dialog):
 
     def _show_more(self) -> None:
         self._summary.moveCursor(QTextCursor.MoveOperation.End)
-        self._summary.insertPlainText(self._decoder.decode(self._process.readAllStandardOutput()))
+        while self._process.canReadLine():
+            self._summary.insertPlainText(_text(self._process.readLine()))
         self._summary.ensureCursorVisible()
 
     def _show_refusal(self, error: QProcess.ProcessError) -> None:
@@ -54,10 +57,14 @@ class SelfTestDialog(Dialog):
             "projects. If it does not, send this summary to us or to your IT department."
         )
         if "The self-test FAILED" not in self._summary.toPlainText():  # It could not finish.
-            reason = self._decoder.decode(self._process.readAllStandardError())
-            self._summary.appendPlainText(reason.strip().rpartition("\n")[2])
+            reason = _text(self._process.readAllStandardError())
+            self._summary.appendPlainText("\n".join(reason.splitlines()[-_LINES_OF_A_FAULT:]))
 
     def _stop(self) -> None:
         self._process.blockSignals(True)
         self._process.kill()  # Its worker ends with it.
         self._process.waitForFinished()
+
+
+def _text(printed: QByteArray) -> str:
+    return bytes(printed.data()).decode(errors="replace")
