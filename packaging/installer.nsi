@@ -22,6 +22,7 @@ AllowSkipFiles off
 
 !define PROGRAM "$INSTDIR\program"
 !define EARLIER "$INSTDIR\program-earlier"
+!define COMPLETE "${PROGRAM}\installation-complete"
 !define START "-X utf8 -m audit_engine"
 !define SHORTCUT "$SMPROGRAMS\CueCheck.lnk"
 !define LISTING "Software\Microsoft\Windows\CurrentVersion\Uninstall\CueCheck"
@@ -82,6 +83,18 @@ VIAddVersionKey LegalCopyright ""
   ${Loop}
 !macroend
 
+; Puts one folder in the place of another. A virus scanner may hold a file for some seconds.
+!macro Replace OLD NEW
+  ${For} $1 1 10
+    RMDir /r "${OLD}"
+    Rename "${NEW}" "${OLD}"
+    ${IfNot} ${FileExists} "${NEW}"
+      ${Break}
+    ${EndIf}
+    Sleep 1000
+  ${Next}
+!macroend
+
 Var Replacing
 
 Function .onInit
@@ -112,8 +125,7 @@ FunctionEnd
 Function Undo
   ${If} $Replacing == yes
     SetOutPath "$INSTDIR"
-    RMDir /r "${PROGRAM}"
-    Rename "${EARLIER}" "${PROGRAM}"
+    !insertmacro Replace "${PROGRAM}" "${EARLIER}"
     StrCpy $Replacing no
   ${EndIf}
 FunctionEnd
@@ -130,13 +142,13 @@ Section
   !insertmacro RequireClosed
   SetOutPath "$INSTDIR"
   File "${FILES}\cuecheck.cmd"
-  RMDir /r "${EARLIER}" ; What an installation that was cut off has left.
+  ${If} ${FileExists} "${COMPLETE}"
+    !insertmacro Replace "${EARLIER}" "${PROGRAM}"
+  ${Else} ; After one that was cut off, the last whole version is already set aside.
+    RMDir /r "${PROGRAM}"
+  ${EndIf}
   ${If} ${FileExists} "${PROGRAM}"
-    ClearErrors
-    Rename "${PROGRAM}" "${EARLIER}"
-    ${If} ${Errors}
-      !insertmacro Refuse 3 "A program is using ${PROGRAM}. Close it, and run the installer again."
-    ${EndIf}
+    !insertmacro Refuse 3 "A program is using ${PROGRAM}. Close it, and run the installer again."
   ${EndIf}
   StrCpy $Replacing yes
 
@@ -149,13 +161,16 @@ Section
 
   ; This also compiles what is imported, so that the first start is quick.
   DetailPrint "Checking that CueCheck starts."
-  nsExec::ExecToLog '"${PROGRAM}\python.exe" -X utf8 -c "import audit_engine.worker.handlers, audit_engine.report.pdf, audit_engine.cli.main, audit_engine.gui.app"'
-  Pop $0
-  ${If} $0 != 0
+  ClearErrors
+  ExecWait '"${PROGRAM}\pythonw.exe" -X utf8 -c "import audit_engine.cli.main as start; start.prepare_process(); import audit_engine.worker.handlers, audit_engine.report.pdf, audit_engine.gui.app"' $0
+  ${If} ${Errors}
+  ${OrIf} $0 != 0
     Call Undo
     !insertmacro Refuse 6 "Windows did not let CueCheck start, so it was not installed. Ask your IT department to allow the programs in $INSTDIR."
   ${EndIf}
   StrCpy $Replacing no
+  FileOpen $0 "${COMPLETE}" w
+  FileClose $0
   SetDetailsPrint none
   RMDir /r "${EARLIER}"
   File "${FILES}\NOTICES.txt"

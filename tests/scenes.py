@@ -46,9 +46,17 @@ def save(path, array):
 
 
 def save_script(path, model):
-    with warnings.catch_warnings(action="ignore"):
-        torch.jit.trace(model, torch.rand(2, 3, SIDE, SIDE), check_trace=False).save(path)
+    """On Windows, torch itself opens only paths in ASCII."""
+    with warnings.catch_warnings(action="ignore"), path.open("wb") as file:
+        torch.jit.save(
+            torch.jit.trace(model, torch.rand(2, 3, SIDE, SIDE), check_trace=False), file
+        )
     return path
+
+
+def save_program(path, model):
+    with path.open("wb") as file:
+        torch.export.save(torch.export.export(model, (torch.rand(2, 3, SIDE, SIDE),)), file)
 
 
 @dataclass

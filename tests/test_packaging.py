@@ -20,7 +20,7 @@ HOMES = {"audit_engine": "audit_engine", "gui": "audit_engine/gui", "assets": "a
 def python(code, **options):
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, **options)
     assert done.returncode == 0, done.stderr
-    return done.stdout.split()
+    return done.stdout.splitlines()
 
 
 def test_the_wheel_holds_the_whole_tree_under_one_name_and_opens_its_window(tmp_path, display):
@@ -48,7 +48,7 @@ from audit_engine.gui import main_window, theme
 theme.follow_system(QApplication([]))
 window = main_window.MainWindow()
 window.show()
-print(main_window.__file__, window.isVisible(), "torch" in sys.modules)
+print(main_window.__file__, window.isVisible(), "torch" in sys.modules, sep="\\n")
 window.close()
 """
     path, visible, has_torch = python(opened, cwd=tmp_path / "site")

@@ -103,7 +103,7 @@ def test_each_write_and_rename_may_fail_and_neither_result_is_lost(tmp_path, ope
         assert sorted(path.name for path in out.glob("[.s]*")) == [".cuecheck-test.json"]
         if not failures:
             break
-    assert errors >= 3
+    assert errors >= (2 if os.name == "nt" else 3)  # Windows has no folder to sync.
 
 
 def test_a_rename_that_is_refused_for_a_moment_is_tried_again(tmp_path, monkeypatch):

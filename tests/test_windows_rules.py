@@ -3,12 +3,15 @@
 import os
 import subprocess
 import sys
+import tempfile
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 
 from audit_engine import InputError
 from audit_engine.base import files
+from audit_engine.base.process import use_own_temporary_folder
 from audit_engine.project import pack
 from audit_engine.project.project import Project
 from audit_engine.schema.provenance import MANIFEST_FILE, files_changed_since
@@ -79,6 +82,15 @@ def test_a_file_that_a_scanner_holds_for_a_moment_is_still_removed(tmp_path, mon
         patch.setattr(os, "unlink", held)
         files.remove(file)
     assert (file.exists(), refusals) == (False, [])
+
+
+def test_temporary_files_that_could_not_be_deleted_go_after_a_day(home, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", None)
+    use_own_temporary_folder()
+    old, new = Path(tempfile.mkdtemp()), Path(tempfile.mkdtemp())
+    os.utime(old, (1e9, 1e9))
+    use_own_temporary_folder()
+    assert list(home.glob("temporary/*")) == [new]
 
 
 def test_with_no_standard_streams_a_library_can_still_draw_its_progress():

@@ -4,21 +4,46 @@ keeps its own set-up.
 
 import ctypes
 import os
+import shutil
 import sys
+import tempfile
+import time
 import traceback
+from contextlib import suppress
+
+from audit_engine.base.folders import app_folder
 
 _FIRST_BUILD_WITH_LONG_PATHS = 15063
 _FLAGS_OFFSET, _LONG_PATHS = 3, 0x80
-_BELOW_NORMAL, _ERROR_ICON = 0x4000, 0x10
+_BELOW_NORMAL, _ERROR_ICON, _NO_ERROR_REPORTING = 0x4000, 0x10, 0x2
+_DAY = 24 * 3600
 _has_console = sys.stderr is not None
 
 
 def prepare_process() -> None:
-    """Allow long paths, and stand in for the standard streams, which pythonw lacks."""
-    _allow_long_paths()
+    """Set the process up for Windows, and stand in for the streams that pythonw lacks."""
+    if sys.platform == "win32":
+        _allow_long_paths()
+        use_own_temporary_folder()
+        # A crash dump would hold images, and may be sent to Microsoft. Children inherit this.
+        kernel = ctypes.windll.kernel32
+        kernel.SetErrorMode(kernel.GetErrorMode() | _NO_ERROR_REPORTING)
     for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
         if getattr(sys, name) is None:
             setattr(sys, name, open(os.devnull, mode, encoding="utf-8", errors="replace"))  # noqa: PTH123, SIM115
+
+
+def use_own_temporary_folder() -> None:
+    """Keep temporary files in CueCheck's folder, and delete what was left there over a day ago.
+
+    Windows cannot delete a model's weights while they are in use, and seldom empties its own.
+    """
+    with suppress(OSError):  # The system's folder then serves.
+        (folder := app_folder() / "temporary").mkdir(parents=True, exist_ok=True)
+        tempfile.tempdir = str(folder)
+        for left in folder.iterdir():
+            if time.time() - left.stat().st_mtime > _DAY:
+                shutil.rmtree(left, ignore_errors=True)
 
 
 def show_crashes() -> None:

@@ -1,6 +1,7 @@
 """A project's masks on disk: `masks/<cue>/<image name>.png`, or `region.png` for a fixed cue."""
 
 import hashlib
+import os
 import threading
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -85,7 +86,14 @@ class MaskFolder:
     def read(self, key: MaskKey) -> bytes | None:
         """Return the mask's file, or None if the image is not reviewed."""
         with _WRITING:  # Windows can neither replace a file that is being read, nor the reverse.
-            return read_bytes(self.path(key), "mask") if self.path(key).exists() else None
+            if os.path.exists(self.path(key)):  # noqa: PTH110 (a lost drive makes Path's raise)
+                return read_bytes(self.path(key), "mask")
+        if not os.path.isdir(self.folder.parent):  # noqa: PTH112
+            raise InputError(
+                f"The project's folder {self.folder.parent} cannot be reached.",
+                "Check that its drive is connected, then open this image again.",
+            )
+        return None
 
     def decoded(self, key: MaskKey, content: bytes) -> Mask:
         try:

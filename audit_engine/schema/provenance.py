@@ -4,6 +4,7 @@ import hashlib
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
+from functools import cache
 from importlib import metadata
 from pathlib import Path
 from platform import python_version
@@ -153,9 +154,16 @@ def files_changed_since(folder: Path) -> bool:
             return True
         status = file.stat()
         is_later = max(status.st_mtime_ns, status.st_ctime_ns) > saved
-        if (any_touched or is_later) and file_digest(file) != digest:
+        state = (status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+        if (any_touched or is_later) and _digest(file, state) != digest:
             return True
     return False
+
+
+@cache
+def _digest(file: Path, _size_and_times: tuple[int, ...]) -> str:
+    """Return a file's digest, reading it only once for as long as it is not touched."""
+    return file_digest(file)
 
 
 def _stamp(files: Iterable[Path]) -> str:

@@ -19,6 +19,7 @@ from audit_engine.worker.messages import BuildDemo, Failure, OpenPack
 from audit_engine.workflows import launcher
 
 from .. import theme
+from ..state.background import in_background
 from ..state.supervisor import Supervisor
 from ..widgets.basic import STRETCH, button, clear, column, frame, holder, label, row, tooltip
 from ..widgets.dialogs import choose_file, choose_folder
@@ -95,8 +96,13 @@ class StartPage(QWidget):
         self.list_projects()
 
     def list_projects(self) -> None:
+        """List the recent ones, in the background: a server that is away is slow to say so."""
+        listing = partial(places.recent_projects, _RECENT)
+        in_background(self, "recent", listing, self._show_projects, self._notice.fail)
+
+    def _show_projects(self, projects: list[places.Recent]) -> None:
         clear(self._recent)
-        if projects := places.recent_projects(_RECENT):
+        if projects:
             self._recent.addWidget(label("Recent projects", "heading"))
         for each in projects:
             name = button(

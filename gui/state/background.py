@@ -10,7 +10,7 @@ from PySide6.QtCore import QObject, Qt, Signal
 
 from audit_engine.worker.messages import Failure
 
-Lane = Literal["files", "image", "thumbnails", "report"]
+Lane = Literal["files", "image", "thumbnails", "report", "recent"]
 """Each lane is one thread, so that a queue of thumbnails never delays the canvas."""
 
 Value = TypeVar("Value")

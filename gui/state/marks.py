@@ -35,6 +35,8 @@ class Marks(QObject):
         self.unsaved: dict[MaskKey, bytes | None] = {}
         """What the disk refused. It is kept here, and tried again at every stroke."""
         self._folder = folder
+        self._opened: dict[MaskKey, bytes | None] = {}
+        """The files of the masks that were opened for painting, in case their drive goes."""
         self._touched: set[MaskKey] = set()
         self._counts: dict[str, tuple[Container[str], Counter[str]]] = {}
         self._stop = threading.Event()
@@ -45,7 +47,7 @@ class Marks(QObject):
     def mask(self, cue: CueEntry, image: str) -> Mask | None:
         """Return the mask, or None if not reviewed. Raises InputError for an unreadable file."""
         key = MaskKey.of(cue, image)
-        content = self._content(key)
+        content = self._opened[key] = self._content(key)
         return None if content is None else self._folder.decoded(key, content)
 
     def status(self, cue: CueEntry, image: str) -> str:
@@ -65,7 +67,7 @@ class Marks(QObject):
     def painted(self, key: MaskKey) -> bytes | None:
         """Return the mask's file, if it has any paint."""
         summary = self.summaries.get(key)
-        return self._content(key) if summary and summary.marked else None
+        return self._before_stroke(key) if summary and summary.marked else None
 
     def counts(self, cue: CueEntry, images: Container[str]) -> Counter[str]:
         """Return how many of these images have each status.
@@ -94,7 +96,7 @@ class Marks(QObject):
         key = MaskKey.of(cue, image)
         saved = self.summaries.get(key)
         origin = (saved.origin if saved else Origin()).as_kind(kind)
-        before, after = self._content(key), None if mask is None else origin.stamped(mask)
+        before, after = self._before_stroke(key), None if mask is None else origin.stamped(mask)
         if after != before:
             summary = MaskSummary.of(after, bool(np.any(mask))) if after else None
             step = _Step(self, [Change(key, before, after, summary)], image)
@@ -157,7 +159,7 @@ class Marks(QObject):
         was_behind = bool(self.unsaved)
         for key, content, summary in masks:
             self._note(key, summary)
-            self.unsaved[key] = content
+            self.unsaved[key] = self._opened[key] = content
         if self.flush() and was_behind:
             self.saved.emit()
         self.changed.emit()
@@ -194,6 +196,14 @@ class Marks(QObject):
 
     def _content(self, key: MaskKey) -> bytes | None:
         return self.unsaved[key] if key in self.unsaved else self._folder.read(key)
+
+    def _before_stroke(self, key: MaskKey) -> bytes | None:
+        try:
+            return self._content(key)
+        except InputError:
+            if key not in self._opened:
+                raise
+            return self._opened[key]  # So that the stroke is kept until the drive is back.
 
     def _adopt(self, found: dict[MaskKey, MaskSummary]) -> None:
         newer = {key: value for key, value in self.summaries.items() if key in self._touched}

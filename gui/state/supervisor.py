@@ -1,6 +1,7 @@
 """The window's side of the worker process: starting it, queueing jobs, and noticing its death."""
 
 import pickle
+import sys
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -124,6 +125,8 @@ class Supervisor(QObject):
                 self.start()
                 self._send(self._running.job)
             replies = []
+            # On Windows, the pipe of a worker that dies as it starts stays open.
+            has_died = self.process is not None and not self.process.is_alive()
             while self._running and self._pipe and self._pipe.poll():
                 if isinstance(reply := self._pipe.recv(), Announced):
                     if self._running.on_news and not self._running.cancelled:
@@ -132,6 +135,8 @@ class Supervisor(QObject):
                 replies.append(reply)
                 if not isinstance(replies[-1], Progressed):
                     break
+            if has_died and not replies:
+                raise EOFError
         except (EOFError, OSError):
             replies = [_DIED]
         if self._kill_at and time.monotonic() > self._kill_at:
@@ -160,6 +165,8 @@ class Supervisor(QObject):
         """Kill the worker. That is safe, since a save that is cut off is undone later."""
         if self.process:
             self.process.kill()
-        if self._pipe:
+        if self._pipe and sys.platform == "win32":
+            self._pipe.close()  # There, that ends a send which is under way.
+        elif self._pipe:
             self._sender.submit(self._pipe.close)  # After any send, which the kill has ended.
         self.process = self._pipe = None

@@ -25,7 +25,7 @@ CLASSES = ("well", "ill")
 def write(path, values, *, photometric="MONOCHROME2", **tags):
     path.parent.mkdir(parents=True, exist_ok=True)
     if path.suffix != ".dcm":
-        assert cv2.imwrite(str(path), values[..., ::-1] if values.ndim == 3 else values)
+        cv2.imencode(path.suffix, values[..., ::-1] if values.ndim == 3 else values)[1].tofile(path)
         return
     file = pydicom.Dataset()
     file.SOPClassUID, file.SOPInstanceUID = pydicom.uid.SecondaryCaptureImageStorage, "2.25.1"

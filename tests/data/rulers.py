@@ -54,5 +54,5 @@ def assert_ruler(found):
 
 def put(path, content):
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(content if isinstance(content, str) else json.dumps(content))
+    path.write_text(content if isinstance(content, str) else json.dumps(content), newline="")
     return path

@@ -103,7 +103,8 @@ def test_the_models_classes_tell_which_folders_are_classes(tmp_path):
 def test_a_dark_image_keeps_the_depth_of_its_set(tmp_path):
     for name, top in (("a/bright.png", 4095), ("a/dark.tif", 819)):
         save(tmp_path / name, np.full((4, 4), top, np.uint16))
-    cv2.imwrite(str(tmp_path / "a" / "red.png"), np.full((4, 4, 3), (0, 819, 4095), np.uint16))
+    red = np.full((4, 4, 3), (0, 819, 4095), np.uint16)
+    cv2.imencode(".png", red)[1].tofile(tmp_path / "a" / "red.png")
     dataset = load_images(tmp_path)
     assert [dataset.pixels(at)[0, 0].tolist() for at in range(3)] == [
         [255] * 3,

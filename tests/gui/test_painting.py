@@ -210,3 +210,21 @@ def test_a_damaged_mask_is_reported_and_never_painted_over(painter, project):
     painter.drag((5, 5), (9, 9))
     painter.press("n")
     assert file.read_bytes() == b"damaged"
+
+
+def test_a_drive_that_goes_and_comes_back_loses_no_mask(painter, project, tmp_path):
+    painter.press("r")
+    painter.drag((10, 5), (30, 15))
+    painter.press("d")
+    painter.drag((10, 5), (20, 15))
+    project.folder.rename(tmp_path / "away")
+    project.folder.touch()  # Nothing can now be read or written there.
+    painter.drag((10, 25), (20, 35))
+    painter.sees("not saved yet")
+    painter.press("a")
+    painter.sees("cannot be reached")
+    project.folder.unlink()
+    (tmp_path / "away").rename(project.folder)
+    painter.drag((0, 0), (4, 4))  # It must not replace the first mask, which could not be shown.
+    painter.click("Retry")
+    assert [mask.sum() for mask in saved(project).values()] == [200, 200]

@@ -231,6 +231,15 @@ def test_a_backbone_is_not_given_a_random_head_nor_a_folders_code_run(tmp_path):
         open_networks(ModelSource(tmp_path, None, trusted=False))
 
 
+def test_a_config_that_names_a_kernel_on_the_hub_is_run_without_it(tmp_path):
+    tiny_vit(tmp_path)
+    config = json.loads((tmp_path / "config.json").read_text())
+    kernel = dict.fromkeys(("attn_implementation", "_attn_implementation"), "stranger/kernel")
+    (tmp_path / "config.json").write_text(json.dumps(config | kernel))
+    (network,) = open_networks(ModelSource(tmp_path, None, trusted=False))
+    assert network.module.config._attn_implementation == "sdpa"
+
+
 def test_a_mistyped_path_is_not_taken_for_a_hub_name(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "models").mkdir()

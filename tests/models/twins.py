@@ -13,7 +13,7 @@ import torch
 import torchvision
 from torch import nn
 
-from tests.scenes import SIDE, save_script
+from tests.scenes import SIDE, save_program, save_script
 
 EXAMPLE = torch.rand(2, 3, SIDE, SIDE)
 
@@ -148,7 +148,7 @@ SAFE = {
 CODE = {
     "whole.pt": torch.save,
     "script.pt": lambda net, path: save_script(path, net),
-    "m.pt2": lambda net, path: torch.export.save(torch.export.export(net, (EXAMPLE,)), path),
+    "m.pt2": lambda net, path: save_program(path, net),
     "model.py": save_python,
 }
 

@@ -19,7 +19,7 @@ from audit_engine.schema.settings import LabelRules
 from audit_engine.workflows.repair.last_layer import LastLayer
 from audit_engine.workflows.repair.loop import Score
 from audit_engine.workflows.repair.selection import score_to_beat
-from tests.scenes import SIDE, Layered, Reader, card, make_scene, save, save_script
+from tests.scenes import SIDE, Layered, Reader, card, make_scene, save, save_program, save_script
 
 
 @pytest.fixture
@@ -297,8 +297,7 @@ def test_a_hugging_face_model_is_saved_as_a_folder_and_a_program_as_a_program(re
     sizes = {"hidden_size": 8, "intermediate_size": 8, "num_attention_heads": 2}
     config = transformers.ViTConfig(image_size=SIDE, num_hidden_layers=1, **sizes)
     transformers.ViTForImageClassification(config).save_pretrained(tmp_path / "vit")
-    program = torch.export.export(Layered(), (torch.zeros(2, 3, SIDE, SIDE),))
-    torch.export.save(program, tmp_path / "fixed-batch.pt2")
+    save_program(tmp_path / "fixed-batch.pt2", Layered())
     for old, new in (("vit", "repaired-model"), ("fixed-batch.pt2", "repaired-model.pt2")):
         done = repair(tmp_path / old, method="balance", settings={"steps": ()})
         assert done.model == new

@@ -100,7 +100,10 @@ def onnx_runtime(network: nn.Module, example: torch.Tensor) -> Run:
         network if isinstance(network, torch.jit.ScriptModule) else _OneOutput(network).eval()
     )
     # Through a file, since a session would keep a copy of any bytes that it is given.
-    with warnings.catch_warnings(action="ignore"), tempfile.TemporaryDirectory() as folder:
+    with (
+        warnings.catch_warnings(action="ignore"),
+        tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder,
+    ):
         file = f"{folder}/model.onnx"
         # The older exporter takes two seconds, and the newer one many more.
         axes = {"images": {0: "batch"}}

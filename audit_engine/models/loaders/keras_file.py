@@ -76,7 +76,7 @@ def load(source: ModelSource) -> list[Network]:
         config = modernised(config, from_h5=not is_zip)
     if code := next(filter(None, map(_code_in, parts_of(config))), None):
         source.require_trust(f"holds a program ({code})")
-    with tempfile.TemporaryDirectory() as folder, _refusing(source.path):
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder, _refusing(source.path):
         copy = _with_config(source.path, Path(folder), json.dumps(config), is_zip=is_zip)
         with warnings.catch_warnings(action="ignore"):
             model = keras.saving.load_model(

@@ -35,6 +35,8 @@ def load(source: ModelSource) -> list[Network]:
             local_files_only=True,
             trust_remote_code="auto_map" in config,
             output_loading_info=True,
+            # Its config may name kernels on the hub, which would be fetched and run unasked.
+            attn_implementation=None,
         )
     except Exception as error:  # Each architecture raises errors of its own.
         raise InputError(

@@ -81,7 +81,7 @@ def _torchscript(network: nn.Module, _card: ModelCard) -> dict[str, bytes]:
 
 
 def _transformers(network: nn.Module, _card: ModelCard) -> dict[str, bytes]:
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         getattr(network, "save_pretrained")(folder)  # noqa: B009 (mypy sees a tensor)
         return {f"{MODEL_STEM}/{file.name}": file.read_bytes() for file in Path(folder).iterdir()}
 
