@@ -12,7 +12,7 @@ import numpy as np
 from audit_engine.gui import theme
 from audit_engine.gui.editor.canvas import Canvas
 from audit_engine.gui.main_window import MainWindow
-from PySide6.QtCore import QEventLoop, QPointF, Qt, QTimer
+from PySide6.QtCore import QEvent, QEventLoop, QPointF, Qt, QTimer
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
@@ -80,6 +80,13 @@ def opened(model: Path, folder: Path, scratch: Path) -> MainWindow:
     return window
 
 
+def close(window: MainWindow) -> None:
+    """Have Qt delete it now. Python's collector may do so on another thread, which crashes."""
+    window.close()
+    window.deleteLater()
+    QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
+
+
 def after_painting(model: Path, folder: Path, scratch: Path) -> None:
     """Paint for two minutes, with every image marked already, and then press Run."""
     window = opened(model, folder, scratch)
@@ -110,7 +117,7 @@ def after_painting(model: Path, folder: Path, scratch: Path) -> None:
         flush=True,
     )
     window.workspace.session.close()
-    window.close()
+    close(window)
 
 
 def measure(model: Path, folder: Path, scratch: Path) -> None:
@@ -150,4 +157,4 @@ def measure(model: Path, folder: Path, scratch: Path) -> None:
     again, stall = wait(lambda: not runs.running)
     print(f"After repainting one mask: {again:.1f} s ({again / first:.1%}). {runs.failure or ''}")
     print(f"Longest stall: {1000 * max(*stalls, stall):.0f} ms", flush=True)
-    window.close()
+    close(window)

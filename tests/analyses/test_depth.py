@@ -140,7 +140,7 @@ def test_a_saturated_marker_sets_the_range_only_where_it_is(tmp_path, photometri
 def test_a_set_may_mix_depths_and_colours(tmp_path):
     faint_set(tmp_path, ".png")
     for at, file in enumerate(sorted((tmp_path / "images").rglob("*.png"))):
-        values = cv2.imread(str(file), cv2.IMREAD_UNCHANGED)
+        values = cv2.imdecode(np.fromfile(file, np.uint8), cv2.IMREAD_UNCHANGED)
         if at % 3:
             write(file, np.dstack([values] * 3) if at % 3 == 1 else (values >> 8).astype(np.uint8))
 
@@ -164,7 +164,7 @@ def test_a_closed_model_and_a_training_copy_get_sixteen_bits(tmp_path, cuecheck)
     with (scores := tmp_path / "scores.csv").open("w", newline="") as file:
         rows = [("image", "p_ill")]
         for image in (tmp_path / "export/images").iterdir():
-            values = cv2.imread(str(image), cv2.IMREAD_UNCHANGED)
+            values = cv2.imdecode(np.fromfile(image, np.uint8), cv2.IMREAD_UNCHANGED)
             rows.append((image.name, 0.9 if values[24:, 24:].mean() > 40_040 else 0.1))
         csv.writer(file).writerows(rows)
     assert (
@@ -178,7 +178,9 @@ def test_a_closed_model_and_a_training_copy_get_sixteen_bits(tmp_path, cuecheck)
     fix_data(
         data=given[1], cues={"marker": tmp_path / "masks"}, copy="removed", out=tmp_path / "fix"
     )
-    copy = cv2.imread(str(tmp_path / "fix/images/well/0.png.png"), cv2.IMREAD_UNCHANGED)
+    copy = cv2.imdecode(
+        np.fromfile(tmp_path / "fix/images/well/0.png.png", np.uint8), cv2.IMREAD_UNCHANGED
+    )
     assert np.array_equal(copy[~PAINT], stored[0][~PAINT])
     assert np.abs(copy[MARKER] - 40_010.0).max() < 30
 
