@@ -5,7 +5,7 @@ from importlib import resources
 from string import Template
 
 from PySide6.QtCore import QByteArray, Qt
-from PySide6.QtGui import QColor, QGuiApplication, QIcon, QPainter, QPalette, QPixmap
+from PySide6.QtGui import QColor, QFont, QGuiApplication, QIcon, QPainter, QPalette, QPixmap
 from PySide6.QtSvg import QSvgRenderer
 from PySide6.QtWidgets import QApplication
 
@@ -67,6 +67,8 @@ def follow_system(app: QApplication) -> None:
     app.setStyle("Fusion")
     font = app.font()
     font.setPointSizeF(max(10.0, font.pointSizeF()))
+    if app.devicePixelRatio() > 1:  # Letters that are fitted to pixels and then scaled space badly.
+        font.setHintingPreference(QFont.HintingPreference.PreferNoHinting)
     app.setFont(font)
     app.setWindowIcon(icon("app"))
 

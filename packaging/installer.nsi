@@ -43,6 +43,7 @@ VIAddVersionKey LegalCopyright ""
 
 !define MUI_ICON "${ICON_SOURCE}"
 !define MUI_UNICON "${ICON_SOURCE}"
+!define MUI_WELCOMEFINISHPAGE_BITMAP "${SIDE_PICTURE}"
 !define MUI_WELCOMEPAGE_TITLE "Install CueCheck ${VERSION}"
 !define MUI_WELCOMEPAGE_TEXT "CueCheck finds out whether an image model has learned the disease or a shortcut. It is not a medical device.$\n$\nIt installs for you alone, and needs neither an administrator nor a network. No image leaves this computer.$\n$\nIf you already have CueCheck, your projects are kept."
 !define MUI_FINISHPAGE_TITLE "CueCheck is installed"

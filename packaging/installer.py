@@ -34,7 +34,7 @@ def build() -> None:
     payload.add_python(program, python)
     payload.add_libraries(program, _WORK)
     payload.add_backbone(program)
-    payload.add_icon(program, _WORK)
+    payload.add_icon(program, program.parent)
 
     print("2 of 4: Leaving out what is never used", flush=True)
     parts = notices.parts_of(python, program / payload.SITE)
@@ -62,6 +62,7 @@ def compress(makensis: str, program: Path, out: Path) -> None:
         "PACK_SUFFIX": PACK_SUFFIX,
         "FILES": program.parent,
         "ICON_SOURCE": program / payload.ICON,
+        "SIDE_PICTURE": program.parent / payload.SIDE_PICTURE,
         "ICON": payload.ICON.replace("/", "\\"),
         "KILOBYTES": unpacked // 1024,
         "LONGEST_PATH": max(len(str(file.relative_to(program.parent))) for file in files),

@@ -15,6 +15,7 @@ from audit_engine.models import hub, patch_backbone
 
 SITE, BUNDLED = "Lib/site-packages", "share/cuecheck"
 ICON = f"{BUNDLED}/CueCheck.ico"
+SIDE_PICTURE = "side.bmp"
 PYTHON = f"python{locks.PYTHON_VERSION.replace('.', '')}"
 """The stem of its DLL."""
 
@@ -68,6 +69,7 @@ def add_backbone(program: Path) -> None:
 
 
 def add_icon(program: Path, scratch: Path) -> None:
+    """Draw the icon, and in `scratch` the picture beside the installer's first and last pages."""
     (program / BUNDLED).mkdir(parents=True, exist_ok=True)
     drawn = QImage(256, 256, QImage.Format.Format_ARGB32)
     drawn.fill(Qt.GlobalColor.transparent)
@@ -76,6 +78,9 @@ def add_icon(program: Path, scratch: Path) -> None:
     drawn.save(str(scratch / "icon.png"))
     with Image.open(scratch / "icon.png") as icon:
         icon.save(program / ICON, sizes=[(side, side) for side in (16, 24, 32, 48, 64, 256)])
+        side = Image.new("RGBA", (328, 628), "#dcebf7")  # Twice NSIS's size, for sharp screens.
+        side.alpha_composite(icon.resize((176, 176)), (76, 64))
+        side.convert("RGB").save(scratch / SIDE_PICTURE)
 
 
 def leave_out_unused(program: Path) -> None:
