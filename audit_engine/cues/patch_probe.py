@@ -41,6 +41,8 @@ class PatchLabels:
 
     cue: Mask
     clear: Mask
+    is_bright_lines: bool = False
+    """The cue is thin and bright, on speckle."""
 
     @classmethod
     def of(

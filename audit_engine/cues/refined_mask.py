@@ -132,14 +132,12 @@ class Contrast:
         return _largest_channel(self._difference, sign)
 
     def thin(self, sign: int) -> np.ndarray:
-        """Return the contrast of light (1) or dark (-1) lines alone: the top-hat transform."""
-        width = max(3, round(max(self._area.shape) * _THINNEST_TISSUE) | 1)
-        disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (width, width))
-        kind = cv2.MORPH_TOPHAT if sign > 0 else cv2.MORPH_BLACKHAT
+        """Return the contrast of light (1) or dark (-1) lines alone."""
+        width = _widest_line(self._area.shape)
         reach = bounding_box(self._area, padding=1 + width)  # Nothing further off has an effect.
-        lines = np.zeros_like(self._pixels)
-        lines[reach] = cv2.morphologyEx(self._pixels[reach], kind, disc)
-        return channel_max(lines[self._box])
+        lines = np.zeros(self._area.shape, self._pixels.dtype)
+        lines[reach] = lines_in(self._pixels[reach], sign, width)
+        return lines[self._box]
 
     def inside(self, contrast: np.ndarray) -> np.ndarray:
         """Return a map's values within the area."""
@@ -165,6 +163,18 @@ class Contrast:
         mask = np.zeros_like(self._area)
         mask[self._box] = grown(found & area, rim) & area
         return mask
+
+
+def lines_in(pixels: Pixels, sign: int, width: int | None = None) -> np.ndarray:
+    """Return the contrast of light (1) or dark (-1) lines under a width: the top-hat transform."""
+    width = width or _widest_line(pixels.shape)
+    disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (width, width))
+    kind = cv2.MORPH_TOPHAT if sign > 0 else cv2.MORPH_BLACKHAT
+    return channel_max(cv2.morphologyEx(pixels, kind, disc))
+
+
+def _widest_line(shape: tuple[int, ...]) -> int:
+    return max(3, round(max(shape[:2]) * _THINNEST_TISSUE) | 1)
 
 
 def _largest_channel(difference: np.ndarray, sign: int) -> np.ndarray:

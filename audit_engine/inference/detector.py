@@ -6,7 +6,7 @@ It probes pretrained features where the backbone is installed, and else trains a
 
 import struct
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
@@ -15,6 +15,7 @@ from audit_engine.base.arrays import Flags, Floats, Mask, Patches, Pixels
 from audit_engine.base.errors import InputError
 from audit_engine.base.progress import SILENT, Progress
 from audit_engine.base.threads import prefetched
+from audit_engine.cues import bright_lines
 from audit_engine.cues.patch_probe import PatchLabels, PatchProbe, refined_outline
 from audit_engine.cues.refined_mask import RefinedMask
 from audit_engine.data.cue import Cue, Region
@@ -158,6 +159,7 @@ class _ProbeFinder:
         self._examples: dict[tuple[bytes, Region | None], tuple[Patches, PatchLabels]] = {}
         self._unlabelled: dict[bytes, Patches] = {}
         self._probe: PatchProbe
+        self._is_bright_lines = False
         self._logits: dict[bytes, Floats] = {}
 
     def fit(
@@ -166,8 +168,12 @@ class _ProbeFinder:
         def label(sample: Sample, pixels: Pixels) -> PatchLabels:
             assert sample.region
             pixels = resized(pixels, shape_within(pixels.shape, _LABEL_SIDE))
+            grid, paint = patches[sample].shape, sample.region.mask(pixels.shape)
+            if bright_lines.are_under(paint, pixels):
+                lines = bright_lines.outline(pixels, paint)
+                return replace(PatchLabels.of(grid, paint, lines), is_bright_lines=True)
             tight = RefinedMask.of(pixels, sample.region).hole(pixels.shape)
-            return PatchLabels.of(patches[sample].shape, sample.region.mask(pixels.shape), tight)
+            return PatchLabels.of(grid, paint, tight)
 
         describing, labelling, others = progress.split(
             ("Reading your examples", len(reviewed)),
@@ -191,6 +197,8 @@ class _ProbeFinder:
         unlabelled = [found for key, found in self._unlabelled.items() if key not in seen]
         self._probe = PatchProbe.fit(list(self._examples.values()), self._seed, unlabelled)
         self._logits = {}
+        kinds = [labels.is_bright_lines for (_, r), (_, labels) in self._examples.items() if r]
+        self._is_bright_lines = 2 * sum(kinds) > len(kinds)
 
     def scores(self, samples: Sequence[Sample], progress: Progress) -> dict[Sample, float]:
         new = [each for each in samples if each.key not in self._logits]
@@ -218,7 +226,10 @@ class _ProbeFinder:
         return dict(_from_pixels(self._outline, readable, self._failed, SILENT))
 
     def _outline(self, sample: Sample, pixels: Pixels) -> Mask:
-        return refined_outline(pixels, self._probe.zone(self._logits[sample.key]))
+        zone = self._probe.zone(self._logits[sample.key])
+        if self._is_bright_lines:
+            return bright_lines.outline(pixels, zone, reach=1)
+        return refined_outline(pixels, zone)
 
     def _patches(
         self, samples: Sequence[Sample], progress: Progress
