@@ -29,9 +29,11 @@ def read_text(
     return images.without(faults), [reader.decode(e) for e in found if isinstance(e, bytes)]
 
 
-def proposal(lines: Sequence[Line], shape: tuple[int, int], says: str | None = None) -> Detection:
-    """Return the mask of the lines that say this, or with None of all text."""
-    own = [line for line in lines if says in (None, line.says)]
+def proposal(
+    lines: Sequence[Line], shape: tuple[int, int], says: str | None = None, but: str | None = None
+) -> Detection:
+    """Return the mask of the lines that say this, or with None of all text `but` some."""
+    own = [line for line in lines if says in (None, line.says) and line.says != but]
     score, sure = max((line.score for line in own), default=0.0), _sure(own)
     kind: TextKind = "standard" if all(line.is_standard for line in sure) else "private"
     # The finder may look again where nothing is stamped as read. It would take any other words
@@ -43,24 +45,32 @@ def proposal(lines: Sequence[Line], shape: tuple[int, int], says: str | None = N
 
 
 def find_text(images: ImageSet, cache: Cache, progress: Progress = SILENT) -> FoundText:
-    """Group the text in a set. All text comes first, and then what recurs, commonest first."""
+    """Group the text in a set. What recurs comes commonest first, after all the text
+    together unless the commonest is most of that.
+    """
     reading, outlining = progress.split(("", 20), ("Outlining the text", 1))
     given, (images, lines) = len(images), read_text(images, cache, reading)
     said = [{line.says for line in _sure(each)} for each in lines]
     counts = Counter(says for each in said for says in sorted(each))
     recurring = [says for says, count in counts.most_common(_MOST_GROUPS) if count >= _FEWEST]
     is_all_there_is = len(counts) == len(recurring) <= 1
-    wanted = [*recurring] if is_all_there_is else [None, *recurring]
+    wanted: list[tuple[TextGroupKind, str | None]] = [(_kind(says), says) for says in recurring]
+    if recurring and counts[recurring[0]] > sum(map(bool, said)) / 2 and not is_all_there_is:
+        # All the text would be much the same cue as the commonest, so the rest comes apart too.
+        wanted[1:1] = [("rest", None), ("all", None)]
+    elif not is_all_there_is:
+        wanted.insert(0, ("all", None))
     groups = []
-    for done, says in enumerate(wanted):
+    for done, (kind, says) in enumerate(wanted):
         outlining(done / len(wanted))
-        has_it = [at for at, each in enumerate(said) if (says in each if says else each)]
-        found = [proposal(each, c.shape, says) for each, c in zip(lines, images.cases, strict=True)]
+        but = recurring[0] if kind == "rest" else None
+        has_it = [at for at, each in enumerate(said) if (says in each if says else each - {but})]
+        found = [proposal(e, c.shape, says, but) for e, c in zip(lines, images.cases, strict=True)]
         shown = ((images.pixels(at), found[at].region) for at in has_it[:_PICTURES])
         groups.append(
             TextGroup(
-                kind="all" if says is None else _kind(says),
-                terms=says if says and _kind(says) == "terms" else "",
+                kind=kind,
+                terms=says if says and kind == "terms" else "",
                 counts=dict(Counter(images.cases[at].label for at in has_it)),
                 masks={case.name: e.png for case, e in zip(images.cases, found, strict=True)},
                 pictures=[close_up(p, region.mask(p.shape)) for p, region in shown if region],

@@ -7,6 +7,9 @@ import numpy as np
 from audit_engine.analyses.context import AuditContext
 from audit_engine.schema import Estimate, ExternalSet, Performance
 from audit_engine.stats.intervals import difference
+from audit_engine.stats.limits import SCORE_MARGIN
+
+_OTHER_CLASS_MARGIN = 0.10
 
 
 def compare_with_test_set(
@@ -29,6 +32,21 @@ def shared_gap(baseline: Performance, there: Performance) -> Estimate | None:
         for ours, theirs in zip(baseline.per_class, there.per_class, strict=True)
     ]
     return difference(_among(baseline, shared), _among(there, shared)) if any(shared) else None
+
+
+def class_that_falls(baseline: Performance, there: Performance, disease: str | None) -> str | None:
+    """Return the class that is most clearly missed more often there, if any is.
+
+    Balanced accuracy hides a model that finds fewer of the ill and clears more of the well. The
+    other classes may be many, so they get a wider margin than the disease.
+    """
+    excess = {
+        ours.name: difference(ours.sensitivity, theirs.sensitivity).low
+        - (SCORE_MARGIN if ours.name == disease else _OTHER_CLASS_MARGIN)
+        for ours, theirs in zip(baseline.per_class, there.per_class, strict=True)
+        if ours.sensitivity and theirs.sensitivity
+    }
+    return max((name for name in excess if excess[name] > 0), key=excess.__getitem__, default=None)
 
 
 def _among(figures: Performance, shared: Sequence[bool]) -> Estimate:

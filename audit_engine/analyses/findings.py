@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from audit_engine.analyses.anatomy import NOTABLE_SHARE
 from audit_engine.analyses.baseline import setup_fault
 from audit_engine.analyses.context import AuditContext
-from audit_engine.analyses.external import shared_gap
+from audit_engine.analyses.external import class_that_falls, shared_gap
 from audit_engine.base.names import plain, quoted
 from audit_engine.data.attributes import MOST_EXAMINED
 from audit_engine.data.image_set import ImageSet
@@ -107,6 +107,8 @@ def _about_other_sets(result: AuditResult) -> Iterator[Observation]:
             yield Observation("external_shares_cue", each.name, external=each)
         if (gap := each.gap or shared_gap(result.baseline, each)) and gap.low > SCORE_MARGIN:
             yield Observation("external_gap", each.name, external=each)
+        elif name := class_that_falls(result.baseline, each, result.disease):
+            yield Observation("external_gap", each.name, external=each, missed=name)
     for overlap in result.leakage.overlaps if result.leakage else ():
         subject = overlap.second or "images"
         if overlap.exact or overlap.near:

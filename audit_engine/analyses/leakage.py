@@ -74,12 +74,25 @@ def find_leaks(context: AuditContext, progress: Progress) -> Leakage:
             for each, path in zip((pair.first, pair.second), shown, strict=True)
         )
         pairs[at] = pair.changed(first=first_copy, second=second_copy)
+    seen = _seen_in_training(sets, pairs)
+    rest = np.flatnonzero([case.name not in seen for case in context.images.cases])
     return Leakage(
+        seen=tuple(sorted(seen)),
+        unseen=context.performance("unseen", rest) if seen and len(rest) else None,
         images={name: len(images) for name, images in sets.items()},
         overlaps=tuple(_overlaps(sets, pairs)),
         pairs=tuple(pairs),
         training_skipped=sets[TRAINING_SET].skipped if TRAINING_SET in sets else (),
     )
+
+
+def _seen_in_training(sets: Mapping[str, ImageSet], pairs: Sequence[DuplicatePair]) -> set[str]:
+    if TRAINING_SET not in sets:
+        return set()
+    audited = sets[TEST_SET]
+    known = np.flatnonzero(audited.shares_patient_with(sets[TRAINING_SET].cases))
+    copies = (p for p in pairs if (p.first.set, p.second.set) == (TEST_SET, TRAINING_SET))
+    return {*(audited.cases[at].name for at in known), *(pair.first.image for pair in copies)}
 
 
 def readable(

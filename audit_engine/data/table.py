@@ -9,7 +9,7 @@ from collections import Counter
 from pathlib import Path
 
 import chardet
-from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
+from python_calamine import CalamineError, CalamineWorkbook, MergedCellsNotSupported
 
 from audit_engine.base.errors import InputError
 from audit_engine.base.files import read_bytes
@@ -116,18 +116,23 @@ def _workbook_rows(content: bytes) -> Rows:
     if content.startswith(b"PK"):
         _check_extent(content)
     workbook = CalamineWorkbook.from_filelike(io.BytesIO(content))
-    sheets = [_sheet_rows(workbook.get_sheet_by_name(name)) for name in workbook.sheet_names]
+    sheets = [_sheet_rows(workbook, name) for name in workbook.sheet_names]
     longest = max(sheets, key=len, default=[])
     return [row for sheet in sheets if sheet[:1] == longest[:1] for row in sheet]
 
 
-def _sheet_rows(sheet: CalamineSheet) -> Rows:
+def _sheet_rows(workbook: CalamineWorkbook, name: str) -> Rows:
     """Return a sheet's cells as text.
 
     A cell that is merged downwards, as a patient's id often is, counts for each of its rows.
     """
+    try:
+        sheet = workbook.get_sheet_by_name(name, load_merged_cells=True)
+        merged = sheet.merged_cell_ranges
+    except MergedCellsNotSupported:  # As in OpenDocument.
+        sheet, merged = workbook.get_sheet_by_name(name, load_merged_cells=False), []
     rows = [[_cell_text(cell) for cell in row] for row in sheet.to_python(skip_empty_area=False)]
-    for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
+    for (top, left), (bottom, _) in merged or ():
         for row in rows[top + 1 : bottom + 1]:
             row[left : left + 1] = rows[top][left : left + 1]
     return rows

@@ -1,6 +1,7 @@
 """Which proposals a person is shown next, a page at a time."""
 
 import hashlib
+import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Literal
@@ -47,6 +48,19 @@ def next_page(
     if free < FREE_SAMPLE and (page := random_page(masks, found=False)):
         return page
     return ReviewPage("rest", by_doubt[:PAGE]) if proposed else None
+
+
+def pages_left(masks: Mapping[str, MaskSummary], page: ReviewPage, doubtful_pages: int) -> int:
+    """Return the most pages that are still needed for the audit, counting this one."""
+    if page.stage in ("examples", "rest"):
+        return 0
+    left = _MOST_DOUBTFUL_PAGES - doubtful_pages if page.stage == "doubtful" else 0
+    for found, size in ((True, FEWEST_SAMPLED), (False, FREE_SAMPLE)):
+        wanted = max(0, size - tally(masks, found=found)[0])
+        if page.stage != "doubtful":  # Until then, a proposal can still change sides.
+            wanted = min(wanted, sum(m.is_open and m.marked is found for m in masks.values()))
+        left += math.ceil(wanted / PAGE)
+    return left
 
 
 def random_page(masks: Mapping[str, MaskSummary], *, found: bool) -> ReviewPage | None:

@@ -71,6 +71,13 @@ def _summary(comparison: Comparison) -> Iterator[Block]:
         "Worst result",
     ]
     yield Table(header, rows, f"Each model, on {counted(comparison.cases, 'case')}")
+    if all(model.sensitivity and model.specificity for model in models):
+        rows = [
+            [Cell(model.name, strong=True), *map(rate_cell, (model.sensitivity, model.specificity))]
+            for model in models
+        ]
+        header = ["Model", "Share of the ill that it finds", "Share of the others that it clears"]
+        yield Table(header, rows, "Sensitivity and specificity, on the images as given")
     if comparison.models[1:]:
         yield from _rankings(comparison)
     if notes := [finding.text for finding in comparison.findings]:

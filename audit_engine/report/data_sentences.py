@@ -121,8 +121,14 @@ def worth(external: ExternalSet) -> str:
     return " ".join(parts) or "No cue is known here whose link with the label it could break."
 
 
-def gap(external: ExternalSet) -> str:
+def gap(external: ExternalSet, missed: str | None = None) -> str:
+    """Say how a set fares. `missed` is a class that falls, though the whole does not clearly."""
     name, gap = named(external.name), external.gap
+    if rate := next((c.sensitivity for c in external.per_class if c.name == missed), None):
+        return (
+            f"On {name}, the model finds {percent(rate.value)} of the {missed} cases, which is "
+            "clearly fewer than in the audited images."
+        )
     if gap is None or external.balanced_accuracy is None:
         right = percent(external.accuracy.value) if external.accuracy else NONE
         return f"On {name}, the model is {right} right. A gap needs two classes in both sets."

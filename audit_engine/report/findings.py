@@ -244,7 +244,8 @@ TEXTS: dict[str, str | Callable[..., str]] = {
     ),
     "answers_at_chance": (
         "The model's scores do tell the classes apart, but its answers are not clearly better "
-        "than guessing. Check its threshold and its preprocessing."
+        "than guessing. Check the size and pixel values in its description, and the threshold "
+        "in the audit's options. If those are right, it is simply poor on these images."
     ),
     "weights_chosen": _weights_chosen,
     "weights_unused": "The model's file also holds weights that were not used: {names}.",

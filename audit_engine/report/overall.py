@@ -211,7 +211,11 @@ def _shortcut(cues: Sequence[CueResult], result: AuditResult) -> Iterator[Conclu
 def _about_the_data(result: AuditResult) -> Iterator[Conclusion]:
     if was_trained_on(result):
         text = "Some of these images or patients trained the model, so the figures flatter it."
-        yield Conclusion("trained_on", text)
+        leakage, change = result.leakage, None
+        if leakage and leakage.unseen:
+            label = f"Without those {len(leakage.seen):,}"
+            change = Change(result.baseline, leakage.unseen, label, first_label="All the images")
+        yield Conclusion("trained_on", text, change=change)
     for attribute in confounded(result.attributes):
         yields_to_cues = attribute.source == "file" and any(cue.tests for cue in result.cues)
         if attribute.origin and not yields_to_cues:

@@ -31,6 +31,14 @@ def with_recommendation(comparison: Comparison, choice: Observation) -> Comparis
     return comparison.changed(reason=_NO_RANKING[choice.code])
 
 
+def only_anatomy_tested(cues: Sequence[str]) -> str:
+    """Say why no model is recommended, where every cue that was painted covers anatomy."""
+    return (
+        f"The paint of {_listed(cues)} covers anatomy, where a model may be right to look, so it "
+        "cannot show a shortcut. Paint only the mark itself, or add another cue or hospital."
+    )
+
+
 def _too_close(models: Sequence[RankedModel]) -> str:
     results = joined([f"{percent(m.worst_case.value)} for {named(m.name)}" for m in models])
     parts = [

@@ -35,6 +35,9 @@ class RankedModel(Record):
     audit: str | None = None
     """The folder of its own audit, relative to the comparison's."""
     accuracy: Estimate
+    sensitivity: Estimate | None = None
+    specificity: Estimate | None = None
+    """As given, for a model of two classes that was audited."""
     conditions: dict[str, Estimate] = {}  # noqa: RUF012 (pydantic copies defaults)
     external: dict[str, Estimate] = {}  # noqa: RUF012
     cues: tuple[Reliance, ...] = ()

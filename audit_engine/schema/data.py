@@ -121,3 +121,7 @@ class Leakage(Record):
     overlaps: tuple[Overlap, ...]
     pairs: tuple[DuplicatePair, ...]
     training_skipped: tuple[Skipped, ...] = ()
+    seen: tuple[str, ...] = ()
+    """The audited images that are copies of training images, or show a training patient."""
+    unseen: Performance | None = None
+    """On the other images, if there are both kinds."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from audit_engine.base.arrays import Pixels
 
-TextGroupKind = Literal["all", "terms", "numbers", "words"]
+TextGroupKind = Literal["all", "rest", "terms", "numbers", "words"]
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Proposals:
 
 @dataclass(frozen=True, eq=False)
 class TextGroup:
-    """Lines of burnt-in text that say the same, or all of them."""
+    """Lines of burnt-in text that say the same, all of them, or all but the commonest."""
 
     kind: TextGroupKind
     terms: str

@@ -61,6 +61,10 @@ _STAGES: dict[Stage, tuple[str, str]] = {
     "free": ("Did it miss any?", "These are drawn at random from those in which it saw nothing."),
     "rest": ("Enough for the audit", "You may stop here. These are the least sure of the rest."),
 }
+_WAITING = (
+    "Getting a page ready…",
+    "CueCheck looks through all the images, the first time slowly.",
+)
 _NOT_RELIABLE = (
     "CueCheck is often wrong here",
     "Go on, as it learns from each page. Until a random check passes, only the images that you "
@@ -73,6 +77,12 @@ class _Pictures:
     plain: QImage
     outlined: QImage
     close_up: QImage
+
+
+def _how_many_more(pages: int) -> str:
+    if pages < 2:
+        return "This is the last page that the audit needs." if pages else ""
+    return f"At most {counted(pages - 1, 'more page')} after this."
 
 
 def _pictures(file: Path, reading: Reading, outline: bytes | None, colour: str) -> _Pictures:
@@ -192,7 +202,7 @@ class ReviewGrid(QWidget):
         self._whole.setFixedSize(QSize(236, 180))
         self._whole.setAccessibleName("The whole image")
         self._accept = button("Accept this page (Enter)", self._accept_page, "primary")
-        self._none = button("None of these (N)", self._reject_all, "link")
+        self._none = button("It is in none of these (N)", self._reject_all, "link")
         self._back = button("Back a page (Ctrl+Z)", review.go_back, "link")
         self._more = button("Check more at random", review.sample_more, "link")
         self._audit = button("Next: run the audit", audit)
@@ -282,15 +292,15 @@ class ReviewGrid(QWidget):
         page, cue = self._review.page, self._session.marking.cue
         if not self.isVisible() or cue is None:
             return
-        title, why = _STAGES[page.stage] if page else ("Learning from your answers…", "")
+        title, why = _STAGES[page.stage] if page else _WAITING
         masks, at_the_end = self._session.marking.masks(), bool(page and page.stage == "rest")
         unreliable = at_the_end and review_pages.failed_check(masks)
         title, why = _NOT_RELIABLE if unreliable else (title, why)
         self._title.setText(title)
-        self._why.setText(why)
+        self._why.setText(f"{why} {_how_many_more(self._review.pages_left)}".strip())
         self._how.setText(
-            f"Click any that is wrong about {named(cue.name)}. Click it again to paint it yourself."
-            " Arrows and Space work too."
+            f"Click any that is wrong about {named(cue.name)}. If an outline misses part of it or "
+            "covers anatomy, click twice, to paint it afterwards."
         )
         self._how.setVisible(page is not None)
         seen = all(tile.pictures or tile.unreadable for tile in self._tiles if tile.entry)

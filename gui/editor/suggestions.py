@@ -24,7 +24,12 @@ Saved = Callable[[int | Failure], None]
 """Hears when the new cue's proposals are saved."""
 
 _MOST_CLASSES = 6
-_TEXT_NAMES = {"all": "burnt-in text", "numbers": "dates and numbers", "words": "other words"}
+_TEXT_NAMES = {
+    "all": "burnt-in text",
+    "rest": "other text",
+    "numbers": "dates and numbers",
+    "words": "other words",
+}
 
 
 class _Suggestions(Dialog):

@@ -6,10 +6,11 @@ from pathlib import Path
 from PySide6.QtCore import QObject
 from PySide6.QtWidgets import QMenu, QWidget
 
+from audit_engine.base.names import numbered_names, plain
 from audit_engine.data.cue import Cue
 from audit_engine.project import mask_transfer
 from audit_engine.project.mask_folder import MaskKey
-from audit_engine.report.numbers import counted
+from audit_engine.report.numbers import counted, named
 from audit_engine.schema.project import CueEntry
 from audit_engine.worker.messages import Failure
 
@@ -32,6 +33,9 @@ class Transfer(QObject):
             menu.addAction("Export masks…", self._choose_export),
             menu.addAction("Discard the proposals", self._discard),
         )
+        self._outlines = menu.addAction(
+            "Import outlines of the lesion or organ…", self._choose_outlines
+        )
         menu.aboutToShow.connect(self._enable)
 
     def _enable(self) -> None:
@@ -41,12 +45,26 @@ class Transfer(QObject):
         usable = (cue, cue and cue.kind != "fixed", cue, proposed)
         for action, enabled in zip(self._actions, usable, strict=True):
             action.setEnabled(bool(enabled))
+        self._outlines.setEnabled(bool(marking.images))
+
+    def _choose_outlines(self) -> None:
+        def import_as_anatomy(folder: Path) -> None:
+            session, cues = self._session, self._session.state.cues
+            if not (anatomy := next((each for each in cues if each.kind == "anatomy"), None)):
+                taken = {plain(each.name) for each in cues}
+                name = next(each for each in numbered_names("anatomy") if plain(each) not in taken)
+                session.change_cues((*cues, anatomy := session.project.new_cue(name, "anatomy")))
+            session.remember(cue=anatomy.id)
+            self._import(folder)
+
+        choose_folder(self._page, "Choose the folder of outlines", import_as_anatomy)
 
     def _choose_masks(self) -> None:
         if (cue := self._session.marking.cue) and cue.kind == "fixed":
             choose_file(self._page, "Choose the region's mask", "Masks (*.png)", self._import)
-        else:
-            choose_folder(self._page, "Choose the folder of masks", self._import)
+        elif cue:
+            title = f"Choose the folder of masks that show {named(cue.name)}"
+            choose_folder(self._page, title, self._import)
 
     def _choose_annotations(self) -> None:
         choose_file(
@@ -54,7 +72,7 @@ class Transfer(QObject):
         )
 
     def _choose_export(self) -> None:
-        choose_folder(self._page, "Choose where to save the masks", self._export, Path.home())
+        choose_folder(self._page, "Choose where to save the masks", self._export)
 
     def _import(self, path: Path, label: str = "") -> None:
         def read(outcome: tuple[dict[MaskKey, bytes], Cue]) -> None:

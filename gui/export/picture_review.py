@@ -109,12 +109,13 @@ def ask_about(
     dialog = Dialog(parent, f"Can you read a name or id in {case.title}?{more}")
     dialog.setMinimumWidth(930)
     dialog.accepted.connect(lambda: then(True))
-    dialog.present(
+    approve = dialog.present(
         _grid(case, 448, 440 if len(case.pictures) < 3 else 230),
         label(about_covering(options), "muted"),
         other=button("Yes, leave it out", leave_out),
         confirm="No, print it",
     )
+    approve.setDefault(False)  # A stray Enter must not approve a picture unseen.
 
 
 def _grid(case: PicturedCase, widest: int, tallest: int = 10**6) -> QGridLayout:

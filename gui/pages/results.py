@@ -17,6 +17,7 @@ from audit_engine.worker.messages import RepeatAudit
 
 from ..export.dialog import ExportDialog
 from ..state.background import in_background
+from ..state.mistakes import Review
 from ..state.session import Session
 from ..widgets.basic import (
     STRETCH,
@@ -117,6 +118,13 @@ class ResultsPage(Page):
         elif out_of_date:
             why = "The marks, model, images or options have changed since. Run the audit again."
             self._state.say("caution", "These results are out of date.", why, audit)
+        elif self._report and (leakage := self._report.result.leakage) and leakage.unseen:
+            self._state.say(
+                "caution",
+                f"The model was trained on {len(leakage.seen):,} of these images or patients.",
+                "Leaving them out changes none of your files.",
+                ("Leave them out, and audit again", partial(self._leave_out, leakage.seen)),
+            )
         else:
             self._state.hide()
         self._view.setVisible(self._report is not None)
@@ -137,6 +145,11 @@ class ResultsPage(Page):
         self._runs.setVisible(self._runs.count() > 1)
         chosen: Path | None = self._runs.currentData()
         return chosen
+
+    def _leave_out(self, images: tuple[str, ...]) -> None:
+        Review(self.session).exclude(images, excluded=True)
+        self.go_to.emit(AUDIT)
+        self.session.runs.start()
 
     def _show_latest(self) -> None:
         self._runs.setCurrentIndex(0)

@@ -120,6 +120,12 @@ class PageReview(QObject):
         """Whether the last thing that the user did was to accept a page."""
         return bool(self._accepted) and self._accepted[-1][0] is self._session.marks.last_step
 
+    @property
+    def pages_left(self) -> int:
+        """The most that the audit still needs, counting the one that is shown."""
+        page = self.page
+        return review_pages.pages_left(self._masks(), page, self._doubtful_pages()) if page else 0
+
     def go_back(self) -> None:
         """Undo and unlearn the last page, and show it again with the user's choices."""
         self._again = self._accepted.pop()[1:]
@@ -139,6 +145,9 @@ class PageReview(QObject):
         if to_paint and not origin.sampled:
             return None
         return origin.stamped(empty_mask(marking.images.cases[marking.position[entry.name]].shape))
+
+    def _doubtful_pages(self) -> int:
+        return sum(page.stage == "doubtful" for _, page, _ in self._accepted)
 
     def _masks(self) -> dict[str, MaskSummary]:
         masks = self._session.marking.masks()
@@ -167,9 +176,8 @@ class PageReview(QObject):
     def _go_on(self) -> None:
         finder, masks = self._session.finder, self._masks()
         again, self._again = self._again, None
-        doubtful = sum(page.stage == "doubtful" for _, page, _ in self._accepted)
         size = len(self._session.marking.position)
-        page = review_pages.next_page(masks, finder.latest_scores(), doubtful, size)
+        page = review_pages.next_page(masks, finder.latest_scores(), self._doubtful_pages(), size)
         has_sample = self._redrawn == self._cue or any(m.origin.sampled for m in masks.values())
         if again and all(e.name in masks and masks[e.name].is_open for e in again[1]):
             self.page, self.entries = again

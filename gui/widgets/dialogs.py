@@ -8,6 +8,8 @@ from PySide6.QtWidgets import QDialog, QFileDialog, QPushButton, QWidget
 
 from .basic import STRETCH, Item, button, column, label, restyle, row
 
+_LAST_FOLDER = "lastFolder"
+
 
 class Dialog(QDialog):
     """A heading, some content, and a row of buttons of which Enter presses the last."""
@@ -84,14 +86,22 @@ def choose_name(parent: QWidget, title: str, name: str, then: Callable[[Path], o
     dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
     dialog.setNameFilter(f"{suffix.upper()} (*.{suffix})")
     dialog.setDefaultSuffix(suffix)
-    dialog.setDirectory(str(Path.home()))
     dialog.selectFile(name)
     dialog.open()
 
 
 def _chooser(parent: QWidget, title: str, then: Callable[[Path], object]) -> QFileDialog:
-    dialog = QFileDialog(parent, title)
+    """Return a chooser that starts beside whatever was chosen last."""
+    window = _main_window(parent)
+    dialog = QFileDialog(parent, title, window.property(_LAST_FOLDER) or str(Path.home()))
+    dialog.fileSelected.connect(
+        lambda name: window.setProperty(_LAST_FOLDER, str(Path(name).parent))
+    )
     dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
     # Once the chooser has gone, so that `then` may open another dialog.
     dialog.fileSelected.connect(lambda name: QTimer.singleShot(0, parent, lambda: then(Path(name))))
     return dialog
+
+
+def _main_window(widget: QWidget) -> QWidget:
+    return _main_window(parent) if (parent := widget.parentWidget()) else widget

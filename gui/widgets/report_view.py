@@ -22,6 +22,8 @@ class ReportView(QFrame):
         self.contents.setAccessibleName("Sections")
         self.contents.setProperty("role", "plain")
         self.contents.setFixedWidth(190)
+        self.contents.setWordWrap(True)
+        self.contents.setTextElideMode(Qt.TextElideMode.ElideNone)
         self.contents.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.contents.currentRowChanged.connect(self._show_section)
         self._blocks = column(spacing=10)
@@ -57,7 +59,9 @@ class ReportView(QFrame):
                 self.contents.addItem(section.title)
                 self.contents.item(at).setToolTip(tooltip(section.title))
             self.contents.setCurrentRow(current)
-        self.contents.setMaximumHeight(count * self.contents.sizeHintForRow(0) + 4)
+        self.contents.doItemsLayout()
+        last = self.contents.item(count - 1)
+        self.contents.setMaximumHeight(self.contents.visualItemRect(last).bottom() + 5)
         self._fold.setText(
             "Show the details" if count < len(self._sections) else "Hide the details"
         )

@@ -241,6 +241,17 @@ def test_an_external_set_with_foreign_labels_is_named_in_the_error(scene, tmp_pa
         scene.audit(Reader(), external={"zoo": other.images})
 
 
+def test_a_site_where_the_disease_is_missed_is_worse_though_its_balanced_accuracy_holds(tmp_path):
+    def site(name, rates):
+        return make_scene(tmp_path / name, count=240, rates=rates)
+
+    here, there = site("here", (0.4, 0.7)), site("there", (0.05, 0.35))
+    result = here.audit(Reader(disc=0, cue=8), cues={}, external={"there": there.images}, steps=())
+    assert result.external[0].gap.value == pytest.approx(0, abs=0.03)
+    (finding,) = (each for each in result.findings if each.code == "external_gap")
+    assert "of the ill cases, which is clearly fewer" in finding.text
+
+
 def textured(seed):
     clouds = cv2.GaussianBlur(np.random.default_rng(seed).normal(size=(96, 96, 3)), (0, 0), 3)
     return (128 + 400 * clouds).clip(0, 255).astype(np.uint8)
@@ -276,6 +287,12 @@ def test_copies_and_patients_are_found_within_and_across_sets(scene, tmp_path):
     assert [(o.first, o.second, o.patients) for o in result.leakage.overlaps if o.patients] == [
         ("", "(training)", 3)
     ]
+    assert result.leakage.seen == ("ill/secret1.png", "well/secret0.png", "well/secret2.png")
+    assert result.leakage.unseen.images == 9
+    second = pages(tmp_path / "out")[1]
+    assert "Without the 3 that trained it" in second
+    assert "both in the audited images and in the training images: 1." in second
+    assert "Used in training? Some of them, as the audit found" in second
     assert [item.image for item in result.leakage.training_skipped] == ["broken.png"]
     assert "secret" not in " ".join(pages(tmp_path / "out"))
     assert "near copy of well/secret2.png" in (tmp_path / "out" / "case-key.csv").read_text("utf-8")

@@ -124,7 +124,7 @@ def test_excluding_the_mistakes_does_not_quietly_meet_a_criterion(scene, tmp_pat
     ]
     first, second, *_ = pages(tmp_path / "b")
     assert "which changes a finding" in first
-    assert "sensitivity: not shown" in second
+    assert "sensitivity: not proven" in second
 
 
 def test_a_label_that_could_not_be_used_as_it_was_does_not_lose_the_audit(scene, tmp_path):

@@ -1,3 +1,4 @@
+import cv2
 import numpy as np
 import pytest
 import torch
@@ -5,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from audit_engine.base.errors import InputError
+from audit_engine.cues import bright_lines
 from audit_engine.cues.patch_probe import PatchLabels, PatchProbe, refined_outline
 from audit_engine.cues.recurring import recurring_things
 from audit_engine.data.folders import load_images
@@ -16,7 +18,7 @@ from audit_engine.inference.sample import Sample
 from audit_engine.models import patch_backbone
 from audit_engine.models.dinov2 import Backbone
 from audit_engine.project.mask_folder import MaskSummary
-from audit_engine.project.review_pages import FREE_SAMPLE, PAGE, next_page
+from audit_engine.project.review_pages import FREE_SAMPLE, PAGE, next_page, pages_left
 
 GRID, WIDTH = (12, 12), 24
 
@@ -105,6 +107,29 @@ def test_an_outline_follows_a_fine_mark_at_full_size_even_out_of_its_patches():
     assert not mask[1075:].any()
 
 
+def test_calipers_on_speckle_are_outlined_without_the_lesion():
+    speckle = cv2.GaussianBlur(np.random.default_rng(0).normal(0, 55, (448, 448)), (0, 0), 1.2)
+    lesion = np.hypot(*(np.indices(speckle.shape) - 224)) < 70
+    crosses = np.zeros(speckle.shape, np.uint8)
+    for across in (154, 294):
+        cv2.drawMarker(crosses, (across, 224), 1, cv2.MARKER_CROSS, 21, 2)
+    clean, marked, smooth = (
+        np.dstack([np.where(marks, 250, grey).clip(0, 255).astype(np.uint8)] * 3)
+        for grey, marks in (
+            (speckle + 110 - 80 * lesion, False),
+            (speckle + 110 - 80 * lesion, crosses),
+            (110 - 80 * lesion, crosses),
+        )
+    )
+    zone = np.zeros((28, 28), bool)
+    zone[9:19, 8:20] = True
+    found = [bright_lines.are_under(zone, each) for each in (marked, clean, smooth)]
+    assert found == [True, False, False]
+    mask = bright_lines.outline(marked, zone, reach=1)
+    assert mask[crosses > 0].all()
+    assert mask[lesion].mean() < 0.1 < 0.9 < refined_outline(marked, zone)[lesion].mean()
+
+
 def test_a_rare_thing_that_recurs_is_found_with_its_places():
     random = np.random.default_rng(0)
     images = [image_with(random, [(at % 12, 5)] * (at % 2)) for at in range(40)]
@@ -125,17 +150,21 @@ def test_review_starts_with_doubt_samples_the_free_and_shows_each_image_once(sco
         str(at): MaskSummary(score > 0.5, "", Origin("proposed", score))
         for at, score in enumerate(scores)
     }
-    stages, shown = [], []
+    stages, shown, promised = [], [], []
     while page := next_page(masks, {}, stages.count("doubtful"), len(masks)):
         assert 0 < len(page.names) <= PAGE
         if page.stage == "rest" and any(m.is_open and not m.marked for m in masks.values()):
             assert sum(m.origin.sampled == "free" for m in masks.values()) >= FREE_SAMPLE
+        promised.append(pages_left(masks, page, stages.count("doubtful")))
         stages.append(page.stage)
         shown += page.names
         for name in page.names:
             origin = Origin("queue", sampled=page.stage * (page.stage in ("found", "free")))
             assert origin.sampled in ("", "found" if masks[name].marked else "free")
             masks[name] = MaskSummary(masks[name].marked, "", origin)
+    needed = len(stages) - stages.count("rest")
+    assert all(at + pages >= needed for at, pages in enumerate(promised))
+    assert promised[needed:] == [0] * stages.count("rest")
     assert sorted(shown) == sorted(masks)
     assert stages == sorted(stages, key=["doubtful", "found", "free", "rest"].index)
     assert (stages[:1] == ["doubtful"]) == any(0.2 < score < 0.85 for score in scores)

@@ -1,6 +1,7 @@
 """DICOM and tables as hospitals export them."""
 
 import struct
+import zipfile
 
 import numpy as np
 import pydicom
@@ -16,6 +17,7 @@ from audit_engine.data import dicom_decoder
 from audit_engine.data.decoding import decode, read_header, read_image
 from audit_engine.data.folders import load_images
 from audit_engine.data.image import Reading
+from audit_engine.data.table import read_rows
 from audit_engine.models.card_search import propose
 from audit_engine.models.network import Frozen, Network
 from audit_engine.report.print_warnings import print_warnings
@@ -276,6 +278,20 @@ def test_of_very_many_attributes_the_confounded_one_is_examined(scene, tmp_path)
     found = {finding.code: finding for finding in result.findings}
     assert found["label_confounded"].subject == "ward"
     assert "Of 131 attributes" in found["attributes_left_out"].text
+
+
+def test_an_opendocument_table_is_read(tmp_path):
+    rows, cell = (
+        [["image", "label"], ["a.png", "ill"]],
+        'table:table-cell office:value-type="string"',
+    )
+    cells = ("".join(f"<{cell}><text:p>{c}</text:p></table:table-cell>" for c in r) for r in rows)
+    sheet = "".join(f"<table:table-row>{each}</table:table-row>" for each in cells)
+    with zipfile.ZipFile(tmp_path / "labels.ods", "w") as archive:
+        archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        archive.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
+        archive.writestr("content.xml", f'<table:table table:name="a">{sheet}</table:table>')
+    assert read_rows(tmp_path / "labels.ods", "table") == rows
 
 
 def test_a_table_of_too_many_rows_is_refused(scene, tmp_path):

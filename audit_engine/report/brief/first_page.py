@@ -120,6 +120,9 @@ def _more_about(found: Conclusion, result: AuditResult) -> Iterator[str]:
         yield _coincidence(confounder, result)
     if found.also:
         yield found.also
+    if found.kind != "external" and (fallen := subjects_of("external_gap", result)):
+        sets = named(fallen[0]) if len(fallen) == 1 else f"{len(fallen)} other sets"
+        yield f"It does clearly worse on {sets}."
     if found.kind == "shortcut" and cue:
         if despite := cost_sentences.despite(cue):
             yield despite

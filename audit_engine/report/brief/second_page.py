@@ -15,18 +15,18 @@ from audit_engine.report.blocks import (
 )
 from audit_engine.report.brief import advice
 from audit_engine.report.brief.table import OUTCOMES, everything_tested
-from audit_engine.report.data_sentences import QUALITY_NAMES, attribute_name
+from audit_engine.report.data_sentences import QUALITY_NAMES, attribute_name, set_name
 from audit_engine.report.numbers import capitalised, clipped, counted, joined, named, percent
 from audit_engine.report.overall import SET_UP, Conclusion, edited
 from audit_engine.report.sentences import stopped_early
 from audit_engine.schema import (
     EXCLUDED,
-    TEST_SET,
+    TRAINING_SET,
     AuditResult,
     Criterion,
     Quality,
 )
-from audit_engine.schema.queries import confounded, is_a_cue, subjects_of
+from audit_engine.schema.queries import confounded, is_a_cue, subjects_of, was_trained_on
 from audit_engine.schema.settings import Settings
 
 MOST_TYPED = 240
@@ -104,11 +104,13 @@ def _notes(found: Conclusion, result: AuditResult) -> Iterator[str]:
             f"{joined(linked[:4])}. Whether the model does so is not known."
         )
     for overlap in result.leakage.overlaps if result.leakage else ():
-        if copies := overlap.exact + overlap.near:
-            if overlap.first == overlap.second == TEST_SET:
-                yield f"Duplicate images in this set: {copies:,}. They were left in."
-            else:
-                yield f"Two sets that should be separate share {counted(copies, 'image')}."
+        copies, first = overlap.exact + overlap.near, set_name(overlap.first)
+        if not copies or overlap.first == TRAINING_SET:
+            continue
+        if overlap.first == overlap.second:
+            yield f"Duplicates within {first}: {copies:,}. They were left in."
+        else:
+            yield f"Images that are both in {first} and in {set_name(overlap.second)}: {copies:,}."
     if unusable := sum(each.reason != EXCLUDED for each in result.skipped):
         yield f"Files that could not be used, and were left out: {unusable:,}."
 
@@ -189,8 +191,11 @@ def _sign_off(result: AuditResult) -> Iterator[Block]:
         result.settings.report,
         {k: clipped(v, MOST_TYPED) for k, v in typed(result).items()},
     )
+    training = _TRAINING[options.used_in_training]
+    if was_trained_on(result) and options.used_in_training in ("unknown", "no"):
+        training = "Some of them, as the audit found"
     rows = [
-        ("Used in training?", _TRAINING[options.used_in_training]),
+        ("Used in training?", training),
         ("Diagnoses from", words["Diagnoses confirmed by"] or "Unknown"),
         ("Auditor's notes", words["Auditor's notes"]),
         ("Decision", words["Decision"]),

@@ -30,7 +30,7 @@ _FINDINGS: dict[Answer, str] = {
     "unsettled": "Not settled",
     "not_tested": "Not tested",
 }
-OUTCOMES: dict[Outcome, str] = {"not_met": "Not met", "not_shown": "Not shown", "met": "Met"}
+OUTCOMES: dict[Outcome, str] = {"not_met": "Not met", "not_shown": "Not proven", "met": "Met"}
 
 
 def everything_tested(result: AuditResult) -> Table:
@@ -109,6 +109,9 @@ def _added(cue: CueResult, result: AuditResult) -> Iterator[list[Cell]]:
 
 def _cue_rows(result: AuditResult) -> Iterator[list[Cell]]:
     yield _row("All the images, unchanged", Cell(NONE), result.baseline, result)
+    if (leakage := result.leakage) and leakage.unseen:
+        name = f"Without the {len(leakage.seen):,} that trained it"
+        yield _row(name, Cell(NONE), leakage.unseen, result)
     cues = by_gravity(result.cues)
     for cue in cues[:_MOST_CUES]:
         name = change.label if (change := change_by(cue)) else named(cue.name)

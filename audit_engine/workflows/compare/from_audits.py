@@ -9,7 +9,7 @@ import numpy as np
 from audit_engine.analyses.ranking import Answers, Entrant, rank, recommend
 from audit_engine.data.image_set import ImageSet
 from audit_engine.report.data_sentences import QUALITY_NAMES
-from audit_engine.report.recommendation import with_recommendation
+from audit_engine.report.recommendation import only_anatomy_tested, with_recommendation
 from audit_engine.schema import TEST_SET, AuditResult, Comparison, Evidence, Performance, Reliance
 from audit_engine.schema.conditions import ALL_CUES, WITHOUT_ANY_CUE, of_cue
 from audit_engine.schema.predictions import Prediction
@@ -58,9 +58,8 @@ def rank_audits(audits: Mapping[str, Audited], title: str) -> Comparison:
     Painted cues decide. Without any, the whole-image cues that some model relies on do.
     """
     results = [audit.result for audit in audits.values()]
-    painted = {cue.name for r in results for cue in r.cues if cue.tests} - {
-        cue.name for r in results for cue in r.cues if cue.includes_anatomy
-    }
+    on_anatomy = {cue.name for r in results for cue in r.cues if cue.includes_anatomy}
+    painted = {cue.name for r in results for cue in r.cues if cue.tests} - on_anatomy
     qualities = {cue.name for r in results for cue in r.whole_image if cue.verdict == "relies"}
 
     def entrant(name: str, audit: Audited) -> Entrant:
@@ -73,6 +72,8 @@ def rank_audits(audits: Mapping[str, Audited], title: str) -> Comparison:
         ]
         details = {
             "audit": audit.folder,
+            "sensitivity": result.baseline.sensitivity if result.disease else None,
+            "specificity": result.baseline.specificity if result.disease else None,
             "other_shortcuts": tuple(others) if painted else (),
             "attributes": result.attributes,
             "worst_group": result.worst_group,
@@ -87,6 +88,8 @@ def rank_audits(audits: Mapping[str, Audited], title: str) -> Comparison:
     comparison = rank(entrants, source="models", title=title)
     choice = recommend(entrants, coinciding(results[0].attributes))
     comparison = with_recommendation(comparison, choice)
+    if choice.code == "nothing_tested" and on_anatomy:
+        comparison = comparison.changed(reason=only_anatomy_tested(sorted(on_anatomy)))
     return comparison.changed(findings=tuple(findings), synthetic=results[0].synthetic)
 
 

@@ -10,7 +10,6 @@ from audit_engine.base.arrays import Flags
 from audit_engine.base.errors import InputError
 from audit_engine.base.progress import Progress
 from audit_engine.data.image_set import ImageSet
-from audit_engine.report.repair_sentences import METHOD_TITLES
 from audit_engine.schema import Attempt
 from audit_engine.schema.settings import MethodName
 from audit_engine.stats.balance import joint_codes
@@ -72,7 +71,9 @@ def select_method(
     attempts: list[Attempt] = []
     best: tuple[MethodName, Trained] | None = None
     bar = Score(-1, -1)
-    parts = progress.split(*((f"Retraining: {METHOD_TITLES[name]}", 1) for name in names))
+    parts = progress.split(
+        *((f"Trying way {n} of {len(names)} to retrain it", 1) for n in range(1, len(names) + 1))
+    )
     for name, part in zip(names, parts, strict=True):
         stretches = part.split(*(("", 1) for _ in regime.schedules))
         try:
