@@ -157,7 +157,7 @@ def _sample(check: ProposalCheck, of: str, outcome: str) -> str:
     most = math.ceil(100 * check.error_rate.high)
     return (
         f"A person checked {check.sampled:,} of {of} at random, and {check.wrong:,} {outcome}. The "
-        f"bound and the change in accuracy allow for errors in up to {most}% of the rest."
+        f"figures allow for up to {most}% of the rest being wrong."
     )
 
 

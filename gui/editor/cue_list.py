@@ -45,7 +45,7 @@ def progress_text(marks: Marks, cue: CueEntry, images: Container[str]) -> str:
     if cue.kind == "anatomy":
         return f"Anatomy, {counts['marked']:,} outlined"
     if counts["proposed"]:  # There is no room for three counts.
-        return f"{counts['marked']:,} marked, {counts['proposed']:,} proposed"
+        return f"{counts['marked']:,} marked, {counts['proposed']:,} unchecked"
     return f"{counts['marked']:,} marked, {counts['free']:,} without"
 
 

@@ -76,13 +76,15 @@ class ImagesPanel(QFrame):
                 "PNG, JPEG, TIFF or DICOM, in one subfolder per class or with a table of labels."
             )
         has_table = bool(state.labels and state.data)
+        failure = inputs.data_failure
         if table := inputs.offered_table:
             why = "It may name patients and hospitals, which the audit then checks."
+            why = failure.cause if failure else why  # The table is then the likely remedy.
             use = ("Use it", partial(inputs.choose_labels, table))
             self._offer.say("caution", f"{table.name} describes these images.", why, use)
         else:
             self._offer.hide()
-        self._failure.fail(inputs.data_failure)
+        self._failure.fail(None if table else failure)
         self._columns.setVisible(has_table)
         self._classes.setVisible(bool(inputs.images and (state.card or state.closed)))
         self._show_splits(inputs.images)

@@ -94,6 +94,7 @@ class Inputs(QObject):
             (self.needs_trust, "Allow the model to run"),
             (not state.data, "Choose the images"),
             (self.scanning, "Reading the images…"),
+            (self.images is None and self.offered_table is not None, "Choose the label table"),
             (self.images is None, "The images cannot be used"),
             (failure is not None and failure.kind == "classes", "Match the classes"),
             (failure is not None, "The model did not run"),

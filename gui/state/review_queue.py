@@ -98,8 +98,8 @@ class ReviewQueue:
             return f"Review the other {left:,}, so that the verdict counts."
         text = _enough(marked, free) if confirmed else ""
         if leads := len(confirmed) - len(counting):
-            why = "first pointed to it" if used else "imported, or marked with the model shown"
-            text += f" Only a lead: {counted(leads, 'image')} ({why})."
+            why = "used to suggest it" if used else "imported, or marked with the model shown"
+            text += f" Cannot confirm the cue: {counted(leads, 'image')} {why}."
         return text
 
 

@@ -281,10 +281,8 @@ def test_of_very_many_attributes_the_confounded_one_is_examined(scene, tmp_path)
 
 
 def test_an_opendocument_table_is_read(tmp_path):
-    rows, cell = (
-        [["image", "label"], ["a.png", "ill"]],
-        'table:table-cell office:value-type="string"',
-    )
+    rows = [["image", "label"], ["a.png", "ill"]]
+    cell = 'table:table-cell office:value-type="string"'
     cells = ("".join(f"<{cell}><text:p>{c}</text:p></table:table-cell>" for c in r) for r in rows)
     sheet = "".join(f"<table:table-row>{each}</table:table-row>" for each in cells)
     with zipfile.ZipFile(tmp_path / "labels.ods", "w") as archive:

@@ -170,7 +170,7 @@ def test_marks_count_unless_the_image_was_picked_for_the_models_answer(painter, 
     assert Origin.of(project.masks.read(MaskKey("square-1", names[1]))).kind == "previewed"
     painter.click("Back to all images")
     painter.sees("Mark it in 9 more")
-    painter.sees("Only a lead: 1 image")
+    painter.sees("Cannot confirm the cue: 1 image")
 
 
 def test_a_ct_has_presets_in_hounsfield_units(user, project, tmp_path):

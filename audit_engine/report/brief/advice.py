@@ -131,6 +131,8 @@ def _to_settle(cue: CueResult, classes: str) -> str:
         return f"Mark {name} on about {cue.more_images:,} more images, and repeat the audit."
     if cue.doubt in ONLY_UNCERTAIN:
         return f"Repeat the audit on a larger set, with more images that show {name}."
+    if cue.doubt == "finder_errors":
+        return f"Check more of CueCheck's proposals for {name}, and repeat the audit."
     if cue.reason == "nothing_marked":
         return f"Mark {name} on the images, and repeat the audit."
     if "outside_crop" in (cue.doubt, cue.reason):
