@@ -4,9 +4,10 @@ import shlex
 import shutil
 from pathlib import Path
 
+import pytest
 import typer.main
 
-from audit_engine import ModelCard, compare_predictions
+from audit_engine import InputError, ModelCard, compare_predictions
 from audit_engine.cli.main import app
 from audit_engine.project.project import Project
 from audit_engine.schema import AuditResult, CueResult, DataFix, Repair
@@ -30,6 +31,18 @@ def test_the_example_table_of_predictions_is_understood(tmp_path):
     (tmp_path / "answers.csv").write_text(example("compare.md", "csv"))
     comparison = compare_predictions(tmp_path / "answers.csv")
     assert [ranking.order for ranking in comparison.rankings] == [("A", "B"), ("B", "A")]
+    (tmp_path / "answers.csv").write_text(example("compare.md", "csv").replace(",28", ",3"))
+    with pytest.raises(InputError, match=r'"distance" cannot be tested.*the same for all'):
+        compare_predictions(tmp_path / "answers.csv", shortcuts=["distance"])
+
+
+def test_the_example_command_for_that_table_runs(tmp_path, monkeypatch, cuecheck):
+    monkeypatch.chdir(tmp_path)
+    Path("answers.csv").write_text(example("compare.md", "csv"))
+    page = (DOCS / "compare.md").read_text("utf-8")
+    (command,) = re.findall(r"^cuecheck (compare --predictions .*)", page, re.M)
+    assert cuecheck(*shlex.split(command))[::2] == (0, "")
+    assert Path("comparison/report.pdf").exists()
 
 
 def test_the_example_card_is_valid():

@@ -74,9 +74,7 @@ def rank_answers(
         model: subgroups.examine(each.outcomes, read, confounding=bool(classes), seed=seed)
         for model, each in given.items()
     }
-    suspects = _suspects(
-        shortcuts, list(examined.values()), [a.name for a in read if isinstance(a, Attribute)]
-    )
+    suspects = _suspects(shortcuts, list(examined.values()), read)
 
     def entrant(model: str) -> Entrant:
         attributes = examined[model]
@@ -172,9 +170,18 @@ def _answers(rows: Sequence[TableAnswer], classes: Sequence[str]) -> Answers:
 
 
 def _suspects(
-    named_ones: Sequence[str], examined: Sequence[Sequence[AttributeResult]], usable: Sequence[str]
+    named_ones: Sequence[str],
+    examined: Sequence[Sequence[AttributeResult]],
+    columns: Sequence[Attribute | LeftOut],
 ) -> set[str]:
     """Return the attributes that the user names, or else those that some model clearly follows."""
+    for column in columns:
+        if isinstance(column, LeftOut) and plain(column.name) in map(plain, named_ones):
+            raise InputError(
+                f'The column "{column.name}" cannot be tested as a shortcut: {column.reason}.',
+                "Name another. Only the cases of the models' own set count.",
+            )
+    usable = [column.name for column in columns if isinstance(column, Attribute)]
     known = {plain(name): name for name in usable}
     if unknown := [name for name in named_ones if plain(name) not in known]:
         raise InputError(
