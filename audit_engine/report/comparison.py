@@ -2,11 +2,22 @@
 
 from collections.abc import Iterator
 
-from audit_engine.report.blocks import Block, Callout, Cell, Facts, Heading, Section, Table, Text
+from audit_engine.report.blocks import (
+    Block,
+    Callout,
+    Cell,
+    Facts,
+    Heading,
+    Section,
+    Table,
+    Text,
+    Tone,
+)
 from audit_engine.report.numbers import (
     NONE,
     capitalised,
     counted,
+    joined,
     named,
     percent,
     points_cell,
@@ -42,7 +53,11 @@ def _summary(comparison: Comparison) -> Iterator[Block]:
         yield Text(SYNTHETIC, "note")
     if comparison.recommended:
         headline = f"Of these models, prefer {named(comparison.recommended)}."
-        yield Callout("neutral", "Recommendation", headline, [comparison.reason])
+        (chosen,) = (model for model in comparison.models if model.name == comparison.recommended)
+        if failed := joined(chosen.failed_criteria) if chosen.failed_criteria else "":
+            headline += f" But it fails your {failed} criterion, so do not adopt it for this use."
+        tone: Tone = "caution" if failed else "neutral"
+        yield Callout(tone, "Recommendation", headline, [comparison.reason])
     else:
         headline = "No model can be recommended on this evidence."
         if comparison.tied:

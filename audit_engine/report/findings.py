@@ -4,10 +4,18 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from audit_engine.base.names import quoted
 from audit_engine.report import data_sentences
-from audit_engine.report.numbers import named
+from audit_engine.report.numbers import counted, joined, named, percent
 from audit_engine.report.repair_sentences import retest_name
 from audit_engine.report.sentences import stopped_early
-from audit_engine.schema import Finding, Observation, Retest, RivalSetup, SubgroupTest, TrainingCue
+from audit_engine.schema import (
+    Finding,
+    LabelChanges,
+    Observation,
+    Retest,
+    RivalSetup,
+    SubgroupTest,
+    TrainingCue,
+)
 from audit_engine.schema.card import LOAD_MODEL, PREDICT
 from audit_engine.schema.recipes import FITS, is_moving_average, scaling_of, window_name
 
@@ -45,6 +53,20 @@ def worded(observations: Iterable[Observation]) -> tuple[Finding, ...]:
 def why_no_map(obstacle: str) -> str:
     """Word why an attribution method is unavailable, from its code or the model's own error."""
     return _MAP_OBSTACLES.get(obstacle, f"It failed on this model: {obstacle}")
+
+
+def _images_changed(changes: Mapping[str, LabelChanges]) -> str:
+    first = next(iter(changes.values()))
+    images = counted(first.corrected + first.excluded, "image")
+    text = f"The auditor relabelled or excluded {images}."
+    if first.only_seen:
+        text = f"The comparison leaves out {images} found among the training images or patients."
+    before = [
+        f"{percent(each.baseline.balanced_accuracy.value)} for {named(name)}"
+        for name, each in changes.items()
+        if each.baseline and each.baseline.balanced_accuracy
+    ]
+    return text + (f" Without that, balanced accuracy is {joined(before)}." if before else "")
 
 
 def _labels_mapped(renamed: Mapping[str, str]) -> str:
@@ -266,6 +288,7 @@ TEXTS: dict[str, str | Callable[..., str]] = {
         "How to run this model was guessed, by trying the usual ways on a sample of these images."
         " Ask its author to confirm the preprocessing and the order of its classes."
     ),
+    "images_changed": _images_changed,
     "labels_corrected": (
         "Labels that were corrected in CueCheck: {count:,}. The model agrees with {agreed:,} of "
         "the new ones. Correcting only where a model disagrees flatters it."

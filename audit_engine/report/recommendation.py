@@ -77,6 +77,8 @@ def _reasons(chosen: RankedModel, most_accurate: RankedModel) -> Iterator[str]:
             f"{name} scores higher as given ({percent(most_accurate.accuracy.value)}), but "
             f"{because}{_worst(most_accurate)}."
         )
+    if chosen.failed_criteria:
+        yield f"Its own audit shows that its {joined(chosen.failed_criteria)} falls short."
     if chosen.other_shortcuts:
         yield f"Beware that it does rely on {joined(chosen.other_shortcuts)}."
 

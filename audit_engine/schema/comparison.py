@@ -46,6 +46,8 @@ class RankedModel(Record):
     worst_case: Estimate
     worst_condition: str
     at_chance: bool = False
+    failed_criteria: tuple[str, ...] = ()
+    """Of `sensitivity` and `specificity`, those in which it falls short of the auditor's lowest."""
     other_shortcuts: tuple[str, ...] = ()
     """What else it was found to rely on, which the ranking leaves out."""
     attributes: tuple[AttributeResult, ...] = ()

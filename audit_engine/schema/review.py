@@ -40,6 +40,8 @@ class LabelChanges(Record):
 
     corrected: int
     excluded: int
+    only_seen: bool = False
+    """Nothing was changed but to exclude images that trained the model."""
     baseline: Performance | None = None
     """None if the images could not be audited as they were."""
     cues: tuple[UnchangedCue, ...] = ()

@@ -121,6 +121,8 @@ class Settings(Record):
     """By an audited image's name, the label that replaces its own. The report counts them."""
     excluded: tuple[str, ...] = ()
     """Audited images to leave out, by name. The report counts them."""
+    seen_in_training: tuple[str, ...] = ()
+    """Those of them that are excluded because they trained the model, as the report then says."""
     tagged_groups: dict[str, tuple[str, ...]] = {}  # noqa: RUF012
     """Subgroups that the auditor picked out, each as the names of its images."""
     report: ReportOptions = ReportOptions()

@@ -299,8 +299,8 @@ class ReviewGrid(QWidget):
         self._title.setText(title)
         self._why.setText(f"{why} {_how_many_more(self._review.pages_left)}".strip())
         self._how.setText(
-            f"Click any that is wrong about {named(cue.name)}. If an outline misses part of it or "
-            "covers anatomy, click twice, to paint it afterwards."
+            f"Click any that is wrong about {named(cue.name)}. If an outline is far off, click "
+            "twice, to paint it afterwards."
         )
         self._how.setVisible(page is not None)
         seen = all(tile.pictures or tile.unreadable for tile in self._tiles if tile.entry)

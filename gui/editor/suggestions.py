@@ -30,6 +30,11 @@ _TEXT_NAMES = {
     "numbers": "dates and numbers",
     "words": "other words",
 }
+_MEANINGS = {
+    "all": "All the text together, side markers included.",
+    "rest": "All the text except number 1.",
+    "words": "One wording that recurs, and may be a name.",
+}
 
 
 class _Suggestions(Dialog):
@@ -110,6 +115,7 @@ class TextDialog(_Suggestions):
                 for name, total in list(found.totals.items())[:_MOST_CLASSES]
             )
             text = f"Read on {counted(sum(group.counts.values()), 'image')}: {', '.join(rates)}."
+            text = f"{_MEANINGS.get(group.kind, '')} {text}".strip()
             # In another set, the same text is the cue that the audited images have already.
             cues = session.state.cues if image_set and group.kind != "words" else ()
             own = next((c for c in cues if c.name == _name(group) and c.kind == "per_image"), None)

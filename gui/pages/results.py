@@ -148,6 +148,8 @@ class ResultsPage(Page):
 
     def _leave_out(self, images: tuple[str, ...]) -> None:
         Review(self.session).exclude(images, excluded=True)
+        seen = {*self.session.state.settings.seen_in_training, *images}
+        self.session.configure(seen_in_training=tuple(sorted(seen)))
         self.go_to.emit(AUDIT)
         self.session.runs.start()
 

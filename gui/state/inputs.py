@@ -198,7 +198,11 @@ class Inputs(QObject):
         ):  # It has not moved.
             report = settings.report.changed(tags={}, data_name="")
             settings = settings.changed(
-                corrected_labels={}, excluded=(), tagged_groups={}, report=report
+                corrected_labels={},
+                excluded=(),
+                seen_in_training=(),
+                tagged_groups={},
+                report=report,
             )
         self._document.update(data=stored, synthetic=still_demo, settings=settings)
         self.change_rules(split=None)

@@ -142,7 +142,7 @@ def test_text_is_offered_as_cues_without_spelling_a_name(user, project, tmp_path
     user.sees("100% of ill images, 0% of well images")
     user.sees("Other words")
     assert "WINTERBOTTOM" not in user.screen().upper()
-    user.sees("2. Other text\nRead on 5 images")
+    user.sees("2. Other text\nAll the text except number 1. Read on 5 images")
     user.click("Make number 3 a cue")
     page(user)
     masks = user.session.marking.masks()

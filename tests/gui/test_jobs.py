@@ -147,9 +147,10 @@ def test_a_breast_radiologist_drops_the_training_copies_and_chooses_a_model(user
     assert (len(result.leakage.seen), result.leakage.unseen.images) == (6, 114)
     user.click("Leave them out, and audit again")
     user.sees("114 images")
+    user.sees("leaves out 6 images that trained the model")
     assert "was trained on" not in user.screen()
 
-    user.session.configure(steps=("ablation",))
+    user.session.configure(steps=("ablation",), min_sensitivity=0.999)
     user.click("Compare models")
     user.choose("Add a model…", with_card(tmp_path / "Borealis.pt", Reader()))
     user.click("I trust it")
@@ -158,4 +159,5 @@ def test_a_breast_radiologist_drops_the_training_copies_and_chooses_a_model(user
     user.choose("Export PDF…", tmp_path / "comparison.pdf")
     user.sees("Saved as")
     first = pages_of(tmp_path / "comparison.pdf")[0]
-    assert ("prefer “Borealis”" in first, "Share of the ill" in first) == (True, True)
+    assert "prefer “Borealis”. But it fails your sensitivity criterion" in first
+    assert "leaves out 6 images found among the training images" in first

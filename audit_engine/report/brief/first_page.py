@@ -100,7 +100,10 @@ def _caveats(found: Conclusion, result: AuditResult) -> Iterator[str]:
     if changes := result.label_changes:
         images = counted(changes.corrected + changes.excluded, "image")
         effect = ", which changes a finding" if differences(changes, result) else ""
-        yield f"The auditor relabelled or excluded {images}{effect} (page 2)."
+        if changes.only_seen:
+            yield f"The audit leaves out {images} that trained the model{effect} (page 2)."
+        else:
+            yield f"The auditor relabelled or excluded {images}{effect} (page 2)."
     if found.kind != "set_up" and subjects_of("classes_swapped", result):
         yield "It is wrong more often than chance, so first check how it was set up."
     if found.kind == "small":

@@ -87,7 +87,7 @@ def _listed(heading: str, lines: Sequence[str]) -> list[Block]:
 def _notes(found: Conclusion, result: AuditResult) -> Iterator[str]:
     if result.stopped:
         yield stopped_early(result)
-    if changes := result.label_changes:
+    if (changes := result.label_changes) and not changes.only_seen:
         counts = {"relabelled": changes.corrected, "excluded": changes.excluded}
         done = joined([f"{verb} {counted(n, 'image')}" for verb, n in counts.items() if n])
         yield f"The auditor {done}. Doing so only where a model errs flatters it."

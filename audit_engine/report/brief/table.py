@@ -151,7 +151,9 @@ def _cue_rows(result: AuditResult) -> Iterator[list[Cell]]:
         others = differences(changes, result)
         same = "The same findings" if changes.baseline else "Could not be worked out"
         finding = Cell("; ".join(others[:3]) or same, strong=bool(others))
-        yield _row("Without the auditor's changes", finding, changes.baseline, result, linked=False)
+        name = "Without the auditor's changes"
+        name = f"With the {changes.excluded:,} that trained it" if changes.only_seen else name
+        yield _row(name, finding, changes.baseline, result, linked=False)
 
 
 def _site_rows(result: AuditResult) -> Iterator[list[Cell]]:

@@ -243,7 +243,8 @@ class Stages:
         if not (excluded or corrected) or (spec.repeats and not spec.repeats.label_changes):
             return None
         steps = tuple(step for step in spec.settings.steps if step in ("ablation", "probe"))
-        changes = LabelChanges(corrected=corrected, excluded=excluded)
+        only_seen = not corrected and {*spec.settings.excluded} <= {*spec.settings.seen_in_training}
+        changes = LabelChanges(corrected=corrected, excluded=excluded, only_seen=only_seen)
         if spec.stop:
             return changes
         spec = spec.with_settings(corrected_labels={}, excluded=(), steps=steps)

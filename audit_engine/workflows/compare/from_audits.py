@@ -9,8 +9,17 @@ import numpy as np
 from audit_engine.analyses.ranking import Answers, Entrant, rank, recommend
 from audit_engine.data.image_set import ImageSet
 from audit_engine.report.data_sentences import QUALITY_NAMES
+from audit_engine.report.findings import worded
 from audit_engine.report.recommendation import only_anatomy_tested, with_recommendation
-from audit_engine.schema import TEST_SET, AuditResult, Comparison, Evidence, Performance, Reliance
+from audit_engine.schema import (
+    TEST_SET,
+    AuditResult,
+    Comparison,
+    Evidence,
+    Observation,
+    Performance,
+    Reliance,
+)
 from audit_engine.schema.conditions import ALL_CUES, WITHOUT_ANY_CUE, of_cue
 from audit_engine.schema.predictions import Prediction
 from audit_engine.schema.queries import coinciding, largest_effect
@@ -72,6 +81,9 @@ def rank_audits(audits: Mapping[str, Audited], title: str) -> Comparison:
         ]
         details = {
             "audit": audit.folder,
+            "failed_criteria": tuple(
+                c.name for c in result.criteria if c.outcome == "not_met" and c.name != "tolerance"
+            ),
             "sensitivity": result.baseline.sensitivity if result.disease else None,
             "specificity": result.baseline.specificity if result.disease else None,
             "other_shortcuts": tuple(others) if painted else (),
@@ -84,6 +96,7 @@ def rank_audits(audits: Mapping[str, Audited], title: str) -> Comparison:
         )
 
     findings = dict.fromkeys(f for r in results for f in r.findings if f.code in _OF_THE_DATA)
+    findings = dict.fromkeys([*worded(_about_changes(audits)), *findings])
     entrants = [entrant(*each) for each in audits.items()]
     comparison = rank(entrants, source="models", title=title)
     choice = recommend(entrants, coinciding(results[0].attributes))
@@ -91,6 +104,13 @@ def rank_audits(audits: Mapping[str, Audited], title: str) -> Comparison:
     if choice.code == "nothing_tested" and on_anatomy:
         comparison = comparison.changed(reason=only_anatomy_tested(sorted(on_anatomy)))
     return comparison.changed(findings=tuple(findings), synthetic=results[0].synthetic)
+
+
+def _about_changes(audits: Mapping[str, Audited]) -> Iterator[Observation]:
+    """Yield that images were relabelled or excluded, with each model's accuracy before that."""
+    changes = {name: c for name, audit in audits.items() if (c := audit.result.label_changes)}
+    if changes:
+        yield Observation("images_changed", "images", changes=changes)
 
 
 def _reliance(cue: str, evidence: Evidence) -> Reliance:
