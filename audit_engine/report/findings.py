@@ -66,7 +66,9 @@ def _images_changed(changes: Mapping[str, LabelChanges]) -> str:
         for name, each in changes.items()
         if each.baseline and each.baseline.balanced_accuracy
     ]
-    return text + (f" Without that, balanced accuracy is {joined(before)}." if before else "")
+    if before:
+        text += f" With every image as it was, balanced accuracy is {joined(before)}."
+    return text
 
 
 def _labels_mapped(renamed: Mapping[str, str]) -> str:
