@@ -38,6 +38,8 @@ def traced(log, *arguments):
 def test_a_whole_audit_and_every_format_pass_and_open_no_connection(
     tmp_path, home, backbone, display
 ):
+    if subprocess.run(["strace", "true"], capture_output=True).returncode:
+        pytest.skip("this system lets no process trace another")
     assert len(traced(tmp_path / "control", "-c", CONTROL)[1]) == 2
     done, connections = traced(tmp_path / "log", "-m", "audit_engine", "self-test")
     assert (done.returncode, done.stderr, connections) == (0, "", []), done.stdout
