@@ -21,7 +21,7 @@ class ReportView(QFrame):
         self.contents = QListWidget()
         self.contents.setAccessibleName("Sections")
         self.contents.setProperty("role", "plain")
-        self.contents.setFixedWidth(212)
+        self.contents.setFixedWidth(236)
         self.contents.setWordWrap(True)
         self.contents.setTextElideMode(Qt.TextElideMode.ElideNone)
         self.contents.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
