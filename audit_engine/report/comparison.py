@@ -54,9 +54,10 @@ def _summary(comparison: Comparison) -> Iterator[Block]:
     if comparison.recommended:
         headline = f"Of these models, prefer {named(comparison.recommended)}."
         (chosen,) = (model for model in comparison.models if model.name == comparison.recommended)
-        if failed := joined(chosen.failed_criteria) if chosen.failed_criteria else "":
+        if chosen.failed_criteria:
+            failed = joined(chosen.failed_criteria)
             headline += f" But it fails your {failed} criterion, so do not adopt it for this use."
-        tone: Tone = "caution" if failed else "neutral"
+        tone: Tone = "caution" if chosen.failed_criteria else "neutral"
         yield Callout(tone, "Recommendation", headline, [comparison.reason])
     else:
         headline = "No model can be recommended on this evidence."

@@ -104,6 +104,12 @@ def was_trained_on(result: AuditResult) -> bool:
     )
 
 
+def failed_rates(result: AuditResult) -> tuple[str, ...]:
+    """Return which of sensitivity and specificity fall short of the auditor's lowest."""
+    failed = (each.name for each in result.criteria if each.outcome == "not_met")
+    return tuple(name for name in failed if name != "tolerance")
+
+
 def lacks_checks(result: AuditResult) -> bool:
     """Return whether it was stopped before a check that could have found against the model."""
     stop = result.stopped

@@ -10,7 +10,13 @@ from audit_engine.report.numbers import joined, named
 from audit_engine.report.overall import Conclusion
 from audit_engine.report.sentences import ONLY_UNCERTAIN, is_exploratory
 from audit_engine.schema import TEST_SET, TRAINING_SET, AuditResult, CueResult, Performance
-from audit_engine.schema.queries import is_a_cue, is_shortcut, is_telltale, subjects_of
+from audit_engine.schema.queries import (
+    failed_rates,
+    is_a_cue,
+    is_shortcut,
+    is_telltale,
+    subjects_of,
+)
 
 _RETRAIN = "Do not approve this version. Ask the vendor to retrain it (questions on page 2)."
 _ASK = "Send the vendor the questions on page 2."
@@ -20,7 +26,7 @@ _ELSEWHERE = "Before use, test it on your own patients, and on images from anoth
 def what_to_do(found: Conclusion, result: AuditResult) -> list[str]:
     """Return the steps, the most pressing first."""
     steps = list(_steps(found, result))
-    failed = [c.name for c in result.criteria if c.outcome == "not_met" and c.name != "tolerance"]
+    failed = failed_rates(result)
     if failed and found.kind in ("anatomy", "telltale", "unsettled", "small", "untested"):
         steps.insert(0, f"Do not adopt it for this use: it fails your {joined(failed)} criterion.")
     if found.is_lead:

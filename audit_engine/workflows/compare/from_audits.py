@@ -22,7 +22,7 @@ from audit_engine.schema import (
 )
 from audit_engine.schema.conditions import ALL_CUES, WITHOUT_ANY_CUE, of_cue
 from audit_engine.schema.predictions import Prediction
-from audit_engine.schema.queries import coinciding, largest_effect
+from audit_engine.schema.queries import coinciding, failed_rates, largest_effect
 from audit_engine.stats.splits import Outcomes
 from audit_engine.workflows.audit.stages import AuditOutput
 
@@ -81,9 +81,7 @@ def rank_audits(audits: Mapping[str, Audited], title: str) -> Comparison:
         ]
         details = {
             "audit": audit.folder,
-            "failed_criteria": tuple(
-                c.name for c in result.criteria if c.outcome == "not_met" and c.name != "tolerance"
-            ),
+            "failed_criteria": failed_rates(result),
             "sensitivity": result.baseline.sensitivity if result.disease else None,
             "specificity": result.baseline.specificity if result.disease else None,
             "other_shortcuts": tuple(others) if painted else (),
