@@ -6,6 +6,7 @@ import re
 import time
 import uuid
 from collections.abc import Callable
+from functools import lru_cache
 from pathlib import Path, PureWindowsPath
 
 from audit_engine.base.errors import InputError, os_reason
@@ -126,3 +127,13 @@ def file_digest(path: Path) -> str:
         raise InputError(
             f"{path} could not be read: {os_reason(error)}.", "Check that the drive is connected."
         ) from error
+
+
+def recalled_digest(path: Path, status: os.stat_result) -> str:
+    """Return a file's digest, reading it only once for as long as its `status` stays the same."""
+    return _recalled(path, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+
+
+@lru_cache(maxsize=200_000)
+def _recalled(path: Path, *_size_and_times: int) -> str:
+    return file_digest(path)

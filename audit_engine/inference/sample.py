@@ -1,12 +1,12 @@
 """One image for the finder to learn from or search. The window builds these too."""
 
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property
 from pathlib import Path
 
 from audit_engine.base.arrays import Position
 from audit_engine.base.errors import InputError
-from audit_engine.base.files import file_digest
+from audit_engine.base.files import recalled_digest
 from audit_engine.data.cue import Region
 from audit_engine.data.image_set import ImageSet
 from audit_engine.inference.keys import key_of
@@ -38,12 +38,6 @@ class Sample:
 def _digest_if_readable(file: Path) -> str:
     """Return a file's digest. One that has none is reported when it is decoded."""
     try:
-        status = file.stat()
-        return _digest(file, status.st_size, status.st_mtime_ns)
+        return recalled_digest(file, file.stat())
     except (OSError, InputError):
         return str(file)
-
-
-@lru_cache(maxsize=20_000)
-def _digest(file: Path, _size: int, _modified: int) -> str:
-    return file_digest(file)

@@ -4,12 +4,11 @@ import hashlib
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
-from functools import cache
 from importlib import metadata
 from pathlib import Path
 from platform import python_version
 
-from audit_engine.base.files import file_digest
+from audit_engine.base.files import recalled_digest
 from audit_engine.schema import Checksums
 from audit_engine.schema.record import Record, read_versioned
 
@@ -154,16 +153,9 @@ def files_changed_since(folder: Path) -> bool:
             return True
         status = file.stat()
         is_later = max(status.st_mtime_ns, status.st_ctime_ns) > saved
-        state = (status.st_size, status.st_mtime_ns, status.st_ctime_ns)
-        if (any_touched or is_later) and _digest(file, state) != digest:
+        if (any_touched or is_later) and recalled_digest(file, status) != digest:
             return True
     return False
-
-
-@cache
-def _digest(file: Path, _size_and_times: tuple[int, ...]) -> str:
-    """Return a file's digest, reading it only once for as long as it is not touched."""
-    return file_digest(file)
 
 
 def _stamp(files: Iterable[Path]) -> str:
