@@ -24,7 +24,7 @@ PAGES = {
         "difference. The usual options suit most audits. A cancelled audit resumes where it was."
     ),
     "Results": (
-        "The first two sections are the brief for your committee. Click a blue figure for its "
+        "Pages 1 and 2 are the brief for your committee. Click a blue figure for its "
         "images. In the details, sensitivity is the share of the ill that the model finds, "
         "specificity the share of the well that it clears, and balanced accuracy their mean. AUC "
         "runs from 0.5 for guessing to 1. No result ever says that a model is safe."

@@ -63,7 +63,7 @@ class MainWindow(QWidget):
         self.workspace = Workspace(session, lambda: self._leave(self._close_project))
         self._stack.addWidget(self.workspace)
         self._stack.setCurrentWidget(self.workspace)
-        self.workspace.setFocus()
+        self.workspace.take_focus()
         self.setWindowTitle(f"{project.folder.name} – CueCheck")
 
     def report(self, failure: Failure) -> None:

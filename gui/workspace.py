@@ -57,15 +57,17 @@ class Workspace(QWidget):
         )
 
     def go_to(self, step: int) -> None:
-        self._rail.steps[step].setChecked(True)
+        self._rail.point_at(step)
         self._rail.narrow(self._pages[step].wants_room)
         self._stack.setCurrentIndex(step)
-        self.setFocusProxy(self._pages[step])
-        self.setFocus()
+        self.take_focus()
         if not self._help.isHidden():
             self._show_help()
         self.session.remember(step=min(step, RESULTS))
         self._refresh()
+
+    def take_focus(self) -> None:
+        self._pages[self._stack.currentIndex()].setFocus()
 
     def _refresh(self) -> None:
         self._pages[self._stack.currentIndex()].refresh()

@@ -17,7 +17,15 @@ from audit_engine.data.image_set import ImageSet
 from audit_engine.data.splits import TRAINING
 from audit_engine.inference.cache import Cache
 from audit_engine.inference.features import try_extracting
-from audit_engine.schema import TEST_SET, TRAINING_SET, Copy, DuplicatePair, Leakage, Overlap
+from audit_engine.schema import (
+    TEST_SET,
+    TRAINING_SET,
+    Copy,
+    DuplicatePair,
+    Leakage,
+    Overlap,
+    Performance,
+)
 from audit_engine.stats.copies import SIDE, near_copies
 
 _PAIRS_SHOWN = 6
@@ -75,10 +83,16 @@ def find_leaks(context: AuditContext, progress: Progress) -> Leakage:
         )
         pairs[at] = pair.changed(first=first_copy, second=second_copy)
     seen = _seen_in_training(sets, pairs)
-    rest = np.flatnonzero([case.name not in seen for case in context.images.cases])
+    again = {pair.second.image for pair in pairs if pair.first.set == pair.second.set == TEST_SET}
+
+    def without(names: set[str], key: str) -> Performance | None:
+        rest = np.flatnonzero([case.name not in names for case in context.images.cases])
+        return context.performance(key, rest) if names and len(rest) else None
+
     return Leakage(
         seen=tuple(sorted(seen)),
-        unseen=context.performance("unseen", rest) if seen and len(rest) else None,
+        unseen=without(seen, "unseen"),
+        distinct=without(again, "distinct"),
         images={name: len(images) for name, images in sets.items()},
         overlaps=tuple(_overlaps(sets, pairs)),
         pairs=tuple(pairs),

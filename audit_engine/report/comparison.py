@@ -24,7 +24,7 @@ from audit_engine.report.numbers import (
     rate_cell,
 )
 from audit_engine.report.sections import data, numbered, subgroups
-from audit_engine.report.sentences import SYNTHETIC, short_answer
+from audit_engine.report.sentences import BALANCED_ACCURACY, REVERSED, SYNTHETIC, short_answer
 from audit_engine.schema import ACCURACY, Comparison, Estimate, RankedModel, Ranking, Reliance
 
 _ACROSS, _MOST_NOTES = 4, 5
@@ -87,6 +87,8 @@ def _summary(comparison: Comparison) -> Iterator[Block]:
         "Worst result",
     ]
     yield Table(header, rows, f"Each model, on {counted(comparison.cases, 'case')}")
+    if comparison.source == "models":
+        yield Text(f"{BALANCED_ACCURACY} {REVERSED}", "note")
     if all(model.sensitivity and model.specificity for model in models):
         rows = [
             [Cell(model.name, strong=True), *map(rate_cell, (model.sensitivity, model.specificity))]
@@ -113,9 +115,9 @@ def _measure(comparison: Comparison) -> str:
 
 
 def _reliance_name(comparison: Comparison) -> str:
-    return (
-        "Reliance, standard points" if comparison.source == "models" else "Reliance, relative drop"
-    )
+    if comparison.source == "models":
+        return "How far a cue moves it, out of 100"
+    return "Reliance, relative drop"
 
 
 def _reliance(cue: Reliance | None, comparison: Comparison, *, naming: bool = False) -> Cell:
@@ -170,7 +172,7 @@ def _side_by_side(comparison: Comparison) -> Iterator[Block]:
         if rows := [[Cell(c), *(_reliance(own.get(c), comparison) for own in found)] for c in cues]:
             yield Table(["Cue", *names], rows, _reliance_name(comparison))
     yield from _differences(comparison)
-    if comparison.agreements:
+    if comparison.agreements and every[2:]:  # Two models can only agree or not.
         names = list(map(_ranking_name, comparison.rankings))
         rows = [
             [

@@ -17,15 +17,13 @@ class Errors:
     wrong: int
     cases: int
     right: Estimate
-
-    @property
-    def are_few(self) -> bool:
-        return self.cases < FEWEST_FOR_RATES
+    are_few: bool
+    """Whether the class or the rest has few cases. Both kinds of error then come as counts."""
 
     @property
     def figure(self) -> str:
-        """Per 100, or the plain count where there are fewer cases than that."""
-        return str(self.wrong) if self.are_few else per_hundred(self.wrong / self.cases)
+        """Per 100, or the plain count."""
+        return f"{self.wrong:,}" if self.are_few else per_hundred(self.wrong / self.cases)
 
     @property
     def with_unit(self) -> str:
@@ -39,14 +37,20 @@ class Errors:
 def missed(figures: Performance, at: int) -> Errors | None:
     """Return the cases of a class that got another answer. None if there is no such case."""
     row, rate = figures.confusion[at], figures.per_class[at].sensitivity
-    return Errors(sum(row) - row[at], sum(row), rate) if rate else None
+    return Errors(sum(row) - row[at], sum(row), rate, _has_few(figures, at)) if rate else None
 
 
 def falsely_alarmed(figures: Performance, at: int) -> Errors | None:
     """Return the cases of the other classes that got this class for an answer."""
     rows = [row for label, row in enumerate(figures.confusion) if label != at]
     rate = figures.per_class[at].specificity
-    return Errors(sum(row[at] for row in rows), sum(map(sum, rows)), rate) if rate else None
+    wrong, cases = sum(row[at] for row in rows), sum(map(sum, rows))
+    return Errors(wrong, cases, rate, _has_few(figures, at)) if rate else None
+
+
+def _has_few(figures: Performance, at: int) -> bool:
+    own = sum(figures.confusion[at])
+    return any(0 < cases < FEWEST_FOR_RATES for cases in (own, figures.images - own))
 
 
 def class_to_follow(before: Performance, after: Performance, result: AuditResult) -> int:
@@ -69,8 +73,8 @@ def costs(cue: CueResult, result: AuditResult, *, brief: bool = False) -> str:
     subset = (
         f"On the {counted(cue.as_given.images, 'reviewed image')}, w" if cue.unreviewed else "W"
     )
-    change = frequencies(cue.as_given, cue.without_cue, result)
-    text = f"{subset}ith {'it' if brief else named(cue.name)} {edit}, {change}"
+    change = frequencies(cue.as_given, cue.without_cue, result.disease)
+    text = f"{subset}ith {'it' if brief else named(cue.name)} {edit}, the model {change}."
     return text if brief else f"{text} {balance(cue, cue.as_given, cue.without_cue)}"
 
 
@@ -102,28 +106,28 @@ def despite(evidence: Evidence) -> str:
     )
 
 
-def frequencies(before: Performance, after: Performance, result: AuditResult) -> str:
+def frequencies(before: Performance, after: Performance, disease: str | None) -> str:
     """Give the errors for the disease and the healthy, or for the class that loses most."""
     losses = losses_by_class(before, after)
-    if result.disease:
-        shown = sorted(losses, key=lambda at: result.classes[at] != result.disease)
+    if disease:
+        shown = sorted(losses, key=lambda at: before.per_class[at].name != disease)
     else:
         shown = [watched_class(before, after)]
-    return f"the model {', and '.join(_errors(before, after, result, at) for at in shown)}."
+    return ", and ".join(_errors(before, after, disease, at) for at in shown)
 
 
 def in_patients(before: Performance, after: Performance, result: AuditResult) -> str:
     """Give the errors that an edit changes most, as "misses 50 of 100 ill cases instead of 12"."""
     disease = result.classes.index(result.disease) if result.disease else None
-    return _errors(before, after, result, watched_class(before, after, disease))
+    return _errors(before, after, result.disease, watched_class(before, after, disease))
 
 
-def _errors(before: Performance, after: Performance, result: AuditResult, at: int) -> str:
-    was, now, name = missed(before, at), missed(after, at), result.classes[at]
+def _errors(before: Performance, after: Performance, disease: str | None, at: int) -> str:
+    was, now, name = missed(before, at), missed(after, at), before.per_class[at].name
     assert was
     assert now
     among = f"the {counted(now.cases, f'{name} case')}" if now.are_few else f"100 {name} cases"
-    verb = "falsely alarms on" if result.disease not in (None, name) else "misses"
+    verb = "falsely alarms on" if disease not in (None, name) else "misses"
     change = ", as before" if was.figure == now.figure else f" instead of {was.figure}"
     return f"{verb} {now.figure} of {among}{change}"
 

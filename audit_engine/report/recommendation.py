@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from audit_engine.report.data_sentences import cannot_validate
 from audit_engine.report.numbers import joined, named, percent
 from audit_engine.schema import Comparison, Observation, RankedModel
+from audit_engine.schema.conditions import AS_GIVEN
 
 _NO_RANKING = {
     "one_model": "There is only one model, so there is nothing to rank.",
@@ -25,13 +26,15 @@ def with_recommendation(comparison: Comparison, choice: Observation) -> Comparis
         return comparison.changed(reason=cannot_validate(**choice.facts))
     if choice.code == "best_relies":
         return comparison.changed(reason=_best_relies(**choice.facts))
+    if choice.code == "only_anatomy":
+        return comparison.changed(reason=_only_anatomy(**choice.facts))
     if choice.code == "cannot_tell_apart":
         tied = choice.facts["models"]
         return comparison.changed(reason=_too_close(tied), tied=tuple(m.name for m in tied))
     return comparison.changed(reason=_NO_RANKING[choice.code])
 
 
-def only_anatomy_tested(cues: Sequence[str]) -> str:
+def _only_anatomy(cues: Sequence[str]) -> str:
     """Say why no model is recommended, where every cue that was painted covers anatomy."""
     return (
         f"The paint of {_listed(cues)} covers anatomy, where a model may be right to look, so it "
@@ -68,8 +71,12 @@ def _reasons(chosen: RankedModel, most_accurate: RankedModel) -> Iterator[str]:
     if small := [cue.cue for cue in chosen.cues if cue.answer == "small_at_most"]:
         yield f"The effect of {_listed(small)} on it is small at most."
     if unsettled := [cue.cue for cue in chosen.cues if cue.cue not in small]:
-        yield f"Whether it relies on {_listed(unsettled)} is not settled."
-    yield f"It is {percent(chosen.accuracy.value)} right as given, and {_worst(chosen)}."
+        yield (
+            f"Whether it relies on {_listed(unsettled)} is not settled: its own audit says what "
+            "would settle that."
+        )
+    worst = "no test lowers that" if chosen.worst_condition == AS_GIVEN else _worst(chosen)
+    yield f"It scores {percent(chosen.accuracy.value)} as given, and {worst}."
     if most_accurate.accuracy.value > chosen.accuracy.value:
         name, cues = named(most_accurate.name), most_accurate.relies_on
         because = f"it relies on {_listed(cues)}, and " if cues else ""

@@ -30,7 +30,7 @@ from audit_engine.report.numbers import (
     rate_cell,
 )
 from audit_engine.report.sections import numbered
-from audit_engine.report.sentences import SYNTHETIC, short_answer
+from audit_engine.report.sentences import BALANCED_ACCURACY, REVERSED, SYNTHETIC, short_answer
 from audit_engine.schema import CueGroup, CueState, DataFix, Finding, PlanTable, Repair, TrainingCue
 
 _ACROSS, _MOST_REQUESTS, _REQUESTS_IN_SUMMARY = 5, 12, 4
@@ -64,8 +64,9 @@ def plan_sections(fix: DataFix) -> list[Section]:
 def _summary(repair: Repair) -> Iterator[Block]:
     if repair.data.synthetic:
         yield Text(SYNTHETIC, "note")
-    lines = filter(None, [words.headline_figure(repair), words.next_step(repair)])
-    yield Callout(*words.OUTCOMES[repair.outcome], words.headline(repair), list(lines))
+    said = (words.errors_without_cue, words.headline_figure, words.next_step)
+    lines = [line for say in said if (line := say(repair))]
+    yield Callout(*words.OUTCOMES[repair.outcome], words.headline(repair), lines)
     rows = [
         [
             Cell(capitalised(change.condition)),
@@ -78,8 +79,9 @@ def _summary(repair: Repair) -> Iterator[Block]:
     title = f"Balanced accuracy on {counted(repair.new.images, 'image')}, with 95% intervals"
     yield Table(["Images", "Old model", "New model", "Change, in points"], rows, title)
     yield Text(
-        "These images were used neither to retrain the model nor to choose how."
-        + (" Reversed: the cue is put on the wrong class." if repair.changes[1:] else ""),
+        "These images were used neither to retrain the model nor to choose how. "
+        + BALANCED_ACCURACY
+        + (f" {REVERSED}" if repair.changes[1:] else ""),
         "note",
     )
     shown = [
@@ -90,7 +92,7 @@ def _summary(repair: Repair) -> Iterator[Block]:
     if rows := [[Cell(capitalised(t.name)), _verdict(t.old), _verdict(t.new)] for t in shown]:
         yield Table(["Cue", "Old model", "New model"], rows, "Each cue, tested again")
     if asks := [ask for table in repair.data.plan for ask in words.requests(table, repair.data)]:
-        yield Heading("The persistent cure is better training data")
+        yield Heading("The lasting cure is better training data")
         yield from (Text(ask, "bullet") for ask in asks[:_REQUESTS_IN_SUMMARY])
     yield from _notes(repair.findings)
     yield Callout("caution", "Not for clinical use", "", [words.NOT_A_DEVICE])

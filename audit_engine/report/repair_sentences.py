@@ -1,6 +1,7 @@
 """The plain words for a repair, and for a collection plan."""
 
 from audit_engine.report.blocks import Tone
+from audit_engine.report.cost_sentences import frequencies
 from audit_engine.report.numbers import counted, joined, named, percent
 from audit_engine.schema import DataFix, PlanTable, Repair, RepairOutcome, Retest
 from audit_engine.schema.conditions import is_cue_free
@@ -62,6 +63,16 @@ def headline(repair: Repair) -> str:
     }[repair.outcome]
 
 
+def errors_without_cue(repair: Repair) -> str:
+    """Give both models' errors on images that lack the first cue that the old one relied on."""
+    for test in repair.retests:
+        old, new = test.old.without_cue, test.new.without_cue
+        if test.old.verdict == "relies" and old and new:
+            errors = frequencies(old, new, repair.disease)
+            return f"On images without {named(test.name)}, the new model {errors}."
+    return ""
+
+
 def headline_figure(repair: Repair) -> str:
     """Say how the accuracy changed.
 
@@ -73,7 +84,7 @@ def headline_figure(repair: Repair) -> str:
         return f"Balanced accuracy on the images as given is {new}, as before."
     if given.new.value > given.old.value:
         return f"Balanced accuracy on the images as given rose from {old} to {new}."
-    text = f"The headline fell: balanced accuracy on the images as given went from {old} to {new}."
+    text = f"Balanced accuracy on the images as given fell from {old} to {new}."
     cue_free = (each.difference for each in repair.changes if is_cue_free(each.condition))
     if any(change and change.high < 0 for change in cue_free):
         return f"{text} Retraining itself cost accuracy: the old model is better without the cue."

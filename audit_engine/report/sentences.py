@@ -20,6 +20,10 @@ from audit_engine.schema import (
 )
 from audit_engine.schema.queries import is_shortcut
 
+BALANCED_ACCURACY = (
+    "Balanced accuracy is the share of right answers, with each diagnosis weighted alike."
+)
+REVERSED = "Reversed means that the cue is moved to the diagnosis that it does not usually go with."
 SYNTHETIC = "Synthetic demonstration: the images are drawn, and show no patient."
 _VERDICTS = {
     "relies": "Relies on it",

@@ -125,3 +125,5 @@ class Leakage(Record):
     """The audited images that are copies of training images, or show a training patient."""
     unseen: Performance | None = None
     """On the other images, if there are both kinds."""
+    distinct: Performance | None = None
+    """With each audited image counted once, if any of them recurs."""

@@ -111,6 +111,7 @@ class CueState(Record):
     answer: Answer | None = None
     """None in a repair saved by 0.4.0."""
     at_most: float | None = None
+    without_cue: Performance | None = None
     reversed: Performance | None = None
     worst_group: CueGroup | None = None
 

@@ -65,7 +65,7 @@ def correct(
     progress: Progress,
 ) -> Proposals:
     """Learn again, and score the proposals afresh. Only those that change sides get a new mask."""
-    fitting, scoring, outlining = progress.split(("", 1), ("Looking for the cue", 2), ("", 1))
+    fitting, scoring, outlining = progress.split(("", 3), ("Looking for the cue", 6), ("", 1))
     detector.fit(reviewed, sorted(proposed, key=lambda each: each.key)[:BACKGROUNDS], fitting)
     scores = detector.scores(proposed, scoring)
     changed = [

@@ -1,13 +1,13 @@
 """The project's cues: choosing, adding, renaming and deleting them."""
 
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Iterable
 from dataclasses import dataclass
 
 from PySide6.QtCore import QSignalBlocker, Qt, Signal
 from PySide6.QtGui import QColor, QIcon, QPixmap
 from PySide6.QtWidgets import QLineEdit, QListWidget, QListWidgetItem, QRadioButton, QWidget
 
-from audit_engine.base.names import plain
+from audit_engine.base.names import numbered_names, plain
 from audit_engine.schema.project import CueEntry, CueKind
 
 from ..state.marks import Marks
@@ -47,6 +47,12 @@ def progress_text(marks: Marks, cue: CueEntry, images: Container[str]) -> str:
     if counts["proposed"]:  # There is no room for three counts.
         return f"{counts['marked']:,} marked, {counts['proposed']:,} unchecked"
     return f"{counts['marked']:,} marked, {counts['free']:,} without"
+
+
+def unused_name(stem: str, cues: Iterable[CueEntry]) -> str:
+    """Return the stem, with a number if a cue has that name."""
+    taken = {plain(cue.name) for cue in cues}
+    return next(name for name in numbered_names(stem) if plain(name) not in taken)
 
 
 class CueList(QWidget):
@@ -120,7 +126,7 @@ class CueList(QWidget):
             self._session.change_cues((*cues, cue))
             self.chosen.emit(cue.id)
 
-        _NameDialog(self, "What do you suspect?", "", cues, create).ask("Add cue", content)
+        NameDialog(self, "What do you suspect?", "", cues, create).ask("Add cue", content)
 
     def _row_chosen(self, at: int) -> None:
         if at >= 0:
@@ -135,7 +141,7 @@ class CueList(QWidget):
                 self._session.change_cues(tuple(renamed))
 
             others = tuple(each for each in cues if each != cue)
-            _NameDialog(self, "Rename the cue", cue.name, others, rename).ask("Rename")
+            NameDialog(self, "Rename the cue", cue.name, others, rename).ask("Rename")
 
     def _delete(self) -> None:
         if cue := self._session.active_cue:
@@ -143,7 +149,9 @@ class CueList(QWidget):
             self.deleted.emit(cue.name)
 
 
-class _NameDialog(Dialog):
+class NameDialog(Dialog):
+    """Asks for a cue's name, which none of the `others` may have."""
+
     def __init__(
         self,
         parent: QWidget,

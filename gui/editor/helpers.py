@@ -21,7 +21,7 @@ from audit_engine.worker.messages import (
 from ..state.review_queue import ReviewQueue
 from ..state.session import Session
 from ..widgets.backbone_dialog import offer_backbone
-from ..widgets.basic import button, column, label
+from ..widgets.basic import button, column, label, restyle
 from ..widgets.job_panel import JobPanel
 from ..widgets.notice import Notice
 from .second_reader import FEWEST, SecondReaderDialog
@@ -35,12 +35,16 @@ class Helpers(QWidget):
 
     review = Signal()
     """Proposals are ready to be checked."""
+    outlines_wanted = Signal()
 
     def __init__(self, session: Session, queue: ReviewQueue, job: JobPanel, notice: Notice) -> None:
         super().__init__()
         self._session, self._queue, self._job, self._notice = session, queue, job, notice
         self._basic_will_do = False
         self._suspects_found: tuple[object, Suspects] | None = None
+        self.latest_list: Callable[[], object] | None = None
+        """Opens the suspects or the text again, while the same images are being marked."""
+        self._listed: object = None
         self._steps = 0
         """The length of the undo history when the latest job began."""
         self._more = button("Find more like this", partial(self._with_finder, self.find_more))
@@ -50,11 +54,15 @@ class Helpers(QWidget):
         )
         self._text = button("Find text and side markers", self._find_text, "link")
         self._text.setToolTip("Find burnt-in words and letters, with no painting")
+        self._outlines = button("Import lesion outlines…", self.outlines_wanted.emit, "link")
+        self._outlines.setToolTip("They let the audit tell a shortcut from the lesion or organ")
         self._better = button("Get the better finder…", partial(self._offer_backbone, None), "link")
         self._hint = label(role="note")
         self._second = button("Ask a second reader…", self._ask_second_reader, "link")
         self._second.setToolTip("A colleague marks a sample without seeing your work")
-        links = column(self._suspects, self._text, self._second, self._better, spacing=2)
+        links = column(
+            self._suspects, self._text, self._outlines, self._second, self._better, spacing=4
+        )
         self.setLayout(column(self._more, self._hint, self._check, links, spacing=5))
 
     def refresh(self) -> None:
@@ -65,6 +73,10 @@ class Helpers(QWidget):
         proposed = bool(
             cue and findable and session.marks.counts(cue, marking.position)["proposed"]
         )
+        if marking.images is not self._listed:
+            self.latest_list = None
+        for control in (self._suspects, self._text):  # With no cue, they are the way forward.
+            restyle(control, "role", "link" if cue else "")
         self._more.setVisible(findable)
         self._more.setEnabled(ready and short <= 0)
         self._hint.setText(f"First paint it on {counted(short, 'more image')}. Ten in all is best.")
@@ -79,6 +91,8 @@ class Helpers(QWidget):
         )
         self._suspects.setEnabled(ready and session.inputs.model is not None)
         self._text.setEnabled(ready)
+        self._outlines.setVisible(all(each.kind != "anatomy" for each in session.state.cues))
+        self._outlines.setEnabled(marking.images is not None)
         per_image = cue is not None and cue.kind == "per_image" and not marking.name
         self._second.setVisible(per_image and len(marking.masks()) >= FEWEST)
         self._better.setVisible(not session.finder.installed)
@@ -172,6 +186,7 @@ class Helpers(QWidget):
 
     def _present(self, text: str, dialog: Callable[[], object]) -> None:
         """Keep a way back to the list, and open it unless that would break into other work."""
+        self.latest_list, self._listed = dialog, self._session.marking.images
         self._notice.say("neutral", text, "", ("Show the list", dialog))
         if self._undisturbed():
             dialog()

@@ -63,7 +63,8 @@ _STAGES: dict[Stage, tuple[str, str]] = {
 }
 _WAITING = (
     "Getting a page ready…",
-    "CueCheck looks through all the images, the first time slowly.",
+    "CueCheck is looking through all the images. The first page can take a minute, and the "
+    "others a few seconds.",
 )
 _NOT_RELIABLE = (
     "CueCheck is often wrong here",
@@ -183,6 +184,7 @@ class ReviewGrid(QWidget):
         queue: ReviewQueue,
         review: PageReview,
         leave: Callable[[], None],
+        add_cue: Callable[[], None],
         audit: Callable[[], None],
     ) -> None:
         super().__init__()
@@ -205,6 +207,7 @@ class ReviewGrid(QWidget):
         self._none = button("It is in none of these (N)", self._reject_all, "link")
         self._back = button("Back a page (Ctrl+Z)", review.go_back, "link")
         self._more = button("Check more at random", review.sample_more, "link")
+        self._another = button("Add another cue…", add_cue, "link")
         self._audit = button("Next: run the audit", audit)
         keys = {
             "Return": self._accept,
@@ -226,7 +229,7 @@ class ReviewGrid(QWidget):
             self._back,
             self._whole,
         )
-        side = column(*words, self._tally, self._more, STRETCH, spacing=7)
+        side = column(*words, self._tally, self._more, self._another, STRETCH, spacing=7)
         panel = frame("card", side, 12)
         panel.setFixedWidth(264)
         buttons = row(button("Paint…", leave), STRETCH, self._audit)
@@ -234,6 +237,7 @@ class ReviewGrid(QWidget):
         whole.setStretch(0, 1)
         self.setLayout(whole)
         review.changed.connect(self._fill)
+        review.progressed.connect(self._advance)
         session.marks.changed.connect(self._refresh)
 
     def _fill(self) -> None:
@@ -246,6 +250,7 @@ class ReviewGrid(QWidget):
             future.cancel()
         self._loading = []
         self._whole.clear()
+        self._waiting.setMaximum(0)
         self.setFocus()
         for at, tile in enumerate(self._tiles):
             tile.take(entry := entries[at] if at < len(entries) else None)
@@ -257,6 +262,10 @@ class ReviewGrid(QWidget):
                 self._loading.append(in_background(self, "image", work, done, done))
         self._focus(0)
         self._refresh()
+
+    def _advance(self, _text: str, done: float) -> None:
+        self._waiting.setMaximum(100)
+        self._waiting.setValue(round(100 * done))
 
     def _focus(self, at: int) -> None:
         if 0 <= at < len(self._review.entries):
@@ -321,6 +330,7 @@ class ReviewGrid(QWidget):
             lines += [f"{words}: {wrong} of {sampled} at random."] * bool(sampled)
         self._tally.setText("\n".join(lines))
         self._more.setVisible(at_the_end)
+        self._another.setVisible(at_the_end)
         restyle(self._audit, "role", "primary" if at_the_end and not unreliable else "")
 
     def _accept_page(self) -> None:

@@ -1,6 +1,5 @@
 """What CueCheck suggests as cues: suspects, and burnt-in text. Each is a click from being one."""
 
-import itertools
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
@@ -8,7 +7,6 @@ from PySide6.QtCore import QSize
 from PySide6.QtWidgets import QWidget
 
 from audit_engine.base.arrays import Pixels
-from audit_engine.base.names import plain
 from audit_engine.project.mask_folder import MaskKey
 from audit_engine.report.numbers import counted, named
 from audit_engine.schema.marking import FoundText, Suspect, Suspects, TextGroup
@@ -19,6 +17,7 @@ from ..state.session import Session
 from ..widgets.basic import STRETCH, button, column, frame, label, row, scrolling
 from ..widgets.dialogs import Dialog
 from ..widgets.picture import PictureView, to_qimage
+from .cue_list import NameDialog, unused_name
 
 Saved = Callable[[int | Failure], None]
 """Hears when the new cue's proposals are saved."""
@@ -64,11 +63,8 @@ class _Suggestions(Dialog):
             line.addWidget(PictureView(to_qimage(picture), 150, 150), 4)
         self._entries.addWidget(frame("card", line, 12))
 
-    def _new_cue(self, stem: str, kind: CueKind, suggested_by: tuple[str, ...] = ()) -> CueEntry:
+    def _new_cue(self, name: str, kind: CueKind, suggested_by: tuple[str, ...] = ()) -> CueEntry:
         session = self._session
-        taken = {plain(cue.name) for cue in session.state.cues}
-        names = (f"{stem} {n}" if n > 1 else stem for n in itertools.count(1))
-        name = next(name for name in names if plain(name) not in taken)
         cue = session.project.new_cue(name, kind).changed(suggested_by=suggested_by)
         session.change_cues((*session.state.cues, cue))
         return cue
@@ -95,8 +91,13 @@ class SuspectsDialog(_Suggestions):
         )
 
     def _adopt(self, suspect: Suspect, sample: tuple[str, ...]) -> None:
-        kind: CueKind = "fixed" if suspect.fixed else "per_image"
-        self._fill(self._new_cue(suspect.name, kind, sample), None, suspect.masks)
+        def adopt(name: str) -> None:
+            kind: CueKind = "fixed" if suspect.fixed else "per_image"
+            self._fill(self._new_cue(name, kind, sample), None, suspect.masks)
+
+        cues = self._session.state.cues
+        dialog = NameDialog(self, "What is it?", unused_name(suspect.name, cues), cues, adopt)
+        dialog.ask("Add cue", label("The report will call it by this name.", "note"))
 
 
 class TextDialog(_Suggestions):
@@ -116,10 +117,10 @@ class TextDialog(_Suggestions):
             )
             text = f"Read on {counted(sum(group.counts.values()), 'image')}: {', '.join(rates)}."
             text = f"{_MEANINGS.get(group.kind, '')} {text}".strip()
-            # In another set, the same text is the cue that the audited images have already.
-            cues = session.state.cues if image_set and group.kind != "words" else ()
+            cues = session.state.cues if group.kind != "words" else ()
             own = next((c for c in cues if c.name == _name(group) and c.kind == "per_image"), None)
             action = f"Add to {named(own.name)}" if own else "Make this a cue"
+            text += " ✓ It is a cue already." * bool(own and not image_set)
             self._add(
                 _name(group),
                 text,
@@ -128,14 +129,15 @@ class TextDialog(_Suggestions):
                 action,
             )
         self._list(
-            "Words that may be a name are never written out, and are blurred in the report's "
+            "Words that may be a name are never written out, and are covered in the report's "
             "pictures. Lone letters are sometimes missed, and checking the proposals finds them."
             + (f" Unreadable images: {found.unreadable:,}." if found.unreadable else ""),
             "No text was found.",
         )
 
     def _adopt(self, group: TextGroup, image_set: str | None, cue: CueEntry | None) -> None:
-        self._fill(cue or self._new_cue(_name(group), "per_image"), image_set, group.masks)
+        name = unused_name(_name(group), self._session.state.cues)
+        self._fill(cue or self._new_cue(name, "per_image"), image_set, group.masks)
 
 
 def _name(group: TextGroup) -> str:
@@ -152,7 +154,7 @@ def _describe(suspect: Suspect) -> str:
     parts.append(f"{edit} {moves}.")
     if suspect.label_auc >= 0.65:
         link = f"It goes with {suspect.goes_with}" if suspect.goes_with else "It tells the label"
-        parts.append(f"{link} (AUC {suspect.label_auc:.2f}).")
+        parts.append(f"{link}{' strongly' * (suspect.label_auc >= 0.8)}.")
     if suspect.in_the_middle:
         parts.append("It lies in the middle, so it may be the anatomy.")
     return " ".join(parts)

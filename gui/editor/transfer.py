@@ -6,7 +6,6 @@ from pathlib import Path
 from PySide6.QtCore import QObject
 from PySide6.QtWidgets import QMenu, QWidget
 
-from audit_engine.base.names import numbered_names, plain
 from audit_engine.data.cue import Cue
 from audit_engine.project import mask_transfer
 from audit_engine.project.mask_folder import MaskKey
@@ -19,6 +18,7 @@ from ..state.session import Session
 from ..widgets.dialogs import choose_file, choose_folder
 from ..widgets.label_dialog import ask_label
 from ..widgets.notice import Notice
+from .cue_list import unused_name
 
 
 class Transfer(QObject):
@@ -34,7 +34,7 @@ class Transfer(QObject):
             menu.addAction("Discard the proposals", self._discard),
         )
         self._outlines = menu.addAction(
-            "Import outlines of the lesion or organ…", self._choose_outlines
+            "Import outlines of the lesion or organ…", self.choose_outlines
         )
         menu.aboutToShow.connect(self._enable)
 
@@ -47,12 +47,11 @@ class Transfer(QObject):
             action.setEnabled(bool(enabled))
         self._outlines.setEnabled(bool(marking.images))
 
-    def _choose_outlines(self) -> None:
+    def choose_outlines(self) -> None:
         def import_as_anatomy(folder: Path) -> None:
             session, cues = self._session, self._session.state.cues
             if not (anatomy := next((each for each in cues if each.kind == "anatomy"), None)):
-                taken = {plain(each.name) for each in cues}
-                name = next(each for each in numbered_names("anatomy") if plain(each) not in taken)
+                name = unused_name("anatomy", cues)
                 session.change_cues((*cues, anatomy := session.project.new_cue(name, "anatomy")))
             session.remember(cue=anatomy.id)
             self._import(folder)

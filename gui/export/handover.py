@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from PySide6.QtCore import QLocale
 from PySide6.QtWidgets import QCheckBox, QWidget
 
 from audit_engine.project.moved_inputs import Found, last_part, missing_inputs
@@ -55,8 +56,11 @@ class Handover(QWidget):
                 self._job.run(job, written, self._outcome.fail)
 
         def written(out: Path) -> None:
+            size = QLocale().formattedDataSize(
+                out.stat().st_size, 1, QLocale.DataSizeFormat.DataSizeSIFormat
+            )
             advice = "It can identify patients, so send it only as your hospital allows."
-            self._outcome.say("neutral", f"Packed as {out}", advice)
+            self._outcome.say("neutral", f"Packed as {out} ({size})", advice)
 
         session, listed = self._session, label()
         images = QCheckBox("Include the images, and the pictures of them in the results")

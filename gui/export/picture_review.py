@@ -17,6 +17,8 @@ from ..widgets.basic import STRETCH, button, clear, column, label, scrolling, to
 from ..widgets.dialogs import Dialog
 from ..widgets.picture import PictureView
 
+_NO_TEXT = "CueCheck has covered no text here, but it can miss some."
+
 
 @dataclass(frozen=True)
 class PicturedCase:
@@ -24,6 +26,7 @@ class PicturedCase:
     title: str
     pictures: dict[str, QImage]
     """As they would print, by their paths."""
+    has_text: bool
 
 
 def pictured_cases(result: AuditResult, run: Path, *, brief: bool | None) -> list[PicturedCase]:
@@ -38,7 +41,8 @@ def pictured_cases(result: AuditResult, run: Path, *, brief: bool | None) -> lis
     cases, numbers = dict[str, PicturedCase](), Cases(result).numbers
     for picture in found:
         if image := picture.image:
-            case = cases.setdefault(image, PicturedCase(image, f"Case {numbers[image]}", {}))
+            title, has_text = f"Case {numbers[image]}", bool(result.text_boxes.get(picture.path))
+            case = cases.setdefault(image, PicturedCase(image, title, {}, has_text))
             case.pictures[picture.path] = QImage.fromData(pictures.as_printed(picture, result, run))
     return list(cases.values())
 
@@ -111,7 +115,7 @@ def ask_about(
     dialog.accepted.connect(lambda: then(True))
     approve = dialog.present(
         _grid(case, 448, 440 if len(case.pictures) < 3 else 230),
-        label(about_covering(options), "muted"),
+        label(about_covering(options) if case.has_text else _NO_TEXT, "muted"),
         other=button("Yes, leave it out", leave_out),
         confirm="No, print it",
     )

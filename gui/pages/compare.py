@@ -4,9 +4,12 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from PySide6.QtCore import QSize
+from PySide6.QtWidgets import QWidget
+
 from audit_engine.base.files import write_atomically
 from audit_engine.report.blocks import Section
-from audit_engine.report.numbers import named
+from audit_engine.report.numbers import clipped, named
 from audit_engine.schema import AuditResult, Comparison
 from audit_engine.schema.card import InputSpec
 from audit_engine.schema.settings import ReportOptions
@@ -14,9 +17,10 @@ from audit_engine.worker.messages import CompareModels, Failure
 
 from ..state.background import in_background
 from ..state.session import Session
-from ..widgets.basic import STRETCH, button, filling, label, row
+from ..widgets.basic import STRETCH, button, clear, filling, label, row
 from ..widgets.block_view import BlockViewer
-from ..widgets.dialogs import choose_name
+from ..widgets.dialogs import Dialog, choose_name
+from ..widgets.report_view import ReportView, audit_sections
 from .compare_models import ModelList
 from .page import ExtraPage
 
@@ -33,10 +37,14 @@ class ComparePage(ExtraPage):
         self._comparison: Comparison | None = None
         self._compared: _Models = []
         self._models = ModelList(session, self._outcome.fail)
+        self._audits, self._audit_links = QWidget(), row(spacing=16)
+        self._audits.setLayout(
+            row(label("Read its own audit:", "muted", wrap=False), self._audit_links, STRETCH)
+        )
         self._run = button("Compare", self._start, "primary")
         self._export = button("Export PDF…", self._choose_pdf)
         header = row(label(self.title, "title", wrap=False), STRETCH, self._export, self._run)
-        parts = (self._models, self._state, self._outcome, self._job)
+        parts = (self._models, self._state, self._outcome, self._job, self._audits)
         self.lay_out(header, *parts, filling(self._view))
 
     def refresh(self) -> None:
@@ -63,7 +71,8 @@ class ComparePage(ExtraPage):
         ready = len(models) > 1 and not self._models.untrusted() and not obstacle
         self._run.setEnabled(ready and not self.busy)
         self._export.setEnabled(self._comparison is not None)
-        self._view.setVisible(self._comparison is not None)
+        for part in (self._view, self._audits):
+            part.setVisible(self._comparison is not None)
 
     def _out_of_date(self) -> bool:
         if self._comparison is None:
@@ -95,7 +104,23 @@ class ComparePage(ExtraPage):
     def _show(self, loaded: tuple[Comparison, list[Section], _Models]) -> None:
         self._comparison, sections, self._compared = loaded
         self._view.present(sections, BlockViewer())
+        clear(self._audit_links)
+        for model in self._comparison.models:
+            read = partial(self._open_audit, model.name, model.audit or "")
+            self._audit_links.addWidget(button(clipped(model.name, 24), read, "link"))
         self.refresh()
+
+    def _open_audit(self, name: str, subfolder: str) -> None:
+        def show(folder: Path, sections: list[Section]) -> None:
+            view, size = ReportView(), QSize(1180, 700).boundedTo(self.window().size())
+            Dialog(self, f"The audit of {name}", size).present(view, confirm="Close", cancel=None)
+            view.show()
+            view.present(sections, BlockViewer(folder), unfolded=2)
+
+        if self._wanted:
+            folder = self._wanted / subfolder
+            work = partial(_audit_sections, folder)
+            in_background(self, "report", work, partial(show, folder), self._outcome.fail)
 
     def _choose_pdf(self) -> None:
         def save(target: Path) -> None:
@@ -115,6 +140,12 @@ def _load(folder: Path) -> tuple[Comparison, list[Section], _Models]:
     }
     models = [(name, card.input, card.classes) for name, card in cards.items() if card]
     return comparison, comparison_sections(comparison), models
+
+
+def _audit_sections(folder: Path) -> list[Section]:
+    from audit_engine.workflows.reprint import load_for_printing  # Brings matplotlib.
+
+    return audit_sections(load_for_printing(folder))
 
 
 def _save(comparison: Comparison, options: ReportOptions, target: Path) -> Path:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from PySide6.QtCore import QSignalBlocker, Qt, QTimer
-from PySide6.QtGui import QHideEvent, QKeySequence, QShortcut
+from PySide6.QtGui import QFocusEvent, QHideEvent, QKeySequence, QShortcut
 from PySide6.QtWidgets import QComboBox, QStackedWidget, QWidget
 
 from audit_engine.data.image_set import ImageSet
@@ -61,7 +61,9 @@ class MarkPage(Page):
         self._helpers = Helpers(session, self.queue, self._job, self._notice)
         self._review = PageReview(session, self.queue, self)
         to_audit = partial(self.go_to.emit, AUDIT)
-        self._grid = ReviewGrid(session, self.queue, self._review, self._paint, to_audit)
+        self._grid = ReviewGrid(
+            session, self.queue, self._review, self._paint, self._add_cue, to_audit
+        )
         self._sets, self._status = QComboBox(), label(role="note")
         self._sets.setAccessibleName("Images to mark")
         self._all = button("Back to all images", self._follow, "link")
@@ -74,7 +76,6 @@ class MarkPage(Page):
         whole.setContentsMargins(10, 6, 10, 6)
         whole.setStretch(0, 1)
         self.setLayout(whole)
-        self.setFocusProxy(self.canvas)
 
         self.canvas.refused.connect(self._offer_cue)
         self._images.arrived.connect(self._arrived)
@@ -95,7 +96,8 @@ class MarkPage(Page):
 
     def _painting_view(self, onward: QWidget) -> QWidget:
         control, menu = mask_menu(self.canvas, self._editor.anatomy, self._copy_onward)
-        Transfer(self, self.session, self._notice, menu)
+        transfer = Transfer(self, self.session, self._notice, menu)
+        self._helpers.outlines_wanted.connect(transfer.choose_outlines)
         tools = PaintBar(self.canvas, self.session.marks.history, control, self._step)
         status = row(self._status, self._all, self._unreviewed, spacing=14)
         status.setStretch(0, 1)
@@ -162,6 +164,9 @@ class MarkPage(Page):
         self._all.setVisible(bool(queue.purpose))
         chosen = f"{counted(len(queue.names), 'image')} {queue.purpose}" if queue.purpose else ""
         self._status.setText(chosen or queue.progress() or _HINT)
+
+    def focusInEvent(self, _event: QFocusEvent) -> None:
+        self.canvas.setFocus()  # As a focus proxy, it would keep Tab from leaving the page.
 
     def hideEvent(self, _event: QHideEvent) -> None:
         self.canvas.finish_stroke()
@@ -270,7 +275,13 @@ class MarkPage(Page):
         if unseen and self.session.finder.painted() >= FEWEST_PAINTED:
             self._helpers.find_more()
         else:
-            self._notice.say("neutral", "No proposal is left to check.")
+            another = ("Add another cue…", self._add_cue)
+            self._notice.say("neutral", "No proposal is left to check.", "", another)
+
+    def _add_cue(self) -> None:
+        """Go back to the list that the last cue came from, or else ask for a name."""
+        self._paint()
+        (self._helpers.latest_list or self._cues.add)()
 
     def _paint(self) -> None:
         self._leave_review()

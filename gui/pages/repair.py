@@ -130,8 +130,11 @@ class RepairPage(ExtraPage):
             self._load_repair()
 
         def failed(failure: Failure) -> None:
-            again = ("Leave them out", partial(self._start_repair, leave_out=True))
-            self._outcome.fail(failure, again if failure.kind == "overlap" else None)
+            if failure.kind == "overlap":
+                again = ("Leave them out", partial(self._start_repair, leave_out=True))
+                self._outcome.say("caution", failure.cause, failure.remedy, again)
+            else:
+                self._outcome.fail(failure)
 
         session = self.session
         session.note_first_result()

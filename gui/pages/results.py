@@ -30,7 +30,7 @@ from ..widgets.block_view import BlockViewer
 from ..widgets.images_behind import ImagesBehind
 from ..widgets.job_panel import JobPanel
 from ..widgets.notice import Notice
-from ..widgets.report_view import ReportView
+from ..widgets.report_view import ReportView, audit_sections
 from .page import AUDIT, MARK, REPAIR, Page
 from .results_mistakes import MistakesDialog
 
@@ -222,10 +222,7 @@ def _run_name(run: Path) -> str:
 
 
 def _load(folder: Path, options: ReportOptions, latest: Path) -> _Report:
-    # These bring matplotlib, which is slow.
-    from audit_engine.report.brief import brief_sections
-    from audit_engine.report.sections import annex_sections
-    from audit_engine.workflows.reprint import load_for_printing
+    from audit_engine.workflows.reprint import load_for_printing  # Brings matplotlib.
 
     result, own = load_for_printing(folder), options
     is_other = folder != latest and AuditResult.load(latest).model.sha256 != result.model.sha256
@@ -233,6 +230,6 @@ def _load(folder: Path, options: ReportOptions, latest: Path) -> _Report:
     if other_model is not None:
         own = options.changed(model_name=other_model)
     result = result.printed_as(result.settings.title, own)
-    first, second = brief_sections(result)
+    first, second, *annex = audit_sections(result)
     second = replace(second, extras=[Text("To fill these in, choose Export PDF.")])
-    return _Report(folder, result, [first, second, *annex_sections(result)], options, other_model)
+    return _Report(folder, result, [first, second, *annex], options, other_model)

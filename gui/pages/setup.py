@@ -41,7 +41,8 @@ class SetupPage(Page):
 
     def status(self) -> tuple[str, bool]:
         inputs = self.session.inputs
-        ready = f"Ready, {counted(len(inputs.position), 'image')}"
+        excluded = sum(name in inputs.position for name in self.session.state.settings.excluded)
+        ready = f"Ready, {counted(len(inputs.position) - excluded, 'image')}"
         return inputs.obstacle or ready, not inputs.obstacle
 
     def refresh(self) -> None:

@@ -19,7 +19,9 @@ from ..widgets.notice import Notice
 from ..widgets.request_dialog import ASK_THE_AUTHOR, RequestDialog
 
 MODEL_KINDS = f"Models ({' '.join(f'*{suffix}' for suffix in SUFFIXES)})"
-_ANY_MODEL = "PyTorch, safetensors, ONNX or Keras, a Hugging Face or timm folder, or a model.py."
+_ANY_MODEL = (
+    "The file that its maker gave you. CueCheck reads most kinds, such as .pt, .onnx and .h5."
+)
 _CLOSED = (
     "CueCheck will export edited images for you to run through the vendor's system, and audit the "
     "scores that come back."

@@ -58,6 +58,8 @@ class ProposalView(QWidget):
     def _pick(self, card: ModelCard) -> None:
         self._card = card
         order = f"Its outputs are taken to be, in order: {quoted(card.classes)}."
+        if len(card.classes) == 2:
+            order += " If it has only one, that is the chance of the second."
         self._classes.setText(self._common + order)
 
 

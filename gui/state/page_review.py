@@ -48,6 +48,7 @@ class Entry:
 class PageReview(QObject):
     changed = Signal()
     """A page has come, or is being waited for."""
+    progressed = Signal(str, float)
     finished = Signal()
     """No proposal is left."""
     failed = Signal(object)
@@ -162,7 +163,9 @@ class PageReview(QObject):
         if job is None or self._session.runs.running:
             then(otherwise)
         else:
-            self._ticket = self._session.worker.submit(Ticket(job, then, failed))
+            self._ticket = self._session.worker.submit(
+                Ticket(job, then, failed, self.progressed.emit)
+            )
 
     def _corrected(self, proposals: Proposals) -> None:
         def saved(turn: int, outcome: int | Failure) -> None:

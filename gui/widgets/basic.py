@@ -3,9 +3,10 @@
 import html
 from collections.abc import Callable, Mapping
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QEvent, Qt
 from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import (
+    QApplication,
     QBoxLayout,
     QComboBox,
     QFrame,
@@ -143,6 +144,7 @@ def restyle(widget: QWidget, name: str, value: object) -> None:
         for each in (widget, *widget.findChildren(QLabel)):
             each.style().unpolish(each)
             each.style().polish(each)
+        QApplication.sendEvent(widget, QEvent(QEvent.Type.StyleChange))  # To measure it anew.
 
 
 def _fill(layout: QBoxLayout, items: tuple[Item, ...], spacing: int) -> None:

@@ -6,13 +6,14 @@ from functools import partial
 from pathlib import Path
 from typing import assert_never
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QSize, Qt
 from PySide6.QtGui import QImage
 from PySide6.QtWidgets import QFrame, QGridLayout, QLabel, QWidget
 
 from audit_engine.report import blocks
 
 from .basic import STRETCH, button, column, frame, holder, label, row, tooltip
+from .dialogs import Dialog
 from .picture import BarView, ChartView, PictureView
 
 _TOP, _RIGHT = Qt.AlignmentFlag.AlignTop, Qt.AlignmentFlag.AlignRight
@@ -57,7 +58,9 @@ class BlockViewer:
             case blocks.Headline():
                 sides = row(spacing=24)
                 pictures = self._pictures(block.pictures, 2, tallest=140)
-                sides.addLayout(column(pictures, label(block.note, "note"), STRETCH, spacing=0), 1)
+                enlarge = partial(self._enlarge, pictures, block)
+                note = row(label(block.note, "note"), button("Enlarge…", enlarge, "link"))
+                sides.addLayout(column(pictures, note, STRETCH, spacing=0), 1)
                 sides.addWidget(self._bars(block.bars), 1, _TOP)
                 return holder(sides)
             case blocks.Bars():
@@ -67,6 +70,11 @@ class BlockViewer:
                 return _facts(blocks.Facts(named))
             case _:
                 assert_never(block)
+
+    def _enlarge(self, parent: QWidget, block: blocks.Headline) -> None:
+        dialog = Dialog(parent, "One case, before and after", QSize(1040, 640))
+        pictures = self._pictures(block.pictures, 2, widest=490, tallest=460)
+        dialog.present(pictures, label(block.note, "note"), STRETCH, confirm="Close", cancel=None)
 
     def _table(self, table: blocks.Table) -> QWidget:
         grid = _grid(12, 3)
@@ -116,13 +124,17 @@ class BlockViewer:
             main = label(cell.text, "strong" if cell.strong else "", wrap=wrap)
         return [main, label(cell.detail, "note", wrap=wrap)] if cell.detail else [main]
 
-    def _pictures(self, block: blocks.Pictures, across: int, tallest: int = 300) -> QWidget:
+    def _pictures(
+        self, block: blocks.Pictures, across: int, *, widest: int = 300, tallest: int = 300
+    ) -> QWidget:
         grid = _grid(10, 4)
         for at, picture in enumerate(block.pictures):
             line, place = divmod(at, block.columns)
             image = QImage(str(self.folder / picture.path))
             view = (
-                label(_NO_PICTURE, "muted") if image.isNull() else PictureView(image, 300, tallest)
+                label(_NO_PICTURE, "muted")
+                if image.isNull()
+                else PictureView(image, widest, tallest)
             )
             view.setAccessibleName(picture.caption)
             view.setToolTip(tooltip(picture.image) if picture.image else "")

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Sequence
 
-from PySide6.QtCore import QEvent, Qt, Signal
+from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QKeySequence
-from PySide6.QtWidgets import QApplication, QBoxLayout, QButtonGroup, QFrame, QPushButton
+from PySide6.QtWidgets import QBoxLayout, QFrame, QPushButton
 
 from .basic import STRETCH, button, column, frame, holder, label, restyle, row, tooltip
 
@@ -84,10 +84,8 @@ class Rail(QFrame):
         self.setProperty("role", "rail")
         numbered, more = [_Step(n, title) for n, title in enumerate(titles, 1)], map(_Extra, extras)
         self.steps: list[_Step | _Extra] = [*numbered, *more]
-        group = QButtonGroup(self)
-        for at, step in enumerate(self.steps):
-            group.addButton(step, at)
-        group.idClicked.connect(self.chosen)
+        for at, step in enumerate(self.steps):  # In a QButtonGroup, Tab would reach only one.
+            step.clicked.connect(lambda _on=False, at=at: self.chosen.emit(at))
         self._pack = button("Pack for a colleague…", pack, "extra")
         self._pack.setSizePolicy(self.steps[-1].sizePolicy())
         self._name = label("CueCheck", "lead")
@@ -106,6 +104,10 @@ class Rail(QFrame):
         layout.setContentsMargins(8, 12, 8, 10)
         self.setLayout(layout)
 
+    def point_at(self, current: int) -> None:
+        for at, step in enumerate(self.steps):
+            step.setChecked(at == current)
+
     def narrow(self, narrow: bool) -> None:
         """Shorten everything to one word, or show it in full."""
         self.setFixedWidth(80 if narrow else 206)
@@ -117,6 +119,5 @@ class Rail(QFrame):
         self._buttons.setDirection(way.TopToBottom if narrow else way.LeftToRight)
         for control in (self._close, self._help):
             restyle(control, "role", "link" if narrow else "")
-            QApplication.sendEvent(control, QEvent(QEvent.Type.StyleChange))  # To measure it anew.
         for step in self.steps:
             step.narrow(narrow)

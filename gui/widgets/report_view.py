@@ -1,14 +1,27 @@
 """A report's sections: a list of them on the left, and the chosen one on the right."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from PySide6.QtCore import QSignalBlocker, Qt, QTimer
 from PySide6.QtWidgets import QFrame, QListWidget
 
 from audit_engine.report.blocks import Block, Section, Text
+from audit_engine.schema import AuditResult
 
 from .basic import STRETCH, button, clear, column, row, scrolling, tooltip
 from .block_view import BlockViewer
+
+
+def audit_sections(result: AuditResult) -> list[Section]:
+    """Return the brief's two pages, by the numbers that its text gives them, and the annex."""
+    # These bring matplotlib, which is slow.
+    from audit_engine.report.brief import brief_sections
+    from audit_engine.report.sections import annex_sections
+
+    pages = enumerate(brief_sections(result), 1)
+    numbered = (replace(page, title=f"Page {at}: {page.title}") for at, page in pages)
+    return [*numbered, *annex_sections(result)]
 
 
 class ReportView(QFrame):

@@ -289,8 +289,10 @@ def test_copies_and_patients_are_found_within_and_across_sets(scene, tmp_path):
     ]
     assert result.leakage.seen == ("ill/secret1.png", "well/secret0.png", "well/secret2.png")
     assert result.leakage.unseen.images == 9
+    assert result.leakage.distinct.images == 11
     second = pages(tmp_path / "out")[1]
     assert "Without the 3 that trained it" in second
+    assert "Each duplicate counted once" in second
     assert "both in the audited images and in the training images: 1." in second
     assert "Used in training? Some of them, as the audit found" in second
     assert [item.image for item in result.leakage.training_skipped] == ["broken.png"]

@@ -33,6 +33,7 @@ def test_from_no_suspect_to_proposals_with_the_basic_finder(marker, project, sce
     marker.click("Where should I look?")
     marker.click("Use the basic finder")
     marker.click("Make number 1 a cue")
+    marker.click("Add cue")
     assert all(scene.has_cue[scene.names.index(tile.entry.name)] for tile in page(marker))
     marker.press(Qt.Key.Key_Return)
     marker.sees(f"in {scene.has_cue.sum() - 12} of the other 108 images.")

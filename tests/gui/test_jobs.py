@@ -1,4 +1,4 @@
-"""Three clinicians' jobs, each from an empty start to its PDF."""
+"""Three clinicians' jobs, each from an empty start to its PDF. Two need no mouse."""
 
 import csv
 import shutil
@@ -50,6 +50,7 @@ def test_a_radiologist_asks_whether_text_matters_to_a_strangers_keras_model(user
     model = keras.Sequential([keras.Input((48, 48, 3)), *layers, keras.layers.Dense(1, "sigmoid")])
     model.set_weights([np.full((3, 1), 10.0), np.array([-18.0])])  # It sees only the middle.
     model.save(tmp_path / "pneumonia.h5")
+    user.has_mouse = False
     user.click("New audit")
     user.choose("Choose model…", tmp_path / "pneumonia.h5")
     user.choose("Choose folder…", make_text_scene(tmp_path / "films"))
@@ -60,6 +61,9 @@ def test_a_radiologist_asks_whether_text_matters_to_a_strangers_keras_model(user
     user.click("Make number 1 a cue")
     user.sees("more page")
     accept_every_page(user)
+    user.click("Add another cue…")
+    user.sees("It is a cue already.")
+    user.click("Close")
 
     (cue,) = run_audit(user, "ablation").cues
     assert (cue.name, cue.marked, cue.free) == ("text PORTABLE", 8, 8)
@@ -94,15 +98,23 @@ def test_a_dermatologist_finds_a_shortcut_repairs_it_and_hands_over(user, tmp_pa
     user.click("Where should I look?")
     user.click("Use the basic finder")
     user.click("Make number 1 a cue")
+    user.type_into(user.front.focusWidget(), "sticker")
+    user.press(Qt.Key.Key_Return)
     accept_every_page(user)
 
     (cue,) = run_audit(user, "ablation").cues
-    assert (cue.answer, cue.marked) == ("shortcut", scene.has_cue.sum())
+    assert (cue.name, cue.answer, cue.marked) == ("sticker", "shortcut", scene.has_cue.sum())
+    user.click("Enlarge…")
+    user.sees("One case, before and after")
+    user.click("Close")
     user.sees("It does clearly worse on “Northgate”.")
     user.click("Fix the shortcut")
     user.choose("Choose the training images…", training.images)
     user.choose("I have their masks…", training.masks)
+    user.sees("are in the folder “masks”")
     user.click("Repair the model")
+    user.sees("On images without “sticker”, the new model misses")
+    assert "out of date" not in user.screen()
     user.choose("Save the model and report…", tmp_path)
     user.sees("Saved as")
     (repair,) = user.session.project.runs("repairs")
@@ -110,7 +122,7 @@ def test_a_dermatologist_finds_a_shortcut_repairs_it_and_hands_over(user, tmp_pa
     assert cue.name in pages_of(tmp_path / "CueCheck repaired model/report.pdf")[0]
     user.click("Pack for a colleague…")
     user.choose("Save…", tmp_path / "for Ada")
-    user.sees("Packed as")
+    user.sees("for Ada.cuecheck (")
     with zipfile.ZipFile(tmp_path / "for Ada.cuecheck") as pack:
         assert sum(name.startswith("masks/") for name in pack.namelist()) == 60
 
@@ -127,6 +139,7 @@ def test_a_breast_radiologist_drops_the_training_copies_and_chooses_a_model(user
     (tmp_path / "training").mkdir()
     for file in sorted((tmp_path / "scans").iterdir())[:6]:
         shutil.copy(file, tmp_path / "training")
+    user.has_mouse = False
     user.click("New audit")
     user.choose("Choose model…", with_card(tmp_path / "Acme.pt", Reader(cue=8)))
     user.click("I trust it")
@@ -139,14 +152,14 @@ def test_a_breast_radiologist_drops_the_training_copies_and_chooses_a_model(user
     user.press(Qt.Key.Key_Return)
     user.choose(("Masks", "Import masks"), scene.masks)
     user.sees("120 masks imported.")
-    user.choose(("Masks", "Import outlines"), scene.root / "anatomy")
+    user.choose("Import lesion outlines…", scene.root / "anatomy")
     user.wait(lambda: len(user.session.marks.summaries) == 240)
 
     result = run_audit(user, "ablation", "data")
     assert (result.cues[0].answer, result.cues[0].anatomy_overlap) == ("shortcut", 0)
     assert (len(result.leakage.seen), result.leakage.unseen.images) == (6, 114)
     user.click("Leave them out, and audit again")
-    user.sees("114 images")
+    user.sees("Ready, 114 images")
     user.sees("leaves out 6 images that trained the model")
     assert "was trained on" not in user.screen()
 
@@ -156,6 +169,9 @@ def test_a_breast_radiologist_drops_the_training_copies_and_chooses_a_model(user
     user.click("I trust it")
     user.click("Compare")
     user.sees("Of these models, prefer “Borealis”")
+    user.click("Acme")
+    user.sees("The model relies on “calipers”")
+    user.click("Close")
     user.choose("Export PDF…", tmp_path / "comparison.pdf")
     user.sees("Saved as")
     first = pages_of(tmp_path / "comparison.pdf")[0]

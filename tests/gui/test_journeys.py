@@ -91,7 +91,7 @@ def test_the_demo_reaches_a_pdf_in_six_clicks_and_the_tutorial_can_be_followed(u
     assert "Diagnoses from biopsy" in second
     assert "Case 2, truly" in first
     assert "Ready to export" in user.screen()
-    open_section(user, "Findings and questions")
+    open_section(user, "Page 2: Findings and questions")
     user.sees("biopsy")
 
     user.click("Show the details")
@@ -186,7 +186,7 @@ def test_a_bare_model_file_and_a_folder_reach_a_pdf_without_json(user, scene, tm
     user.sees("No feature was marked")
     result = AuditResult.load(user.session.runs.latest.folder)
     assert [m.method for m in result.attribution.methods if m.images] == ["integrated_gradients"]
-    open_section(user, "Findings and questions")
+    open_section(user, "Page 2: Findings and questions")
     user.sees("To fill these in, choose Export PDF.")
     user.click("Export PDF…")
     user.choose("Save PDF…", tmp_path / "report")

@@ -3,12 +3,25 @@
 import pytest
 from audit_engine.gui.pages.audit_so_far import IntervalBar
 from audit_engine.gui.state.supervisor import Ticket
+from audit_engine.gui.widgets.progress_panel import Pace
 
 from audit_engine import AuditResult, Settings
 from audit_engine.models.predictor import Predictor
 from audit_engine.workflows.project import add_run
 from tests.analyses.test_review import painted_project
 from tests.scenes import Reader, make_scene
+
+
+def test_the_time_left_ignores_a_leap_over_what_was_cached():
+    pace = Pace()
+    said = [pace.time_left(done, now) for now, done in enumerate([0, 0.06, 0.5])]
+    said += [pace.time_left(0.5 + step / 1000, 2 + step) for step in range(1, 500)]
+    assert set(said[:9]) == {""}
+    assert [said[at] for at in (22, 440, 490)] == [
+        "About 8 minutes left",
+        "About a minute left",
+        "Nearly done",
+    ]
 
 
 def test_an_answer_shows_before_the_end_and_stopping_keeps_it(user, tmp_path):

@@ -3,25 +3,37 @@
 from audit_engine.gui.editor.canvas import Canvas
 from audit_engine.gui.main_window import MainWindow
 from PySide6.QtCore import QEvent, QPointF, Qt
+from PySide6.QtGui import QAccessible
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import (
     QAbstractButton,
+    QAbstractItemView,
+    QAbstractSpinBox,
     QApplication,
+    QComboBox,
     QFileDialog,
     QLabel,
     QLineEdit,
     QListWidget,
+    QPlainTextEdit,
+    QSlider,
     QToolButton,
+    QWidget,
 )
 
 PATIENCE = 180_000
 LEFT = Qt.MouseButton.LeftButton
+CONTROLS = (
+    *(QAbstractButton, QAbstractItemView, QAbstractSpinBox),
+    *(QComboBox, QLineEdit, QPlainTextEdit, QSlider),
+)
 
 
 class User:
     def __init__(self, qtbot):
         self.qtbot = qtbot
         self._windows, self.clicked, self.seen = [], [], ""
+        self.has_mouse = True
         self.launch()
 
     def launch(self, folder=None):
@@ -76,9 +88,33 @@ class User:
 
         target = self.wait(match)
         self.clicked.append(text)
+        self._check_access()
+        if not self.has_mouse:
+            self._tab_to(target)
+            QTest.keyClick(target, Qt.Key.Key_Space)
+            return
         point = target.rect().center()
         point.setX(min(point.x(), 10))
         QTest.mouseClick(target, LEFT, pos=point)
+
+    def _tab_to(self, target):
+        for _ in range(60):
+            if target.hasFocus():
+                return
+            self.press(Qt.Key.Key_Tab)
+        raise AssertionError(f"Tab never reaches “{target.text() or target.accessibleName()}”.")
+
+    def _check_access(self):
+        """Hold every screen that a test clicks in to what screen readers and the keyboard need."""
+        for control in self.visible(QWidget):
+            if not isinstance(control, CONTROLS) or isinstance(control.parent(), CONTROLS):
+                continue
+            name = QAccessible.queryAccessibleInterface(control).text(QAccessible.Text.Name)
+            where = f"A {type(control).__name__} on this screen: {self.screen()}"
+            assert name, f"A screen reader has no name for it. {where}"
+            is_one_of_a_group = isinstance(control, QAbstractButton) and control.group()
+            can_tab = control.focusPolicy() & Qt.FocusPolicy.TabFocus
+            assert can_tab or is_one_of_a_group, f"Tab does not reach “{name}”. {where}"
 
     def press(self, key, modifier=Qt.KeyboardModifier.NoModifier):
         self.front.activateWindow()

@@ -11,6 +11,7 @@ from pypdf import PdfReader
 
 from audit_engine import AuditResult
 from audit_engine.data.mask_origin import Origin
+from audit_engine.report import cost_sentences
 from audit_engine.report.pdf import render_pdf
 from audit_engine.schema import Evidence, ExternalSet, Finding, LabelChanges, WholeImageCue
 from audit_engine.schema.queries import watched_class
@@ -52,6 +53,25 @@ def out(tmp_path_factory):
         out=root / "out",
     )
     return root / "out"
+
+
+def test_both_kinds_of_error_are_counts_if_either_diagnosis_has_few_cases(out):
+    figures = AuditResult.load(out).baseline
+    rare = figures.changed(confusion=((1800, 200), (38, 51)), images=2089)
+    assert [
+        errors(rare, 1).with_unit
+        for errors in (cost_sentences.missed, cost_sentences.falsely_alarmed)
+    ] == [
+        "38 of 89",
+        "200 of 2,000",
+    ]
+
+
+def test_page_2_says_how_many_images_a_cue_was_on_and_who_checked_them(out, tmp_path):
+    result = AuditResult.load(out)
+    cue = result.cues[0].changed(marked=34, free=200, proposed=144)
+    _, second = brief(result.changed(cues=(cue,)), out, tmp_path)
+    assert "On 34 of 234 images, 90 checked by a person" in second
 
 
 def test_the_brief_opens_the_report_and_has_the_figures_of_the_json(out, cuecheck, tmp_path):

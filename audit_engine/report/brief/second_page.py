@@ -176,8 +176,10 @@ def _because(criterion: Criterion, result: AuditResult) -> str:
         subject = f"the {QUALITY_NAMES[cast(Quality, criterion.subject)]}"
         edit = "changed"
     if criterion.name == "tolerance":
-        how = {"not_met": f"for example by {subject}", "not_shown": f"for {subject}", "met": ""}
-        return how[criterion.outcome] if criterion.kind else ""
+        if criterion.outcome == "met":
+            return "by the marked features"
+        how = "for example by" if criterion.outcome == "not_met" else "for"
+        return f"{how} {subject}" if criterion.kind else ""
     if rate is None:
         return "there is no such case"
     parts = [f"{percent(rate.value)} ({100 * rate.low:.1f} to {100 * rate.high:.1f})"]

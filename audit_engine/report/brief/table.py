@@ -71,6 +71,7 @@ def _row(
     before: Performance | None = None,
     *,
     linked: bool = True,
+    basis: str = "",
 ) -> list[Cell]:
     """Give a condition's errors, and below them those of the same images unchanged."""
     if figures is None:
@@ -81,7 +82,7 @@ def _row(
         if result.disease
         else f"Errors for {result.classes[at]}{'' if before else ', the most missed'}"
     )
-    cells = [Cell(name, which), finding]
+    cells = [Cell(name, ". ".join(filter(None, [basis, which]))), finding]
     kinds = (cost_sentences.missed, cost_sentences.falsely_alarmed)
     for errors_of, link in zip(kinds, error_links(figures, name, at, result), strict=True):
         now, was = errors_of(figures, at), before and errors_of(before, at)
@@ -99,6 +100,15 @@ def _finding(cue: CueResult, *, counting: bool = False) -> Cell:
     return Cell(_FINDINGS[cue.answer], detail, strong=cue.answer == "shortcut")
 
 
+def _basis(cue: CueResult) -> str:
+    """Say on how many images a cue was found, and how much of the marking a person has seen."""
+    if cue.kind == "fixed":
+        return ""
+    reviewed = cue.marked + cue.free
+    checked = f", {reviewed - cue.proposed:,} checked by a person" if cue.proposed else ""
+    return f"On {cue.marked:,} of {counted(reviewed, 'image')}{checked}"
+
+
 def _added(cue: CueResult, result: AuditResult) -> Iterator[list[Cell]]:
     """Yield the errors that adding the cue causes, if it clearly causes any."""
     if (rise := cue.false_alarms) and rise.low > 0:
@@ -112,10 +122,13 @@ def _cue_rows(result: AuditResult) -> Iterator[list[Cell]]:
     if (leakage := result.leakage) and leakage.unseen:
         name = f"Without the {len(leakage.seen):,} that trained it"
         yield _row(name, Cell(NONE), leakage.unseen, result)
+    if leakage and leakage.distinct:
+        yield _row("Each duplicate counted once", Cell(NONE), leakage.distinct, result)
     cues = by_gravity(result.cues)
     for cue in cues[:_MOST_CUES]:
         name = change.label if (change := change_by(cue)) else named(cue.name)
-        yield _row(name, _finding(cue, counting=True), cue.without_cue, result, cue.as_given)
+        finding = _finding(cue, counting=True)
+        yield _row(name, finding, cue.without_cue, result, cue.as_given, basis=_basis(cue))
         if cue == cues[0] and cue.answer == "shortcut":
             yield from _added(cue, result)
     if rest := cues[_MOST_CUES:]:

@@ -25,9 +25,11 @@ _SOURCES: dict[LinkSource, str] = {
 
 def sections(result: AuditResult) -> Iterator[Section]:
     if result.external:
-        sets = [(f"Set {at}", each) for at, each in enumerate(result.external, 1)]
+        # A chart's font cannot set every name, so several sets are numbered.
+        titles = ("Set 1", "Set 2") if result.external[1:] else ("The other images",)
+        sets = list(zip(titles, result.external, strict=False))
         chart = [tables.side_by_side([("Audited images", result.baseline), *sets])]
-        yield Section("External sets", list(_blocks(result)), chart if len(sets) <= 2 else ())
+        yield Section("External sets", list(_blocks(result)), () if result.external[2:] else chart)
 
 
 def describe(external: ExternalSet, result: AuditResult) -> str:
@@ -37,7 +39,10 @@ def describe(external: ExternalSet, result: AuditResult) -> str:
 
 def _blocks(result: AuditResult) -> Iterator[Block]:
     yield Facts([(each.name, describe(each, result) + _left_out(each)) for each in result.external])
-    conditions = [(f"Set {at}: {each.name}", each) for at, each in enumerate(result.external, 1)]
+    conditions = [
+        (f"Set {at}: {each.name}" if result.external[1:] else each.name, each)
+        for at, each in enumerate(result.external, 1)
+    ]
     yield tables.measures(conditions, result)
     rows = [
         [

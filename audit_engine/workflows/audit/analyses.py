@@ -33,8 +33,8 @@ from audit_engine.schema import AuditResult, CueResult, CueSoFar, Stage
 from audit_engine.schema.queries import is_telltale, leading_effect
 from audit_engine.schema.settings import Settings, Step
 
-_DECODING, _EDITING = 0.15, 1.3
-"""What decoding an image costs, and editing and scoring one, in passes of the model."""
+_MATCHING, _EDITING, _MAPPING = 0.45, 1.3, 2.5
+"""In passes of the model: seeking an image's copies, scoring an edit, and one pass for a map."""
 
 Sets = Sequence[ImageSet]
 """The audited images come first."""
@@ -215,14 +215,14 @@ ANALYSES = [
         "data",
         "Looking for duplicates",
         _leakage,
-        lambda sets, _: _DECODING * sum(map(len, sets)),
+        lambda sets, _: _MATCHING * sum(map(len, sets)),
     ),
     Analysis(
         "attribution",
         "attribution",
         "Drawing attribution maps",
         _attribution,
-        lambda _, settings: attribution.cost(settings.attribution),
+        lambda _, settings: _MAPPING * attribution.cost(settings.attribution),
     ),
 ]
 

@@ -10,7 +10,7 @@ from audit_engine.analyses.ranking import Answers, Entrant, rank, recommend
 from audit_engine.data.image_set import ImageSet
 from audit_engine.report.data_sentences import QUALITY_NAMES
 from audit_engine.report.findings import worded
-from audit_engine.report.recommendation import only_anatomy_tested, with_recommendation
+from audit_engine.report.recommendation import with_recommendation
 from audit_engine.schema import (
     TEST_SET,
     AuditResult,
@@ -98,9 +98,9 @@ def rank_audits(audits: Mapping[str, Audited], title: str) -> Comparison:
     entrants = [entrant(*each) for each in audits.items()]
     comparison = rank(entrants, source="models", title=title)
     choice = recommend(entrants, coinciding(results[0].attributes))
-    comparison = with_recommendation(comparison, choice)
     if choice.code == "nothing_tested" and on_anatomy:
-        comparison = comparison.changed(reason=only_anatomy_tested(sorted(on_anatomy)))
+        choice = Observation("only_anatomy", "", cues=sorted(on_anatomy))
+    comparison = with_recommendation(comparison, choice)
     return comparison.changed(findings=tuple(findings), synthetic=results[0].synthetic)
 
 

@@ -131,5 +131,9 @@ def _state(evidence: Evidence) -> CueState:
         at_most=evidence.at_most,
     )
     if isinstance(evidence, CueResult):
-        return state.changed(reversed=evidence.reversed, worst_group=evidence.worst_group)
+        return state.changed(
+            without_cue=evidence.without_cue,
+            reversed=evidence.reversed,
+            worst_group=evidence.worst_group,
+        )
     return state
