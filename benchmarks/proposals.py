@@ -61,16 +61,47 @@ def rulers(data: Path, root: Path, half: str, draws: int):
 
 
 def ink(data: Path, root: Path, half: str, draws: int):
-    """Real ink, multiplied into half of some HAM10000 images, under loose masks."""
+    """Real ink, multiplied into half of some HAM10000 images."""
     random, source = (
         np.random.default_rng(0),
         data / "skin-ham" / ("train" if half == "even" else "test"),
     )
-    marks, exact, loose = real_marks.read_marks(data / "real-marks", "real ink", half), {}, {}
+    marks = real_marks.read_marks(data / "real-marks", "real ink", half)
+
+    def planted():
+        for name in random.permutation(list_case_files(source).names)[:_PLANTED]:
+            clean = decode(source / name)
+            (cued,), (mask,) = real_marks.multiplied(clean[None], marks, "real ink", random)
+            yield clean, cued, mask, np.ones_like(mask)
+
+    return _from_loose_masks(planted(), root, draws, random, "image")
+
+
+def calipers(data: Path, root: Path, _half: str, draws: int):
+    """Calipers, drawn on half of the BUSI lesions that have none."""
+    random, folder = np.random.default_rng(0), data / "breast-ultrasound"
+    has_own, lesions = (
+        read_column(folder / "metadata.csv", "calipers"),
+        read_masks(folder / "lesion_masks"),
+    )
+
+    def planted():
+        for file in sorted((folder / "images").iterdir()):
+            if not has_own[file.stem] and file.stem in lesions and lesions[file.stem].any():
+                clean = decode(file)
+                lesion = fit_mask(lesions[file.stem], clean.shape)
+                (cued,), (mask,) = real_marks.with_calipers(clean[None], lesion[None], random)
+                yield clean, cued, mask, lesion
+
+    return _from_loose_masks(planted(), root, draws, random, "lesion")
+
+
+def _from_loose_masks(planted, root: Path, draws: int, random, place: str):
+    """Give every other image its mark, and measure how much of it and of `place` is outlined."""
+    exact, loose, places = {}, {}, {}
     (root / "images").mkdir()
-    for at, name in enumerate(random.permutation(list_case_files(source).names)[:_PLANTED]):
-        clean = decode(source / name)
-        (cued,), (mask,) = real_marks.multiplied(clean[None], marks, "real ink", random)
+    for at, (clean, cued, mask, where) in enumerate(planted):
+        places[f"{at}"] = where
         exact[f"{at}"], loose[f"{at}"] = (
             m & bool(at % 2) for m in (mask, cues.painted("loose", mask, random))
         )
@@ -81,15 +112,16 @@ def ink(data: Path, root: Path, half: str, draws: int):
         for kind in (True, False):
             for name in random.permutation([n for n in truth if truth[n] == kind])[:_GIVEN]:
                 Image.fromarray(loose[name]).save(folder / f"{name}.png")
-        propose_masks(
-            root / "images", MaskSource.at("ink", folder), out := root / f"out{draw}", draw
-        )
+        out = root / f"out{draw}"
+        propose_masks(root / "images", MaskSource.at("mark", folder), out, draw)
         masks = {
             n: fit_mask(m, exact[n].shape) for n, m in read_masks(out / "masks").items() if truth[n]
         }
         yield scored(out, truth) | {
             "mark covered": np.mean([mask[exact[name]].mean() for name, mask in masks.items()]),
-            "image covered": np.mean([mask.mean() for mask in masks.values()]),
+            f"{place} covered": np.mean(
+                [mask[places[name]].mean() for name, mask in masks.items()]
+            ),
         }
 
 
@@ -100,7 +132,7 @@ def text(data: Path, root: Path, half: str, _draws: int):
     yield scored(root / "out", {name: truth[name] for name in list(truth)[real_marks.HALVES[half]]})
 
 
-CASES = {"rulers": rulers, "ink": ink, "text": text}
+CASES = {"rulers": rulers, "ink": ink, "calipers": calipers, "text": text}
 
 
 def main() -> None:
