@@ -14,10 +14,9 @@ from audit_engine.inference.keys import key_of
 from audit_engine.inference.scorer import Request
 from audit_engine.schema import CueOnly, Probe
 from audit_engine.stats.intervals import ALPHA
+from audit_engine.stats.limits import TELLING_AUC
 
 MOST_IMAGES = 2000
-TELLING_AUC = 0.6
-"""A probe gives the label away when it beats shuffled labels and reaches this AUC."""
 
 
 def probe_cue(context: AuditContext, cue: Cue, key: str, progress: Progress) -> CueOnly:

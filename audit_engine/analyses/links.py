@@ -7,7 +7,6 @@ from functools import cache, partial
 import numpy as np
 
 from audit_engine.analyses.context import AuditContext
-from audit_engine.analyses.cue_only import TELLING_AUC
 from audit_engine.analyses.finder_errors import proposals_count
 from audit_engine.analyses.region_features import SHAPE_FEATURES, RegionFeatures
 from audit_engine.analyses.survey import Scale, Survey, scales
@@ -19,7 +18,7 @@ from audit_engine.data.cue import Cue
 from audit_engine.inference.detector import Detector, shuffled_samples
 from audit_engine.inference.sample import Sample
 from audit_engine.schema import AuditResult, CueLink, CueResult, Estimate, LinkSource, LinkStatus
-from audit_engine.stats.limits import FEWEST_FOR_RELIANCE, LEAST_DETECTOR_ACCURACY
+from audit_engine.stats.limits import FEWEST_FOR_RELIANCE, LEAST_DETECTOR_ACCURACY, TELLING_AUC
 from audit_engine.stats.metrics import auc, mean_auc
 
 _MOST_PROBED, _MOST_SEARCHED, _MOST_OF_A_KIND = 300, 200, 60

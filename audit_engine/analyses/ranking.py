@@ -121,8 +121,7 @@ def recommend(entrants: Sequence[Entrant], confounder: AttributeResult | None) -
     rivals = (model for model in models if model is not chosen)
     if tied := [m for m in rivals if not is_ahead(chosen, m) and not _leans_less(chosen, m)]:
         return Observation("cannot_tell_apart", "", models=[chosen, *tied])
-    most_accurate = max(models, key=lambda model: model.accuracy.value)
-    return Observation("recommended", chosen.name, chosen=chosen, most_accurate=most_accurate)
+    return Observation("recommended", chosen.name, chosen=chosen, models=models)
 
 
 def _is_ahead(one: Entrant, other: Entrant, worst: str) -> bool:

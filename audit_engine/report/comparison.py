@@ -11,11 +11,11 @@ from audit_engine.report.blocks import (
     Section,
     Table,
     Text,
-    Tone,
 )
 from audit_engine.report.numbers import (
     NONE,
     capitalised,
+    clipped,
     counted,
     joined,
     named,
@@ -51,27 +51,13 @@ def comparison_sections(comparison: Comparison) -> list[Section]:
 def _summary(comparison: Comparison) -> Iterator[Block]:
     if comparison.synthetic:
         yield Text(SYNTHETIC, "note")
-    if comparison.recommended:
-        headline = f"Of these models, prefer {named(comparison.recommended)}."
-        (chosen,) = (model for model in comparison.models if model.name == comparison.recommended)
-        if chosen.failed_criteria:
-            failed = joined(chosen.failed_criteria)
-            headline += f" But it fails your {failed} criterion, so do not adopt it for this use."
-        tone: Tone = "caution" if chosen.failed_criteria else "neutral"
-        yield Callout(tone, "Recommendation", headline, [comparison.reason])
-    else:
-        headline = "No model can be recommended on this evidence."
-        if comparison.tied:
-            headline = f"No lead is shown among the best {len(comparison.tied)} models."
-        yield Callout("caution", "No recommendation", headline, [comparison.reason])
+    yield _recommendation(comparison)
+    if asked := list(_criteria(comparison)):
+        yield Facts(asked)
     models = sorted(comparison.models, key=lambda model: -model.accuracy.value)
     rows = [
         [
-            Cell(
-                model.name,
-                "recommended" if model.name == comparison.recommended else "",
-                strong=True,
-            ),
+            Cell(model.name, _standing(model, comparison), strong=True),
             rate_cell(model.accuracy),
             _reliance(
                 max(model.cues, key=lambda cue: cue.size, default=None), comparison, naming=True
@@ -98,7 +84,7 @@ def _summary(comparison: Comparison) -> Iterator[Block]:
         yield Table(header, rows, "Sensitivity and specificity, on the images as given")
     if comparison.models[1:]:
         yield from _rankings(comparison)
-    if notes := [finding.text for finding in comparison.findings]:
+    if notes := list(_notes(comparison)):
         rest = (
             [f"And {len(notes) - _MOST_NOTES} more, in comparison.json."]
             if len(notes) > _MOST_NOTES
@@ -108,6 +94,56 @@ def _summary(comparison: Comparison) -> Iterator[Block]:
     yield Text(
         "The best of these models may still be unsafe. Other shortcuts are not ruled out.", "note"
     )
+
+
+def _recommendation(comparison: Comparison) -> Callout:
+    models, lines = comparison.models, [comparison.reason]
+    chosen = next((model for model in models if model.name == comparison.recommended), None)
+    if chosen is None:
+        headline = "No model can be recommended on this evidence."
+        if comparison.tied:
+            headline = f"No lead is shown among the best {len(comparison.tied)} models."
+        return Callout("caution", "No recommendation", headline, lines)
+    name, failed = named(chosen.name), joined(chosen.failed_criteria)
+    if not failed:
+        return Callout("neutral", "Recommendation", f"Of these models, prefer {name}.", lines)
+    headline = (
+        f"Of these models, prefer {name}. But it fails your {failed} criterion, so do not adopt it "
+        "for this use."
+    )
+    if all(model.failed_criteria for model in models):
+        headline = (
+            f"Adopt {'none' if models[2:] else 'neither'} for this use: each fails your criteria. "
+            f"{name} is the {'best' if models[2:] else 'better'}."
+        )
+    return Callout("caution", "Recommendation", headline, lines)
+
+
+def _criteria(comparison: Comparison) -> Iterator[tuple[str, str]]:
+    if (criteria := comparison.criteria) is None:
+        return
+    if criteria.intended_use:
+        yield "Intended use", clipped(criteria.intended_use, 240)
+    rates = {"sensitivity": criteria.sensitivity, "specificity": criteria.specificity}
+    if limits := [f"{name} of at least {100 * rate:g}%" for name, rate in rates.items() if rate]:
+        yield "Your criteria", capitalised(joined(limits))
+
+
+def _standing(model: RankedModel, comparison: Comparison) -> str:
+    if model.failed_criteria:
+        return f"fails on {joined(model.failed_criteria)}"
+    return "recommended" if model.name == comparison.recommended else ""
+
+
+def _notes(comparison: Comparison) -> Iterator[str]:
+    once = [
+        f"{percent(model.without_duplicates.value)} for {named(model.name)}"
+        for model in comparison.models
+        if model.without_duplicates
+    ]
+    if once:
+        yield f"With each duplicate counted once, balanced accuracy is {joined(once)}."
+    yield from (finding.text for finding in comparison.findings)
 
 
 def _measure(comparison: Comparison) -> str:
@@ -124,9 +160,11 @@ def _reliance(cue: Reliance | None, comparison: Comparison, *, naming: bool = Fa
     if cue is None:
         return Cell(NONE)
     size = f"{100 * cue.size:.1f}" + ("%" if comparison.source == "predictions" else "")
+    is_open = cue.answer == "unsettled" and cue.at_most is not None
+    reach = f", up to {100 * (cue.at_most or 0):.1f}" if is_open else ""
     return Cell(
         size,
-        (f"{cue.cue}: " if naming else "") + short_answer(cue).lower(),
+        (f"{cue.cue}: " if naming else "") + short_answer(cue).lower() + reach,
         strong=cue.verdict == "relies",
     )
 
@@ -243,7 +281,7 @@ def _method(comparison: Comparison) -> Iterator[tuple[str, str]]:
             "Reliance",
             "Every model was audited on the same images, with the same edits. Its reliance is the "
             "most that any cue moves its score beyond a sham edit, out of 100, on a scale that "
-            "suits timid and overconfident models alike. Its own audit has the evidence.",
+            "does not depend on how sure a model claims to be. Its own audit has the evidence.",
         )
     else:
         yield (

@@ -311,8 +311,8 @@ TEXTS: dict[str, str | Callable[..., str]] = {
         "Images filed as test or validation data were taken as training data: {count:,}."
     ),
     "overlap_left_out": (
-        "Training images of audited patients, or like audited images, were left out: {count:,}. "
-        "If they trained the old model, both models' figures are flattered."
+        "The repair left out training images that are audited too, or show an audited patient: "
+        "{count:,}. If they trained the old model, both models' figures are flattered."
     ),
     "patients_unchecked": (
         "No image that was used is among the audited ones, but a patient could be in both sets: "

@@ -67,7 +67,8 @@ def _best_relies(best: RankedModel, runner_up: RankedModel | None) -> str:
     )
 
 
-def _reasons(chosen: RankedModel, most_accurate: RankedModel) -> Iterator[str]:
+def _reasons(chosen: RankedModel, models: Sequence[RankedModel]) -> Iterator[str]:
+    most_accurate = max(models, key=lambda model: model.accuracy.value)
     if small := [cue.cue for cue in chosen.cues if cue.answer == "small_at_most"]:
         yield f"The effect of {_listed(small)} on it is small at most."
     if unsettled := [cue.cue for cue in chosen.cues if cue.cue not in small]:
@@ -84,6 +85,8 @@ def _reasons(chosen: RankedModel, most_accurate: RankedModel) -> Iterator[str]:
             f"{name} scores higher as given ({percent(most_accurate.accuracy.value)}), but "
             f"{because}{_worst(most_accurate)}."
         )
+    elif reliant := [model for model in models if model.relies_on]:
+        yield " ".join(f"{named(m.name)} relies on {_listed(m.relies_on)}." for m in reliant[:3])
     if chosen.failed_criteria:
         yield f"Its own audit shows that its {joined(chosen.failed_criteria)} falls short."
     if chosen.other_shortcuts:

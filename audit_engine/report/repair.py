@@ -100,7 +100,8 @@ def _summary(repair: Repair) -> Iterator[Block]:
 
 def _notes(findings: Sequence[Finding]) -> Iterator[Block]:
     if findings:
-        yield Callout("caution", "Please note", "", [finding.text for finding in findings])
+        lines = ["After the repair: " * (f.code == "external_gap") + f.text for f in findings]
+        yield Callout("caution", "Please note", "", lines)
 
 
 def _verdict(state: CueState) -> Cell:

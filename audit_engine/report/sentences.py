@@ -19,6 +19,7 @@ from audit_engine.schema import (
     Stage,
 )
 from audit_engine.schema.queries import is_shortcut
+from audit_engine.stats.limits import TELLING_AUC
 
 BALANCED_ACCURACY = (
     "Balanced accuracy is the share of right answers, with each diagnosis weighted alike."
@@ -171,13 +172,14 @@ def gives_away(cue: CueResult) -> str:
     if probe.gives_away_label:
         masks = [form for form in (probe.presence, probe.shape) if form]
         best = max(masks, key=_clearest, default=probe)
-        if _clearest(probe) > _clearest(best) - 0.05:
+        if _clearest(probe) >= max(TELLING_AUC, _clearest(best) - 0.05):
             best = probe
         what = "this region" if best is probe else "the painted mask"
+        weakly = ", though weakly" if _clearest(best) < 0.7 else ""
         of_class = f" for {best.clearest_class}" if best.clearest_class else ""
         parts.append(
-            f"{named(cue.name)} gives the label away: a simple classifier shown only {what} "
-            f"reaches an AUC of {_clearest(best):.3f}{of_class}, where guessing gives 0.5."
+            f"{named(cue.name)} gives the label away{weakly}: a simple classifier shown only "
+            f"{what} reaches an AUC of {_clearest(best):.3f}{of_class}, where guessing gives 0.5."
         )
         if cue.lies_on_anatomy:
             parts.append("It lies on the anatomy, so it may simply show the disease.")

@@ -7,6 +7,7 @@ from audit_engine.schema.cues import Answer, Verdict
 from audit_engine.schema.data import AttributeResult, WorstGroup
 from audit_engine.schema.figures import Estimate, Finding
 from audit_engine.schema.record import Record, read_versioned
+from audit_engine.schema.settings import Criteria
 
 COMPARISON_FORMAT = 1
 COMPARISON_FILE = "comparison.json"
@@ -38,6 +39,8 @@ class RankedModel(Record):
     sensitivity: Estimate | None = None
     specificity: Estimate | None = None
     """As given, for a model of two classes that was audited."""
+    without_duplicates: Estimate | None = None
+    """Its accuracy with each audited image counted once, if any of them recurs."""
     conditions: dict[str, Estimate] = {}  # noqa: RUF012 (pydantic copies defaults)
     external: dict[str, Estimate] = {}  # noqa: RUF012
     cues: tuple[Reliance, ...] = ()
@@ -106,6 +109,8 @@ class Comparison(Record):
     reason: str
     tied: tuple[str, ...] = ()
     """The best models, where none is recommended because no lead among them is shown."""
+    criteria: Criteria | None = None
+    """Those of the models' audits."""
     findings: tuple[Finding, ...] = ()
 
     @classmethod

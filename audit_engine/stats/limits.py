@@ -12,6 +12,8 @@ FEWEST_FOR_EQUIVALENCE = 30
 """With fewer, a cue that sways one patient in ten could easily go unseen."""
 WHOLE_IMAGE_MARGIN = 0.25
 """Changing a whole image also changes the disease in it, so only a large effect counts."""
+TELLING_AUC = 0.6
+"""A probe gives the label away when it beats shuffled labels and reaches this AUC."""
 FEWEST_PAINTED = 3
 """To learn a cue's look from."""
 MOST_EXAMPLES = 100

@@ -118,6 +118,8 @@ class ImagePanel(QWidget):
         if MaskKey.of(cue, image) in marks.unsaved:
             return "Not saved yet. Keep this window open."
         if status == "proposed":
+            if marks.summaries[MaskKey.of(cue, image)].origin.sampled:
+                return "You chose to paint this one. Paint it, or press N."
             found = marks.painted(MaskKey.of(cue, image))
             return (
                 "Proposed. Accept it, correct it, or press N."

@@ -219,17 +219,10 @@ class ReviewGrid(QWidget):
         for key, control in keys.items():
             QShortcut(QKeySequence(key), control, control.click).setAutoRepeat(False)
         self._waiting = QProgressBar(textVisible=False, maximum=0)
-        words = (
-            self._title,
-            self._waiting,
-            self._why,
-            self._how,
-            self._accept,
-            self._none,
-            self._back,
-            self._whole,
-        )
-        side = column(*words, self._tally, self._more, self._another, STRETCH, spacing=7)
+        words = (self._title, self._waiting, self._why, self._how, self._whole, self._tally)
+        # At the foot, so that Accept stays under the pointer from page to page.
+        actions = (self._more, self._another, self._back, self._none, self._accept)
+        side = column(*words, STRETCH, *actions, spacing=7)
         panel = frame("card", side, 12)
         panel.setFixedWidth(264)
         buttons = row(button("Paint…", leave), STRETCH, self._audit)
@@ -308,8 +301,8 @@ class ReviewGrid(QWidget):
         self._title.setText(title)
         self._why.setText(f"{why} {_how_many_more(self._review.pages_left)}".strip())
         self._how.setText(
-            f"Click any that is wrong about {named(cue.name)}. If an outline is far off, click "
-            "twice, to paint it afterwards."
+            f"Click any that is wrong about {named(cue.name)}. If an outline misses most of it, "
+            "click twice, to paint it afterwards."
         )
         self._how.setVisible(page is not None)
         seen = all(tile.pictures or tile.unreadable for tile in self._tiles if tile.entry)

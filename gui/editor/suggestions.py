@@ -84,7 +84,8 @@ class SuspectsDialog(_Suggestions):
             self._add(suspect.name, _describe(suspect), suspect.pictures, adopt)
         self._list(
             f"These are hypotheses, from {len(found.sample)} of your images. Make one a cue, and "
-            "the audit will test it on other patients."
+            "the audit will test it on other patients. If several show the same thing, take "
+            "the first."
             + " The basic finder was used, which misses faint things."
             * (not session.finder.installed),
             "Nothing stood out.",

@@ -27,6 +27,8 @@ class Handover(QWidget):
         super().__init__()
         self._session, self._checked = session, list[str]()
         self._missing, self._outcome = Notice(), Notice(dismissable=True)
+        for notice in (self._missing, self._outcome):
+            notice.setProperty("role", "banner")
         self._job = JobPanel(session.worker)
         self._job.setContentsMargins(22, 10, 22, 0)
         self.setLayout(column(self._missing, self._outcome, self._job, spacing=0))

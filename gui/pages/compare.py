@@ -15,7 +15,9 @@ from audit_engine.schema.card import InputSpec
 from audit_engine.schema.settings import ReportOptions
 from audit_engine.worker.messages import CompareModels, Failure
 
+from ..export.dialog import ExportDialog
 from ..state.background import in_background
+from ..state.mistakes import Review
 from ..state.session import Session
 from ..widgets.basic import STRETCH, button, clear, filling, label, row
 from ..widgets.block_view import BlockViewer
@@ -36,6 +38,9 @@ class ComparePage(ExtraPage):
         self._wanted: Path | None = None
         self._comparison: Comparison | None = None
         self._compared: _Models = []
+        self._searched: tuple[Path | None, ...] = ()
+        self._seen: set[str] = set()
+        """The audited images that the latest audit or comparison found among the training ones."""
         self._models = ModelList(session, self._outcome.fail)
         self._audits, self._audit_links = QWidget(), row(spacing=16)
         self._audits.setLayout(
@@ -52,6 +57,12 @@ class ComparePage(ExtraPage):
         if (folder := self._latest.folder) and folder != self._wanted:
             self._wanted = folder
             in_background(self, "report", partial(_load, folder), self._show, self._outcome.fail)
+        if (folders := (session.runs.latest.folder, folder)) != self._searched:
+            self._searched = folders
+            work = partial(_seen_in_training, *folders)
+            in_background(self, "files", work, self._learn_seen, self._outcome.fail)
+        seen = sorted(self._seen - {*session.state.settings.excluded})
+        seen = [name for name in seen if name in session.inputs.position and session.state.training]
         self._models.refresh()
         self._models.setEnabled(not self.busy)
         models = self._models.entries()
@@ -61,6 +72,13 @@ class ComparePage(ExtraPage):
             )
         elif obstacle:
             self._send_to_set_up(obstacle)
+        elif seen and not self.busy:
+            self._state.say(
+                "caution",
+                f"{len(seen):,} of these images or patients are among the training images.",
+                "They flatter a model. Leaving them out changes no file.",
+                ("Leave them out", partial(Review(session).leave_out_seen, seen)),
+            )
         elif self._out_of_date() and not self.busy:
             why = "The models, marks or options have changed since. Compare them again."
             self._state.say("caution", "This comparison is out of date.", why)
@@ -70,9 +88,14 @@ class ComparePage(ExtraPage):
             self._state.hide()
         ready = len(models) > 1 and not self._models.untrusted() and not obstacle
         self._run.setEnabled(ready and not self.busy)
-        self._export.setEnabled(self._comparison is not None)
+        is_shown = self._comparison is not None and not self.busy
+        self._export.setEnabled(is_shown)
         for part in (self._view, self._audits):
-            part.setVisible(self._comparison is not None)
+            part.setVisible(is_shown)
+
+    def _learn_seen(self, images: set[str]) -> None:
+        self._seen = images
+        self.refresh()
 
     def _out_of_date(self) -> bool:
         if self._comparison is None:
@@ -111,15 +134,24 @@ class ComparePage(ExtraPage):
         self.refresh()
 
     def _open_audit(self, name: str, subfolder: str) -> None:
-        def show(folder: Path, sections: list[Section]) -> None:
+        def export(folder: Path, result: AuditResult, dialog: Dialog) -> None:
+            dialog.accept()
+            ExportDialog(self, self.session, folder, result, name).saved.connect(
+                self._outcome.saved
+            )
+
+        def show(folder: Path, loaded: tuple[AuditResult, list[Section]]) -> None:
+            result, sections = loaded
             view, size = ReportView(), QSize(1180, 700).boundedTo(self.window().size())
-            Dialog(self, f"The audit of {name}", size).present(view, confirm="Close", cancel=None)
+            dialog = Dialog(self, f"The audit of {name}", size)
+            save = button("Export PDF…", partial(export, folder, result, dialog))
+            dialog.present(view, confirm="Close", cancel=None, other=save)
             view.show()
             view.present(sections, BlockViewer(folder), unfolded=2)
 
         if self._wanted:
             folder = self._wanted / subfolder
-            work = partial(_audit_sections, folder)
+            work = partial(_load_audit, folder)
             in_background(self, "report", work, partial(show, folder), self._outcome.fail)
 
     def _choose_pdf(self) -> None:
@@ -142,10 +174,19 @@ def _load(folder: Path) -> tuple[Comparison, list[Section], _Models]:
     return comparison, comparison_sections(comparison), models
 
 
-def _audit_sections(folder: Path) -> list[Section]:
+def _load_audit(folder: Path) -> tuple[AuditResult, list[Section]]:
     from audit_engine.workflows.reprint import load_for_printing  # Brings matplotlib.
 
-    return audit_sections(load_for_printing(folder))
+    result = load_for_printing(folder)
+    return result, audit_sections(result)
+
+
+def _seen_in_training(run: Path | None, comparison: Path | None) -> set[str]:
+    audits = [run] if run else []
+    if comparison:
+        audits.append(comparison / (Comparison.load(comparison).models[0].audit or ""))
+    found = (AuditResult.load(audit).leakage for audit in audits)
+    return {name for each in found if each and each.unseen for name in each.seen}
 
 
 def _save(comparison: Comparison, options: ReportOptions, target: Path) -> Path:

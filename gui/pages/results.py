@@ -122,7 +122,7 @@ class ResultsPage(Page):
             self._state.say(
                 "caution",
                 f"The model was trained on {len(leakage.seen):,} of these images or patients.",
-                "Leaving them out changes none of your files.",
+                "They flatter it, so no criterion can be met. Leaving them out changes no file.",
                 ("Leave them out, and audit again", partial(self._leave_out, leakage.seen)),
             )
         else:
@@ -147,9 +147,7 @@ class ResultsPage(Page):
         return chosen
 
     def _leave_out(self, images: tuple[str, ...]) -> None:
-        Review(self.session).exclude(images, excluded=True)
-        seen = {*self.session.state.settings.seen_in_training, *images}
-        self.session.configure(seen_in_training=tuple(sorted(seen)))
+        Review(self.session).leave_out_seen(images)
         self.go_to.emit(AUDIT)
         self.session.runs.start()
 

@@ -20,7 +20,8 @@ from ..widgets.request_dialog import ASK_THE_AUTHOR, RequestDialog
 
 MODEL_KINDS = f"Models ({' '.join(f'*{suffix}' for suffix in SUFFIXES)})"
 _ANY_MODEL = (
-    "The file that its maker gave you. CueCheck reads most kinds, such as .pt, .onnx and .h5."
+    "The file that its maker gave you, such as .pt, .onnx or .h5. If you have several, start with "
+    "one, and add the rest under Compare models."
 )
 _CLOSED = (
     "CueCheck will export edited images for you to run through the vendor's system, and audit the "

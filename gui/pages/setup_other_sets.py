@@ -58,7 +58,7 @@ class OtherSetsPanel(QFrame):
             clear(self._rows)
             for entry in sets.entries:
                 self._rows.addLayout(set_row(self, sets, entry, self._match_classes))
-            if is_news and any(sets.fault(e) or e in sets.offered_tables for e in sets.entries):
+            if is_news and sets.entries:
                 QTimer.singleShot(50, self, partial(scroll_to, self))  # Once it is laid out.
 
 

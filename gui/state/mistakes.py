@@ -67,6 +67,12 @@ class Review:
     def toggle_subgroup(self, tag: str) -> None:
         self._set_subgroups(sorted(self._session.state.settings.tagged_groups.keys() ^ {tag}))
 
+    def leave_out_seen(self, images: Sequence[str]) -> None:
+        """Exclude images because they trained the model, as the report will then say."""
+        self.exclude(images, excluded=True)
+        seen = {*self._session.state.settings.seen_in_training, *images}
+        self._session.configure(seen_in_training=tuple(sorted(seen)))
+
     def exclude(self, images: Sequence[str], *, excluded: bool) -> None:
         now = set(self._session.state.settings.excluded)
         self._session.configure(

@@ -81,6 +81,9 @@ class BlockViewer:
         columns = len(table.header)
         for at, text in enumerate(table.header):
             head = label(text, "column")
+            head.ensurePolished()
+            widest = max(map(head.fontMetrics().horizontalAdvance, text.split()), default=1)
+            head.setMinimumWidth(min(widest + 2, 90))
             side = _RIGHT if at and not table.of_words else Qt.AlignmentFlag.AlignLeft
             head.setAlignment(Qt.AlignmentFlag.AlignBottom | side)
             grid.addWidget(head, 0, at)

@@ -47,7 +47,7 @@ class JobPanel(ProgressPanel):
         self._worker.cancel(self._ticket, by_force=True)
         if page := self.parentWidget():
             page.setFocus()  # The button that was pressed must not pass Enter on to Cancel.
-        self.begin()
+        self.begin("Getting ready" if self._worker.idle else "Waiting for other work to finish")
         self._ticket = self._worker.submit(
             Ticket(job, ended(done), ended(failed), self.advance, urgency=urgency)
         )

@@ -1,5 +1,6 @@
 """Progress with the time left, and Cancel."""
 
+import math
 import time
 from collections.abc import Callable
 
@@ -8,7 +9,7 @@ from PySide6.QtWidgets import QProgressBar, QWidget
 from .basic import button, column, label, row
 
 _STEPS = 1000
-_LEAP, _SECONDS_TO_JUDGE = 0.03, 8
+_LEAP, _SECONDS_TO_JUDGE = 0.03, 40
 
 
 class ProgressPanel(QWidget):
@@ -23,9 +24,9 @@ class ProgressPanel(QWidget):
         self.setLayout(row(column(words, self._bar), button("Cancel", cancel), spacing=16))
         self.hide()
 
-    def begin(self) -> None:
+    def begin(self, text: str = "Getting ready") -> None:
         self._pace = Pace()
-        self._stage.setText("Getting ready…")
+        self._stage.setText(f"{text}…")
         self._time_left.clear()
         self._bar.setRange(0, 0)
         self.show()
@@ -45,7 +46,7 @@ class Pace:
         self._since: float | None = None
 
     def time_left(self, done: float, now: float) -> str:
-        """Note the share that is done by now, and word the rest as coarsely as it is known."""
+        """Note the share that is done by now, and give a range for the rest."""
         step, self._done = done - self._done, done
         if self._since is None:
             self._since = now if done > 0.05 else None  # Loading says little about the rest.
@@ -54,6 +55,8 @@ class Pace:
         if now - self._since < _SECONDS_TO_JUDGE or not self._worked:
             return ""
         minutes = (now - self._since) / self._worked * (1 - done) / 60
-        if minutes > 1.5:
-            return f"About {round(minutes)} minutes left"
-        return "About a minute left" if minutes > 0.4 else "Nearly done"
+        # The stages to come may go at half this pace, or nearly twice it.
+        least, most = round(0.6 * minutes), math.ceil(2 * minutes)
+        if most < 2:
+            return "Under a minute left"
+        return f"{least} to {most} minutes left" if least else f"Under {most} minutes left"

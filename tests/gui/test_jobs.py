@@ -107,7 +107,7 @@ def test_a_dermatologist_finds_a_shortcut_repairs_it_and_hands_over(user, tmp_pa
     user.click("Enlarge…")
     user.sees("One case, before and after")
     user.click("Close")
-    user.sees("It does clearly worse on “Northgate”.")
+    user.sees("It does clearly worse on “Northgate”: wrong on")
     user.click("Fix the shortcut")
     user.choose("Choose the training images…", training.images)
     user.choose("I have their masks…", training.masks)
@@ -158,6 +158,9 @@ def test_a_breast_radiologist_drops_the_training_copies_and_chooses_a_model(user
     result = run_audit(user, "ablation", "data")
     assert (result.cues[0].answer, result.cues[0].anatomy_overlap) == ("shortcut", 0)
     assert (len(result.leakage.seen), result.leakage.unseen.images) == (6, 114)
+    user.click("Compare models")
+    user.sees("6 of these images or patients are among the training images.")
+    user.click("Results")
     user.click("Leave them out, and audit again")
     user.sees("Ready, 114 images")
     user.sees("leaves out 6 images that trained the model")
@@ -168,12 +171,16 @@ def test_a_breast_radiologist_drops_the_training_copies_and_chooses_a_model(user
     user.choose("Add a model…", with_card(tmp_path / "Borealis.pt", Reader()))
     user.click("I trust it")
     user.click("Compare")
-    user.sees("Of these models, prefer “Borealis”")
+    user.sees("Adopt neither for this use: each fails your criteria. “Borealis” is the better.")
     user.click("Acme")
     user.sees("The model relies on “calipers”")
-    user.click("Close")
+    user.click("Export PDF…")
+    user.choose("Save PDF…", tmp_path / "Acme.pdf")
+    user.sees("Acme.pdf")
+    assert "Model and version Acme" in pages_of(tmp_path / "Acme.pdf")[0]
     user.choose("Export PDF…", tmp_path / "comparison.pdf")
-    user.sees("Saved as")
+    user.sees("comparison.pdf")
     first = pages_of(tmp_path / "comparison.pdf")[0]
-    assert "prefer “Borealis”. But it fails your sensitivity criterion" in first
+    assert "Your criteria Sensitivity of at least 99.9%" in first
+    assert "“Acme” relies on “calipers”." in first
     assert "leaves out 6 images found among the training images" in first

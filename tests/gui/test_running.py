@@ -16,11 +16,11 @@ def test_the_time_left_ignores_a_leap_over_what_was_cached():
     pace = Pace()
     said = [pace.time_left(done, now) for now, done in enumerate([0, 0.06, 0.5])]
     said += [pace.time_left(0.5 + step / 1000, 2 + step) for step in range(1, 500)]
-    assert set(said[:9]) == {""}
-    assert [said[at] for at in (22, 440, 490)] == [
-        "About 8 minutes left",
-        "About a minute left",
-        "Nearly done",
+    assert set(said[:40]) == {""}
+    assert [said[at] for at in (220, 460, 490)] == [
+        "3 to 10 minutes left",
+        "Under 2 minutes left",
+        "Under a minute left",
     ]
 
 

@@ -71,7 +71,7 @@ def test_page_2_says_how_many_images_a_cue_was_on_and_who_checked_them(out, tmp_
     result = AuditResult.load(out)
     cue = result.cues[0].changed(marked=34, free=200, proposed=144)
     _, second = brief(result.changed(cues=(cue,)), out, tmp_path)
-    assert "On 34 of 234 images, 90 checked by a person" in second
+    assert "On 34 of 234 images. A person looked at 90 of the 234" in second
 
 
 def test_the_brief_opens_the_report_and_has_the_figures_of_the_json(out, cuecheck, tmp_path):
@@ -164,7 +164,7 @@ def test_images_that_are_said_to_have_trained_the_model_meet_no_criterion(scene,
     assert "Met " in second
     first, second = brief(result, tmp_path, tmp_path, used_in_training="partly")
     assert "trained the model, so the figures flatter it" in first
-    assert ("Met " in second, "but these images flatter it" in second) == (False, True)
+    assert ("Met " in second, "but some of these images trained it" in second) == (False, True)
 
 
 def test_among_many_classes_the_answer_follows_one_that_changes():

@@ -16,6 +16,7 @@ from audit_engine.schema.queries import (
     is_shortcut,
     is_telltale,
     subjects_of,
+    was_trained_on,
 )
 
 _RETRAIN = "Do not approve this version. Ask the vendor to retrain it (questions on page 2)."
@@ -190,10 +191,11 @@ def not_tested(result: AuditResult) -> list[str]:
     if absent:
         items.append(f"any {absent[0]} case" if len(absent) == 1 else f"{len(absent)} diagnoses")
     items.append("other features of the images")
+    shared = "more of these patients" if was_trained_on(result) else "these patients"
     done = {
         "colour, light and sharpness": any(cue.tests for cue in result.whole_image),
         "images from other hospitals": bool(result.external),
         "patient subgroups": any(each.subgroups for each in result.attributes),
-        "whether these patients were in its training": patients_compared,
+        f"whether {shared} were in its training": patients_compared,
     }
     return items + [item for item, is_done in done.items() if not is_done]

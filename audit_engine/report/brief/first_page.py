@@ -29,7 +29,7 @@ from audit_engine.report.cost_sentences import Errors
 from audit_engine.report.numbers import capitalised, clipped, counted, joined, named
 from audit_engine.report.overall import LABELS, Conclusion, by_gravity, change_by, edited
 from audit_engine.schema import AttributeResult, AuditResult, CueResult, Performance
-from audit_engine.schema.queries import coinciding, is_shortcut, subjects_of
+from audit_engine.schema.queries import coinciding, is_shortcut, subjects_of, watched_class
 
 MOST_WORDS = 250
 TITLE_WORDS = 8
@@ -124,8 +124,7 @@ def _more_about(found: Conclusion, result: AuditResult) -> Iterator[str]:
     if found.also:
         yield found.also
     if found.kind != "external" and (fallen := subjects_of("external_gap", result)):
-        sets = named(fallen[0]) if len(fallen) == 1 else f"{len(fallen)} other sets"
-        yield f"It does clearly worse on {sets}."
+        yield _fall(fallen, result)
     if found.kind == "shortcut" and cue:
         if despite := cost_sentences.despite(cue):
             yield despite
@@ -133,6 +132,20 @@ def _more_about(found: Conclusion, result: AuditResult) -> Iterator[str]:
             yield from _other_classes(cue, result)
         if cue.false_alarms and cue.false_alarms.low > 0:
             yield cost_sentences.false_alarms(cue, result, brief=True)
+
+
+def _fall(fallen: Sequence[str], result: AuditResult) -> str:
+    """Say where the model does worse, and for one set, how often it errs there."""
+    if fallen[1:]:
+        return f"It does clearly worse on {len(fallen)} other sets."
+    (there,) = (each for each in result.external if each.name == fallen[0])
+    at = watched_class(result.baseline, there)
+    errors = cost_sentences.missed(there, at)
+    assert errors
+    return (
+        f"It does clearly worse on {named(there.name)}: wrong on {errors.as_count} "
+        f"{result.classes[at]} cases."
+    )
 
 
 def _other_classes(first: CueResult, result: AuditResult) -> Iterator[str]:

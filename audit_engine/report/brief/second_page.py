@@ -185,7 +185,10 @@ def _because(criterion: Criterion, result: AuditResult) -> str:
     parts = [f"{percent(rate.value)} ({100 * rate.low:.1f} to {100 * rate.high:.1f})"]
     parts += [f"for {criterion.of_class}"] if criterion.of_class else []
     parts += [f"with {subject} {edit}"] if criterion.kind else []
-    return " ".join(parts) + (", but these images flatter it" if criterion.flattered else "")
+    why = (
+        "some of these images trained it" if was_trained_on(result) else "the images are confounded"
+    )
+    return " ".join(parts) + (f", but {why}" if criterion.flattered else "")
 
 
 def _sign_off(result: AuditResult) -> Iterator[Block]:

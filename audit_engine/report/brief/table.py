@@ -10,7 +10,7 @@ from audit_engine.report.blocks import (
     Table,
 )
 from audit_engine.report.data_sentences import QUALITY_NAMES
-from audit_engine.report.numbers import NONE, capitalised, counted, named
+from audit_engine.report.numbers import NONE, capitalised, counted, joined, named, percent
 from audit_engine.report.overall import by_gravity, change_by
 from audit_engine.schema import (
     Answer,
@@ -105,8 +105,18 @@ def _basis(cue: CueResult) -> str:
     if cue.kind == "fixed":
         return ""
     reviewed = cue.marked + cue.free
-    checked = f", {reviewed - cue.proposed:,} checked by a person" if cue.proposed else ""
-    return f"On {cue.marked:,} of {counted(reviewed, 'image')}{checked}"
+    text = f"On {cue.marked:,} of {counted(reviewed, 'image')}"
+    if cue.proposed:
+        text += f". A person looked at {reviewed - cue.proposed:,} of the {reviewed:,}"
+    return text
+
+
+def _share_right(figures: Performance, result: AuditResult) -> Cell:
+    """Set a part of the images beside all of them, since their counts are hard to compare."""
+    part, whole = figures.accuracy, result.baseline.accuracy
+    if not part or not whole:
+        return Cell(NONE)
+    return Cell(f"Right on {percent(part.value)}", f"instead of {percent(whole.value)}")
 
 
 def _added(cue: CueResult, result: AuditResult) -> Iterator[list[Cell]]:
@@ -121,9 +131,10 @@ def _cue_rows(result: AuditResult) -> Iterator[list[Cell]]:
     yield _row("All the images, unchanged", Cell(NONE), result.baseline, result)
     if (leakage := result.leakage) and leakage.unseen:
         name = f"Without the {len(leakage.seen):,} that trained it"
-        yield _row(name, Cell(NONE), leakage.unseen, result)
+        yield _row(name, _share_right(leakage.unseen, result), leakage.unseen, result)
     if leakage and leakage.distinct:
-        yield _row("Each duplicate counted once", Cell(NONE), leakage.distinct, result)
+        finding = _share_right(leakage.distinct, result)
+        yield _row("Each duplicate counted once", finding, leakage.distinct, result)
     cues = by_gravity(result.cues)
     for cue in cues[:_MOST_CUES]:
         name = change.label if (change := change_by(cue)) else named(cue.name)
@@ -193,6 +204,16 @@ def _site_rows(result: AuditResult) -> Iterator[list[Cell]]:
             rows.append(
                 _row(name, Cell(text, strong=worse), figures[attribute.name, group.value], result)
             )
+    compared = [
+        each.name
+        for each in result.attributes
+        if not (each.origin or is_a_cue(each.name, result))
+        and any(group.gap for group in each.subgroups)
+        and not any(group.clear for group in each.subgroups)
+    ]
+    if compared:
+        names = joined([*compared[:3], *["others"] * bool(compared[3:])])
+        rows.append(_row(f"Groups by {names}", Cell("No clear difference"), None, result))
     yield from rows[:_MOST_SITES]
     if rest := rows[_MOST_SITES:]:
         yield _row(

@@ -50,9 +50,12 @@ def sections(result: AuditResult) -> Iterator[Section]:
             "the box still shows the anatomy's size, so these figures set no verdict."
         )
         finds = [each.text for each in result.findings if each.code == "works_without_anatomy"]
-        line = "With the anatomy hidden, the model was not shown to keep its skill"
-        auc = anatomy.hidden.auc
-        line += f" (AUC {auc.value:.2f}, {auc.low:.2f} to {auc.high:.2f})." if auc else "."
+        line = "The model was also shown the anatomy alone, and all but the anatomy."
+        if (auc := anatomy.hidden.auc) and (given := anatomy.as_given.auc):
+            line = (
+                f"With the anatomy hidden, the model's AUC is {auc.value:.2f} ({auc.low:.2f} to "
+                f"{auc.high:.2f}), against {given.value:.2f} as given."
+            )
         yield Section.of(
             "Anatomy",
             [Text(intro), tables.measures(conditions, result)],

@@ -23,6 +23,7 @@ from audit_engine.schema import (
 from audit_engine.schema.conditions import ALL_CUES, WITHOUT_ANY_CUE, of_cue
 from audit_engine.schema.predictions import Prediction
 from audit_engine.schema.queries import coinciding, failed_rates, largest_effect
+from audit_engine.schema.settings import criteria_of
 from audit_engine.stats.splits import Outcomes
 from audit_engine.workflows.audit.stages import AuditOutput
 
@@ -79,7 +80,9 @@ def rank_audits(audits: Mapping[str, Audited], title: str) -> Comparison:
         others = [
             f"the {QUALITY_NAMES[c.name]}" for c in result.whole_image if c.verdict == "relies"
         ]
+        distinct = result.leakage and result.leakage.distinct
         details = {
+            "without_duplicates": distinct and distinct.balanced_accuracy,
             "audit": audit.folder,
             "failed_criteria": failed_rates(result),
             "sensitivity": result.baseline.sensitivity if result.disease else None,
@@ -101,7 +104,11 @@ def rank_audits(audits: Mapping[str, Audited], title: str) -> Comparison:
     if choice.code == "nothing_tested" and on_anatomy:
         choice = Observation("only_anatomy", "", cues=sorted(on_anatomy))
     comparison = with_recommendation(comparison, choice)
-    return comparison.changed(findings=tuple(findings), synthetic=results[0].synthetic)
+    return comparison.changed(
+        findings=tuple(findings),
+        synthetic=results[0].synthetic,
+        criteria=criteria_of(results[0].settings),
+    )
 
 
 def _about_changes(audits: Mapping[str, Audited]) -> Iterator[Observation]:
