@@ -78,6 +78,10 @@ def _reasons(chosen: RankedModel, models: Sequence[RankedModel]) -> Iterator[str
         )
     worst = "no test lowers that" if chosen.worst_condition == AS_GIVEN else _worst(chosen)
     yield f"It scores {percent(chosen.accuracy.value)} as given, and {worst}."
+    if chosen.failed_criteria:
+        yield f"Its own audit shows that its {joined(chosen.failed_criteria)} falls short."
+    if chosen.other_shortcuts:
+        yield f"Beware that it does rely on {joined(chosen.other_shortcuts)}."
     if most_accurate.accuracy.value > chosen.accuracy.value:
         name, cues = named(most_accurate.name), most_accurate.relies_on
         because = f"it relies on {_listed(cues)}, and " if cues else ""
@@ -87,10 +91,6 @@ def _reasons(chosen: RankedModel, models: Sequence[RankedModel]) -> Iterator[str
         )
     elif reliant := [model for model in models if model.relies_on]:
         yield " ".join(f"{named(m.name)} relies on {_listed(m.relies_on)}." for m in reliant[:3])
-    if chosen.failed_criteria:
-        yield f"Its own audit shows that its {joined(chosen.failed_criteria)} falls short."
-    if chosen.other_shortcuts:
-        yield f"Beware that it does rely on {joined(chosen.other_shortcuts)}."
 
 
 def _worst(model: RankedModel) -> str:

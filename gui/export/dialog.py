@@ -81,7 +81,7 @@ class ExportDialog(QDialog):
         form.setFixedWidth(370)
         buttons = row(
             button("Save tables and figures…", self._choose_folder),
-            button("Save the case key…", self._choose_key),
+            button("Save which file is which case…", self._choose_key),
             STRETCH,
             self._length,
             self._paper,

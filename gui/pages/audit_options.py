@@ -1,15 +1,7 @@
 """The audit's options. Each is saved with the project as soon as it changes."""
 
-from PySide6.QtWidgets import (
-    QCheckBox,
-    QComboBox,
-    QDoubleSpinBox,
-    QFormLayout,
-    QFrame,
-    QSpinBox,
-)
+from PySide6.QtWidgets import QCheckBox, QFormLayout, QFrame, QSpinBox
 
-from audit_engine.data.task import disease_number
 from audit_engine.inference.cache import cache_size, clear_cache
 from audit_engine.schema.settings import FILL_NAMES, MAP_NAMES
 from audit_engine.stats.limits import SMALL_SET
@@ -28,10 +20,6 @@ class Options(QFrame):
         self._fills = {fill: QCheckBox(fill.capitalize()) for fill in FILL_NAMES}
         self._maps = {method: QCheckBox(name) for method, name in MAP_NAMES.items()}
         self._map_note = label(role="note")
-        self._disease = QComboBox()
-        self._threshold = QDoubleSpinBox(minimum=0.001, maximum=0.999, decimals=3, singleStep=0.05)
-        self._prevalence = QDoubleSpinBox(maximum=99, suffix="%")
-        self._prevalence.setSpecialValueText("Not given")
         self._seed = QSpinBox(maximum=2**31 - 1)
 
         self._form = form = QFormLayout(self)
@@ -48,25 +36,10 @@ class Options(QFrame):
         maps = row(*self._maps.values(), STRETCH, spacing=16)
         self._maps_row = column(maps, self._map_note, spacing=2)
         form.addRow("Attribution maps", self._maps_row)
-        self._two_class_rows = [
-            row(control, label(text, "note", wrap=False), STRETCH, spacing=12)
-            for control, text in (
-                (self._disease, "Sensitivity is for this class."),
-                (self._threshold, "The score at or above which the model calls the disease."),
-                (
-                    self._prevalence,
-                    "The share of your patients who have it, for predictive values.",
-                ),
-            )
-        ]
-        for name, line in zip(
-            ("Disease", "Threshold", "Prevalence"), self._two_class_rows, strict=True
-        ):
-            form.addRow(name, line)
         note = label("The same seed gives the same figures.", "note", wrap=False)
         form.addRow("Random seed", row(self._seed, note, STRETCH, spacing=12))
 
-        self._exact = QCheckBox("Never use reduced precision, which is faster on some computers")
+        self._exact = QCheckBox("Always calculate in full precision. This can be slower.")
         self._exact.clicked.connect(
             lambda exact: self._session.configure(precision="float32" if exact else "auto")
         )
@@ -78,19 +51,10 @@ class Options(QFrame):
         clear = button("Clear", self._clear_cache)
         form.addRow("Saved predictions", row(clear, self._cache_note, STRETCH, spacing=12))
 
-        self._disease.activated.connect(
-            lambda: self._session.configure(disease=self._disease.currentText())
-        )
         for box in (*self._fills.values(), *self._maps.values()):
             box.clicked.connect(self._ticked)
-        for spin in (self._threshold, self._prevalence, self._seed):
-            spin.setKeyboardTracking(False)
-            spin.setMinimumWidth(130)
-        self._disease.setMinimumWidth(130)
-        self._threshold.valueChanged.connect(lambda value: self._session.configure(threshold=value))
-        self._prevalence.valueChanged.connect(
-            lambda value: self._session.configure(prevalence=value / 100 or None)
-        )
+        self._seed.setKeyboardTracking(False)
+        self._seed.setMinimumWidth(130)
         self._seed.valueChanged.connect(lambda value: self._session.configure(seed=value))
 
     def refresh(self) -> None:
@@ -105,17 +69,7 @@ class Options(QFrame):
         reasons = [f"No {MAP_NAMES[method]}: {why}" for method, why in unsupported.items()]
         self._map_note.setText(" ".join(["They suggest where the model looks.", *reasons]))
 
-        task = self._session.inputs.task
-        classes = task.classes if task else ()
         self._form.setRowVisible(self._maps_row, not state.closed)
-        for line in self._two_class_rows:
-            self._form.setRowVisible(line, len(classes) == 2)
-        self._disease.clear()
-        if len(classes) == 2:
-            self._disease.addItems(classes)
-            self._disease.setCurrentIndex(disease_number(classes, settings.disease) or 0)
-        self._threshold.setValue(settings.threshold)
-        self._prevalence.setValue(100 * (settings.prevalence or 0))
         self._seed.setValue(settings.seed)
         self._exact.setChecked(settings.precision == "float32")
         self._form.setRowVisible(self._exact, not state.closed)
@@ -126,8 +80,7 @@ class Options(QFrame):
 
     def commit(self) -> None:
         """Take in whatever is still being typed."""
-        for spin in (self._threshold, self._prevalence, self._seed):
-            spin.interpretText()
+        self._seed.interpretText()
 
     def _show_cache(self, _cleared: None = None) -> None:
         size = f"{cache_size() / 1e6:,.0f} MB"

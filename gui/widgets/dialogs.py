@@ -94,6 +94,7 @@ def _chooser(parent: QWidget, title: str, then: Callable[[Path], object]) -> QFi
     """Return a chooser that starts beside whatever was chosen last."""
     window = _main_window(parent)
     dialog = QFileDialog(parent, title, window.property(_LAST_FOLDER) or str(Path.home()))
+    dialog.setViewMode(QFileDialog.ViewMode.List)
     dialog.fileSelected.connect(
         lambda name: window.setProperty(_LAST_FOLDER, str(Path(name).parent))
     )

@@ -70,7 +70,7 @@ def test_the_demo_reaches_a_pdf_in_six_clicks_and_the_tutorial_can_be_followed(u
     user.type_into(user.visible(QLineEdit)[2], "biopsy")
     open_tab(user, "Pictures")
     user.click("Case 1")
-    user.choose("Save the case key…", tmp_path / "key")
+    user.choose("Save which file is which case…", tmp_path / "key")
     user.sees("keep it apart from the PDF")
     assert "Case 1,synthetic" in (tmp_path / "key.csv").read_text("utf-8-sig").replace(
         "melanoma/", ""

@@ -56,6 +56,16 @@ def auditor(user, tmp_path):
     return user
 
 
+def test_the_disease_threshold_and_prevalence_are_in_view_and_reach_the_audit(auditor):
+    auditor.click("Audit")
+    pick(auditor, "Disease", "well")
+    auditor.type_into(field(auditor, QDoubleSpinBox, "Threshold"), "0.3\r")
+    auditor.type_into(field(auditor, QDoubleSpinBox, "Prevalence"), "4")
+    result = run_audit(auditor)
+    assert (result.disease, result.settings.threshold) == ("well", 0.3)
+    assert result.settings.prevalence == 0.04
+
+
 def test_criteria_then_mistakes_then_the_brief(auditor, tmp_path):
     user = auditor
     user.click("Audit")
@@ -90,7 +100,7 @@ def test_criteria_then_mistakes_then_the_brief(auditor, tmp_path):
     assert set(wrong) <= set(user.session.state.view.answered)
 
     user.click("Audit")
-    user.sees("made afterwards")
+    user.sees("any new criterion came after it")
     user.type_into(field(user, QDoubleSpinBox, "Lowest specificity"), "50")
     second = run_audit(user)
     assert second.label_changes.baseline == first.baseline

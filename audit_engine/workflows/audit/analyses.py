@@ -220,7 +220,7 @@ ANALYSES = [
     Analysis(
         "attribution",
         "attribution",
-        "Drawing attribution maps",
+        "Mapping where the model looks",
         _attribution,
         lambda _, settings: _MAPPING * attribution.cost(settings.attribution),
     ),
