@@ -15,8 +15,12 @@ from audit_engine.base import files
 from audit_engine.base.saving import ResultKind, SaveError, new_result
 from audit_engine.project.project import Project
 from audit_engine.workflows.project import add_run
-from tests.released.test_release_0_4 import COMPARISON, FIXTURE, REPAIR, RUN
+from tests.released.test_releases import FIXTURES
 
+FIXTURE = FIXTURES / "release-0.4.0"
+RUN, COMPARISON, REPAIR = (
+    f"project/{kind}/0001_2026-12-26" for kind in ("runs", "comparisons", "repairs")
+)
 KIND = ResultKind("test", "result.json", lambda _folder: ())
 OLD = {"pictures/a.jpg": b"old a", "stale/b.csv": b"old b", "result.json": b"old"}
 NEW = {"pictures/a.jpg": b"new a", "more/c.csv": b"new c", "result.json": b"new"}
