@@ -94,11 +94,14 @@ def rank(
     )
 
 
-def recommend(entrants: Sequence[Entrant], confounder: AttributeResult | None) -> Observation:
+def recommend(
+    entrants: Sequence[Entrant], confounder: AttributeResult | None, on_anatomy: Sequence[str] = ()
+) -> Observation:
     """Choose the model whose worst result is best, of those not shown to rely on a cue.
 
     Its lead over every rival must be shown: in the worst result, or in reliance. The code is
-    `recommended`, with that model's name as its subject, or else says why none is.
+    `recommended`, with that model's name as its subject, or else says why none is. `on_anatomy`
+    names the cues that were left out for covering anatomy.
     """
     by_name = {entrant.name: entrant for entrant in entrants}
     models = [_ranked_model(entrant) for entrant in entrants]
@@ -111,7 +114,7 @@ def recommend(entrants: Sequence[Entrant], confounder: AttributeResult | None) -
     if len(models) < 2:
         return Observation("one_model", "")
     if not any(model.cues or model.external for model in models):
-        return Observation("nothing_tested", "")
+        return Observation("only_anatomy" if on_anatomy else "nothing_tested", "", cues=on_anatomy)
     able = sorted((m for m in models if not m.at_chance), key=lambda m: -m.worst_case.value)
     if not able:
         return Observation("all_at_chance", "")

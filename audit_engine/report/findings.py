@@ -67,7 +67,8 @@ def _images_changed(changes: Mapping[str, LabelChanges]) -> str:
         if each.baseline and each.baseline.balanced_accuracy
     ]
     if before:
-        text += f" With every image as it was, balanced accuracy is {joined(before)}."
+        images = "them left in" if first.only_seen else "every image as it was"
+        text += f" With {images}, balanced accuracy is {joined(before)}."
     return text
 
 

@@ -69,6 +69,12 @@ def _best_relies(best: RankedModel, runner_up: RankedModel | None) -> str:
 
 def _reasons(chosen: RankedModel, models: Sequence[RankedModel]) -> Iterator[str]:
     most_accurate = max(models, key=lambda model: model.accuracy.value)
+    if failed := chosen.failed_criteria:
+        rates = {name: getattr(chosen, name) for name in failed}
+        parts = [
+            name + (f" of {percent(rate.value)}" if rate else "") for name, rate in rates.items()
+        ]
+        yield f"Its {joined(parts)} {'fall' if failed[1:] else 'falls'} short."
     if small := [cue.cue for cue in chosen.cues if cue.answer == "small_at_most"]:
         yield f"The effect of {_listed(small)} on it is small at most."
     if unsettled := [cue.cue for cue in chosen.cues if cue.cue not in small]:
@@ -78,8 +84,6 @@ def _reasons(chosen: RankedModel, models: Sequence[RankedModel]) -> Iterator[str
         )
     worst = "no test lowers that" if chosen.worst_condition == AS_GIVEN else _worst(chosen)
     yield f"It scores {percent(chosen.accuracy.value)} as given, and {worst}."
-    if chosen.failed_criteria:
-        yield f"Its own audit shows that its {joined(chosen.failed_criteria)} falls short."
     if chosen.other_shortcuts:
         yield f"Beware that it does rely on {joined(chosen.other_shortcuts)}."
     if most_accurate.accuracy.value > chosen.accuracy.value:

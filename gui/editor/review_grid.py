@@ -59,7 +59,7 @@ _STAGES: dict[Stage, tuple[str, str]] = {
     "doubtful": ("The doubtful ones first", "CueCheck learns from each page."),
     "found": ("Are its finds right?", "These are drawn at random, to measure how often they are."),
     "free": ("Did it miss any?", "These are drawn at random from those in which it saw nothing."),
-    "rest": ("Enough for the audit", "You may stop here. These are the least sure of the rest."),
+    "rest": ("Enough for the audit", "You may stop now, and leave this page as it is."),
 }
 _WAITING = (
     "Getting a page ready…",
@@ -301,8 +301,8 @@ class ReviewGrid(QWidget):
         self._title.setText(title)
         self._why.setText(f"{why} {_how_many_more(self._review.pages_left)}".strip())
         self._how.setText(
-            f"Click any that is wrong about {named(cue.name)}. If an outline misses most of it, "
-            "click twice, to paint it afterwards."
+            f"Click any that is wrong about {named(cue.name)}. A loose outline is fine. If one "
+            "misses most of it, click twice, to paint it afterwards."
         )
         self._how.setVisible(page is not None)
         seen = all(tile.pictures or tile.unreadable for tile in self._tiles if tile.entry)
@@ -316,7 +316,7 @@ class ReviewGrid(QWidget):
         where = f" of {named(name)}" if (name := self._session.marking.name) else ""
         lines = [
             f"You have reviewed {counted(len(masks) - found - free, 'image')}{where}.",
-            f"Of the rest, CueCheck finds it in {found:,} and not in {free:,}.",
+            f"CueCheck finds it in {found:,} of the other {found + free:,}.",
         ]
         for kind, words in ((True, "Wrong finds"), (False, "Missed")):
             sampled, wrong = review_pages.tally(masks, found=kind)
@@ -324,7 +324,9 @@ class ReviewGrid(QWidget):
         self._tally.setText("\n".join(lines))
         self._more.setVisible(at_the_end)
         self._another.setVisible(at_the_end)
-        restyle(self._audit, "role", "primary" if at_the_end and not unreliable else "")
+        is_enough = at_the_end and not unreliable
+        restyle(self._audit, "role", "primary" if is_enough else "")
+        restyle(self._accept, "role", "" if is_enough else "primary")
 
     def _accept_page(self) -> None:
         self.accepted.emit(self._review.accept())

@@ -131,7 +131,8 @@ class TextDialog(_Suggestions):
             )
         self._list(
             "Words that may be a name are never written out, and are covered in the report's "
-            "pictures. Lone letters are sometimes missed, and checking the proposals finds them."
+            "pictures. Lone letters are sometimes missed, and checking the proposals finds them. "
+            "Take one at a time: you can come back for another."
             + (f" Unreadable images: {found.unreadable:,}." if found.unreadable else ""),
             "No text was found.",
         )

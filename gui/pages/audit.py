@@ -119,6 +119,8 @@ class AuditPage(Page):
         state = self.session.state
         if names := [named(entry.name) for entry in state.external]:
             yield f"Images from elsewhere: {joined(names)}", "They will be compared with your own."
+        if any(cue.kind == "anatomy" for cue in state.cues):
+            yield "The anatomy that you outlined", "It tells a mark from the lesion under it."
         if "data" in state.settings.steps:
             yield (
                 "What cannot be painted",
@@ -143,15 +145,17 @@ class AuditPage(Page):
             )
         elif marked + counts["proposed"] < FEWEST_FOR_EQUIVALENCE:
             advice += " This many can reveal a strong shortcut. Ruling one out can take hundreds."
-        if proposed := counts["proposed"]:
+        masks, proposed = self.session.marks.of(cue), counts["proposed"]
+        if proposed and failed_check(masks):
             title += f", with {counted(proposed, 'proposal')} unchecked"
-            advice += " The proposals are used too, and the report says how many."
+            advice += " The proposals are used too, but the verdict may then be only a lead."
+        elif proposed:
+            advice += (
+                f" CueCheck's marking of {proposed:,} more passed your check, and is used too."
+            )
         if unreviewed := len(images) - marked - free - proposed:
             advice += f" Left out, as nobody has marked them: {counted(unreviewed, 'image')}."
-        masks = self.session.marks.of(cue)
         blind = sum(bool(mask.marked) and mask.origin.kind == "queue" for mask in masks.values())
-        if proposed and failed_check(masks):
-            advice += " Until you have checked them, the verdict may be only a lead."
-        elif unreviewed and not proposed and blind < FEWEST_FOR_RELIANCE <= marked:
+        if unreviewed and not proposed and blind < FEWEST_FOR_RELIANCE <= marked:
             advice += " The verdict is only a lead until more are marked with the model hidden."
         return title, advice

@@ -14,7 +14,7 @@ class CriteriaPanel(QFrame):
         super().__init__()
         self.setProperty("role", "card")
         self._session, self._timing = session, label(role="muted")
-        self._use = QLineEdit(placeholderText="Such as: triage of pigmented lesions in adults")
+        self._use = QLineEdit(placeholderText="Such as: triage of adults, before a clinician reads")
         self._use.textEdited.connect(lambda text: session.configure_report(intended_use=text))
         self._sensitivity, self._specificity = map(
             self._rate, ("min_sensitivity", "min_specificity")
@@ -42,7 +42,7 @@ class CriteriaPanel(QFrame):
             ("Intended use", self._use, "What the model is for, and for whom"),
             ("Lowest sensitivity", self._sensitivity, "Share of the ill found"),
             ("Lowest specificity", self._specificity, "Share of the well cleared"),
-            ("Tolerance", self._tolerance, "How far a cue may move a score of 100"),
+            ("Tolerance", self._tolerance, "The most that a cue may sway it, in 100"),
         )
         criteria.setColumnStretch(0, 1)
         clinic = _fields(

@@ -61,7 +61,7 @@ class FirstLookPanel(QFrame):
             self._notice.say(
                 "caution",
                 "Several ways are too close to call on these images.",
-                "The choice can change the audit's answer, so it is worth asking its author.",
+                "Ask its author if you can. If not, use the first: the audit tries its rivals too.",
             )
         else:
             self._notice.hide()

@@ -149,6 +149,7 @@ class ImagesPanel(QFrame):
 
 def list_skipped(parent: QWidget, skipped: Sequence[Skipped]) -> None:
     lines = QPlainTextEdit(readOnly=True)
+    lines.setAccessibleName("Files left out")
     lines.setPlainText("\n".join(f"{item.image}: {item.reason}." for item in skipped))
     Dialog(parent, "Files left out", QSize(720, 400)).present(lines, confirm="Close", cancel=None)
 

@@ -142,6 +142,7 @@ class ModelPanel(QFrame):
             self._session.inputs.download_model(hub_name(name) or name)
 
         field = QLineEdit(placeholderText="Such as google/vit-base-patch16-224")
+        field.setAccessibleName("The model's name")
         dialog = Dialog(self, "Download a model from Hugging Face")
         dialog.accepted.connect(download)
         note = (

@@ -87,7 +87,7 @@ class CardForm(Dialog):
 
         self._confirmed = QCheckBox("The model's author has confirmed this")
         self._notice = Notice()
-        names = {"Architecture": self._architecture, "Classes": self._classes}
+        names = {"Architecture": self._architecture, "Classes": self._classes, "Crop": self._crop}
         for name, control in {**names, "Height": self._height, "Width": self._width}.items():
             control.setAccessibleName(name)
         self._resize.currentIndexChanged.connect(self._show_what_applies)

@@ -64,6 +64,7 @@ class ClassesDialog(Dialog):
             )
         )
         self._disease = QListWidget()
+        self._disease.setAccessibleName("The classes that are the disease")
         for name in classes:
             item = QListWidgetItem(name, self._disease)
             item.setCheckState(
@@ -154,6 +155,7 @@ class ClassesDialog(Dialog):
         form, found = QFormLayout(), findings_in(labels)
         self._finding.addItems(found)
         self._finding.setAccessibleName("Finding")
+        self._output.setAccessibleName("The model's output")
         if self._multi_label:
             self._output.addItems(self._classes)
             self._output.setCurrentText(rules.finding or "")

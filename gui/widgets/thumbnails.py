@@ -55,6 +55,7 @@ class Thumbnails(QListView):
         text = caption_lines * self.fontMetrics().height()
         self.tile_size = picture + QSize(10, 12 + text)
         self.setItemDelegate(_Painter(self, self._model, picture, describe))
+        self.setAccessibleName("Images")
         self.setProperty("role", "plain")
         self.setEditTriggers(QListView.EditTrigger.NoEditTriggers)
         self.setFlow(QListView.Flow.LeftToRight)

@@ -71,7 +71,7 @@ def test_page_2_says_how_many_images_a_cue_was_on_and_who_checked_them(out, tmp_
     result = AuditResult.load(out)
     cue = result.cues[0].changed(marked=34, free=200, proposed=144)
     _, second = brief(result.changed(cues=(cue,)), out, tmp_path)
-    assert "On 34 of 234 images. A person looked at 90 of the 234" in second
+    assert "On 34 of 234 images. A person looked at 90 images" in second
 
 
 def test_the_brief_opens_the_report_and_has_the_figures_of_the_json(out, cuecheck, tmp_path):

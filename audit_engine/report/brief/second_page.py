@@ -92,6 +92,9 @@ def _notes(found: Conclusion, result: AuditResult) -> Iterator[str]:
         done = joined([f"{verb} {counted(n, 'image')}" for verb, n in counts.items() if n])
         yield f"The auditor {done}. Doing so only where a model errs flatters it."
     notes = {code: text for code, text in (SET_UP | _NOTES).items() if text != found.sentence}
+    rivals = [rival for cue in result.cues for rival in cue.rivals]
+    if rivals and all(each.answer != "shortcut" for each in (*rivals, *result.cues)):
+        notes["setup_guessed"] += " The next likeliest ways showed no shortcut either."
     yield from (text for code, text in notes.items() if subjects_of(code, result))
     linked = [
         attribute_name(each) if each.source == "file" else f"the recorded {named(each.name)}"
@@ -177,7 +180,7 @@ def _because(criterion: Criterion, result: AuditResult) -> str:
         edit = "changed"
     if criterion.name == "tolerance":
         if criterion.outcome == "met":
-            return "by the marked features"
+            return "for all that was marked"
         how = "for example by" if criterion.outcome == "not_met" else "for"
         return f"{how} {subject}" if criterion.kind else ""
     if rate is None:

@@ -107,7 +107,7 @@ def _basis(cue: CueResult) -> str:
     reviewed = cue.marked + cue.free
     text = f"On {cue.marked:,} of {counted(reviewed, 'image')}"
     if cue.proposed:
-        text += f". A person looked at {reviewed - cue.proposed:,} of the {reviewed:,}"
+        text += f". A person looked at {counted(reviewed - cue.proposed, 'image')}"
     return text
 
 
@@ -168,7 +168,7 @@ def _cue_rows(result: AuditResult) -> Iterator[list[Cell]]:
         finding = (
             Cell(_FINDINGS["small_at_most"])
             if settled
-            else Cell("No shortcut shown", "nor ruled out")
+            else Cell(_FINDINGS["unsettled"], "no shortcut was shown")
         )
         yield _row("Colour, light and sharpness", finding, None, result)
     if changes := result.label_changes:

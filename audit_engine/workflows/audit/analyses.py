@@ -67,7 +67,7 @@ def _cues(context: AuditContext, result: AuditResult, progress: Progress) -> Aud
     )
     rivals = rival_setups.close_rivals(context, screening) if guessed else []
     for number, (cue, part) in enumerate(zip(images.cues, parts, strict=True), 1):
-        texts = (f"Editing “{cue.name}”", f"Probing “{cue.name}” alone")
+        texts = (f"Editing “{cue.name}”", f"Testing “{cue.name}” alone")
         own = _cue_costs(cue, settings)
         editing, probing, retesting = part.split(
             *zip(texts, own, strict=True),

@@ -100,9 +100,7 @@ def rank_audits(audits: Mapping[str, Audited], title: str) -> Comparison:
     findings = dict.fromkeys([*worded(_about_changes(audits)), *findings])
     entrants = [entrant(*each) for each in audits.items()]
     comparison = rank(entrants, source="models", title=title)
-    choice = recommend(entrants, coinciding(results[0].attributes))
-    if choice.code == "nothing_tested" and on_anatomy:
-        choice = Observation("only_anatomy", "", cues=sorted(on_anatomy))
+    choice = recommend(entrants, coinciding(results[0].attributes), sorted(on_anatomy))
     comparison = with_recommendation(comparison, choice)
     return comparison.changed(
         findings=tuple(findings),
