@@ -137,12 +137,12 @@ def _standing(model: RankedModel, comparison: Comparison) -> str:
 
 def _notes(comparison: Comparison) -> Iterator[str]:
     once = [
-        f"{percent(model.without_duplicates.value)} for {named(model.name)}"
+        f"from {percent(model.accuracy.value)} to {percent(rate.value)} for {named(model.name)}"
         for model in comparison.models
-        if model.without_duplicates
+        if (rate := model.without_duplicates)
     ]
     if once:
-        yield f"With each duplicate counted once, balanced accuracy is {joined(once)}."
+        yield f"Counting each duplicate once takes balanced accuracy {joined(once)}."
     yield from (finding.text for finding in comparison.findings)
 
 

@@ -100,7 +100,7 @@ def _summary(repair: Repair) -> Iterator[Block]:
 
 def _notes(findings: Sequence[Finding]) -> Iterator[Block]:
     if findings:
-        lines = ["After the repair: " * (f.code == "external_gap") + f.text for f in findings]
+        lines = [f.text + " That is the new model." * (f.code == "external_gap") for f in findings]
         yield Callout("caution", "Please note", "", lines)
 
 

@@ -145,7 +145,7 @@ def is_there(cue: CueResult) -> str:
     text += f" and absent from {absent:,}." if absent or not cue.free else "."
     if found and found.unchecked:
         text += f" Of the marks, {found.unchecked:,} are CueCheck's, and unchecked. "
-        text += _sample(found, "its marks", "were wrong")
+        text += _sample(found, "its marks", "proved wrong")
     if free and free.unchecked:
         text += f" CueCheck did not find it on {counted(free.unchecked, 'unchecked image')}. "
         text += _sample(free, "those it called free", "showed it")

@@ -53,6 +53,7 @@ class Options(QFrame):
 
         for box in (*self._fills.values(), *self._maps.values()):
             box.clicked.connect(self._ticked)
+        self._seed.setAccessibleName("Random seed")
         self._seed.setKeyboardTracking(False)
         self._seed.setMinimumWidth(130)
         self._seed.valueChanged.connect(lambda value: self._session.configure(seed=value))

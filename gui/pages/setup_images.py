@@ -36,7 +36,7 @@ class ImagesPanel(QFrame):
         )
         self._columns = button("Columns…", self._correct_columns, "link")
         self._classes = button("Classes…", self.match_classes, "link")
-        self._split = QComboBox()
+        self._split = QComboBox(sizeAdjustPolicy=QComboBox.SizeAdjustPolicy.AdjustToContents)
         self._split.setAccessibleName("Part to audit")
         self._split.activated.connect(
             lambda: session.inputs.change_rules(split=self._split.currentData())

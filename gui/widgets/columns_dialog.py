@@ -42,7 +42,8 @@ class ColumnsDialog(Dialog):
         self._then, self._notice = then, Notice()
         self._shown = set(map(plain, rules.shown_columns))
         self._roles: dict[str, QComboBox] = {}
-        self._grid = QTableWidget(tabKeyNavigation=False)
+        self._grid = QTableWidget()
+        self._grid.setTabKeyNavigation(False)
         self._grid.setAccessibleName("The table's first rows")
         self._grid.setEditTriggers(QAbstractItemView.EditTrigger.NoEditTriggers)
         self._grid.setSelectionMode(QAbstractItemView.SelectionMode.NoSelection)

@@ -14,6 +14,7 @@ from pypdf import PdfReader
 from audit_engine import InputError
 from audit_engine.data.decoding import decode
 from audit_engine.report.export import exported_files
+from audit_engine.report.sections.external import describe
 from audit_engine.schema.predictions import read_predictions
 from tests.scenes import Reader, make_scene, save
 
@@ -250,6 +251,7 @@ def test_a_site_where_the_disease_is_missed_is_worse_though_its_balanced_accurac
     assert result.external[0].gap.value == pytest.approx(0, abs=0.03)
     (finding,) = (each for each in result.findings if each.code == "external_gap")
     assert "of the ill cases, which is clearly fewer" in finding.text
+    assert finding.text in describe(result.external[0], result)
 
 
 def textured(seed):

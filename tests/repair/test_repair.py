@@ -122,7 +122,7 @@ def test_a_fallen_headline_is_called_the_honest_one(repair, tmp_path):
     )
     assert done.changes[0].difference.high < -0.1
     text = " ".join(pypdf.PdfReader(tmp_path / "out/report.pdf").pages[0].extract_text().split())
-    assert "The headline fell" in text
+    assert "on the images as given fell from" in text
     assert "The lower number is the honest one" in text
 
 

@@ -9,11 +9,20 @@ from hypothesis import strategies as st
 from PIL import Image
 from pypdf import PdfReader
 
-from audit_engine import AuditResult
+from audit_engine import AuditResult, Comparison
 from audit_engine.data.mask_origin import Origin
-from audit_engine.report import cost_sentences
+from audit_engine.report import cost_sentences, sentences
+from audit_engine.report.comparison import comparison_sections
 from audit_engine.report.pdf import render_pdf
-from audit_engine.schema import Evidence, ExternalSet, Finding, LabelChanges, WholeImageCue
+from audit_engine.schema import (
+    Estimate,
+    Evidence,
+    ExternalSet,
+    Finding,
+    LabelChanges,
+    RivalSetup,
+    WholeImageCue,
+)
 from audit_engine.schema.queries import watched_class
 from audit_engine.schema.settings import criteria_of
 from audit_engine.stats.metrics import performance
@@ -249,3 +258,33 @@ def test_one_cue_keeps_to_eight_pages_though_much_else_was_found(out, tmp_path):
     # A second, harmless cue adds one line, and leaves the annex at full size.
     harmless = result.cues[0].changed(name="hair", answer="small_at_most")
     assert count() <= 8 < count(cues=(*result.cues, harmless))
+
+
+def test_page_2_says_whether_a_guessed_set_ups_rivals_showed_a_shortcut(out, tmp_path):
+    result, said = AuditResult.load(out), []
+    guessed = Finding(code="setup_guessed", subject="model", text="")
+    for answer in ("small_at_most", "shortcut"):
+        rival = RivalSetup(input=result.model.card.input, answer=answer, at_most=0.01)
+        cue = result.cues[0].changed(answer="small_at_most", verdict="no_reliance", rivals=(rival,))
+        _, second = brief(result.changed(cues=(cue,), findings=(guessed,)), out, tmp_path)
+        said.append("The next likeliest ways showed no shortcut either." in second)
+    assert said == [True, False]
+
+
+def test_a_cue_that_gives_the_label_away_is_quoted_by_the_probe_that_shows_it(out):
+    cue = AuditResult.load(out).cues[0]
+    presence = cue.cue_only.presence.changed(clearest_auc=0.62)
+    probe = cue.cue_only.changed(clearest_auc=0.58, presence=presence, shape=None)
+    text = sentences.gives_away(cue.changed(cue_only=probe))
+    assert "though weakly: a simple classifier shown only the painted mask" in text
+    assert "AUC of 0.620" in text
+
+
+def test_a_comparison_gives_each_models_accuracy_with_duplicates_counted_once():
+    comparison = Comparison.load(RELEASED / "project/comparisons/0001_2026-12-26")
+    once = Estimate(value=0.75, low=0.6, high=0.9)
+    models = tuple(each.changed(without_duplicates=once) for each in comparison.models)
+    summary = comparison_sections(comparison.changed(models=models))[0]
+    lines = [line for block in summary.blocks for line in getattr(block, "lines", ())]
+    before = f"{comparison.models[0].accuracy.value:.1%}"
+    assert any(f"accuracy from {before} to 75.0% for “a” and" in line for line in lines)

@@ -143,7 +143,7 @@ def _fall(fallen: Sequence[str], result: AuditResult) -> str:
     errors = cost_sentences.missed(there, at)
     assert errors
     return (
-        f"It does clearly worse on {named(there.name)}: wrong on {errors.as_count} "
+        f"It does clearly worse on {named(there.name)}: wrong on {errors.with_unit} "
         f"{result.classes[at]} cases."
     )
 

@@ -92,8 +92,8 @@ def _notes(found: Conclusion, result: AuditResult) -> Iterator[str]:
         done = joined([f"{verb} {counted(n, 'image')}" for verb, n in counts.items() if n])
         yield f"The auditor {done}. Doing so only where a model errs flatters it."
     notes = {code: text for code, text in (SET_UP | _NOTES).items() if text != found.sentence}
-    rivals = [rival for cue in result.cues for rival in cue.rivals]
-    if rivals and all(each.answer != "shortcut" for each in (*rivals, *result.cues)):
+    under_rivals = [rival.answer for cue in result.cues for rival in cue.rivals]
+    if under_rivals and "shortcut" not in (*under_rivals, *(cue.answer for cue in result.cues)):
         notes["setup_guessed"] += " The next likeliest ways showed no shortcut either."
     yield from (text for code, text in notes.items() if subjects_of(code, result))
     linked = [

@@ -7,6 +7,7 @@ from audit_engine.report import tables
 from audit_engine.report.blocks import Block, Cell, Facts, Section, Table, Text
 from audit_engine.report.numbers import capitalised, counted
 from audit_engine.schema import AuditResult, CueLink, ExternalSet, LinkSource, LinkStatus
+from audit_engine.stats.limits import SCORE_MARGIN
 
 _STATUS: dict[LinkStatus, str] = {
     "shares": "Kept",
@@ -34,6 +35,9 @@ def sections(result: AuditResult) -> Iterator[Section]:
 
 def describe(external: ExternalSet, result: AuditResult) -> str:
     text = words.gap(external)
+    if external.gap and external.gap.low <= SCORE_MARGIN:  # One class may still clearly fall.
+        about = ("external_gap", external.name)
+        text += "".join(f" {f.text}" for f in result.findings if (f.code, f.subject) == about)
     return f"{text} {words.worth(external)}" if result.leakage else text
 
 
