@@ -61,8 +61,8 @@ class ComparePage(ExtraPage):
             self._searched = folders
             work = partial(_seen_in_training, *folders)
             in_background(self, "files", work, self._learn_seen, self._outcome.fail)
-        seen = sorted(self._seen - {*session.state.settings.excluded})
-        seen = [name for name in seen if name in session.inputs.position and session.state.training]
+        included = self._seen - {*session.state.settings.excluded}
+        seen = sorted(name for name in included if name in session.inputs.position)
         self._models.refresh()
         self._models.setEnabled(not self.busy)
         models = self._models.entries()
